@@ -1,0 +1,33 @@
+cmake_minimum_required(VERSION 3.18)
+project(onnxfuse VERSION 0.1.0 LANGUAGES C)
+
+option(ONNXFUSE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(ONNXFUSE_CHECK_PASSES "Validate the graph after every pass" ${ONNXFUSE_SANITIZE})
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+
+add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
+include_directories(${PROJECT_SOURCE_DIR})
+if(ONNXFUSE_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+add_subdirectory(proto)
+
+# Generated code, above, is not held to these.
+add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Werror)
+
+add_subdirectory(optimizer)

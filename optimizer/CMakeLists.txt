@@ -1,0 +1,6 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+add_library(optimizer STATIC ${sources})
+target_link_libraries(optimizer PUBLIC proto m)
+if(ONNXFUSE_CHECK_PASSES)
+  target_compile_definitions(optimizer PRIVATE CHECK_PASSES)
+endif()

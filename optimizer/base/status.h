@@ -1,0 +1,41 @@
+/* How a job can fail, and the sentence that says why. */
+#ifndef OPTIMIZER_BASE_STATUS_H
+#define OPTIMIZER_BASE_STATUS_H
+
+#define MUST_CHECK __attribute__((warn_unused_result))
+#define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+/* The second column is the public `code` of a problem document. */
+#define STATUS_TABLE(X)                                                                            \
+    X(STATUS_OK, "ok")                                                                             \
+    X(STATUS_NOT_ONNX, "not_onnx")                                                                 \
+    X(STATUS_INVALID_MODEL, "invalid_model")                                                       \
+    X(STATUS_MISSING_DATA, "missing_data")                                                         \
+    X(STATUS_INVALID_OPTION, "invalid_option")                                                     \
+    X(STATUS_INVALID_REQUEST, "invalid_request")                                                   \
+    X(STATUS_LIMIT, "limit_exceeded")                                                              \
+    X(STATUS_CANCELLED, "cancelled")                                                               \
+    X(STATUS_NO_SPACE, "no_space")                                                                 \
+    X(STATUS_IO, "io_error")                                                                       \
+    X(STATUS_INTERNAL, "internal_error")
+
+enum status {
+#define X(name, code) name,
+    STATUS_TABLE(X)
+#undef X
+};
+
+struct error {
+    enum status status;
+    char message[512]; /* May quote names from the model, so it need not be valid UTF-8. */
+};
+
+const char *status_code(enum status status);
+
+/* Both fill `err` and return its status. */
+enum status error_set(struct error *err, enum status status, const char *format, ...)
+    PRINTF_LIKE(3);
+enum status error_from_errno(struct error *err, const char *doing);
+
+#endif

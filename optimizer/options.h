@@ -1,0 +1,36 @@
+/* What a caller can ask of the core: a target and a set of passes from the catalogue. */
+#ifndef OPTIMIZER_OPTIONS_H
+#define OPTIMIZER_OPTIONS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum target { TARGET_CPU, TARGET_CUDA, TARGET_ROCM, TARGET_ONNX, TARGET_COUNT };
+
+const char *target_name(enum target target);
+
+/* A set of passes is a uint64_t in which bit i stands for pass_at(i). */
+#define PASS_MAX 64
+#define PASS_BIT(index) (UINT64_C(1) << (index))
+#define TARGET_BIT(target) (1U << (target))
+
+struct pass_info {
+    const char *name;
+    const char *summary;
+    bool lossy;
+    unsigned usable_on;  /* TARGET_BITs */
+    unsigned default_on; /* TARGET_BITs */
+};
+
+/* The catalogue, in the order in which passes run. */
+size_t pass_count(void);
+const struct pass_info *pass_at(size_t index);
+uint64_t pass_defaults(enum target target);
+
+struct options {
+    enum target target;
+    uint64_t passes;
+};
+
+#endif

@@ -1,0 +1,56 @@
+/* What a job did and what it left. Strings come from the model and need not be valid UTF-8. */
+#ifndef OPTIMIZER_REPORT_H
+#define OPTIMIZER_REPORT_H
+
+#include "optimizer/options.h"
+
+#define WHY_TABLE(X)                                                                               \
+    X(WHY_CONSTANT, "constant")                                                                    \
+    X(WHY_SHAPE, "shape")                                                                          \
+    X(WHY_TYPE, "type")                                                                            \
+    X(WHY_LAYOUT, "layout")                                                                        \
+    X(WHY_SHARED_VALUE, "shared_value")                                                            \
+    X(WHY_UNEXPECTED_OP, "unexpected_op")                                                          \
+    X(WHY_TARGET, "target")                                                                        \
+    X(WHY_NEEDS_ASSUMPTION, "needs_assumption")                                                    \
+    X(WHY_DATA_NOT_SENT, "data_not_sent")
+
+enum why {
+#define X(name, code) name,
+    WHY_TABLE(X)
+#undef X
+};
+
+const char *why_code(enum why why);
+
+struct decline {
+    size_t pass;      /* Index into the catalogue. */
+    const char *node; /* Its name, else its first output's; empty if the whole pass is meant. */
+    enum why code;
+    const char *message;
+};
+
+struct op_count {
+    const char *name; /* The type, after "domain." unless that is the default one. */
+    size_t count;
+};
+
+/* Counts include subgraphs. */
+struct census {
+    size_t nodes;
+    uint64_t size_bytes;
+    const struct op_count *ops; /* Sorted by name. */
+    size_t op_kinds;
+};
+
+struct report {
+    struct options options;
+    bool exact; /* No lossy pass rewrote anything. */
+    size_t counters[PASS_MAX];
+    const struct decline *declines;
+    size_t decline_count;
+    struct census before, after;
+    double read_ms, passes_ms, plan_ms;
+};
+
+#endif
