@@ -1,0 +1,1 @@
+"""Exports real models to ONNX by name."""

@@ -1,0 +1,22 @@
+"""The models that can be exported. Free of torch, so that listing them is instant."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Where a model comes from and how it is exported."""
+
+    repository: str
+    kind: Literal["encoder", "decoder"]
+    # The first opset with scaled_dot_product_attention, and one that still spells out both
+    # LayerNormalization and Gelu.
+    opset: int = 14
+
+
+RECIPES = {
+    "bert": Recipe("google-bert/bert-base-uncased", "encoder"),
+    "minilm": Recipe("sentence-transformers/all-MiniLM-L6-v2", "encoder"),
+    "gpt2": Recipe("openai-community/gpt2", "decoder"),
+}

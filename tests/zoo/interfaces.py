@@ -1,0 +1,91 @@
+"""Gives each kind of Hugging Face model the flat, named tensors that ONNX needs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+import transformers
+
+Axes = dict[int, str]
+
+TOKEN_AXES = {0: "batch", 1: "sequence"}
+# The sizes traced with differ from each other and from 1, so that the tracer cannot take a
+# shortcut that holds for the example alone.
+BATCH, SEQUENCE, PAST = 2, 5, 3
+
+
+@dataclass(frozen=True)
+class Interface:
+    """A model as a function of tensors, with an example and the dynamic axes of each."""
+
+    model: Any
+    call: Callable[..., tuple[Any, ...]]
+    example: tuple[Any, ...]
+    inputs: dict[str, Axes]
+    outputs: dict[str, Axes]
+
+
+def padded_mask(length: int) -> Any:
+    """Returns a mask with padding, as transformers may drop one that is all ones."""
+    mask = torch.ones(BATCH, length, dtype=torch.int64)
+    mask[0, 0] = 0
+    return mask
+
+
+def encoder(repository: str) -> Interface:
+    """Tokens in, hidden states out."""
+    model = transformers.AutoModel.from_pretrained(repository)
+
+    def call(ids: Any, mask: Any, types: Any) -> tuple[Any, ...]:
+        result = model(input_ids=ids, attention_mask=mask, token_type_ids=types)
+        return (result.last_hidden_state,)
+
+    ids = torch.ones(BATCH, SEQUENCE, dtype=torch.int64)
+    return Interface(
+        model,
+        call,
+        example=(ids, padded_mask(SEQUENCE), torch.zeros_like(ids)),
+        inputs=dict.fromkeys(("input_ids", "attention_mask", "token_type_ids"), TOKEN_AXES),
+        outputs={"last_hidden_state": TOKEN_AXES},
+    )
+
+
+def cache_axes(prefix: str, layers: int, length: str) -> dict[str, Axes]:
+    """Names the key and value tensors of every layer."""
+    return {
+        f"{prefix}.{layer}.{part}": {0: "batch", 2: length}
+        for layer in range(layers)
+        for part in ("key", "value")
+    }
+
+
+def decoder(repository: str) -> Interface:
+    """Tokens and the key/value cache in, logits and the longer cache out."""
+    model = transformers.AutoModelForCausalLM.from_pretrained(repository)
+    layers, heads = model.config.num_hidden_layers, model.config.num_attention_heads
+    head_size = model.config.hidden_size // heads
+
+    def call(ids: Any, mask: Any, positions: Any, *cache: Any) -> tuple[Any, ...]:
+        past = tuple(zip(cache[::2], cache[1::2], strict=True))
+        result = model(ids, attention_mask=mask, position_ids=positions, past_key_values=past)
+        return (result.logits, *(part for layer in result.past_key_values for part in layer))
+
+    ids = torch.ones(BATCH, SEQUENCE, dtype=torch.int64)
+    positions = torch.arange(PAST, PAST + SEQUENCE).repeat(BATCH, 1)
+    cache = [torch.zeros(BATCH, heads, PAST, head_size) for _ in range(2 * layers)]
+    return Interface(
+        model,
+        call,
+        example=(ids, padded_mask(PAST + SEQUENCE), positions, *cache),
+        inputs={
+            "input_ids": TOKEN_AXES,
+            "attention_mask": {0: "batch", 1: "total"},
+            "position_ids": TOKEN_AXES,
+            **cache_axes("past_key_values", layers, "past"),
+        },
+        outputs={"logits": TOKEN_AXES, **cache_axes("present", layers, "total")},
+    )
+
+
+LOADERS = {"encoder": encoder, "decoder": decoder}
