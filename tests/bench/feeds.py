@@ -1,0 +1,47 @@
+"""Makes inputs for an exported model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The sizes of one inference. With padding, row n has 2n tokens fewer than row 0."""
+
+    name: str
+    rows: int
+    sequence: int
+    past: int = 0
+    padding: Literal["left", "right"] | None = None
+
+    def mask(self) -> Array:
+        """Returns the attention mask, over the past and the new tokens."""
+        total = self.past + self.sequence
+        lengths = total - (2 if self.padding else 0) * np.arange(self.rows)
+        mask = (np.arange(total) < lengths[:, None]).astype(np.int64)
+        return mask[:, ::-1].copy() if self.padding == "left" else mask
+
+
+def make_feed(inputs: Sequence[Any], batch: Batch, vocabulary: int) -> dict[str, Array]:
+    """Returns a seeded value for each of a session's inputs."""
+    random = np.random.default_rng(0)
+    mask = batch.mask()
+    tokens = (batch.rows, batch.sequence)
+    known = {
+        "input_ids": random.integers(vocabulary, size=tokens),
+        "attention_mask": mask,
+        "token_type_ids": random.integers(2, size=tokens),
+        "position_ids": np.maximum(mask.cumsum(axis=1) - 1, 0)[:, batch.past :],
+    }
+    sizes = {"batch": batch.rows, "past": batch.past}
+
+    def noise(shape: Sequence[Any]) -> Array:
+        return random.standard_normal([sizes.get(dim, dim) for dim in shape], dtype=np.float32)
+
+    return {i.name: known[i.name] if i.name in known else noise(i.shape) for i in inputs}

@@ -1,0 +1,132 @@
+"""The section on what it costs to optimize a model, beside the floors and the peers."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import markdown, peers
+from .equality import Reference, Verdict
+from .models import Model, count_nodes
+from .servers import HOST, Server, free_port, serving
+from .setting import BenchmarkError, Setting
+from .timing import Cost, Task, summarize, time_interleaved, time_once
+
+COPY = "`cp`"
+COMMAND_LINE = "`onnxfuse optimize`"
+ECHO = "bare upload and return"
+SERVICE = "`POST /optimize`"
+
+HEADER = ("", "Wall s", "Range", "Times its floor", "CPU s", "Peak MB", "Nodes", "Equal")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What an optimizer made of a model."""
+
+    nodes: int
+    verdict: Verdict
+
+
+def headers_path(output: Path) -> Path:
+    return output.with_suffix(".headers")
+
+
+def upload_task(name: str, server: Server, model: Model, output: Path) -> Task:
+    # Neither a .curlrc nor a proxy may come between us and the server.
+    curl = ["curl", "--disable", "--noproxy", "*", "--silent", "--show-error", "--fail"]
+    request = ["--form", f'model=@"{model.path}"', f"{server.url}/optimize"]
+    files = ["--dump-header", str(headers_path(output)), "--output", str(output)]
+    return Task(name, [*curl, *request, *files], output, server)
+
+
+def fusion_counts(output: Path) -> str:
+    for line in headers_path(output).read_text().splitlines():
+        if line.lower().startswith("x-fusion-counts:"):
+            return line
+    raise BenchmarkError("the service answered without X-Fusion-Counts")
+
+
+@contextmanager
+def fast_tasks(setting: Setting, model: Model) -> Iterator[dict[str, Task]]:
+    """Yields us and our floors. The servers are new, so their peak memory is this model's."""
+    output = setting.scratch / "result.onnx"
+    port = free_port()
+    with serving([setting.tool("echo_server"), str(port)], port, setting.scratch) as echo:
+        port = free_port()
+        serve = [str(setting.program), "serve", "--listen", f"{HOST}:{port}"]
+        with serving(serve, port, setting.scratch) as service:
+            tasks = [
+                Task(COPY, ["cp", model.path, output], output),
+                Task(COMMAND_LINE, [setting.program, "optimize", model.path, "-o", output], output),
+                upload_task(ECHO, echo, model, output),
+                upload_task(SERVICE, service, model, output),
+            ]
+            yield {task.name: task for task in tasks}
+
+
+def examine(output: Path, reference: Reference) -> Outcome:
+    outcome = Outcome(count_nodes(output), reference.judge(output))
+    output.unlink()
+    return outcome
+
+
+def row(
+    name: str, cost: Cost, floor: Cost | None = None, outcome: Outcome | None = None
+) -> list[str]:
+    extremes = f"{markdown.seconds(cost.fastest_seconds)}-{markdown.seconds(cost.slowest_seconds)}"
+    return [
+        name,
+        markdown.seconds(cost.wall_seconds),
+        extremes if cost.fastest_seconds < cost.slowest_seconds else "",
+        markdown.ratio(cost.wall_seconds / floor.wall_seconds) if floor else "",
+        markdown.seconds(cost.cpu_seconds),
+        markdown.megabytes(cost.peak_bytes),
+        *([f"{outcome.nodes:,}", str(outcome.verdict)] if outcome else []),
+    ]
+
+
+def peer_row(
+    setting: Setting, peer: str, model: Model, reference: Reference, floor: Cost
+) -> list[str]:
+    """Runs a peer once. Its failure is a result, not the end of the benchmark."""
+    print(f"bench: {model.name}: {peer}", file=sys.stderr)
+    output = setting.scratch / "result.onnx"
+    try:
+        sample = time_once(setting, Task(peer, peers.command(peer, model, output), output))
+    except BenchmarkError as error:
+        return [peer, *[""] * (len(HEADER) - 2), str(Verdict(equal=False, detail=str(error)))]
+    return row(peer, summarize([sample]), floor, examine(output, reference))
+
+
+def examine_ours(setting: Setting, task: Task, reference: Reference) -> Outcome:
+    """Runs us once more for the result. A wrong one makes the times meaningless."""
+    time_once(setting, task)
+    outcome = examine(task.output, reference)
+    if not outcome.verdict.equal:
+        raise BenchmarkError(f"{task.name} changed the outputs: {outcome.verdict.detail}")
+    return outcome
+
+
+def measure_model(setting: Setting, model: Model) -> str:
+    print(f"bench: {model.name}: onnxfuse and the floors", file=sys.stderr)
+    reference = Reference(model)
+    rows = []
+    with fast_tasks(setting, model) as tasks:
+        costs = time_interleaved(setting, list(tasks.values()))
+        for floor, ours in ((COPY, COMMAND_LINE), (ECHO, SERVICE)):
+            outcome = examine_ours(setting, tasks[ours], reference)
+            rows += [row(floor, costs[floor]), row(ours, costs[ours], costs[floor], outcome)]
+        counts = fusion_counts(tasks[SERVICE].output)
+    if setting.with_peers:
+        rows += [peer_row(setting, peer, model, reference, costs[COPY]) for peer in peers.PEERS]
+    size = markdown.megabytes(model.path.stat().st_size)
+    title = f"### {model.name}: {size} MB, {count_nodes(model.path):,} nodes"
+    return f"{title}\n\n{markdown.table(HEADER, rows)}\n\n`{counts}`"
+
+
+def run(setting: Setting) -> Iterator[str]:
+    yield "## Optimizing a model"
+    for model in setting.models:
+        yield measure_model(setting, model)
