@@ -31,3 +31,4 @@ add_subdirectory(proto)
 add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Werror)
 
 add_subdirectory(optimizer)
+add_subdirectory(server)

@@ -1,0 +1,25 @@
+/* Small file system helpers that the command line and the service share. */
+#ifndef SERVER_BASE_FILES_H
+#define SERVER_BASE_FILES_H
+
+#include <stddef.h>
+
+#include "optimizer/base/status.h"
+
+/* $TMPDIR, or else /tmp. */
+const char *temporary_folder(void);
+
+/* What follows the last slash. */
+const char *path_file_name(const char *path);
+
+/* Says "cannot VERB PATH: " and what errno means. */
+enum status file_error(struct error *err, const char *verb, const char *path);
+
+/* A file without a name, which therefore cannot outlive its descriptor. */
+MUST_CHECK enum status file_open_nameless(const char *folder, int *fd, struct error *err);
+
+/* `name` is what an error calls the file. */
+MUST_CHECK enum status file_write(int fd, const char *name, const void *bytes, size_t size,
+                                  struct error *err);
+
+#endif

@@ -1,0 +1,15 @@
+/* Names from a model or a request are arbitrary bytes; these keep them harmless as text. */
+#ifndef SERVER_BASE_TEXT_H
+#define SERVER_BASE_TEXT_H
+
+#include <stdio.h>
+
+#include <jansson.h>
+
+/* A JSON string with U+FFFD for each byte that is not UTF-8. NULL when out of memory. */
+json_t *text_to_json(const char *text);
+
+/* Prints control characters and bytes that are not UTF-8 as \xNN. */
+void text_print(FILE *stream, const char *text);
+
+#endif

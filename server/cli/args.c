@@ -1,0 +1,71 @@
+#include "server/cli/args.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static bool is_flag(const char *arg)
+{
+    return arg[0] == '-' && arg[1] != '\0';
+}
+
+static enum status find_flag(const char *arg, const struct names *flags, const char **flag,
+                             struct error *err)
+{
+    if (strcmp(arg, "-o") == 0)
+        arg = "--output";
+    if (arg[1] != '-')
+        return error_set(err, STATUS_INVALID_OPTION, "unknown option \"%.64s\"", arg);
+    char typed[80];
+    snprintf(typed, sizeof typed, "%.*s", (int)strcspn(arg + 2, "="), arg + 2);
+    size_t index;
+    if (names_find(flags, typed, &index, err))
+        return err->status;
+    *flag = flags->items[index];
+    return STATUS_OK;
+}
+
+/* Moves `args` on if the value is an argument of its own. "-gelu" is a value, "--target" is not. */
+static const char *flag_value(char ***args)
+{
+    const char *equals = strchr(**args, '=');
+    if (equals)
+        return equals + 1;
+    const char *next = (*args)[1];
+    if (!next || strncmp(next, "--", 2) == 0)
+        return NULL;
+    ++*args;
+    return next;
+}
+
+enum status args_parse(char **args, const struct names *flags, argument_fn take, void *context,
+                       struct error *err)
+{
+    bool flags_ended = false;
+    for (; *args; args++) {
+        const char *flag = NULL;
+        const char *value = *args;
+        if (!flags_ended && strcmp(*args, "--") == 0) {
+            flags_ended = true;
+            continue;
+        }
+        if (!flags_ended && is_flag(*args)) {
+            if (find_flag(*args, flags, &flag, err))
+                return err->status;
+            value = flag_value(&args);
+            if (!value)
+                return error_set(err, STATUS_INVALID_OPTION, "%s needs a value", *args);
+        }
+        if (take(context, flag, value, err))
+            return err->status;
+    }
+    return STATUS_OK;
+}
+
+bool args_ask_for_help(char **args)
+{
+    for (; *args && strcmp(*args, "--") != 0; args++) {
+        if (strcmp(*args, "--help") == 0 || strcmp(*args, "-h") == 0)
+            return true;
+    }
+    return false;
+}

@@ -1,0 +1,17 @@
+/* Splits a command's arguments into flags and operands. Every flag takes a value. */
+#ifndef SERVER_CLI_ARGS_H
+#define SERVER_CLI_ARGS_H
+
+#include "server/options/names.h"
+
+/* `flag` is spelled as in the list of flags, and NULL for an operand. */
+typedef enum status (*argument_fn)(void *context, const char *flag, const char *value,
+                                   struct error *err);
+
+/* Takes --flag VALUE, --flag=VALUE, -o for --output, and -- to end the flags. */
+MUST_CHECK enum status args_parse(char **args, const struct names *flags, argument_fn take,
+                                  void *context, struct error *err);
+
+bool args_ask_for_help(char **args);
+
+#endif

@@ -1,0 +1,21 @@
+/* The commands of the program. */
+#ifndef SERVER_CLI_COMMAND_H
+#define SERVER_CLI_COMMAND_H
+
+#include "optimizer/base/status.h"
+
+enum outcome { OUTCOME_DONE = 0, OUTCOME_FAILED = 1, OUTCOME_WRONG_USAGE = 2 };
+
+struct command {
+    const char *name;
+    const char *synopsis;
+    const char *summary;
+    void (*print_flags)(void); /* Optional. */
+    /* `args` follow the command's name and end in NULL. The outcome is the exit status. */
+    enum outcome (*run)(char **args, struct error *err);
+};
+
+extern const struct command command_optimize;
+extern const struct command command_passes;
+
+#endif

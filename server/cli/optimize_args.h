@@ -1,0 +1,20 @@
+/* The arguments of onnxfuse optimize. */
+#ifndef SERVER_CLI_OPTIMIZE_ARGS_H
+#define SERVER_CLI_OPTIMIZE_ARGS_H
+
+#include "optimizer/base/status.h"
+#include "optimizer/options.h"
+
+struct optimize_args {
+    const char *input;
+    const char *output;
+    const char *report; /* NULL if none is wanted. */
+    struct options options;
+};
+
+MUST_CHECK enum status optimize_args_parse(char **args, struct optimize_args *parsed,
+                                           struct error *err);
+
+void optimize_args_print_flags(void);
+
+#endif

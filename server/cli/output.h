@@ -1,0 +1,32 @@
+/* A file that appears whole or not at all: it is written under another name, then renamed. */
+#ifndef SERVER_CLI_OUTPUT_H
+#define SERVER_CLI_OUTPUT_H
+
+#include <limits.h>
+#include <stdbool.h>
+
+#include "optimizer/base/status.h"
+
+struct output {
+    int fd;
+    char path[PATH_MAX];
+    char draft_path[PATH_MAX]; /* Empty for a pipe or a device, which is written directly. */
+    struct output *next_draft;
+};
+
+void output_init(struct output *output);
+
+/* "-" is standard output. A signal that ends the program removes the draft first. */
+MUST_CHECK enum status output_open(struct output *output, const char *path, struct error *err);
+
+MUST_CHECK enum status output_commit(struct output *output, struct error *err);
+
+/* Discards what was not committed. */
+void output_fini(struct output *output);
+
+bool output_is_stdout(const char *path);
+
+/* Whether both paths lead to one file, or would once it is written. */
+bool output_same_file(const char *path, const char *other);
+
+#endif

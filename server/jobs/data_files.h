@@ -1,0 +1,23 @@
+/* The external data files of one job: beside the model on disk, or uploaded with it. */
+#ifndef SERVER_JOBS_DATA_FILES_H
+#define SERVER_JOBS_DATA_FILES_H
+
+#include "optimizer/base/status.h"
+
+/* Starts zeroed, which stands for uploads: a location then never reaches the file system. */
+struct data_files {
+    const char *model_path; /* Set to look in that file's folder instead. */
+    struct data_file *first;
+};
+
+/* Closes `fd` on failure too. */
+MUST_CHECK enum status data_files_take(struct data_files *files, const char *name, int fd,
+                                       struct error *err);
+
+/* The descriptor stays open until data_files_fini. */
+MUST_CHECK enum status data_files_open(struct data_files *files, const char *location, int *fd,
+                                       struct error *err);
+
+void data_files_fini(struct data_files *files);
+
+#endif

@@ -1,0 +1,48 @@
+#include "server/jobs/job.h"
+
+#include <unistd.h>
+
+void job_init(struct job *job)
+{
+    *job = (struct job){.model_fd = -1};
+}
+
+static enum status open_data(void *context, const char *location, int *fd, struct error *err)
+{
+    struct job *job = context;
+    return data_files_open(&job->data, location, fd, err);
+}
+
+static void forward_progress(void *context, const char *step, uint64_t done, uint64_t total)
+{
+    const struct job *job = context;
+    job->progress(job->progress_context, step, done, total);
+}
+
+enum status job_run(struct job *job, struct error *err)
+{
+    if (atomic_load(&job->cancel))
+        return error_set(err, STATUS_CANCELLED, "the job was cancelled before it started");
+    struct request request = {
+        .model_fd = job->model_fd,
+        .options = job->options,
+        .cancel = &job->cancel,
+        .open_data = open_data,
+        .progress = job->progress ? forward_progress : NULL,
+        .context = job,
+    };
+    struct result *result;
+    enum status status = optimize(&request, &result, err);
+    if (status == STATUS_OK)
+        job->result = result;
+    return status;
+}
+
+void job_fini(struct job *job)
+{
+    if (job->result)
+        result_destroy(job->result);
+    data_files_fini(&job->data);
+    if (job->model_fd >= 0)
+        close(job->model_fd);
+}

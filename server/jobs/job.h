@@ -1,0 +1,23 @@
+/* One model's way through the core, the same for the command line and for HTTP. */
+#ifndef SERVER_JOBS_JOB_H
+#define SERVER_JOBS_JOB_H
+
+#include "optimizer/optimizer.h"
+#include "server/jobs/data_files.h"
+
+/* Owns its files and its result. While it runs, other threads may only set `cancel`. */
+struct job {
+    int model_fd;
+    struct data_files data;
+    struct options options;
+    atomic_bool cancel;
+    progress_fn progress; /* Optional. */
+    void *progress_context;
+    struct result *result;
+};
+
+void job_init(struct job *job);
+MUST_CHECK enum status job_run(struct job *job, struct error *err);
+void job_fini(struct job *job);
+
+#endif

@@ -1,0 +1,85 @@
+/* Picks the command, and turns its outcome into a message and an exit status. */
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/resource.h>
+
+#include "server/base/text.h"
+#include "server/cli/args.h"
+#include "server/cli/command.h"
+
+static const struct command *const commands[] = {&command_optimize, &command_passes};
+
+static void print_overview(FILE *stream)
+{
+    fputs("Usage: onnxfuse COMMAND [ARGUMENTS]\n\n"
+          "Fuses the operators of an ONNX model without loading its weights.\n\n",
+          stream);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        fprintf(stream, "  %-10s %s\n", commands[i]->name, commands[i]->summary);
+    fputs("\n\"onnxfuse COMMAND --help\" lists a command's options, and\n"
+          "\"onnxfuse --version\" prints the version.\n",
+          stream);
+}
+
+static void print_help(const struct command *command)
+{
+    printf("Usage: onnxfuse %s\n\n%s\n", command->synopsis, command->summary);
+    if (command->print_flags) {
+        putchar('\n');
+        command->print_flags();
+    }
+}
+
+static enum outcome dispatch(char **args, struct error *err)
+{
+    if (strcmp(args[0], "--version") == 0) {
+        puts("onnxfuse " ONNXFUSE_VERSION);
+        return OUTCOME_DONE;
+    }
+    if (strcmp(args[0], "help") == 0 || (args[0][0] == '-' && args_ask_for_help(args))) {
+        print_overview(stdout);
+        return OUTCOME_DONE;
+    }
+
+    struct names names = {.kind = "command"};
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        names_add(&names, commands[i]->name);
+    size_t index;
+    if (names_find(&names, args[0], &index, err))
+        return OUTCOME_WRONG_USAGE;
+    if (!args_ask_for_help(args))
+        return commands[index]->run(args + 1, err);
+    print_help(commands[index]);
+    return OUTCOME_DONE;
+}
+
+/* Some exporters write one data file for each tensor, and a job holds them all open. */
+static void raise_open_file_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_overview(stderr);
+        return OUTCOME_WRONG_USAGE;
+    }
+    raise_open_file_limit();
+    /* A write past `ulimit -f` should fail with a message, as one to a full disk does. */
+    signal(SIGXFSZ, SIG_IGN);
+
+    struct error err = {0};
+    enum outcome outcome = dispatch(argv + 1, &err);
+    if (outcome != OUTCOME_DONE) {
+        fputs("onnxfuse: ", stderr);
+        text_print(stderr, err.message);
+        fputc('\n', stderr);
+    }
+    return (int)outcome;
+}

@@ -1,0 +1,95 @@
+#include "server/options/names.h"
+
+#include <assert.h>
+#include <ctype.h>
+#include <stdio.h>
+#include <string.h>
+
+#define NAME_LENGTH_MAX 64
+
+void names_add(struct names *names, const char *name)
+{
+    assert(names->count < NAMES_MAX && strlen(name) < NAME_LENGTH_MAX);
+    names->items[names->count++] = name;
+}
+
+static int fold(char c)
+{
+    return c == '-' ? '_' : tolower((unsigned char)c);
+}
+
+static size_t smaller(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+/* Levenshtein's distance. Typed text is cut at a length that no name reaches. */
+static size_t distance(const char *typed, const char *name)
+{
+    size_t length = strnlen(typed, NAME_LENGTH_MAX);
+    size_t row[NAME_LENGTH_MAX + 1];
+    for (size_t i = 0; i <= NAME_LENGTH_MAX; i++)
+        row[i] = i;
+    for (; *name; name++) {
+        size_t diagonal = row[0]++;
+        for (size_t i = 1; i <= length; i++) {
+            size_t replaced = diagonal + (fold(typed[i - 1]) != fold(*name));
+            diagonal = row[i];
+            row[i] = smaller(replaced, smaller(row[i], row[i - 1]) + 1);
+        }
+    }
+    return row[length];
+}
+
+static void append(struct error *err, const char *text)
+{
+    size_t used = strlen(err->message);
+    snprintf(err->message + used, sizeof err->message - used, "%s", text);
+}
+
+static void append_name(struct error *err, const struct names *names, size_t index)
+{
+    char *added = err->message + strlen(err->message);
+    append(err, names->are_flags ? "--" : "");
+    append(err, names->items[index]);
+    for (; names->are_flags && *added; added++) {
+        if (*added == '_')
+            *added = '-';
+    }
+}
+
+static void append_choices(struct error *err, const struct names *names)
+{
+    for (size_t i = 0; i < names->count; i++) {
+        append(err, i == 0 ? "; choose from " : ", ");
+        append_name(err, names, i);
+    }
+}
+
+enum status names_find(const struct names *names, const char *typed, size_t *index,
+                       struct error *err)
+{
+    size_t nearest = SIZE_MAX;
+    *index = 0;
+    for (size_t i = 0; i < names->count; i++) {
+        size_t edits = distance(typed, names->items[i]);
+        if (edits < nearest) {
+            nearest = edits;
+            *index = i;
+        }
+    }
+    if (nearest == 0)
+        return STATUS_OK;
+
+    error_set(err, STATUS_INVALID_OPTION, "unknown %s \"%s%.*s\"", names->kind,
+              names->are_flags ? "--" : "", NAME_LENGTH_MAX, typed);
+    /* With more than half of the letters wrong, a guess would mislead. */
+    if (nearest <= (strnlen(typed, NAME_LENGTH_MAX) + 1) / 2) {
+        append(err, "; did you mean \"");
+        append_name(err, names, *index);
+        append(err, "\"?");
+    } else {
+        append_choices(err, names);
+    }
+    return STATUS_INVALID_OPTION;
+}

@@ -1,0 +1,23 @@
+/* Looks up a name that a person typed, and says what they may have meant. */
+#ifndef SERVER_OPTIONS_NAMES_H
+#define SERVER_OPTIONS_NAMES_H
+
+#include "optimizer/base/status.h"
+#include "optimizer/options.h"
+
+#define NAMES_MAX (PASS_MAX + 1)
+
+struct names {
+    const char *kind; /* What an error calls one of them: "pass". */
+    bool are_flags;   /* Errors spell them --like-this. */
+    const char *items[NAMES_MAX];
+    size_t count;
+};
+
+void names_add(struct names *names, const char *name);
+
+/* Ignores case, and takes a hyphen for an underscore. */
+MUST_CHECK enum status names_find(const struct names *names, const char *typed, size_t *index,
+                                  struct error *err);
+
+#endif

@@ -1,0 +1,119 @@
+#include "server/options/parser.h"
+
+#include <assert.h>
+
+#include "server/base/errors.h"
+#include "server/options/value.h"
+
+#define LIST_LENGTH_MAX 4096
+
+static void add_table_names(struct names *names)
+{
+    assert(option_count() <= OPTIONS_MAX);
+    for (size_t i = 0; i < option_count(); i++)
+        names_add(names, option_at(i)->name);
+}
+
+void option_names_add(struct names *names)
+{
+    add_table_names(names);
+    names_add(names, "options");
+}
+
+/* Lists add up, because that is how HTTP clients send an array: one field for each item. */
+static enum status merge(struct option_parser *parser, size_t row, json_t *value, bool from_object,
+                         struct error *err)
+{
+    const struct option_info *option = option_at(row);
+    json_t *earlier = parser->given[row].value;
+    if (json_array_size(earlier) + json_array_size(value) > LIST_LENGTH_MAX)
+        return error_set(err, STATUS_LIMIT, "\"%s\" has more than %d items", option->name,
+                         LIST_LENGTH_MAX);
+    if (!earlier) {
+        parser->given[row].value = json_incref(value);
+        parser->given[row].from_object = from_object;
+        return STATUS_OK;
+    }
+    if (json_equal(earlier, value))
+        return STATUS_OK;
+    if (option->kind != OPTION_LIST || from_object || parser->given[row].from_object)
+        return error_set(err, STATUS_INVALID_OPTION, "\"%s\" is given twice, with different values",
+                         option->name);
+    return json_array_extend(earlier, value) ? error_no_memory(err) : STATUS_OK;
+}
+
+static enum status add_member(struct option_parser *parser, const char *key, const json_t *json,
+                              struct error *err)
+{
+    struct names names = {.kind = "option"};
+    add_table_names(&names);
+    size_t row;
+    if (names_find(&names, key, &row, err))
+        return err->status;
+    if (json_is_null(json))
+        return STATUS_OK;
+
+    json_t *value;
+    if (option_value_from_json(option_at(row), json, &value, err))
+        return err->status;
+    enum status status = merge(parser, row, value, true, err);
+    json_decref(value);
+    return status;
+}
+
+static enum status add_object(struct option_parser *parser, const char *text, size_t size,
+                              struct error *err)
+{
+    json_t *object;
+    if (option_object_from_text(text, size, &object, err))
+        return err->status;
+    enum status status = STATUS_OK;
+    const char *key;
+    json_t *json;
+    json_object_foreach (object, key, json) {
+        status = add_member(parser, key, json, err);
+        if (status)
+            break;
+    }
+    json_decref(object);
+    return status;
+}
+
+enum status option_parser_add(struct option_parser *parser, const char *name, const char *text,
+                              size_t size, struct error *err)
+{
+    struct names names = {.kind = "option"};
+    option_names_add(&names);
+    size_t row;
+    if (names_find(&names, name, &row, err))
+        return err->status;
+    if (size > OPTION_SIZE_MAX_BYTES)
+        return error_set(err, STATUS_LIMIT, "\"%s\" is longer than %zu bytes", names.items[row],
+                         OPTION_SIZE_MAX_BYTES);
+    if (row == option_count())
+        return add_object(parser, text, size, err);
+
+    json_t *value;
+    if (option_value_from_text(option_at(row), text, size, &value, err))
+        return err->status;
+    enum status status = merge(parser, row, value, false, err);
+    json_decref(value);
+    return status;
+}
+
+enum status option_parser_finish(const struct option_parser *parser, struct options *options,
+                                 struct error *err)
+{
+    *options = (struct options){0};
+    for (size_t row = 0; row < option_count(); row++) {
+        if (option_at(row)->apply(parser->given[row].value, options, err))
+            return err->status;
+    }
+    return STATUS_OK;
+}
+
+void option_parser_fini(struct option_parser *parser)
+{
+    for (size_t row = 0; row < OPTIONS_MAX; row++)
+        json_decref(parser->given[row].value);
+}

@@ -1,0 +1,31 @@
+/* Collects options from flags, form fields or a query, in any order, and then applies them. */
+#ifndef SERVER_OPTIONS_PARSER_H
+#define SERVER_OPTIONS_PARSER_H
+
+#include <jansson.h>
+
+#include "server/options/names.h"
+
+#define OPTION_SIZE_MAX_BYTES ((size_t)64 << 10)
+#define OPTIONS_MAX 24
+
+/* Starts zeroed. */
+struct option_parser {
+    struct {
+        json_t *value;
+        bool from_object;
+    } given[OPTIONS_MAX]; /* By row of the table. */
+};
+
+/* Adds every name that option_parser_add takes: the table's, and "options". */
+void option_names_add(struct names *names);
+
+MUST_CHECK enum status option_parser_add(struct option_parser *parser, const char *name,
+                                         const char *text, size_t size, struct error *err);
+
+MUST_CHECK enum status option_parser_finish(const struct option_parser *parser,
+                                            struct options *options, struct error *err);
+
+void option_parser_fini(struct option_parser *parser);
+
+#endif

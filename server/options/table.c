@@ -1,0 +1,67 @@
+#include "server/options/table.h"
+
+#include "server/options/names.h"
+
+static enum status apply_target(const json_t *value, struct options *options, struct error *err)
+{
+    options->target = TARGET_CPU;
+    if (!value)
+        return STATUS_OK;
+
+    struct names names = {.kind = "target"};
+    for (int target = 0; target < TARGET_COUNT; target++)
+        names_add(&names, target_name((enum target)target));
+    size_t index;
+    if (names_find(&names, json_string_value(value), &index, err))
+        return err->status;
+    options->target = (enum target)index;
+    return STATUS_OK;
+}
+
+static enum status find_passes(const char *typed, enum target target, uint64_t *passes,
+                               struct error *err)
+{
+    struct names names = {.kind = "pass"};
+    for (size_t i = 0; i < pass_count(); i++)
+        names_add(&names, pass_at(i)->name);
+    names_add(&names, "default");
+    size_t index;
+    if (names_find(&names, typed, &index, err))
+        return err->status;
+    *passes |= index == pass_count() ? pass_defaults(target) : PASS_BIT(index);
+    return STATUS_OK;
+}
+
+static enum status apply_passes(const json_t *value, struct options *options, struct error *err)
+{
+    uint64_t added = 0;
+    uint64_t removed = 0;
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        const char *name = json_string_value(json_array_get(value, i));
+        bool removes = name[0] == '-';
+        if (find_passes(name + removes, options->target, removes ? &removed : &added, err))
+            return err->status;
+    }
+    /* Removing from nothing is never what "-gelu" alone means. */
+    if (!value || (removed && !added))
+        added = pass_defaults(options->target);
+    options->passes = added & ~removed;
+    return STATUS_OK;
+}
+
+static const struct option_info table[] = {
+    {"target", OPTION_WORD, "NAME", "where the result runs: cpu (default), cuda, rocm or onnx",
+     apply_target},
+    {"passes", OPTION_LIST, "LIST", "passes to run: \"gelu,cleanup\", \"default,-gelu\" or \"[]\"",
+     apply_passes},
+};
+
+size_t option_count(void)
+{
+    return COUNT_OF(table);
+}
+
+const struct option_info *option_at(size_t index)
+{
+    return &table[index];
+}

@@ -1,0 +1,153 @@
+#include "server/options/value.h"
+
+#include <string.h>
+
+#include "server/base/errors.h"
+
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+#define SPACES " \t\r\n"
+#define SEPARATORS ",;" SPACES
+
+struct slice {
+    const char *start;
+    size_t size;
+};
+
+static struct slice trim(const char *start, size_t size)
+{
+    size_t mark_size = strlen(BYTE_ORDER_MARK);
+    size_t skip = size >= mark_size && !memcmp(start, BYTE_ORDER_MARK, mark_size) ? mark_size : 0;
+    while (skip < size && strchr(SPACES, start[skip]))
+        skip++;
+    while (size > skip && strchr(SPACES, start[size - 1]))
+        size--;
+    return (struct slice){start + skip, size - skip};
+}
+
+static enum status check_is_text(const char *name, const char *text, size_t size, struct error *err)
+{
+    if (memchr(text, '\0', size))
+        return error_set(err, STATUS_INVALID_OPTION,
+                         "\"%s\" holds NUL bytes, as UTF-16 does; save it as UTF-8", name);
+    return STATUS_OK;
+}
+
+static enum status parse_json(const char *name, struct slice text, json_t **json, struct error *err)
+{
+    json_error_t cause;
+    *json = json_loadb(text.start, text.size, JSON_REJECT_DUPLICATES, &cause);
+    if (!*json)
+        return error_set(err, STATUS_INVALID_OPTION,
+                         "\"%s\" is not valid JSON: %s (line %d, column %d)", name, cause.text,
+                         cause.line, cause.column);
+    return STATUS_OK;
+}
+
+/* Not checked for UTF-8: a word is only ever compared, or quoted through text_to_json. */
+static json_t *word_create(struct slice text)
+{
+    return json_stringn_nocheck(text.start, text.size);
+}
+
+static enum status append_word(json_t *list, struct slice word, struct error *err)
+{
+    return json_array_append_new(list, word_create(word)) ? error_no_memory(err) : STATUS_OK;
+}
+
+static enum status append_array(json_t *list, const char *name, const json_t *array,
+                                struct error *err)
+{
+    if (!json_is_array(array))
+        return error_set(err, STATUS_INVALID_OPTION,
+                         "\"%s\" must be a JSON array or a comma list%s", name,
+                         json_is_object(array) ? "; a JSON object belongs in \"options\"" : "");
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        const json_t *item = json_array_get(array, i);
+        if (!json_is_string(item))
+            return error_set(err, STATUS_INVALID_OPTION, "item %zu of \"%s\" is not a string",
+                             i + 1, name);
+        if (append_word(list, trim(json_string_value(item), json_string_length(item)), err))
+            return err->status;
+    }
+    return STATUS_OK;
+}
+
+static enum status append_words(json_t *list, const char *name, struct slice text,
+                                struct error *err)
+{
+    size_t start = 0;
+    for (size_t i = 0; i <= text.size; i++) {
+        if (i < text.size && !strchr(SEPARATORS, text.start[i]))
+            continue;
+        if (i > start && append_word(list, (struct slice){text.start + start, i - start}, err))
+            return err->status;
+        start = i + 1;
+    }
+    /* Most likely an unset shell variable, and "none" and "default" are both plausible. */
+    if (json_array_size(list) == 0)
+        return error_set(err, STATUS_INVALID_OPTION,
+                         "\"%s\" is empty; leave it out for the default, or write [] for none",
+                         name);
+    return STATUS_OK;
+}
+
+static enum status append_text(json_t *list, const char *name, struct slice text, struct error *err)
+{
+    if (text.size == 0 || !strchr("[{", text.start[0]))
+        return append_words(list, name, text, err);
+    json_t *array;
+    if (parse_json(name, text, &array, err))
+        return err->status;
+    enum status status = append_array(list, name, array, err);
+    json_decref(array);
+    return status;
+}
+
+static enum status keep_if_ok(enum status status, json_t **value)
+{
+    if (status) {
+        json_decref(*value);
+        *value = NULL;
+    }
+    return status;
+}
+
+enum status option_value_from_text(const struct option_info *option, const char *text, size_t size,
+                                   json_t **value, struct error *err)
+{
+    if (check_is_text(option->name, text, size, err))
+        return err->status;
+    *value = option->kind == OPTION_WORD ? word_create(trim(text, size)) : json_array();
+    if (!*value)
+        return error_no_memory(err);
+    if (option->kind == OPTION_WORD)
+        return STATUS_OK;
+    return keep_if_ok(append_text(*value, option->name, trim(text, size), err), value);
+}
+
+enum status option_value_from_json(const struct option_info *option, const json_t *json,
+                                   json_t **value, struct error *err)
+{
+    if (json_is_string(json))
+        return option_value_from_text(option, json_string_value(json), json_string_length(json),
+                                      value, err);
+    if (option->kind == OPTION_WORD)
+        return error_set(err, STATUS_INVALID_OPTION, "\"%s\" must be a string", option->name);
+    *value = json_array();
+    if (!*value)
+        return error_no_memory(err);
+    return keep_if_ok(append_array(*value, option->name, json, err), value);
+}
+
+enum status option_object_from_text(const char *text, size_t size, json_t **value,
+                                    struct error *err)
+{
+    if (check_is_text("options", text, size, err) ||
+        parse_json("options", trim(text, size), value, err))
+        return err->status;
+    if (json_is_object(*value))
+        return STATUS_OK;
+    error_set(err, STATUS_INVALID_OPTION,
+              "\"options\" must be a JSON object, such as {\"passes\": [\"gelu\"]}");
+    return keep_if_ok(STATUS_INVALID_OPTION, value);
+}
