@@ -60,7 +60,9 @@ def run(arguments: argparse.Namespace) -> None:
 def main() -> None:
     try:
         run(parse_arguments())
-    except (BenchmarkError, OSError, subprocess.CalledProcessError) as error:
+    except subprocess.CalledProcessError as error:
+        sys.exit(f"bench: `{' '.join(map(str, error.cmd))}` exited with status {error.returncode}")
+    except (BenchmarkError, OSError) as error:
         sys.exit(f"bench: {error}")
 
 

@@ -49,7 +49,8 @@ PEERS = {
 
 def command(peer: str, model: Model, output: Path) -> list[str | Path]:
     """Returns the command that runs a peer in a process of its own."""
-    return [sys.executable, "-m", __name__, peer, model.path, output]
+    # The peers take minutes in all. On an idle machine `nice` costs them nothing.
+    return ["nice", sys.executable, "-m", __name__, peer, model.path, output]
 
 
 if __name__ == "__main__":
