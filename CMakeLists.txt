@@ -32,3 +32,5 @@ add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Werror)
 
 add_subdirectory(optimizer)
 add_subdirectory(server)
+
+add_subdirectory(tests/unit)

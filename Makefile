@@ -1,0 +1,81 @@
+# Entry points for Debian and Ubuntu. Each target first installs what it needs and is missing.
+#
+#   make run       build, then serve on LISTEN
+#   make test      every test, against the release build (ARGS go to pytest)
+#   make sanitize  every test, under ASan and UBSan, validating the graph after each pass
+#   make lint      clang-format, clang-tidy, ruff and mypy
+#   make format    rewrite the sources in the project's style
+#   make bench     measure against other tools on real models (ARGS go to tests/bench/run)
+
+LISTEN ?= 127.0.0.1:8080
+JOBS ?= $(shell nproc)
+
+BUILD_PACKAGES := gcc libc6-dev cmake pkg-config libmicrohttpd-dev libjansson-dev \
+                  libprotobuf-c-dev protobuf-c-compiler libuv1-dev curl
+TEST_PACKAGES := libcriterion-dev
+LINT_PACKAGES := clang-format clang-tidy
+
+VENV := .venv/bin
+C_FILES = $(shell find optimizer server tests -name '*.[ch]')
+
+# Criterion reports a leaking test as passed unless the sanitizer aborts it.
+SANITIZER_ENV := ASAN_OPTIONS=abort_on_error=1 UBSAN_OPTIONS=abort_on_error=1:print_stacktrace=1
+
+# $(call compile,DIR,CMAKE_OPTIONS)
+define compile
+cmake -S . -B $(1) --log-level=WARNING $(2)
+cmake --build $(1) --parallel $(JOBS)
+endef
+
+# $(call run_tests,DIR)
+define run_tests
+$(SANITIZER_ENV) $(1)/unit_tests --jobs $(JOBS)
+ONNXFUSE_BIN=$(CURDIR)/$(1)/onnxfuse $(VENV)/python -m pytest -n $(JOBS) $(ARGS)
+endef
+
+MAKEFLAGS += --no-print-directory
+.NOTPARALLEL:
+.PHONY: build run test sanitize lint format bench clean build-tools test-tools lint-tools
+
+build: build-tools
+	$(call compile,build)
+
+run: build
+	@printf '\nTry it from another terminal:\n  %s\n\n' \
+	  "curl -F 'model=@$(CURDIR)/examples/sample.onnx' -D - -o fused.onnx http://$(LISTEN)/optimize"
+	@build/onnxfuse serve --listen $(LISTEN) $(ARGS)
+
+test: test-tools build
+	$(call run_tests,build)
+
+sanitize: test-tools
+	$(call compile,build-sanitize,-DONNXFUSE_SANITIZE=ON -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1)
+	$(call run_tests,build-sanitize)
+
+lint: lint-tools build
+	clang-format --dry-run --Werror $(C_FILES)
+	$(VENV)/ruff format --check
+	$(VENV)/ruff check
+	$(VENV)/mypy
+	scripts/lint-c build $(JOBS)
+
+format: lint-tools
+	clang-format -i $(C_FILES)
+	$(VENV)/ruff check --select I --fix
+	$(VENV)/ruff format
+
+bench: build
+	tests/bench/run $(ARGS)
+
+clean:
+	rm -rf build build-sanitize
+
+build-tools:
+	@scripts/install-packages $(BUILD_PACKAGES)
+
+test-tools: build-tools
+	@scripts/install-packages $(TEST_PACKAGES)
+	@scripts/make-venv
+
+lint-tools: test-tools
+	@scripts/install-packages $(LINT_PACKAGES)
