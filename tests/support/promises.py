@@ -1,0 +1,79 @@
+"""What must hold for every result, whichever passes made it."""
+
+from collections import Counter
+
+import onnx
+
+from tests.support.feeds import Feed
+from tests.support.models import copy_of, nodes
+from tests.support.program import Program, Result
+from tests.support.runtime import check_same_outputs
+
+# ONNX Runtime has these in the default domain at any opset, which onnx.checker rejects.
+RUNTIME_NORMS = ("LayerNormalization", "SimplifiedLayerNormalization")
+
+
+def optimize_checked(
+    program: Program, model: onnx.ModelProto, feeds: list[Feed], **options: str
+) -> Result:
+    """Optimize and check every promise. Without feeds, the models are not run."""
+    result = program.optimize(model, **options)
+    check_rest_is_kept(model, result.model)
+    check_node_counts(model, result)
+    if result.model != model:
+        check_valid(result.model, result.report["target"])
+        if feeds:
+            check_same_outputs(model, result.model, feeds)
+        check_second_run_is_idle(program, result, options)
+    return result
+
+
+def check_rest_is_kept(before: onnx.ModelProto, after: onnx.ModelProto) -> None:
+    assert _without_body(after) == _without_body(before)
+    kept = len(before.opset_import)
+    assert after.opset_import[:kept] == before.opset_import[:]
+    needed = {node.domain for node in nodes(after.graph)}
+    needed -= {entry.domain for entry in before.opset_import} | {"", "ai.onnx"}
+    assert sorted(entry.domain for entry in after.opset_import[kept:]) == sorted(needed)
+
+
+def _without_body(model: onnx.ModelProto) -> onnx.ModelProto:
+    rest = copy_of(model)
+    del rest.opset_import[:]
+    graph = rest.graph
+    del graph.node[:], graph.initializer[:], graph.sparse_initializer[:], graph.value_info[:]
+    return rest
+
+
+def check_node_counts(before: onnx.ModelProto, result: Result) -> None:
+    for side, model in (("before", before), ("after", result.model)):
+        ops = Counter(_op_name(node) for node in nodes(model.graph))
+        assert result.report["ops"][side] == dict(ops)
+        assert result.report["nodes"][side] == ops.total()
+
+
+def _op_name(node: onnx.NodeProto) -> str:
+    return node.op_type if node.domain in ("", "ai.onnx") else f"{node.domain}.{node.op_type}"
+
+
+def check_valid(model: onnx.ModelProto, target: str) -> None:
+    if target == "onnx":
+        assert "com.microsoft" not in {node.domain for node in nodes(model.graph)}
+        onnx.checker.check_model(model, full_check=True)
+        return
+    disguised = copy_of(model)
+    disguised.opset_import.add(domain="runtime", version=1)
+    for node in nodes(disguised.graph):
+        if node.op_type in RUNTIME_NORMS:
+            node.domain = "runtime"
+    # The checker wants a shape on the graph's inputs and outputs; the runtime does not.
+    for value in (*disguised.graph.input, *disguised.graph.output):
+        if value.type.HasField("tensor_type"):
+            value.type.tensor_type.shape.SetInParent()
+    onnx.checker.check_model(disguised)
+
+
+def check_second_run_is_idle(program: Program, first: Result, options: dict[str, str]) -> None:
+    second = program.optimize(first.data, **options)
+    assert second.fused == {}
+    assert second.data == first.data

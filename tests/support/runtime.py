@@ -1,0 +1,51 @@
+"""Run two models in ONNX Runtime and compare their outputs."""
+
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+from numpy.typing import NDArray
+
+from tests.support.feeds import Feed
+from tests.support.models import nodes
+
+# Relative to an output's largest value. The erf and tanh forms of GELU differ by 1e-4 of that.
+FLOAT_TOLERANCE = 1e-5
+HALF_TOLERANCE = 4e-3
+
+
+def run(model: onnx.ModelProto, feeds: list[Feed]) -> list[list[NDArray[Any]]]:
+    """The runtime's own rewrites are off, so that only the file's graph is judged."""
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4
+    session = onnxruntime.InferenceSession(
+        model.SerializeToString(), options, ["CPUExecutionProvider"]
+    )
+    return [session.run(None, feed) for feed in feeds]
+
+
+def check_same_outputs(before: onnx.ModelProto, after: onnx.ModelProto, feeds: list[Feed]) -> None:
+    tolerance = HALF_TOLERANCE if _computes_in_half(before) else FLOAT_TOLERANCE
+    for turn, (wants, gots) in enumerate(zip(run(before, feeds), run(after, feeds), strict=True)):
+        for value, want, got in zip(before.graph.output, wants, gots, strict=True):
+            _check_close(want, got, tolerance, f"output {value.name} of feed {turn}")
+
+
+def _computes_in_half(model: onnx.ModelProto) -> bool:
+    types = [value.type.tensor_type.elem_type for value in model.graph.input]
+    for node in nodes(model.graph):
+        types += [attribute.i for attribute in node.attribute if attribute.name == "to"]
+    return onnx.TensorProto.FLOAT16 in types
+
+
+def _check_close(want: NDArray[Any], got: NDArray[Any], tolerance: float, where: str) -> None:
+    if want.dtype.kind != "f":
+        np.testing.assert_array_equal(got, want, err_msg=where, strict=True)
+        return
+    finite = np.isfinite(want)
+    assert want.size == 0 or finite.any(), f"{where} has no finite value to compare"
+    allowed = tolerance * float(np.abs(want[finite]).max(initial=0))
+    np.testing.assert_allclose(got, want, rtol=0, atol=allowed, err_msg=where, strict=True)
