@@ -1,8 +1,15 @@
 pkg_check_modules(SERVER_DEPS REQUIRED IMPORTED_TARGET jansson libmicrohttpd libuv)
 
+# The program serves its own contract, wherever it is installed.
+set(openapi ${PROJECT_SOURCE_DIR}/openapi.yaml)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${openapi})
+file(READ ${openapi} openapi_hex HEX)
+string(REGEX REPLACE "(..)" "0x\\1," OPENAPI_BYTES "${openapi_hex}")
+configure_file(http/openapi.c.in openapi.c @ONLY)
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.c)
-add_library(server_lib STATIC ${sources})
+add_library(server_lib STATIC ${sources} ${CMAKE_CURRENT_BINARY_DIR}/openapi.c)
 target_link_libraries(server_lib PUBLIC optimizer PkgConfig::SERVER_DEPS Threads::Threads)
 target_compile_definitions(server_lib PUBLIC ONNXFUSE_VERSION="${PROJECT_VERSION}")
 

@@ -8,7 +8,8 @@
 #include "server/cli/args.h"
 #include "server/cli/command.h"
 
-static const struct command *const commands[] = {&command_optimize, &command_passes};
+static const struct command *const commands[] = {&command_serve, &command_optimize,
+                                                 &command_passes};
 
 static void print_overview(FILE *stream)
 {

@@ -15,6 +15,7 @@ struct command {
     enum outcome (*run)(char **args, struct error *err);
 };
 
+extern const struct command command_serve;
 extern const struct command command_optimize;
 extern const struct command command_passes;
 

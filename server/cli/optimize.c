@@ -1,6 +1,5 @@
 /* onnxfuse optimize: one job, from a file to a file, on the calling thread. */
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "server/base/errors.h"
@@ -12,6 +11,7 @@
 #include "server/cli/progress.h"
 #include "server/cli/summary.h"
 #include "server/jobs/job.h"
+#include "server/json/print.h"
 #include "server/json/report.h"
 
 #define PROGRESS_DELAY_MS 500
@@ -19,14 +19,11 @@
 static enum status write_report(const struct report *report, const struct output *output,
                                 struct error *err)
 {
-    json_t *json = report_to_json(report);
-    char *text = json_dumps(json, JSON_READABLE);
-    json_decref(json);
+    size_t size;
+    char *text = json_print_take(report_to_json(report), &size);
     if (!text)
         return error_no_memory(err);
-    size_t length = strlen(text);
-    text[length] = '\n';
-    enum status status = file_write(output->fd, output->path, text, length + 1, err);
+    enum status status = file_write(output->fd, output->path, text, size, err);
     free(text);
     return status;
 }

@@ -6,9 +6,6 @@
 
 #include "optimizer/report.h"
 
-/* For json_dumps. The precision keeps 0.1 from being printed as 0.10000000000000001. */
-#define JSON_READABLE (JSON_INDENT(2) | JSON_REAL_PRECISION(10))
-
 json_t *report_to_json(const struct report *report);
 json_t *report_counters_to_json(const struct report *report);
 

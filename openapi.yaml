@@ -1,0 +1,290 @@
+openapi: 3.1.0
+info:
+  title: onnxfuse
+  version: 0.1.0
+  summary: Fuses the operators of an ONNX model without loading its weights.
+  description: >-
+    Errors are RFC 9457 problem documents with a stable `code`. Any other path answers 404
+    (`not_found`), and any other method 405 (`method_not_allowed`). Each GET route also takes HEAD.
+  license: {name: MIT, identifier: MIT}
+servers:
+  - url: /
+
+paths:
+  /optimize:
+    post:
+      operationId: optimize
+      summary: Optimize a model and answer with the result.
+      description: >-
+        Options may be in the query, in form fields or in the `options` object. Names ignore case,
+        and a hyphen stands for an underscore. Closing the connection cancels the job.
+      parameters:
+        - {name: passes, in: query, schema: {$ref: "#/components/schemas/PassList"}}
+        - {name: target, in: query, schema: {$ref: "#/components/schemas/Target"}}
+        - name: options
+          in: query
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Options"}
+      requestBody:
+        required: true
+        content:
+          multipart/form-data:
+            schema:
+              type: object
+              required: [model]
+              additionalProperties: false
+              properties:
+                model: {$ref: "#/components/schemas/File"}
+                data:
+                  description: The model's external data files, matched by file name.
+                  type: array
+                  items: {$ref: "#/components/schemas/File"}
+                passes: {$ref: "#/components/schemas/PassList"}
+                target: {$ref: "#/components/schemas/Target"}
+                options: {$ref: "#/components/schemas/Options"}
+          application/octet-stream:
+            schema: {$ref: "#/components/schemas/File"}
+      responses:
+        "200":
+          description: The optimized model, or the report if `Accept` prefers `application/json`.
+          headers:
+            X-Fusion-Counts:
+              description: The report's `counters`.
+              required: true
+              content:
+                application/json:
+                  schema: {$ref: "#/components/schemas/Counts"}
+            X-Job-Id: {$ref: "#/components/headers/JobId"}
+          content:
+            application/octet-stream:
+              schema: {$ref: "#/components/schemas/File"}
+            application/json:
+              schema: {$ref: "#/components/schemas/Report"}
+        "400":
+          $ref: "#/components/responses/Problem"
+          description: "`invalid_option` or `invalid_request`: the options or the body are malformed."
+        "406":
+          $ref: "#/components/responses/Problem"
+          description: "`not_acceptable`: `Accept` allows neither the model nor the report."
+        "413":
+          $ref: "#/components/responses/Problem"
+          description: "`limit_exceeded`: the request or the model is past a limit."
+        "422":
+          $ref: "#/components/responses/Problem"
+          description: "`not_onnx`, `invalid_model` or `missing_data`: the model cannot be read."
+        "500":
+          $ref: "#/components/responses/Problem"
+          description: "`io_error` or `internal_error`: the service failed."
+        "503":
+          $ref: "#/components/responses/Problem"
+          description: "`cancelled`: the client closed its side of the connection."
+        "507":
+          $ref: "#/components/responses/Problem"
+          description: "`no_space`: the data directory is full."
+
+  /passes:
+    get:
+      operationId: listPasses
+      summary: List the targets, and the passes in the order in which they run.
+      responses:
+        "200":
+          description: The catalogue.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Catalogue"}
+
+  /healthz:
+    get:
+      operationId: checkHealth
+      summary: Say that the service is alive. It does not wait for a worker.
+      responses:
+        "200":
+          description: The service is alive.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [status, version]
+                additionalProperties: false
+                properties:
+                  status: {const: ok}
+                  version: {type: string}
+
+  /openapi.yaml:
+    get:
+      operationId: getContract
+      summary: Get this document.
+      responses:
+        "200":
+          description: This document.
+          content:
+            application/yaml: {}
+
+components:
+  headers:
+    JobId:
+      description: Names the job in the service's log.
+      required: true
+      schema: {type: string, pattern: "^[0-9a-f]{32}$"}
+
+  responses:
+    Problem:
+      description: The job was refused or failed.
+      headers:
+        X-Job-Id: {$ref: "#/components/headers/JobId"}
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+
+  schemas:
+    File:
+      type: string
+      format: binary
+      contentMediaType: application/octet-stream
+
+    Target:
+      description: >-
+        Where the result must run: one of ONNX Runtime's providers, or `onnx` for standard
+        operators only. The default is `cpu`.
+      type: string
+      enum: [cpu, cuda, rocm, onnx]
+
+    PassList:
+      description: >-
+        Names from `GET /passes`, as a comma list or a JSON array. `default` stands for the
+        target's default set, `-name` removes a pass, and `[]` runs none.
+      type: string
+      minLength: 1
+      examples: ["gelu,layer_norm", "default,-cleanup", '["gelu"]']
+
+    Options:
+      type: object
+      additionalProperties: false
+      properties:
+        passes:
+          oneOf:
+            - {$ref: "#/components/schemas/PassList"}
+            - {type: array, items: {type: string}}
+        target: {$ref: "#/components/schemas/Target"}
+
+    Counts:
+      type: object
+      additionalProperties: {type: integer, minimum: 0}
+
+    Change:
+      type: object
+      required: [before, after]
+      additionalProperties: false
+      properties:
+        before: {type: integer, minimum: 0}
+        after: {type: integer, minimum: 0}
+
+    Decline:
+      description: A near miss that is still unfused at the end.
+      type: object
+      required: [pass, node, code, message]
+      additionalProperties: false
+      properties:
+        pass: {type: string}
+        node:
+          description: The node's name, else its first output's. Empty if the whole pass is meant.
+          type: string
+        code:
+          type: string
+          enum:
+            - constant
+            - shape
+            - type
+            - layout
+            - shared_value
+            - unexpected_op
+            - target
+            - needs_assumption
+            - data_not_sent
+        message: {type: string}
+
+    Report:
+      type: object
+      required: [target, passes, exact, counters, declined, nodes, ops, bytes, timings_ms]
+      additionalProperties: false
+      properties:
+        target: {$ref: "#/components/schemas/Target"}
+        passes:
+          description: The selected passes, in the catalogue's order.
+          type: array
+          items: {type: string}
+        exact:
+          description: No lossy pass rewrote anything.
+          type: boolean
+        counters:
+          description: Rewrites by each selected pass, including those that a later pass absorbed.
+          $ref: "#/components/schemas/Counts"
+        declined:
+          type: array
+          items: {$ref: "#/components/schemas/Decline"}
+        nodes: {$ref: "#/components/schemas/Change"}
+        ops:
+          description: Nodes by operator, subgraphs included. Other domains read `domain.Type`.
+          type: object
+          required: [before, after]
+          additionalProperties: false
+          properties:
+            before: {$ref: "#/components/schemas/Counts"}
+            after: {$ref: "#/components/schemas/Counts"}
+        bytes: {$ref: "#/components/schemas/Change"}
+        timings_ms:
+          type: object
+          required: [read, passes, plan]
+          additionalProperties: {type: number, minimum: 0}
+
+    Catalogue:
+      type: object
+      required: [targets, passes]
+      additionalProperties: false
+      properties:
+        targets: {$ref: "#/components/schemas/Targets"}
+        passes:
+          type: array
+          items:
+            type: object
+            required: [name, summary, lossy, usable_on, default_on]
+            additionalProperties: false
+            properties:
+              name: {type: string}
+              summary: {type: string}
+              lossy: {type: boolean}
+              usable_on: {$ref: "#/components/schemas/Targets"}
+              default_on: {$ref: "#/components/schemas/Targets"}
+
+    Targets:
+      type: array
+      items: {$ref: "#/components/schemas/Target"}
+
+    Problem:
+      type: object
+      required: [type, title, status, code, detail]
+      additionalProperties: false
+      properties:
+        type: {const: "about:blank"}
+        title: {type: string}
+        status: {type: integer, minimum: 400, maximum: 599}
+        code:
+          type: string
+          enum:
+            - invalid_option
+            - invalid_request
+            - not_found
+            - method_not_allowed
+            - not_acceptable
+            - limit_exceeded
+            - not_onnx
+            - invalid_model
+            - missing_data
+            - io_error
+            - internal_error
+            - cancelled
+            - no_space
+        detail:
+          description: A sentence for people. Its wording may change.
+          type: string

@@ -1,0 +1,50 @@
+/* What a route implements, and what it is given. One thread handles an exchange throughout. */
+#ifndef SERVER_HTTP_ROUTE_H
+#define SERVER_HTTP_ROUTE_H
+
+#include "server/http/problem.h"
+#include "server/http/response.h"
+#include "server/jobs/pool.h"
+
+/* Shared by all connections. */
+struct resources {
+    const char *data_dir;
+    struct pool *pool;
+};
+
+#define JOB_ID_BYTES 16
+
+/* One request and its answer. */
+struct exchange {
+    const struct resources *resources;
+    struct MHD_Connection *connection;
+    const struct route *route;
+    void *state;                       /* The route's own. */
+    char job_id[2 * JOB_ID_BYTES + 1]; /* Empty unless the route made a job. */
+    struct problem problem;            /* Once set, it is the answer, and only `end` is called. */
+};
+
+/* All steps but `respond` are optional. */
+struct route {
+    const char *method;
+    const char *path;
+    void (*begin)(struct exchange *exchange);
+    void (*receive)(struct exchange *exchange, const char *bytes, size_t size);
+    struct MHD_Response *(*respond)(struct exchange *exchange);
+    void (*end)(void *state);
+};
+
+extern const struct route route_optimize;
+extern const struct route route_passes;
+extern const struct route route_health;
+extern const struct route route_openapi;
+
+static inline const char *exchange_header(const struct exchange *exchange, const char *name)
+{
+    return MHD_lookup_connection_value(exchange->connection, MHD_HEADER_KIND, name);
+}
+
+/* Tells the operator of a failure that is not the client's. */
+void exchange_log(const struct exchange *exchange, const char *message);
+
+#endif

@@ -1,0 +1,143 @@
+#include "server/http/upload.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "server/http/header.h"
+
+#define HOW_TO_SEND "curl -F model=@model.onnx"
+
+static enum status find_field(struct upload *upload, const char *name, struct error *err)
+{
+    struct names names = {.kind = "field"};
+    names_add(&names, "model"); /* In the order of enum part_kind. */
+    names_add(&names, "data");
+    option_names_add(&names);
+    size_t index;
+    if (names_find(&names, name, &index, err))
+        return err->status;
+    upload->kind = index < PART_OPTION ? (enum part_kind)index : PART_OPTION;
+    upload->field = names.items[index];
+    return STATUS_OK;
+}
+
+static enum status begin_part(void *context, const char *name, const char *file_name,
+                              struct error *err)
+{
+    struct upload *upload = context;
+    if (find_field(upload, name, err))
+        return err->status;
+    snprintf(upload->file_name, sizeof upload->file_name, "%s", file_name);
+    upload->option_size = 0;
+    if (upload->kind == PART_MODEL && upload->job->model_fd >= 0)
+        return error_set(err, STATUS_INVALID_REQUEST,
+                         "the request has two \"model\" parts; external data goes in \"data\"");
+    return upload->kind == PART_OPTION ? STATUS_OK
+                                       : spool_open(&upload->spool, upload->folder, err);
+}
+
+static enum status add_content(void *context, const char *bytes, size_t size, struct error *err)
+{
+    struct upload *upload = context;
+    if (upload->kind != PART_OPTION)
+        return spool_write(&upload->spool, bytes, size, err);
+    size_t room = sizeof upload->option - upload->option_size;
+    size_t kept = size < room ? size : room;
+    memcpy(upload->option + upload->option_size, bytes, kept);
+    upload->option_size += kept;
+    return STATUS_OK;
+}
+
+/* Reads the file into `line` if it is one short line of text, which no model is. */
+static bool holds_a_path(int fd, char *line, size_t capacity)
+{
+    ssize_t size = pread(fd, line, capacity, 0);
+    if (size <= 0 || (size_t)size == capacity)
+        return false;
+    line[size] = '\0';
+    for (ssize_t i = 0; i < size; i++) {
+        if (iscntrl((unsigned char)line[i]))
+            return false;
+    }
+    return line[0] != '<'; /* The core has better words for HTML. */
+}
+
+static enum status end_model(struct upload *upload, struct error *err)
+{
+    if (spool_take(&upload->spool, &upload->job->model_fd, err))
+        return err->status;
+    char line[300];
+    if (upload->file_name[0] || !holds_a_path(upload->job->model_fd, line, sizeof line))
+        return STATUS_OK;
+    return error_set(
+        err, STATUS_NOT_ONNX,
+        "got the text \"%s\" instead of a model; send the file itself, with -F and an @: %s", line,
+        HOW_TO_SEND);
+}
+
+static enum status end_data(struct upload *upload, struct error *err)
+{
+    int fd;
+    if (spool_take(&upload->spool, &fd, err))
+        return err->status;
+    if (upload->file_name[0])
+        return data_files_take(&upload->job->data, upload->file_name, fd, err);
+    /* A form whose file input was left blank still sends the part, nameless and empty. */
+    bool is_empty = lseek(fd, 0, SEEK_END) == 0;
+    close(fd);
+    if (is_empty)
+        return STATUS_OK;
+    return error_set(err, STATUS_INVALID_REQUEST,
+                     "a \"data\" part has no file name; send the file itself, with an @: "
+                     "curl -F data=@model.onnx.data");
+}
+
+static enum status end_part(void *context, struct error *err)
+{
+    struct upload *upload = context;
+    if (upload->kind == PART_MODEL)
+        return end_model(upload, err);
+    if (upload->kind == PART_DATA)
+        return end_data(upload, err);
+    return option_parser_add(&upload->options, upload->field, upload->option, upload->option_size,
+                             err);
+}
+
+void upload_init(struct upload *upload, struct job *job, const char *folder)
+{
+    *upload = (struct upload){.job = job, .folder = folder};
+    spool_init(&upload->spool);
+}
+
+enum status upload_begin(struct upload *upload, const char *content_type, struct error *err)
+{
+    static const struct multipart_handler handler = {begin_part, add_content, end_part};
+    upload->is_multipart = header_is(content_type, "multipart/form-data");
+    if (upload->is_multipart)
+        return multipart_init(&upload->multipart, content_type, &handler, upload, err);
+    return begin_part(upload, "model", "", err);
+}
+
+enum status upload_receive(struct upload *upload, const char *bytes, size_t size, struct error *err)
+{
+    return upload->is_multipart ? multipart_feed(&upload->multipart, bytes, size, err)
+                                : add_content(upload, bytes, size, err);
+}
+
+enum status upload_finish(struct upload *upload, struct error *err)
+{
+    if (upload->is_multipart ? multipart_finish(&upload->multipart, err) : end_part(upload, err))
+        return err->status;
+    if (upload->job->model_fd < 0)
+        return error_set(err, STATUS_INVALID_REQUEST,
+                         "the request has no \"model\" part; send one: " HOW_TO_SEND);
+    return option_parser_finish(&upload->options, &upload->job->options, err);
+}
+
+void upload_fini(struct upload *upload)
+{
+    spool_fini(&upload->spool);
+    option_parser_fini(&upload->options);
+}

@@ -1,0 +1,41 @@
+/* Turns a request's body, raw or multipart, into a job's files and options as it arrives. */
+#ifndef SERVER_HTTP_UPLOAD_H
+#define SERVER_HTTP_UPLOAD_H
+
+#include "server/http/multipart.h"
+#include "server/http/spool.h"
+#include "server/jobs/job.h"
+#include "server/options/parser.h"
+
+enum part_kind { PART_MODEL, PART_DATA, PART_OPTION };
+
+struct upload {
+    struct job *job;
+    const char *folder;
+    struct option_parser options;
+    bool is_multipart;
+    struct multipart multipart;
+
+    /* The part that is arriving. A raw body is one PART_MODEL. */
+    enum part_kind kind;
+    const char *field;
+    char file_name[MULTIPART_HEADERS_MAX_BYTES];
+    struct spool spool;
+    char option[OPTION_SIZE_MAX_BYTES + 1]; /* One more, so that the parser sees an excess. */
+    size_t option_size;
+};
+
+void upload_init(struct upload *upload, struct job *job, const char *folder);
+
+/* `content_type` may be NULL. */
+MUST_CHECK enum status upload_begin(struct upload *upload, const char *content_type,
+                                    struct error *err);
+MUST_CHECK enum status upload_receive(struct upload *upload, const char *bytes, size_t size,
+                                      struct error *err);
+
+/* On success the job is ready to run. */
+MUST_CHECK enum status upload_finish(struct upload *upload, struct error *err);
+
+void upload_fini(struct upload *upload);
+
+#endif

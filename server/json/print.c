@@ -1,0 +1,15 @@
+#include "server/json/print.h"
+
+#include <string.h>
+
+char *json_print_take(json_t *json, size_t *size)
+{
+    /* The precision keeps 0.1 from being printed as 0.10000000000000001. */
+    char *text = json_dumps(json, JSON_INDENT(2) | JSON_REAL_PRECISION(10));
+    json_decref(json);
+    if (!text)
+        return NULL;
+    *size = strlen(text) + 1;
+    text[*size - 1] = '\n';
+    return text;
+}
