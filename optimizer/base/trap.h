@@ -1,0 +1,30 @@
+/*
+ * The way out of a failed job.
+ *
+ * The core owns nothing but arena memory, so a failure at any depth jumps straight back to
+ * optimize(), which frees the arenas. Code between the two must never hold another resource.
+ */
+#ifndef OPTIMIZER_BASE_TRAP_H
+#define OPTIMIZER_BASE_TRAP_H
+
+#include <setjmp.h>
+#include <stdatomic.h>
+
+#include "optimizer/base/status.h"
+
+struct trap {
+    jmp_buf jump;
+    struct error error;
+    const atomic_bool *cancel;
+};
+
+_Noreturn void trap_raise(struct trap *trap, enum status status, const char *format, ...)
+    PRINTF_LIKE(3);
+
+/* Raises unless `status` is STATUS_OK. For calls that were handed &trap->error. */
+void trap_check(struct trap *trap, enum status status);
+
+/* Raises if the job was cancelled. Every loop whose length a client chooses calls this. */
+void trap_poll(struct trap *trap);
+
+#endif

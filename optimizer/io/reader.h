@@ -1,0 +1,32 @@
+/* From a file to a linked and sorted model, without its weights. */
+#ifndef OPTIMIZER_IO_READER_H
+#define OPTIMIZER_IO_READER_H
+
+#include "optimizer/io/wire.h"
+#include "optimizer/optimizer.h"
+
+struct reader {
+    struct wire wire;
+    struct model *model;
+    const struct request *request;
+    struct table data_files;
+};
+
+/* The model must have its trap and arenas. Bad input raises. */
+void model_read(struct model *model, const struct request *request);
+
+/* The rest is shared by the reader's own files. */
+
+/* If `name` is not NULL it gets the tensor's name, which is then left out of the kept fields. */
+struct tensor *read_tensor(struct reader *reader, struct range message, const char **name);
+struct tensor *read_sparse_tensor(struct reader *reader, const struct field *field,
+                                  const char **name);
+void read_declaration(struct reader *reader, struct range message, bool with_dims,
+                      struct declaration *declaration);
+void read_node(struct reader *reader, struct graph *graph, struct range message, unsigned depth);
+void read_graph(struct reader *reader, struct graph *graph, struct range message, unsigned depth);
+
+/* Resolves names by scope, recognizes operators and sorts the nodes. */
+void model_link(struct model *model);
+
+#endif

@@ -1,0 +1,14 @@
+/* Names for writing. Passes work on pointers and leave what they make nameless. */
+#ifndef OPTIMIZER_IR_NAMES_H
+#define OPTIMIZER_IR_NAMES_H
+
+#include "optimizer/ir/graph.h"
+
+/*
+ * Names every nameless value and new node, and renames whatever would clash: an inner value that
+ * hides an outer one, or a value or node that moved into a graph where its name is taken. The
+ * main graph's inputs and outputs never change.
+ */
+void model_settle_names(struct model *model);
+
+#endif

@@ -1,0 +1,42 @@
+/* A constant's type and dims, and a description of where its bytes are. */
+#ifndef OPTIMIZER_IR_TENSOR_H
+#define OPTIMIZER_IR_TENSOR_H
+
+#include "optimizer/ir/blob.h"
+#include "optimizer/ir/dtype.h"
+
+/* Stretches of the model file that hold whole protobuf fields, to be written back untouched. */
+struct extent {
+    uint64_t offset, size;
+    struct extent *next;
+};
+
+struct kept {
+    struct extent *first, *last;
+};
+
+enum storage {
+    STORAGE_RAW,    /* `data` has the elements as raw_data would. */
+    STORAGE_LIST,   /* They are varints, or in several pieces, among the kept fields. */
+    STORAGE_OPAQUE, /* Strings, segments, sparse tensors, unknown types: only ever copied. */
+};
+
+struct tensor {
+    enum dtype dtype;
+    enum storage storage;
+    bool sparse;
+    bool data_is_kept; /* Otherwise `data` is written as raw_data. */
+    size_t rank;
+    const int64_t *dims;
+    int64_t count;
+    struct blob data;
+    struct kept kept; /* Empty for a tensor that a pass made. An initializer's name is not in it. */
+};
+
+/* The number of elements, or -1 if a dim is negative or the product overflows. */
+int64_t dims_product(const int64_t *dims, size_t rank);
+
+struct tensor *tensor_create(struct arena *arena, enum dtype dtype, const int64_t *dims,
+                             size_t rank, struct blob data);
+
+#endif

@@ -1,0 +1,45 @@
+/* What a running pass works with, and how it says no. */
+#ifndef OPTIMIZER_MATCH_CONTEXT_H
+#define OPTIMIZER_MATCH_CONTEXT_H
+
+#include "optimizer/report.h"
+#include "optimizer/shape/infer.h"
+
+struct context {
+    struct model *model;
+    const struct options *options;
+    size_t pass;     /* Index into the catalogue. */
+    unsigned run;    /* Which of the job's pass runs this is. Only a pass's last one is reported. */
+    size_t rewrites; /* In this run. */
+    void **memory;   /* A slot that is the pass's own for the whole job. It starts as NULL. */
+};
+
+struct reason {
+    bool given;
+    enum why code;
+    char message[256];
+};
+
+/* A decline, kept on a node that a successful rewrite would remove. */
+struct note {
+    unsigned run;
+    const struct node *at; /* It may not have its name yet. */
+    struct decline decline;
+    struct note *next;
+};
+
+/* Fills `why` and returns false. A guard that returns false without it saw no near miss. */
+bool decline(struct reason *why, enum why code, const char *format, ...) PRINTF_LIKE(3);
+
+/* Reports `why` at node `at`. It replaces what this pass last said about `anchor`. */
+void context_note(struct context *context, struct node *anchor, const struct node *at,
+                  const struct reason *why);
+
+/* What to call a value in a message. */
+const char *value_label(const struct value *value);
+
+/* Calls `visit` on each node of each graph, in order, with dims set to that graph's scope. */
+void context_visit(struct context *context, void (*visit)(struct context *, struct node *, void *),
+                   void *data);
+
+#endif

@@ -1,0 +1,102 @@
+#include "optimizer/optimizer.h"
+
+#include <stdlib.h>
+#include <time.h>
+
+#include "optimizer/census.h"
+#include "optimizer/io/reader.h"
+#include "optimizer/io/writer.h"
+#include "optimizer/pipeline.h"
+
+struct result {
+    struct request request;
+    struct trap trap;
+    struct budget budget;
+    struct arena arena, scratch;
+    struct model model;
+    struct plan plan;
+    struct report report;
+};
+
+/* The milliseconds since the last call. */
+static double lap_ms(struct timespec *last)
+{
+    struct timespec before = *last;
+    clock_gettime(CLOCK_MONOTONIC, last);
+    return (double)(last->tv_sec - before.tv_sec) * 1e3 +
+           (double)(last->tv_nsec - before.tv_nsec) / 1e6;
+}
+
+static void run_job(struct result *job)
+{
+    struct model *model = &job->model;
+    struct report *report = &job->report;
+    struct timespec clock = {0};
+    lap_ms(&clock);
+    model_read(model, &job->request);
+    report->before = census_take(model, model->file_size + model->data_bytes);
+    report->read_ms = lap_ms(&clock);
+    pipeline_run(model, &job->request, report);
+    report->passes_ms = lap_ms(&clock);
+    model_plan(model, &job->plan);
+    report->after = census_take(model, job->plan.size);
+    report->plan_ms = lap_ms(&clock);
+}
+
+static enum status run_trapped(struct result *job)
+{
+    if (setjmp(job->trap.jump))
+        return job->trap.error.status;
+    run_job(job);
+    return STATUS_OK;
+}
+
+enum status optimize(const struct request *request, struct result **result, struct error *err)
+{
+    struct result *job = calloc(1, sizeof *job);
+    *result = NULL;
+    if (!job)
+        return error_set(err, STATUS_INTERNAL, "the machine is out of memory");
+    job->request = *request;
+    job->report.options = request->options;
+    job->trap.cancel = request->cancel;
+    job->budget.limit_bytes =
+        request->memory_limit_bytes ? request->memory_limit_bytes : DEFAULT_MEMORY_LIMIT_BYTES;
+    arena_init(&job->arena, &job->trap, &job->budget);
+    arena_init(&job->scratch, &job->trap, &job->budget);
+    job->model = (struct model){.trap = &job->trap, .arena = &job->arena, .scratch = &job->scratch};
+
+    enum status status = run_trapped(job);
+    arena_fini(&job->scratch);
+    if (status) {
+        *err = job->trap.error;
+        result_destroy(job);
+        return status;
+    }
+    *result = job;
+    return STATUS_OK;
+}
+
+const struct report *result_report(const struct result *result)
+{
+    return &result->report;
+}
+
+enum status result_read(const struct result *result, uint64_t offset, void *buffer, size_t size,
+                        struct error *err)
+{
+    return plan_read(&result->plan, offset, buffer, size, err);
+}
+
+enum status result_write(const struct result *result, int fd, struct error *err)
+{
+    return plan_write(&result->plan, fd, &result->request, err);
+}
+
+void result_destroy(struct result *result)
+{
+    if (!result)
+        return;
+    arena_fini(&result->arena);
+    free(result);
+}

@@ -1,0 +1,27 @@
+/* Gelu(x + bias) becomes BiasGelu(x, bias), and its tanh form FastGelu(x, bias). */
+#include "optimizer/passes/catalogue.h"
+#include "optimizer/passes/operands.h"
+
+static enum op fused_op(const struct match *m)
+{
+    return gelu_is_tanh(m->root) ? OP_MS_FAST_GELU : OP_MS_BIAS_GELU;
+}
+
+static bool guard(const struct match *m, struct reason *why)
+{
+    const struct value *bias = match_value(m, "bias");
+    return !node_input(m->root, 1) && looks_like_bias(bias) &&
+           target_runs(m->context, fused_op(m), match_dtype(m), why) &&
+           check_bias(bias, match_value(m, "x"), why);
+}
+
+static struct value *rewrite(struct builder *b, const struct match *m)
+{
+    return BUILD(b, fused_op(m), match_value(m, "x"),
+                 build_last_axes(b, match_value(m, "bias"), 1));
+}
+
+const struct rule bias_gelu_rules[] = {
+    {"Gelu|ms.Gelu|ms.FastGelu(Add(x, bias))", .guard = guard, .rewrite = rewrite},
+    {0},
+};

@@ -1,0 +1,93 @@
+/* x/2 * (1 + s(x)), where s is erf(x/sqrt 2) or its tanh approximation, becomes one node. */
+#include <math.h>
+
+#include "optimizer/passes/catalogue.h"
+
+#define TANH_SCALE 0.7978845608028654 /* sqrt(2/pi) */
+#define TANH_CUBIC 0.044715
+
+#define FACTORED(s) "prod(#outer, x, sum(#shift, prod(#gain, @" s "(poly(x)))))"
+#define MULTIPLIED_OUT(s) "Add(prod(#shift, x), prod(#gain, x, @" s "(poly(x))))"
+
+static bool check_outside(const struct match *m, enum op fused, struct reason *why)
+{
+    enum dtype dtype = match_dtype(m);
+    double factor = match_scalar(m, "outer") * match_scalar(m, "gain");
+    double offset = match_scalar(m, "shift") / match_scalar(m, "gain");
+    if (!target_runs(m->context, fused, dtype, why))
+        return false;
+    if (!scalar_near(factor, 0.5, dtype, 1))
+        return decline(why, WHY_CONSTANT, "outer factor is %g, need 0.5", factor);
+    if (!scalar_near(offset, 1, dtype, 1))
+        return decline(why, WHY_CONSTANT, "%s offset is %g, need 1", m->anchor->type, offset);
+    return match_keeps_rank(m, match_value(m, "x"), why);
+}
+
+static bool check_inside(const struct match *m, double scale, double cubic, struct reason *why)
+{
+    const double *found = m->polynomial;
+    const char *type = m->anchor->type;
+    enum dtype dtype = match_dtype(m);
+    if (!scalar_near(found[1], scale, dtype, 2))
+        return decline(why, WHY_CONSTANT, "%s scale is %.8g, need %.8g", type, found[1], scale);
+    if (!scalar_near(found[3] / found[1], cubic, dtype, 3))
+        return decline(why, WHY_CONSTANT, "%s cubic factor is %g, need %g", type,
+                       found[3] / found[1], cubic);
+    if (found[0] != 0 || found[2] != 0)
+        return decline(why, WHY_CONSTANT, "%s reads a constant or a square term too", type);
+    return true;
+}
+
+static enum op exact_op(const struct context *context)
+{
+    bool is_standard = context->options->target == TARGET_ONNX || target_has(context, OP_GELU);
+    return is_standard ? OP_GELU : OP_MS_GELU;
+}
+
+static bool gelu_guard(const struct match *m, struct reason *why)
+{
+    return check_outside(m, exact_op(m->context), why) && check_inside(m, M_SQRT1_2, 0, why);
+}
+
+static struct value *gelu_rewrite(struct builder *b, const struct match *m)
+{
+    return BUILD(b, exact_op(m->context), match_value(m, "x"));
+}
+
+const struct rule gelu_rules[] = {
+    {FACTORED("Erf"), .guard = gelu_guard, .rewrite = gelu_rewrite},
+    {MULTIPLIED_OUT("Erf"), .guard = gelu_guard, .rewrite = gelu_rewrite},
+    {0},
+};
+
+/* FastGelu refuses a tensor of rank 0, and the standard operator does not. */
+static enum op tanh_op(const struct match *m)
+{
+    bool needs_standard = match_value(m, "x")->rank < 1 && target_has(m->context, OP_GELU);
+    return m->context->options->target == TARGET_ONNX || needs_standard ? OP_GELU : OP_MS_FAST_GELU;
+}
+
+static bool fast_gelu_guard(const struct match *m, struct reason *why)
+{
+    const struct value *x = match_value(m, "x");
+    if (!check_outside(m, tanh_op(m), why) || !check_inside(m, TANH_SCALE, TANH_CUBIC, why))
+        return false;
+    if (tanh_op(m) == OP_MS_FAST_GELU && x->rank < 1)
+        return decline(why, WHY_SHAPE, "%s may have rank 0, which FastGelu refuses",
+                       value_label(x));
+    return true;
+}
+
+static struct value *fast_gelu_rewrite(struct builder *b, const struct match *m)
+{
+    struct node *node = STAGE(b, tanh_op(m), match_value(m, "x"));
+    if (node->op == OP_GELU)
+        stage_text(node, "approximate", "tanh");
+    return stage_finish(node);
+}
+
+const struct rule fast_gelu_rules[] = {
+    {FACTORED("Tanh"), .guard = fast_gelu_guard, .rewrite = fast_gelu_rewrite},
+    {MULTIPLIED_OUT("Tanh"), .guard = fast_gelu_guard, .rewrite = fast_gelu_rewrite},
+    {0},
+};

@@ -1,0 +1,22 @@
+/* Questions about operands that several fusions ask. */
+#ifndef OPTIMIZER_PASSES_OPERANDS_H
+#define OPTIMIZER_PASSES_OPERANDS_H
+
+#include "optimizer/match/builder.h"
+
+/* Whether `vector` has x's last `count` dims, after any leading 1s, and no higher rank than x. */
+bool spans_last_axes(const struct value *vector, const struct value *x, int count);
+
+/* Such a vector without its leading 1s. NULL gives NULL. */
+struct value *build_last_axes(struct builder *b, struct value *vector, int count);
+
+/* Whether adding it looks like adding a bias, so that it is a near miss if it cannot be fused. */
+bool looks_like_bias(const struct value *addend);
+
+/* Declines unless `bias` holds one number for each element of x's last axis. */
+bool check_bias(const struct value *bias, const struct value *x, struct reason *why);
+
+/* Whether a Gelu, FastGelu or BiasGelu computes the tanh form. */
+bool gelu_is_tanh(const struct node *node);
+
+#endif

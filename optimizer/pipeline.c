@@ -1,0 +1,133 @@
+#include "optimizer/pipeline.h"
+
+#include "optimizer/ir/names.h"
+#include "optimizer/ir/order.h"
+#include "optimizer/ir/validate.h"
+#include "optimizer/passes/catalogue.h"
+
+/* Both are far above what real models need. They bound the time for one that never settles. */
+#define MAX_ROUNDS 8
+#define MAX_REPEATS 8
+
+struct pipeline {
+    struct model *model;
+    const struct request *request;
+    struct report *report;
+    unsigned runs;
+    uint64_t version; /* Changes with the model, or with what is known about it. */
+    struct {
+        unsigned last_run;
+        uint64_t idle_at; /* The version at which it last found nothing to do. */
+        void *memory;
+    } passes[PASS_MAX];
+};
+
+static bool is_selected(const struct options *options, size_t index)
+{
+    return options->passes & PASS_BIT(index);
+}
+
+static bool is_usable(const struct options *options, size_t index)
+{
+    return pass_at(index)->usable_on & TARGET_BIT(options->target);
+}
+
+static void restore_order(struct model *model, const char *pass)
+{
+    FOR_EACH_GRAPH (graph, model)
+        if (graph_sort(graph))
+            trap_raise(model->trap, STATUS_INTERNAL, "a fault in onnxfuse: %s made a cycle", pass);
+#ifdef CHECK_PASSES
+    model_validate(model, pass);
+#endif
+}
+
+static void run_pass(struct pipeline *p, size_t index)
+{
+    const struct pass *pass = catalogue_at(index);
+    const struct request *request = p->request;
+    struct context context = {p->model, &request->options,       index, ++p->runs,
+                              0,        &p->passes[index].memory};
+    if (request->progress)
+        request->progress(request->context, pass->info.name, index, pass_count());
+    if (pass->run)
+        pass->run(&context);
+    else
+        rules_run(&context, pass->rules);
+    p->passes[index].last_run = context.run;
+    if (!context.rewrites) {
+        p->passes[index].idle_at = p->version;
+        return;
+    }
+    p->version++;
+    p->model->changed = true;
+    p->report->counters[index] += context.rewrites;
+    p->report->exact &= !pass->info.lossy;
+    restore_order(p->model, pass->info.name);
+}
+
+static void settle_stage(struct pipeline *p, enum stage stage)
+{
+    const struct options *options = &p->request->options;
+    uint64_t version = 0;
+    for (int repeat = 0; repeat < MAX_REPEATS && version != p->version; repeat++) {
+        version = p->version;
+        for (size_t i = 0; i < pass_count(); i++)
+            if (catalogue_at(i)->stage == stage && is_selected(options, i) &&
+                is_usable(options, i) && p->passes[i].idle_at != p->version)
+                run_pass(p, i);
+    }
+}
+
+static void settle(struct pipeline *p)
+{
+    uint64_t version = 0;
+    for (int round = 0; round < MAX_ROUNDS && version != p->version; round++) {
+        model_infer(p->model);
+        version = ++p->version;
+        for (enum stage stage = STAGE_SIMPLIFY + 1; stage < STAGE_COUNT; stage++) {
+            settle_stage(p, STAGE_SIMPLIFY);
+            settle_stage(p, stage);
+        }
+    }
+}
+
+static void gather_declines(struct pipeline *p)
+{
+    const struct options *options = &p->request->options;
+    struct arena *arena = p->model->arena;
+    LIST(struct decline) declines = {0};
+    for (size_t i = 0; i < pass_count(); i++)
+        if (is_selected(options, i) && !is_usable(options, i))
+            *LIST_PUSH(arena, &declines) =
+                (struct decline){i, "", WHY_TARGET,
+                                 arena_printf(arena, "target %s has no operator for this pass",
+                                              target_name(options->target))};
+    FOR_EACH_GRAPH (graph, p->model) {
+        FOR_EACH_NODE (node, graph) {
+            for (struct note *note = node->notes; note; note = note->next) {
+                note->decline.node = node_label(note->at);
+                if (note->run == p->passes[note->decline.pass].last_run)
+                    *LIST_PUSH(arena, &declines) = note->decline;
+            }
+        }
+    }
+    p->report->declines = declines.items;
+    p->report->decline_count = declines.count;
+}
+
+void pipeline_run(struct model *model, const struct request *request, struct report *report)
+{
+    struct pipeline pipeline = {.model = model, .request = request, .report = report, .version = 1};
+    report->exact = true;
+    if (request->options.passes && model->trainable)
+        trap_raise(model->trap, STATUS_INVALID_MODEL,
+                   "the model has training_info, whose graphs may read or change any value; export "
+                   "it for inference");
+    if (request->options.passes)
+        settle(&pipeline);
+    if (model->changed)
+        model_settle_names(model);
+    model_validate(model, "the last pass");
+    gather_declines(&pipeline);
+}

@@ -1,0 +1,112 @@
+#include "optimizer/shape/rules.h"
+
+/* An equality learned late can decide a comparison made early, and that can teach another. */
+#define MAX_SWEEPS 4
+
+void refine_output(const struct node *node, size_t index, struct shape shape)
+{
+    const struct value *first = node_input(node, 0);
+    value_refine(node_output(node, index), first ? first->dtype : DTYPE_UNKNOWN, shape);
+}
+
+struct shape input_shape(const struct node *node, size_t index)
+{
+    return value_shape(node_input(node, index));
+}
+
+/* A few integers of unknown origin may be a shape or a length, so each gets a symbol. */
+static void name_integers(struct value *value)
+{
+    if (!value || value->cells || value->rank > 1 || value_tensor(value) ||
+        (value->dtype != DTYPE_I64 && value->dtype != DTYPE_I32))
+        return;
+    union cell cells[MAX_RANK];
+    for (size_t i = 0; i < MAX_RANK; i++)
+        cells[i].integer = dim_unknown();
+    if (value_count(value) <= MAX_RANK)
+        value_refine_cells(value, cells);
+}
+
+void node_infer(const struct node *node)
+{
+    if (node->op == OP_CONSTANT) {
+        value_refine_from_tensor(node->outputs[0]);
+        return;
+    }
+    if (infer_elementwise(node) || infer_layout(node) || infer_indexing(node) ||
+        infer_contraction(node) || infer_spatial(node) || infer_fused(node))
+        node_evaluate(node);
+    else
+        infer_control(node);
+    for (size_t i = 0; i < node->output_count; i++)
+        name_integers(node->outputs[i]);
+}
+
+/* A runtime may skip a node that no output depends on, so such a node proves nothing. */
+static void mark_needed(struct graph *graph)
+{
+    for (struct node *node = graph->last; node; node = node->previous) {
+        node->needed = false;
+        for (size_t i = 0; i < node->output_count; i++) {
+            const struct use *use = node->outputs[i] ? node->outputs[i]->uses : NULL;
+            for (; use && !node->needed; use = use->next) {
+                const struct node *reader = use_node_in(use, graph);
+                node->needed = !reader || reader->needed;
+            }
+        }
+    }
+}
+
+void graph_infer(struct graph *graph)
+{
+    struct model *model = graph->model;
+    dims_enter(model->dims, graph, false);
+    for (size_t i = 0; i < graph->inputs.count; i++)
+        name_integers(graph->inputs.items[i].value);
+    mark_needed(graph);
+    FOR_EACH_NODE (node, graph) {
+        trap_poll(model->trap);
+        dims_enter(model->dims, graph, node->needed);
+        node_infer(node);
+    }
+    dims_enter(model->dims, graph, false);
+}
+
+static void take_type(struct value *value, const struct declaration *declaration)
+{
+    if (value && value->dtype == DTYPE_UNKNOWN)
+        value->dtype = declaration->dtype;
+}
+
+/* A runtime refuses a model whose recorded types are wrong, but it tolerates wrong shapes. */
+static void take_recorded_facts(struct graph *graph)
+{
+    for (size_t i = 0; i < graph->initializers.count; i++) {
+        struct value *value = graph->initializers.items[i];
+        if (!value->is_input || value_tensor(value))
+            value_refine_from_tensor(value);
+    }
+    for (size_t i = 0; i < graph->inputs.count; i++)
+        take_type(graph->inputs.items[i].value, &graph->inputs.items[i]);
+    for (size_t i = 0; i < graph->hints.count; i++)
+        take_type(graph->hints.items[i].value, &graph->hints.items[i]);
+    for (size_t i = 0; i < graph->declared_outputs.count; i++)
+        take_type(graph->outputs[i].value, &graph->declared_outputs.items[i]);
+}
+
+void model_infer(struct model *model)
+{
+    if (!model->dims) {
+        model->dims = dims_create(model->arena);
+        dims_enter(model->dims, model->graph, false);
+        FOR_EACH_GRAPH (graph, model)
+            take_recorded_facts(graph);
+        model_declare_inputs(model);
+    }
+    for (int sweep = 0; sweep < MAX_SWEEPS; sweep++) {
+        uint64_t lessons = dims_lessons(model->dims);
+        graph_infer(model->graph);
+        if (dims_lessons(model->dims) == lessons)
+            break;
+    }
+}

@@ -1,0 +1,115 @@
+/*
+ * Symbols for the declared dims of the model's inputs. Equal names mean equal sizes. A size is at
+ * least 1, unless only caches have it: inputs that the model appends something to.
+ */
+#include <string.h>
+
+#include "optimizer/shape/rules.h"
+
+#define SEARCH_STEPS 256
+
+struct named_size {
+    bool is_positive;
+    struct dim symbol;
+};
+
+static bool only_moves_data(enum op op)
+{
+    return op == OP_IDENTITY || op == OP_CAST || op == OP_TRANSPOSE || op == OP_GATHER ||
+           op == OP_SPLIT || op == OP_SQUEEZE || op == OP_UNSQUEEZE || op == OP_SLICE ||
+           op == OP_RESHAPE || op == OP_EXPAND || op == OP_DEQUANTIZE;
+}
+
+/* A node that appends to the value. When the search grows too long, any node will do. */
+static const struct node *find_appender(const struct value *value, int *steps)
+{
+    FOR_EACH_USE (use, value) {
+        const struct node *node = use->node;
+        if (!node || node->op == OP_SHAPE)
+            continue;
+        size_t slot = (size_t)(use - node->inputs);
+        bool is_attention = node->op == OP_ATTENTION || node->op == OP_MS_ATTENTION ||
+                            node->op == OP_MS_MULTI_HEAD_ATTENTION;
+        bool takes_past = (is_attention && slot >= 4 && value->dtype != DTYPE_I32) ||
+                          (node->op == OP_MS_GROUP_QUERY_ATTENTION && (slot == 3 || slot == 4));
+        if (node->op == OP_CONCAT || takes_past)
+            return node;
+        for (size_t i = 0; !slot && only_moves_data(node->op) && i < node->output_count; i++) {
+            if (--*steps < 0)
+                return node;
+            const struct node *found =
+                node->outputs[i] ? find_appender(node->outputs[i], steps) : NULL;
+            if (found)
+                return found;
+        }
+    }
+    return NULL;
+}
+
+/* Bit i is set if axis i may be empty. The first axis is the batch, unless it is appended to. */
+static unsigned emptiable_axes(const struct declaration *input)
+{
+    int steps = SEARCH_STEPS;
+    const struct node *appender = find_appender(input->value, &steps);
+    if (!appender)
+        return 0;
+    int axis =
+        appender->op == OP_CONCAT ? axis_within(node_int(appender, "axis", 0), input->rank) : 2;
+    for (size_t i = 0; appender->op == OP_CONCAT && i < appender->input_count; i++)
+        if (appender->inputs[i].value == input->value && axis >= 0)
+            return 1U << axis;
+    return axis > 0 ? ~1U : ~0U;
+}
+
+static struct named_size *size_named(struct table *sizes, const char *name)
+{
+    /* Tools write these for "any size", and two of them need not agree. */
+    if (!name || !*name || !strcmp(name, "?") || !strcmp(name, "None") || !strcmp(name, "-1"))
+        return NEW(sizes->arena, struct named_size, 1);
+    struct named_size *size = table_get_text(sizes, name);
+    if (!size) {
+        size = NEW(sizes->arena, struct named_size, 1);
+        table_set_text(sizes, name, size);
+    }
+    return size;
+}
+
+static bool has_shape(const struct declaration *input)
+{
+    return input->rank >= 0 && input->rank <= MAX_RANK && !value_tensor(input->value);
+}
+
+static void declare(struct model *model, const struct declaration *input, struct named_size **sizes)
+{
+    struct shape shape = shape_of_rank(input->rank);
+    for (int axis = 0; axis < shape.rank; axis++) {
+        struct named_size *size = sizes[axis];
+        if (input->dims[axis].size < 0 && !size->symbol.terms)
+            size->symbol = dim_symbol(model->dims, size->is_positive, LARGEST_DIM);
+        shape.dims[axis] =
+            input->dims[axis].size < 0 ? size->symbol : dim_of(input->dims[axis].size);
+    }
+    value_refine(input->value, input->dtype, shape);
+}
+
+void model_declare_inputs(struct model *model)
+{
+    const struct graph *graph = model->graph;
+    struct arena_mark mark = arena_mark(model->scratch);
+    struct table names = {.arena = model->scratch};
+    struct named_size **sizes =
+        NEW(model->scratch, struct named_size *, graph->inputs.count * MAX_RANK);
+    for (size_t i = 0; i < graph->inputs.count; i++) {
+        const struct declaration *input = &graph->inputs.items[i];
+        unsigned emptiable = has_shape(input) ? emptiable_axes(input) : 0;
+        for (int axis = 0; has_shape(input) && axis < input->rank; axis++) {
+            struct named_size *size = size_named(&names, input->dims[axis].symbol);
+            size->is_positive |= !(emptiable >> axis & 1);
+            sizes[i * MAX_RANK + (size_t)axis] = size;
+        }
+    }
+    for (size_t i = 0; i < graph->inputs.count; i++)
+        if (has_shape(&graph->inputs.items[i]))
+            declare(model, &graph->inputs.items[i], sizes + i * MAX_RANK);
+    arena_rewind(model->scratch, mark);
+}

@@ -1,0 +1,281 @@
+#include "optimizer/shape/polynomial.h"
+
+#include <math.h>
+#include <string.h>
+
+static const struct terms unknown_terms;
+
+struct dim dim_of(int64_t constant)
+{
+    return (struct dim){constant, NULL};
+}
+
+struct dim dim_unknown(void)
+{
+    return (struct dim){0, &unknown_terms};
+}
+
+bool dim_is_known(struct dim a)
+{
+    return a.terms != &unknown_terms;
+}
+
+struct dims *dims_create(struct arena *arena)
+{
+    struct dims *dims = NEW(arena, struct dims, 1);
+    dims->arena = dims->terms.arena = dims->compounds.arena = arena;
+    dims->epoch = 1;
+    return dims;
+}
+
+int64_t integer_gcd(int64_t a, int64_t b)
+{
+    if (a == INT64_MIN || b == INT64_MIN)
+        return 1;
+    while (b) {
+        int64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a < 0 ? -a : a;
+}
+
+size_t term_degree(const struct term *term)
+{
+    size_t degree = 0;
+    while (degree < MAX_DEGREE && term->atoms[degree])
+        degree++;
+    return degree;
+}
+
+/* Lexicographic order, which multiplication preserves, as long division needs. */
+static int compare_atoms(const struct term *a, const struct term *b)
+{
+    for (size_t i = 0; i < MAX_DEGREE; i++)
+        if (a->atoms[i] != b->atoms[i])
+            return a->atoms[i] > b->atoms[i] ? 1 : -1;
+    return 0;
+}
+
+void polynomial_init(struct polynomial *p, struct dim a)
+{
+    p->overflowed = !dim_is_known(a);
+    p->dims = a.terms ? a.terms->dims : NULL;
+    p->count = a.terms ? a.terms->count : 0;
+    if (p->count)
+        memcpy(p->items, a.terms->items, p->count * sizeof *p->items);
+    polynomial_add_term(p, (struct term){.coefficient = a.constant});
+}
+
+void polynomial_add_term(struct polynomial *p, struct term term)
+{
+    size_t at = 0;
+    while (at < p->count && compare_atoms(&p->items[at], &term) > 0)
+        at++;
+    struct term *slot = &p->items[at];
+    if (at < p->count && !compare_atoms(slot, &term)) {
+        p->overflowed |=
+            __builtin_add_overflow(slot->coefficient, term.coefficient, &slot->coefficient);
+        if (!slot->coefficient)
+            memmove(slot, slot + 1, (--p->count - at) * sizeof *slot);
+    } else if (term.coefficient && p->count == MAX_TERMS) {
+        p->overflowed = true;
+    } else if (term.coefficient) {
+        memmove(slot + 1, slot, (p->count++ - at) * sizeof *slot);
+        *slot = term;
+    }
+}
+
+struct dim polynomial_finish(const struct polynomial *p)
+{
+    if (p->overflowed)
+        return dim_unknown();
+    size_t count = p->count;
+    struct dim result = {0};
+    if (count && !p->items[count - 1].atoms[0])
+        result.constant = p->items[--count].coefficient;
+    if (!count || !p->dims)
+        return result;
+    size_t size = count * sizeof *p->items;
+    struct terms *terms = table_get(&p->dims->terms, p->items, size);
+    if (!terms) {
+        terms = arena_alloc(p->dims->arena, 1, sizeof *terms + size);
+        terms->dims = p->dims;
+        terms->id = (uint32_t)p->dims->terms.count + 1;
+        terms->lowest = -INFINITY;
+        terms->count = count;
+        memcpy(terms->items, p->items, size);
+        table_set(&p->dims->terms, terms->items, size, terms);
+    }
+    result.terms = terms;
+    return result;
+}
+
+struct dim term_as_dim(struct dims *dims, struct term term)
+{
+    struct polynomial p;
+    polynomial_init(&p, dim_of(0));
+    p.dims = dims;
+    polynomial_add_term(&p, term);
+    return polynomial_finish(&p);
+}
+
+static bool term_multiply(const struct term *a, const struct term *b, struct term *product)
+{
+    size_t left = term_degree(a);
+    size_t right = term_degree(b);
+    *product = (struct term){0};
+    if (left + right > MAX_DEGREE)
+        return false;
+    for (size_t i = 0, j = 0; i + j < left + right;) {
+        bool takes_left = j == right || (i < left && a->atoms[i] > b->atoms[j]);
+        product->atoms[i + j] = takes_left ? a->atoms[i] : b->atoms[j];
+        *(takes_left ? &i : &j) += 1;
+    }
+    return !__builtin_mul_overflow(a->coefficient, b->coefficient, &product->coefficient);
+}
+
+bool term_divide(struct term *term, const struct term *divisor)
+{
+    if (term->coefficient == INT64_MIN || term->coefficient % divisor->coefficient)
+        return false;
+    struct term quotient = {.coefficient = term->coefficient / divisor->coefficient};
+    size_t kept = 0;
+    size_t taken = 0;
+    for (size_t i = 0; i < term_degree(term); i++) {
+        if (taken < MAX_DEGREE && term->atoms[i] == divisor->atoms[taken])
+            taken++;
+        else
+            quotient.atoms[kept++] = term->atoms[i];
+    }
+    if (taken < term_degree(divisor))
+        return false;
+    *term = quotient;
+    return true;
+}
+
+static void add_product(struct polynomial *sum, const struct polynomial *p, const struct term *by)
+{
+    sum->overflowed |= p->overflowed;
+    sum->dims = sum->dims ? sum->dims : p->dims;
+    for (size_t i = 0; i < p->count; i++) {
+        struct term product;
+        sum->overflowed |= !term_multiply(&p->items[i], by, &product);
+        polynomial_add_term(sum, product);
+    }
+}
+
+struct dim raw_add_scaled(struct dim a, struct dim b, int64_t scale)
+{
+    int64_t addend = 0;
+    if (!b.terms) {
+        bool overflowed = __builtin_mul_overflow(b.constant, scale, &addend) ||
+                          __builtin_add_overflow(a.constant, addend, &a.constant);
+        return overflowed ? dim_unknown() : a;
+    }
+    struct polynomial sum;
+    struct polynomial other;
+    polynomial_init(&sum, a);
+    polynomial_init(&other, b);
+    add_product(&sum, &other, &(struct term){.coefficient = scale});
+    return polynomial_finish(&sum);
+}
+
+struct dim raw_mul(struct dim a, struct dim b)
+{
+    if (!a.terms || !b.terms)
+        return a.terms ? raw_add_scaled(dim_of(0), a, b.constant)
+                       : raw_add_scaled(dim_of(0), b, a.constant);
+    struct polynomial sum;
+    struct polynomial left;
+    struct polynomial right;
+    polynomial_init(&sum, dim_of(0));
+    polynomial_init(&left, a);
+    polynomial_init(&right, b);
+    sum.overflowed = right.overflowed;
+    for (size_t i = 0; i < right.count; i++)
+        add_product(&sum, &left, &right.items[i]);
+    return polynomial_finish(&sum);
+}
+
+struct dim raw_div_exact(struct dim a, struct dim b)
+{
+    struct polynomial quotient;
+    struct polynomial rest;
+    struct polynomial divisor;
+    polynomial_init(&quotient, dim_of(0));
+    polynomial_init(&rest, a);
+    polynomial_init(&divisor, b);
+    quotient.dims = rest.dims;
+    if (divisor.overflowed || !divisor.count)
+        return dim_unknown();
+    while (rest.count && !rest.overflowed && !quotient.overflowed) {
+        struct term step = rest.items[0];
+        if (!term_divide(&step, &divisor.items[0]))
+            return dim_unknown();
+        polynomial_add_term(&quotient, step);
+        step.coefficient = -step.coefficient;
+        add_product(&rest, &divisor, &step);
+    }
+    quotient.overflowed |= rest.overflowed;
+    return polynomial_finish(&quotient);
+}
+
+bool raw_same(struct dim a, struct dim b)
+{
+    return a.terms == b.terms && a.constant == b.constant && dim_is_known(a);
+}
+
+/* Infinite bounds stand for large numbers, so zero times one of them is zero. */
+static double times(double a, double b)
+{
+    return a == 0 || b == 0 ? 0 : a * b;
+}
+
+void raw_bounds(struct dim a, double *lowest, double *highest)
+{
+    *lowest = dim_is_known(a) ? 0 : -INFINITY;
+    *highest = dim_is_known(a) ? 0 : INFINITY;
+    for (size_t i = 0; a.terms && i < a.terms->count; i++) {
+        const struct term *term = &a.terms->items[i];
+        double low = (double)term->coefficient;
+        double high = low;
+        for (size_t j = 0; j < term_degree(term); j++) {
+            const struct atom *atom = atom_at(a.terms->dims, term->atoms[j]);
+            double corners[] = {times(low, atom->lowest), times(low, atom->highest),
+                                times(high, atom->lowest), times(high, atom->highest)};
+            low = fmin(fmin(corners[0], corners[1]), fmin(corners[2], corners[3]));
+            high = fmax(fmax(corners[0], corners[1]), fmax(corners[2], corners[3]));
+        }
+        *lowest += low;
+        *highest += high;
+    }
+    if (a.terms && dim_is_known(a))
+        *lowest = fmax(*lowest, a.terms->lowest);
+    *lowest += (double)a.constant;
+    *highest += (double)a.constant;
+}
+
+struct atom *atom_at(const struct dims *dims, uint32_t id)
+{
+    return dims->atoms.items[id - 1];
+}
+
+struct atom *atom_create(struct dims *dims, enum atom_kind kind)
+{
+    struct atom *atom = NEW(dims->arena, struct atom, 1);
+    *LIST_PUSH(dims->arena, &dims->atoms) = atom;
+    atom->id = (uint32_t)dims->atoms.count;
+    atom->kind = kind;
+    return atom;
+}
+
+struct dim atom_as_dim(struct dims *dims, const struct atom *atom)
+{
+    return term_as_dim(dims, (struct term){1, {atom->id}});
+}
+
+struct atom *term_lone_atom(const struct dims *dims, const struct term *term)
+{
+    return term_degree(term) == 1 ? atom_at(dims, term->atoms[0]) : NULL;
+}
