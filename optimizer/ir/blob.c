@@ -212,7 +212,8 @@ static enum status read_recipe(const struct recipe *recipe, uint64_t offset, uin
         struct patch patch = {offset / width, 1, offset % width, 0, out, width};
         patch.width = smaller(size, width - patch.start);
         if (patch.width == width)
-            patch.rows = smaller(size / width, BAND_BYTES / 16);
+            patch.rows = smaller(size / width,
+                                 BAND_BYTES / (recipe->element_bytes + !recipe->element_bytes));
         status = (recipe->element_bytes ? read_transposed : read_joined)(recipe, patch, band, err);
         offset += patch.rows * patch.width;
         out += patch.rows * patch.width;

@@ -35,7 +35,7 @@ struct blob blob_join_rows(struct arena *arena, const struct blob *parts, size_t
 struct blob blob_cut_rows(struct arena *arena, struct blob blob, uint64_t rows, uint64_t offset,
                           uint64_t size);
 
-/* The transpose of a matrix that has `rows` rows of elements of `element_bytes` each. */
+/* The transpose of a matrix that has `rows` rows of elements of at most 64 KiB each. */
 struct blob blob_transpose(struct arena *arena, struct blob blob, uint64_t rows,
                            size_t element_bytes);
 
