@@ -6,7 +6,7 @@
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define SPACES " \t\r\n"
-#define SEPARATORS ",;" SPACES
+#define SEPARATORS ",;\"'" SPACES /* Spreadsheets and cmd.exe leave quotes around names. */
 
 struct slice {
     const char *start;
