@@ -1,0 +1,33 @@
+"""Fixtures for the tests of the service and the command line."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("tests.e2e.contract", "tests.e2e.service")
+
+from tests.e2e.models import GELU  # noqa: E402
+from tests.e2e.service import Service, serving, wait_until  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def shared_service(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Service]:
+    with serving(tmp_path_factory.mktemp("data"), "--workers", "2") as running:
+        yield running
+
+
+@pytest.fixture
+def service(shared_service: Service) -> Iterator[Service]:
+    """Whatever a test sent, the service must go on serving and keep no file."""
+    yield shared_service
+    assert shared_service.request("GET", "/healthz").status_code == 200
+    wait_until(lambda: shared_service.open_uploads() == 0)
+    assert not list(shared_service.data_dir.iterdir())
+
+
+@pytest.fixture
+def model_path(tmp_path: Path) -> Path:
+    path = tmp_path / "model.onnx"
+    path.write_bytes(GELU)
+    return path

@@ -1,0 +1,102 @@
+"""Options mean the same, and fail the same, over HTTP and on the command line."""
+
+import json
+
+import pytest
+
+from tests.e2e.models import GELU
+from tests.e2e.service import counts, detail, run
+
+SPELLINGS = [
+    b"gelu,layer_norm",
+    b" Layer-Norm , GELU, gelu,",
+    b"gelu layer_norm",
+    b'"gelu";"layer_norm"',
+    b'["gelu", " LAYER_NORM "]',
+    b'\xef\xbb\xbf[\r\n  "gelu",\r\n  "layer_norm"\r\n]\r\n',
+    b"\xef\xbb\xbfgelu\r\n\r\nlayer_norm\r\n",
+    b"-cleanup,gelu,cleanup,layer_norm",
+]
+
+
+@pytest.mark.parametrize("text", SPELLINGS)
+def test_pass_list_spellings(service, model_path, tmp_path, text):
+    expected = {"gelu": 1, "layer_norm": 0}
+    assert counts(service.post(files={"model": GELU, "passes": ("passes.json", text)})) == expected
+
+    (tmp_path / "list").write_bytes(text)
+    for value in (text.decode(), f"@{tmp_path}/list"):
+        done = run("optimize", model_path, "-o", tmp_path / "out", "--passes", value, "--report=-")
+        assert json.loads(done.stdout)["counters"] == expected
+
+
+def test_repeated_fields_add_up(service):
+    assert counts(service.optimize(passes=["gelu", "cleanup"])).keys() == {"gelu", "cleanup"}
+
+
+def test_empty_array_runs_nothing(service):
+    report = service.report(passes="[]")
+    assert (report["passes"], report["nodes"]) == ([], {"before": 7, "after": 7})
+
+
+@pytest.mark.parametrize("passes", ["default,-gelu", "-gelu,default", "-gelu"])
+@pytest.mark.parametrize("target", ["cpu", "onnx"])
+def test_default_follows_a_target_that_comes_later(service, passes, target):
+    expected = [name for name in service.report(target=target)["passes"] if name != "gelu"]
+    assert service.report(passes=passes, target=target)["passes"] == expected
+
+
+@pytest.mark.parametrize("passes", [["gelu"], "gelu"])
+def test_options_object(service, model_path, tmp_path, passes):
+    options = json.dumps({"passes": passes, "target": " CUDA "})
+    done = run("optimize", model_path, "-o", tmp_path / "out", "--options", options, "--report=-")
+    for report in (service.report(options=options), json.loads(done.stdout)):
+        assert (report["passes"], report["target"]) == (["gelu"], "cuda")
+
+
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        ({"passes": "gleu"}, 'unknown pass "gleu"; did you mean "gelu"?'),
+        ({"passes": "default,-layernorm"}, 'did you mean "layer_norm"?'),
+        ({"passes": " , "}, "write [] for none"),
+        ({"passes": '["gelu"'}, '"passes" is not valid JSON'),
+        ({"passes": '["gelu", 1]'}, 'item 2 of "passes" is not a string'),
+        ({"passes": '{"passes": []}'}, 'belongs in "options"'),
+        ({"target": "cudaa"}, 'did you mean "cuda"?'),
+        ({"target": "tensorrt"}, "choose from cpu, cuda, rocm, onnx"),
+        ({"options": "{passes: []}"}, "(line 1, column 7)"),
+        ({"options": "[]"}, "must be a JSON object"),
+        ({"options": '{"traget": "cpu"}'}, 'unknown option "traget"; did you mean "target"?'),
+        ({"options": '{"target": 1}'}, '"target" must be a string'),
+        ({"options": '{"passes": true}'}, "must be a JSON array"),
+        ({"options": '{"target": "cpu"}', "target": "cuda"}, '"target" is given twice'),
+        ({"passes": "gelu", "options": '{"passes": []}'}, '"passes" is given twice'),
+    ],
+    ids=str,
+)
+def test_bad_option(service, model_path, tmp_path, fields, words):
+    message = detail(service.optimize(**fields), 400, "invalid_option")
+    assert words in message
+    assert detail(service.post(data=GELU, params=fields), 400, "invalid_option") == message
+
+    flags = [f"--{name}={value}" for name, value in fields.items()]
+    done = run("optimize", model_path, "-o", tmp_path / "out", *flags)
+    assert (done.returncode, done.stderr) == (2, f"onnxfuse: {message}\n")
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [("gelu".encode("utf-16"), "save it as UTF-8"), ("gélu".encode("latin-1"), '"g\ufffdlu"')],
+)
+def test_list_in_another_encoding(service, text, words):
+    assert words in detail(service.optimize(passes=text), 400, "invalid_option")
+
+
+def test_limits(service):
+    assert counts(service.optimize(passes="gelu".ljust(65536))) == {"gelu": 1}
+    too_long = service.optimize(passes="gelu".ljust(65537))
+    assert "longer than 65536 bytes" in detail(too_long, 413, "limit_exceeded")
+    too_many = service.optimize(passes="gelu," * 4097)
+    assert "more than 4096 items" in detail(too_many, 413, "limit_exceeded")
