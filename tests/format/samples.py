@@ -41,6 +41,14 @@ def holding(tensor: TensorProto, place: str = "initializer") -> onnx.ModelProto:
     return result
 
 
+def nested_sequences(depth: int) -> bytes:
+    """The TypeProto of a sequence of sequences, and so on."""
+    type_proto: bytes = relu().graph.input[0].type.SerializeToString()
+    for _ in range(depth):
+        type_proto = delimited(4, delimited(1, type_proto))
+    return type_proto
+
+
 def nested_ifs(depth: int) -> bytes:
     """A model with `depth` levels of subgraphs, past what the protobuf library would nest."""
     graph = _graph("g () => (float[N] y0) { y0 = Relu(x) }")

@@ -7,8 +7,8 @@ import re
 import struct
 import zipfile
 
-import onnx
 import pytest
+from onnx import TensorProto
 
 from tests.format import samples, wire
 from tests.support.program import ROOT
@@ -109,8 +109,14 @@ def test_data_that_disagrees_with_the_dims(program, type_name, raw, place):
 @pytest.mark.parametrize("dims", [[-1], [-2, -2], [2**62, 4], [2**32, 2**32], [2**62]], ids=str)
 def test_impossible_dims(program, dims):
     """The large ones wrap around to a size of zero bytes."""
-    tensor = onnx.TensorProto(name="w", data_type="FLOAT", dims=dims, raw_data=b"")
+    tensor = TensorProto(name="w", data_type=TensorProto.FLOAT, dims=dims, raw_data=b"")
     check_refused(program, samples.holding(tensor), r"\bw\b", "dim")
+
+
+def test_name_with_a_nul(program):
+    model = samples.relu()
+    model.graph.node[0].input[0] = "x\0other"
+    check_refused(program, model, "NUL")
 
 
 @pytest.mark.parametrize("depth", [33, 3000])
@@ -118,23 +124,9 @@ def test_subgraphs_nested_past_the_limit(program, depth):
     check_refused(program, samples.nested_ifs(depth), "nest", r"\b32\b")
 
 
-def nested_sequences(depth):
-    type_proto = samples.relu().graph.input[0].type.SerializeToString()
-    for _ in range(depth):
-        type_proto = wire.delimited(4, wire.delimited(1, type_proto))
-    return type_proto
-
-
-@pytest.mark.parametrize("place", ["input", "attribute", "function"])
-def test_deeply_nested_types(program, place):
+@pytest.mark.parametrize("field", [11, 12, 13], ids=["input", "output", "value_info"])
+def test_deeply_nested_types(program, field):
     """protobuf-c recurses without a limit, so these would overflow its stack."""
-    deep = nested_sequences(20_000)
-    value_info = wire.delimited(1, b"deep") + wire.delimited(2, deep)
-    node = wire.delimited(4, b"Optional") + wire.delimited(5, wire.delimited(14, deep))
-    graph = samples.relu().graph.SerializeToString()
-    source = {
-        "input": wire.model_around(graph + wire.delimited(11, value_info)),
-        "attribute": wire.model_around(graph + wire.delimited(1, node)),
-        "function": wire.model_around(graph) + wire.delimited(25, wire.delimited(12, value_info)),
-    }[place]
-    check_refused(program, source, "nest")
+    value_info = wire.delimited(1, b"x") + wire.delimited(2, samples.nested_sequences(20_000))
+    graph = samples.relu().graph.SerializeToString() + wire.delimited(field, value_info)
+    check_refused(program, wire.model_around(graph), "nest")

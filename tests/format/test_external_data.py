@@ -2,6 +2,7 @@
 
 import onnx
 import pytest
+from onnx import TensorProto
 
 from tests.format import samples
 from tests.support.models import copy_of, graphs
@@ -24,7 +25,9 @@ def save_apart(model, folder, **layout):
 
 def referring_to(folder, **entries):
     """A model whose four floats are said to lie where the entries say."""
-    tensor = onnx.TensorProto(name="w", data_type="FLOAT", dims=[4], data_location="EXTERNAL")
+    tensor = TensorProto(
+        name="w", data_type=TensorProto.FLOAT, dims=[4], data_location=TensorProto.EXTERNAL
+    )
     for key, value in entries.items():
         tensor.external_data.add(key=key, value=value)
     (folder / "model.onnx").write_bytes(samples.holding(tensor).SerializeToString())
@@ -87,7 +90,7 @@ def test_offset_and_length_are_optional(program, folder, entries, skipped):
     ("entries", "cause"),
     [
         ({"location": "absent.bin"}, "absent.bin"),
-        ({"offset": "0"}, "location"),
+        ({"offset": "0"}, "names no file"),
         ({"location": "w.bin", "offset": "8", "length": "16"}, "w.bin"),
         ({"location": "w.bin", "offset": str(2**64 - 8), "length": "16"}, "offset"),
         ({"location": "w.bin", "offset": "-8"}, "offset"),

@@ -71,16 +71,20 @@ def test_other_encodings_of_tensor_data(program, type_name, encoding, size):
     unpacked = [b"".join(wire.tag(number, wire_type) + each for each in half) for half in halves]
     first = packed[0] if encoding == "two_runs" else unpacked[0]
     second = unpacked[1] if encoding == "unpacked" else packed[1]
-    head = TensorProto(name="w", data_type=type_name, dims=[size]).SerializeToString()
+    head = TensorProto(
+        name="w", data_type=getattr(TensorProto, type_name), dims=[size]
+    ).SerializeToString()
     graph = samples.relu().graph.SerializeToString() + wire.delimited(5, first + head + second)
     check_round_trip(program, wire.model_around(graph))
 
 
 def test_packed_dims_and_attributes(program):
     """Writers that use onnx.proto3 pack these."""
-    tensor = TensorProto(name="w", data_type="FLOAT", raw_data=bytes(24)).SerializeToString()
+    tensor = TensorProto(
+        name="w", data_type=TensorProto.FLOAT, raw_data=bytes(24)
+    ).SerializeToString()
     tensor += wire.delimited(1, bytes([2, 3]))
-    perm = onnx.AttributeProto(name="perm", type="INTS").SerializeToString()
+    perm = onnx.AttributeProto(name="perm", type=onnx.AttributeProto.INTS).SerializeToString()
     perm += wire.delimited(8, bytes([1, 0]))
     node = helper.make_node("Transpose", ["w"], ["t"]).SerializeToString() + wire.delimited(5, perm)
     graph = samples.relu().graph.SerializeToString()
@@ -177,7 +181,7 @@ def every_kind_of_attribute():
     for index, value in enumerate(values):
         node.attribute.append(helper.make_attribute(f"one{index}", value, doc_string="Why."))
         node.attribute.append(helper.make_attribute(f"many{index}", [value, value]))
-    node.attribute.add(name="empty", type="INTS")
+    node.attribute.add(name="empty", type=onnx.AttributeProto.INTS)
     model.opset_import.add(domain="vendor", version=3)
     return model
 
@@ -199,9 +203,8 @@ def annotations():
 
 
 def odd_names():
-    """Two names differ only after a NUL."""
     model = samples.relu()
-    names = ["y", "a\0b", "a\0c", "名前 %s", "n" * 100_000]
+    names = ["y", "/a/b:0", " ", "名前 %s", "n" * 10_000]
     for source, name in pairwise(names):
         model.graph.node.append(helper.make_node("Neg", [source], [name], name=name, domain=""))
     return model
@@ -258,3 +261,17 @@ def test_subgraphs_nested_to_the_limit(program):
     # Too deep for the protobuf library to parse, and only the order of fields may differ.
     assert sorted(result.data) == sorted(source)
     assert result.report["ops"]["after"] == {"If": 32, "Neg": 32, "Relu": 1}
+
+
+@pytest.mark.parametrize("place", ["attribute", "function"])
+def test_deep_types_that_no_pass_reads_are_copied_undecoded(program, place):
+    deep = samples.nested_sequences(20_000)
+    graph = samples.relu().graph.SerializeToString()
+    if place == "attribute":
+        node = helper.make_node("Optional", [], ["none"]).SerializeToString()
+        node += wire.delimited(5, wire.delimited(1, b"type") + wire.delimited(14, deep))
+        source = wire.model_around(graph + wire.delimited(1, node))
+    else:
+        value_info = wire.delimited(1, b"x") + wire.delimited(2, deep)
+        source = wire.model_around(graph) + wire.delimited(25, wire.delimited(12, value_info))
+    assert deep in program.optimize(source, passes="[]").data
