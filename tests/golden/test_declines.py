@@ -1,0 +1,27 @@
+"""Every reason that the core can give for declining is pinned by a case."""
+
+import re
+
+from tests.golden.case import all_cases
+from tests.support.program import ROOT
+
+CALL = re.compile(r'\bdecline\([^;"]*?((?:"(?:[^"\\]|\\.)*"\s*)+)')
+CONVERSION = re.compile(r"%[-+ #\d.*]*[hlzjt]*[a-z]")
+
+
+def reason_formats():
+    for path in sorted((ROOT / "optimizer").rglob("*.c")):
+        for literals in CALL.findall(path.read_text()):
+            yield path.name, "".join(re.findall(r'"((?:[^"\\]|\\.)*)"', literals))
+
+
+def is_expected(reason_format, lines):
+    pattern = ".+".join(map(re.escape, CONVERSION.split(reason_format)))
+    return any(re.search(rf"\): {pattern}$", line) for line in lines)
+
+
+def test_every_decline_has_a_case():
+    lines = {line for case in all_cases() for line in case.expected_report()}
+    formats = list(reason_formats())
+    assert formats
+    assert [(file, text) for file, text in formats if not is_expected(text, lines)] == []
