@@ -1,6 +1,7 @@
 /* POST /optimize: receives a model, waits for its job and streams the result. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/random.h>
 
 #include "server/base/errors.h"
@@ -122,6 +123,18 @@ static struct MHD_Response *with_counts(struct MHD_Response *response, const str
     return response;
 }
 
+/* curl -d @FILE drops line breaks and NULs, which makes a good model look broken. */
+static void add_curl_hint(const struct exchange *exchange, struct error *err)
+{
+    const char *content_type = exchange_header(exchange, MHD_HTTP_HEADER_CONTENT_TYPE);
+    if (err->status != STATUS_INVALID_MODEL ||
+        !header_is(content_type, "application/x-www-form-urlencoded"))
+        return;
+    size_t used = strlen(err->message);
+    snprintf(err->message + used, sizeof err->message - used,
+             "; if it was sent with curl -d, which damages binary files, use -F model=@FILE");
+}
+
 static struct MHD_Response *respond(struct exchange *exchange)
 {
     struct optimizing *state = exchange->state;
@@ -130,6 +143,7 @@ static struct MHD_Response *respond(struct exchange *exchange)
     struct error err;
     if (upload_finish(&state->upload, &err) ||
         pool_run(exchange->resources->pool, &state->job, client, &err)) {
+        add_curl_hint(exchange, &err);
         problem_from_error(&exchange->problem, &err);
         return NULL;
     }

@@ -90,6 +90,12 @@ def test_path_instead_of_the_file(service, args):
     assert "-F model=@" in problem["detail"]
 
 
+def test_model_damaged_by_curl(service, model_path):
+    problem = json.loads(service.curl("-d", f"@{model_path}"))
+    assert problem["code"] == "invalid_model"
+    assert "curl -d, which damages binary files" in problem["detail"]
+
+
 MODEL_PART = ("Content-Disposition: form-data; name=model", GELU)
 TARGET_PART = ("Content-Disposition: form-data; name=target", b"cpu")
 BAD_BODIES = {
