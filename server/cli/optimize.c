@@ -52,6 +52,7 @@ static enum status run_job(const struct optimize_args *args, struct job *job, st
     struct progress progress;
     output_init(&model);
     output_init(&report);
+    model.replaces_input = output_same_file(args->output, args->input);
     progress_init(&progress, stderr, PROGRESS_DELAY_MS);
     job->options = args->options;
     job->data.model_path = args->input;

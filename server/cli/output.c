@@ -127,6 +127,18 @@ enum status output_open(struct output *output, const char *path, struct error *e
     return output->fd < 0 ? file_error(err, "write", path) : STATUS_OK;
 }
 
+/*
+ * ext4 starts writing a file to disk when it is renamed over another, which can double the time of
+ * a job. Swapping the two is as atomic and skips that, but is less safe in a power cut.
+ */
+static bool move_into_place(const struct output *output)
+{
+    if (!output->replaces_input &&
+        renameat2(AT_FDCWD, output->draft_path, AT_FDCWD, output->path, RENAME_EXCHANGE) == 0)
+        return unlink(output->draft_path) == 0;
+    return rename(output->draft_path, output->path) == 0;
+}
+
 enum status output_commit(struct output *output, struct error *err)
 {
     int fd = output->fd;
@@ -136,7 +148,7 @@ enum status output_commit(struct output *output, struct error *err)
         return file_error(err, "write", output->path);
     if (!output->draft_path[0])
         return STATUS_OK;
-    if (rename(output->draft_path, output->path) != 0)
+    if (!move_into_place(output))
         return file_error(err, "replace", output->path);
     forget_draft(output);
     return STATUS_OK;

@@ -9,6 +9,7 @@
 
 struct output {
     int fd;
+    bool replaces_input; /* Set by the caller: the old file could not be made again. */
     char path[PATH_MAX];
     char draft_path[PATH_MAX]; /* Empty for a pipe or a device, which is written directly. */
     struct output *next_draft;

@@ -118,6 +118,15 @@ def test_in_place_keeps_the_mode_and_the_link(model_path, tmp_path):
     assert sorted(os.listdir()) == ["link", "model.onnx"]
 
 
+def test_old_result_is_replaced_and_not_written_over(tmp_path):
+    (tmp_path / "out").write_bytes(b"old")
+    with open("out", "rb") as reader:
+        assert run("optimize", "model.onnx", "-o", "out").returncode == 0
+        assert reader.read() == b"old"
+    assert op_types(tmp_path / "out") == FUSED_OPS
+    assert sorted(os.listdir()) == ["model.onnx", "out"]
+
+
 def test_new_file_follows_the_umask(tmp_path):
     run("optimize", "model.onnx", "-o", "out", umask=0o027)
     assert (tmp_path / "out").stat().st_mode & 0o777 == 0o640
