@@ -6,12 +6,14 @@ from tests.golden.case import all_cases
 from tests.support.program import ROOT
 
 CALL = re.compile(r'\bdecline\([^;"]*?((?:"(?:[^"\\]|\\.)*"\s*)+)')
+WIDTH_MACRO = re.compile(r"\bPRI[dux]\d+")
 CONVERSION = re.compile(r"%[-+ #\d.*]*[hlzjt]*[a-z]")
 
 
 def reason_formats():
     for path in sorted((ROOT / "optimizer").rglob("*.c")):
-        for literals in CALL.findall(path.read_text()):
+        source = WIDTH_MACRO.sub('"d"', path.read_text())
+        for literals in CALL.findall(source):
             yield path.name, "".join(re.findall(r'"((?:[^"\\]|\\.)*)"', literals))
 
 
