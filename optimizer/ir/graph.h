@@ -153,9 +153,11 @@ struct model {
     struct dims *dims;
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the first argument is declared, not evaluated.
 #define FOR_EACH_NODE(n, g) for (struct node *n = (g)->first; n; n = n->next)
 #define FOR_EACH_USE(u, v) for (struct use *u = (v)->uses; u; u = u->next)
 #define FOR_EACH_GRAPH(g, m) for (struct graph *g = (m)->graph; g; g = graph_next(g))
+// NOLINTEND(bugprone-macro-parentheses)
 
 struct graph *graph_create(struct model *model, struct node *owner);
 struct graph *graph_next(const struct graph *graph);

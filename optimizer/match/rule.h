@@ -41,6 +41,12 @@ struct rule {
     struct value *(*rewrite)(struct builder *b, const struct match *m);
 };
 
+/* A looser pattern whose guard only ever declines, to name a near miss that no rule fits. */
+#define NEAR_MISS(text, explain)                                                                   \
+    {                                                                                              \
+        text, .guard = (explain)                                                                   \
+    }
+
 /* Applies each rule of a list to the whole model in turn. A rule without a pattern ends the list.
  */
 void rules_run(struct context *context, const struct rule *rules);

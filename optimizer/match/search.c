@@ -6,12 +6,13 @@
 struct goal {
     const struct pattern *pattern;
     struct value *value;
-    bool shareable;
+    const struct goal *next;
     /* For a product or a sum whose children from `child` on are still to be paired off. */
     const struct operands *operands;
     size_t child;
     unsigned taken;
-    const struct goal *next;
+
+    bool shareable; /* A node further up may be shared, so what it is made of may be too. */
 };
 
 struct search {

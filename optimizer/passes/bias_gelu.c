@@ -10,8 +10,11 @@ static enum op fused_op(const struct match *m)
 static bool guard(const struct match *m, struct reason *why)
 {
     const struct value *bias = match_value(m, "bias");
-    return !node_input(m->root, 1) && looks_like_bias(bias) &&
-           target_runs(m->context, fused_op(m), match_dtype(m), why) &&
+    if (!looks_like_bias(bias))
+        return false;
+    if (node_input(m->root, 1))
+        return decline(why, WHY_UNEXPECTED_OP, "the FastGelu has a bias already");
+    return target_runs(m->context, fused_op(m), match_dtype(m), why) &&
            check_bias(bias, match_value(m, "x"), why);
 }
 

@@ -9,6 +9,16 @@
 #define FACTORED(s) "prod(#outer, x, sum(#shift, prod(#gain, @" s "(poly(x)))))"
 #define MULTIPLIED_OUT(s) "Add(prod(#shift, x), prod(#gain, x, @" s "(poly(x))))"
 
+#define WITH_TENSOR_FACTOR(s) "prod(#outer, x, factor, sum(#shift, prod(#gain, @" s "(poly(x)))))"
+
+static bool explain_factor(const struct match *m, struct reason *why)
+{
+    /* With the half in place, the further factor is a gate, and the GELU is judged without it. */
+    return match_scalar(m, "outer") * match_scalar(m, "gain") == 1 &&
+           decline(why, WHY_CONSTANT, "outer factor %s is not a scalar constant",
+                   value_label(match_value(m, "factor")));
+}
+
 static bool check_outside(const struct match *m, enum op fused, struct reason *why)
 {
     enum dtype dtype = match_dtype(m);
@@ -57,6 +67,7 @@ static struct value *gelu_rewrite(struct builder *b, const struct match *m)
 const struct rule gelu_rules[] = {
     {FACTORED("Erf"), .guard = gelu_guard, .rewrite = gelu_rewrite},
     {MULTIPLIED_OUT("Erf"), .guard = gelu_guard, .rewrite = gelu_rewrite},
+    NEAR_MISS(WITH_TENSOR_FACTOR("Erf"), explain_factor),
     {0},
 };
 
@@ -89,5 +100,6 @@ static struct value *fast_gelu_rewrite(struct builder *b, const struct match *m)
 const struct rule fast_gelu_rules[] = {
     {FACTORED("Tanh"), .guard = fast_gelu_guard, .rewrite = fast_gelu_rewrite},
     {MULTIPLIED_OUT("Tanh"), .guard = fast_gelu_guard, .rewrite = fast_gelu_rewrite},
+    NEAR_MISS(WITH_TENSOR_FACTOR("Tanh"), explain_factor),
     {0},
 };

@@ -144,6 +144,27 @@ static struct value *rewrite(struct builder *b, const struct match *m)
     return build_cast(b, stage_finish(node), match_dtype(m));
 }
 
+static bool explain_epsilon(const struct match *m, struct reason *why)
+{
+    return decline(why, WHY_UNEXPECTED_OP,
+                   "epsilon is added after the square root of %s, not before",
+                   node_label(m->anchor));
+}
+
+static bool explain_power(const struct match *m, struct reason *why)
+{
+    double power = 0;
+    return !(value_scalar(match_value(m, "power"), &power) && power == 2) &&
+           decline(why, WHY_CONSTANT, "%s averages a power other than the square",
+                   node_label(m->anchor));
+}
+
+#define NEAR_MISSES(c)                                                                             \
+    NEAR_MISS("prod(#factor, " c ", sum(#epsilon, Sqrt(@ReduceMean(prod(#square, " c "^2))))^-1)", \
+              explain_epsilon),                                                                    \
+        NEAR_MISS("prod(#factor, " c ", sum(#epsilon, @ReduceMean(Pow(" c ", power)))^-0.5)",      \
+                  explain_power)
+
 #define NORM_RULE(text)                                                                            \
     {                                                                                              \
         text, .through_casts = true, .guard = guard, .rewrite = rewrite                            \
@@ -157,11 +178,13 @@ const struct rule layer_norm_rules[] = {
                           "    Sub(beta, Mul(mean=ReduceMean(x), scale)))"),
     NORM_RULE("prod(" STANDARDIZED ", gamma)"),
     NORM_RULE("prod(" STANDARDIZED ")"),
+    NEAR_MISSES(CENTRED("mean")),
     {0},
 };
 
 const struct rule rms_norm_rules[] = {
     NORM_RULE("prod(" RESCALED ", gamma)"),
     NORM_RULE("prod(" RESCALED ")"),
+    NEAR_MISSES("x"),
     {0},
 };

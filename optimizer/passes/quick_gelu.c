@@ -24,7 +24,15 @@ static struct value *rewrite(struct builder *b, const struct match *m)
     return stage_finish(node);
 }
 
+static bool explain_alpha(const struct match *m, struct reason *why)
+{
+    const struct value *alpha = match_value(m, "alpha");
+    return alpha->tensor &&
+           decline(why, WHY_CONSTANT, "alpha, %s, is not a scalar constant", value_label(alpha));
+}
+
 const struct rule quick_gelu_rules[] = {
     {"prod(#outer, x, @Sigmoid(poly(x)))", .guard = guard, .rewrite = rewrite},
+    NEAR_MISS("prod(#outer, x, @Sigmoid(prod(#inner, x, alpha)))", explain_alpha),
     {0},
 };
