@@ -21,6 +21,9 @@ struct pass_info {
     bool lossy;
     unsigned usable_on;  /* TARGET_BITs */
     unsigned default_on; /* TARGET_BITs */
+    /* The operators that hold its result, named as in a census, with spaces between. NULL if it
+     * only removes or rearranges. */
+    const char *operators;
 };
 
 /* The catalogue, in the order in which passes run. */

@@ -18,7 +18,7 @@ struct pipeline {
     struct {
         unsigned last_run;
         uint64_t idle_at; /* The version at which it last found nothing to do. */
-        void *memory;
+        struct table memory;
     } passes[PASS_MAX];
 };
 

@@ -90,3 +90,8 @@ bool op_is_quantization(enum op op)
     return op == OP_QUANTIZE || op == OP_DEQUANTIZE || op == OP_MS_QUANTIZE ||
            op == OP_MS_DEQUANTIZE;
 }
+
+bool op_only_reshapes(enum op op)
+{
+    return op == OP_RESHAPE || op == OP_FLATTEN || op == OP_SQUEEZE || op == OP_UNSQUEEZE;
+}

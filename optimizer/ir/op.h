@@ -221,4 +221,7 @@ bool op_takes_attribute(enum op op, const char *name);
 bool op_is_deterministic(enum op op);
 bool op_is_quantization(enum op op);
 
+/* Whether its result has the first input's elements in their order, under other dims. */
+bool op_only_reshapes(enum op op);
+
 #endif

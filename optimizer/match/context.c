@@ -64,3 +64,15 @@ void context_visit(struct context *context, void (*visit)(struct context *, stru
         }
     }
 }
+
+struct value *context_recall(const struct context *context, const void *key, size_t size)
+{
+    struct value *value = table_get(context->memory, key, size);
+    return value && !value->dead ? value : NULL;
+}
+
+void context_remember(struct context *context, const void *key, size_t size, struct value *value)
+{
+    context->memory->arena = context->model->arena;
+    table_set(context->memory, arena_copy(context->model->arena, key, size, 1), size, value);
+}

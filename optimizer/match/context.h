@@ -11,7 +11,7 @@ struct context {
     size_t pass;     /* Index into the catalogue. */
     unsigned run;    /* Which of the job's pass runs this is. Only a pass's last one is reported. */
     size_t rewrites; /* In this run. */
-    void **memory;   /* A slot that is the pass's own for the whole job. It starts as NULL. */
+    struct table *memory; /* The pass's own, for the whole job. */
 };
 
 struct reason {
@@ -34,6 +34,10 @@ bool decline(struct reason *why, enum why code, const char *format, ...) PRINTF_
 /* Reports `why` at node `at`. It replaces what this pass last said about `anchor`. */
 void context_note(struct context *context, struct node *anchor, const struct node *at,
                   const struct reason *why);
+
+/* A value that this pass made earlier in the job, under a key of its choice. NULL if it is gone. */
+struct value *context_recall(const struct context *context, const void *key, size_t size);
+void context_remember(struct context *context, const void *key, size_t size, struct value *value);
 
 /* What to call a value in a message. */
 const char *value_label(const struct value *value);

@@ -30,8 +30,11 @@ static void try_rule(struct context *context, struct node *node, void *data)
     struct reason why = {0};
     if (match_search(&m, prepared->rule, prepared->pattern, &why)) {
         struct builder b = builder_at(context, node);
-        struct value *old = node->outputs[0];
-        builder_rewrite(&b, old, prepared->rule->rewrite(&b, &m));
+        struct value *result = prepared->rule->rewrite(&b, &m);
+        if (result)
+            builder_replace(&b, node->outputs[0], result);
+        builder_commit(&b);
+        context->rewrites++;
     } else if (why.given) {
         context_note(context, m.anchor, node, &why);
     }

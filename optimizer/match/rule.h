@@ -37,7 +37,7 @@ struct rule {
      */
     bool (*guard)(const struct match *m, struct reason *why);
 
-    /* Returns what replaces the root's first output. It cannot decline. */
+    /* Returns what replaces the root's first output, or NULL to keep that. It cannot decline. */
     struct value *(*rewrite)(struct builder *b, const struct match *m);
 };
 
@@ -55,6 +55,9 @@ void rules_run(struct context *context, const struct rule *rules);
 struct value *match_value(const struct match *m, const char *name);
 struct node *match_node(const struct match *m, const char *name);
 double match_scalar(const struct match *m, const char *name);
+
+/* Whether anything outside the match reads the value. */
+bool match_is_needed_elsewhere(const struct match *m, const struct value *value);
 
 /* The type of the root's result. */
 enum dtype match_dtype(const struct match *m);

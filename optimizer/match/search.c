@@ -45,6 +45,12 @@ static bool stays_inside(const struct match *m, const struct value *value, struc
     return true;
 }
 
+bool match_is_needed_elsewhere(const struct match *m, const struct value *value)
+{
+    struct reason unused;
+    return !stays_inside(m, value, &unused);
+}
+
 static bool inner_values_vanish(const struct search *s, struct reason *why)
 {
     const struct match *m = s->reader.match;

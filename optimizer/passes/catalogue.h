@@ -27,11 +27,20 @@ struct pass {
 const struct pass *catalogue_at(size_t index);
 
 void run_cleanup(struct context *context);
+void run_constant_fold(struct context *context);
+void run_shape_fold(struct context *context);
 extern const struct rule layer_norm_rules[];
 extern const struct rule rms_norm_rules[];
 extern const struct rule gelu_rules[];
 extern const struct rule fast_gelu_rules[];
 extern const struct rule quick_gelu_rules[];
+extern const struct rule qordered_matmul_rules[];
+extern const struct rule skip_layer_norm_rules[];
+extern const struct rule bias_skip_layer_norm_rules[];
 extern const struct rule bias_gelu_rules[];
+extern const struct rule gemm_fast_gelu_rules[];
+extern const struct rule transpose_rules[];
+extern const struct rule insert_transpose_rules[];
+extern const struct rule gelu_approximation_rules[];
 
 #endif

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "optimizer/passes/catalogue.h"
+#include "optimizer/passes/operands.h"
 
 #define TANH_SCALE 0.7978845608028654 /* sqrt(2/pi) */
 #define TANH_CUBIC 0.044715
@@ -19,13 +20,12 @@ static bool explain_factor(const struct match *m, struct reason *why)
                    value_label(match_value(m, "factor")));
 }
 
-static bool check_outside(const struct match *m, enum op fused, struct reason *why)
+static bool check_outside(const struct match *m, struct reason *why)
 {
     enum dtype dtype = match_dtype(m);
     double factor = match_scalar(m, "outer") * match_scalar(m, "gain");
     double offset = match_scalar(m, "shift") / match_scalar(m, "gain");
-    if (!target_runs(m->context, fused, dtype, why))
-        return false;
+
     if (!scalar_near(factor, 0.5, dtype, 1))
         return decline(why, WHY_CONSTANT, "outer factor is %g, need 0.5", factor);
     if (!scalar_near(offset, 1, dtype, 1))
@@ -56,7 +56,8 @@ static enum op exact_op(const struct context *context)
 
 static bool gelu_guard(const struct match *m, struct reason *why)
 {
-    return check_outside(m, exact_op(m->context), why) && check_inside(m, M_SQRT1_2, 0, why);
+    return target_runs(m->context, exact_op(m->context), match_dtype(m), why) &&
+           check_outside(m, why) && check_inside(m, M_SQRT1_2, 0, why);
 }
 
 static struct value *gelu_rewrite(struct builder *b, const struct match *m)
@@ -71,30 +72,15 @@ const struct rule gelu_rules[] = {
     {0},
 };
 
-/* FastGelu refuses a tensor of rank 0, and the standard operator does not. */
-static enum op tanh_op(const struct match *m)
-{
-    bool needs_standard = match_value(m, "x")->rank < 1 && target_has(m->context, OP_GELU);
-    return m->context->options->target == TARGET_ONNX || needs_standard ? OP_GELU : OP_MS_FAST_GELU;
-}
-
 static bool fast_gelu_guard(const struct match *m, struct reason *why)
 {
-    const struct value *x = match_value(m, "x");
-    if (!check_outside(m, tanh_op(m), why) || !check_inside(m, TANH_SCALE, TANH_CUBIC, why))
-        return false;
-    if (tanh_op(m) == OP_MS_FAST_GELU && x->rank < 1)
-        return decline(why, WHY_SHAPE, "%s may have rank 0, which FastGelu refuses",
-                       value_label(x));
-    return true;
+    return check_tanh_gelu(m->context, match_value(m, "x"), match_dtype(m), why) &&
+           check_outside(m, why) && check_inside(m, TANH_SCALE, TANH_CUBIC, why);
 }
 
 static struct value *fast_gelu_rewrite(struct builder *b, const struct match *m)
 {
-    struct node *node = STAGE(b, tanh_op(m), match_value(m, "x"));
-    if (node->op == OP_GELU)
-        stage_text(node, "approximate", "tanh");
-    return stage_finish(node);
+    return build_tanh_gelu(b, match_value(m, "x"));
 }
 
 const struct rule fast_gelu_rules[] = {

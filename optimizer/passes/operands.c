@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "optimizer/match/target.h"
+
 bool spans_last_axes(const struct value *vector, const struct value *x, int count)
 {
     if (vector->rank < count || vector->rank > x->rank)
@@ -42,4 +44,30 @@ bool check_bias(const struct value *bias, const struct value *x, struct reason *
 bool gelu_is_tanh(const struct node *node)
 {
     return node->op == OP_MS_FAST_GELU || !strcmp(node_text(node, "approximate", "none"), "tanh");
+}
+
+/* FastGelu refuses a tensor of rank 0, and the standard operator does not. */
+static enum op tanh_gelu_op(const struct context *context, const struct value *x)
+{
+    bool needs_standard = x->rank < 1 && target_has(context, OP_GELU);
+    return context->options->target == TARGET_ONNX || needs_standard ? OP_GELU : OP_MS_FAST_GELU;
+}
+
+bool check_tanh_gelu(const struct context *context, const struct value *x, enum dtype dtype,
+                     struct reason *why)
+{
+    if (!target_runs(context, tanh_gelu_op(context, x), dtype, why))
+        return false;
+    if (tanh_gelu_op(context, x) == OP_MS_FAST_GELU && x->rank < 1)
+        return decline(why, WHY_SHAPE, "%s may have rank 0, which FastGelu refuses",
+                       value_label(x));
+    return true;
+}
+
+struct value *build_tanh_gelu(struct builder *b, struct value *x)
+{
+    struct node *node = STAGE(b, tanh_gelu_op(b->context, x), x);
+    if (node->op == OP_GELU)
+        stage_text(node, "approximate", "tanh");
+    return stage_finish(node);
 }

@@ -19,4 +19,9 @@ bool check_bias(const struct value *bias, const struct value *x, struct reason *
 /* Whether a Gelu, FastGelu or BiasGelu computes the tanh form. */
 bool gelu_is_tanh(const struct node *node);
 
+/* Declines unless the target has a node for the tanh form of x's GELU. */
+bool check_tanh_gelu(const struct context *context, const struct value *x, enum dtype dtype,
+                     struct reason *why);
+struct value *build_tanh_gelu(struct builder *b, struct value *x);
+
 #endif

@@ -254,6 +254,17 @@ static bool prevails(struct dim a, struct dim other)
     return (dim_at_least(other, 1) || is_clamped(other)) && dim_at_most(other, a);
 }
 
+/* min(a, n) for a constant n above 1 is 1 only where a is, so it broadcasts only against its equal.
+ */
+static bool is_capped(struct dim capped, struct dim a)
+{
+    const struct terms *terms = capped.terms;
+    if (!terms || terms->count != 1 || capped.constant || terms->items[0].coefficient != 1)
+        return false;
+    const struct atom *atom = term_lone_atom(terms->dims, &terms->items[0]);
+    return atom && atom->kind == ATOM_MIN && dim_equal(atom->a, a) && dim_at_least(atom->b, 2);
+}
+
 struct dim dim_broadcast(struct dim a, struct dim b)
 {
     a = dim_resolve(a);
@@ -264,6 +275,8 @@ struct dim dim_broadcast(struct dim a, struct dim b)
         return b;
     if (dim_at_least(a, 2) && dim_at_least(b, 2))
         return dim_require_equal(a, b);
+    if (is_capped(a, b) || is_capped(b, a))
+        dim_require_equal(a, b);
     if (prevails(a, b))
         return a;
     if (prevails(b, a))

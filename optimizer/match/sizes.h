@@ -1,0 +1,44 @@
+/* Computes symbolic dims at run time, from the shapes of values that are at hand. */
+#ifndef OPTIMIZER_MATCH_SIZES_H
+#define OPTIMIZER_MATCH_SIZES_H
+
+#include "optimizer/match/builder.h"
+
+/* It lives in the scratch arena. The first value offered for a dim stays its source. */
+struct sizes {
+    struct table sources;  /* A dim, to the value and axis that have it. */
+    struct table integers; /* Symbolic elements, to the value that holds them. */
+};
+
+struct size_source {
+    struct value *value;
+    int axis;
+};
+
+/* Starts with the inputs of the model and of `graph`. */
+void sizes_init(struct sizes *sizes, const struct graph *graph);
+
+/* The value must come before every node that will be built from it. */
+void sizes_offer(struct sizes *sizes, struct value *value);
+
+/* NULL if no live value has been offered with that dim, or with those very elements. */
+const struct size_source *sizes_source(const struct sizes *sizes, struct dim dim);
+struct value *sizes_same_as(const struct sizes *sizes, const struct value *value);
+
+/* Whether the source has all the dims, one after another. */
+bool sizes_are_one_run(const struct size_source *source, const struct shape *shape);
+
+bool sizes_can_build(const struct sizes *sizes, const struct shape *shape);
+
+/* The dims as a 1-D int64 value, or one dim as a scalar. They must be buildable. */
+struct value *sizes_build(struct builder *b, struct sizes *sizes, const struct shape *shape);
+struct value *sizes_build_scalar(struct builder *b, struct sizes *sizes, struct dim dim);
+
+/* A constant input for Reshape, with 0 and -1 for the symbolic dims. False if there is none. */
+bool reshape_target(const struct shape *from, const struct shape *to, int64_t *target);
+
+bool sizes_can_reshape(const struct sizes *sizes, const struct shape *from, const struct shape *to);
+struct value *sizes_reshape(struct builder *b, struct sizes *sizes, struct value *x,
+                            const struct shape *to);
+
+#endif

@@ -1,0 +1,19 @@
+/* What constant_fold and shape_fold share. */
+#ifndef OPTIMIZER_PASSES_FOLDING_H
+#define OPTIMIZER_PASSES_FOLDING_H
+
+#include "optimizer/match/sizes.h"
+
+/* Whether every input is a constant or is computed from constants. */
+bool inputs_are_constant(const struct node *node);
+
+/*
+ * Replaces a node whose outputs inference has computed. It refuses where that would store more
+ * than a few elements beyond what the node's inputs store.
+ */
+bool fold_evaluated(struct context *context, struct node *node);
+
+/* Simplifies a Reshape, Expand, Slice or the like by what is known of its shapes. */
+bool fold_layout(struct context *context, struct node *node);
+
+#endif

@@ -1,0 +1,91 @@
+/* Q(DQ(a) @ DQ(weight) + bias + DQ(residual)), all symmetric int8, becomes QOrderedMatMul. */
+#include "optimizer/passes/catalogue.h"
+#include "optimizer/passes/operands.h"
+#include "optimizer/passes/quantized.h"
+
+enum { ORDER_COLUMN_MAJOR, ORDER_ROW_MAJOR };
+
+static bool check_residual(const struct node *residual, const struct value *product,
+                           struct reason *why)
+{
+    const struct value *value = residual->outputs[0];
+    bool fits = value_same_shape(value, product) ||
+                (value->rank == 3 && product->rank == 3 && dim_is(value_dim(value, 0), 1) &&
+                 dim_equal(value_dim(value, 1), value_dim(product, 1)) &&
+                 dim_equal(value_dim(value, 2), value_dim(product, 2)));
+    if (!fits)
+        return decline(why, WHY_SHAPE,
+                       "the residual %s is not known to have the product's rows and columns",
+                       value_label(value));
+    return check_per_tensor(residual, why);
+}
+
+static bool check_constant_bias(const struct value *bias, const struct value *product,
+                                struct reason *why)
+{
+    if (!value_tensor(bias))
+        return decline(why, WHY_CONSTANT,
+                       "the addend %s is neither a constant bias nor an int8 residual",
+                       value_label(bias));
+    return check_bias(bias, product, why);
+}
+
+static bool guard(const struct match *m, struct reason *why)
+{
+    const struct value *a = match_value(m, "a");
+    const struct value *product = match_value(m, "product");
+    const struct value *bias = match_value(m, "bias");
+    const struct node *residual = match_node(m, "residual");
+    struct int8_activation activation;
+    struct int8_weight weight;
+    /* A dequantized addend is left to the rule that takes it as the residual. */
+    if ((!residual && value_made_by(bias, OP_DEQUANTIZE)) ||
+        !read_int8_activation(a, &activation, why) || !check_per_tensor(m->root, why) ||
+        !read_int8_weight(match_value(m, "weight"), &weight, why))
+        return false;
+    if (a->rank != 2 && a->rank != 3)
+        return decline(why, WHY_SHAPE, "%s is not known to have rank 2 or 3", value_label(a));
+    return target_runs(m->context, OP_MS_QORDERED_MAT_MUL, DTYPE_I8, why) &&
+           (!bias || check_constant_bias(bias, product, why)) &&
+           (!residual || check_residual(residual, product, why));
+}
+
+static struct value *rewrite(struct builder *b, const struct match *m)
+{
+    const struct node *residual = match_node(m, "residual");
+    struct int8_activation activation;
+    struct int8_weight weight;
+    struct reason unused;
+    read_int8_activation(match_value(m, "a"), &activation, &unused);
+    read_int8_weight(match_value(m, "weight"), &weight, &unused);
+
+    struct value *inputs[8] = {build_int8_activation(b, &activation)};
+    inputs[1] = build_tensor_scale(b, activation.dequantize);
+    inputs[2] = build_column_major(b, &weight);
+    inputs[3] =
+        value_count(weight.scale) == 1 ? build_reshape(b, weight.scale, NULL, 0) : weight.scale;
+    inputs[4] = build_tensor_scale(b, m->root);
+    inputs[5] = build_last_axes(b, match_value(m, "bias"), 1);
+    inputs[6] = residual ? node_input(residual, 0) : NULL;
+    inputs[7] = residual ? build_tensor_scale(b, residual) : NULL;
+    struct node *node = stage_node(b, OP_MS_QORDERED_MAT_MUL, inputs, COUNT_OF(inputs));
+    stage_int(node, "order_A", ORDER_ROW_MAJOR);
+    stage_int(node, "order_B", ORDER_COLUMN_MAJOR);
+    stage_int(node, "order_Y", ORDER_ROW_MAJOR);
+    return stage_finish(node);
+}
+
+#define PRODUCT "product=@MatMul(a, weight)"
+#define RESIDUAL "residual=*DequantizeLinear()"
+#define RULE(sum)                                                                                  \
+    {                                                                                              \
+        "QuantizeLinear(" sum ")", .guard = guard, .rewrite = rewrite                              \
+    }
+
+const struct rule qordered_matmul_rules[] = {
+    RULE("sum(" PRODUCT ", " RESIDUAL ", bias)"),
+    RULE("Add(" PRODUCT ", " RESIDUAL ")"),
+    RULE("Add(" PRODUCT ", bias)"),
+    RULE(PRODUCT),
+    {0},
+};

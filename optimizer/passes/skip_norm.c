@@ -1,0 +1,128 @@
+/* norm(x + skip + bias) becomes SkipLayerNormalization, or its simplified form for an RMS norm. */
+#include "optimizer/ir/order.h"
+#include "optimizer/passes/catalogue.h"
+#include "optimizer/passes/operands.h"
+
+#define SUM_OUTPUT 3
+#define STANDARD_EPSILON 1e-5F
+
+static enum op fused_op(const struct node *norm)
+{
+    return norm->op == OP_LAYER_NORM ? OP_MS_SKIP_NORM : OP_MS_SKIP_SIMPLIFIED_NORM;
+}
+
+/* The kernel does not check the batch, and repeats the skip over it. So x must be the larger. */
+static bool fits_kernel(const struct value *x, const struct value *skip)
+{
+    if (value_same_shape(x, skip))
+        return true;
+    return x->rank == 3 &&
+           (skip->rank == 2 || (skip->rank == 3 && dim_is(value_dim(skip, 0), 1))) &&
+           dim_equal(value_dim(x, -2), value_dim(skip, -2)) &&
+           dim_equal(value_dim(x, -1), value_dim(skip, -1));
+}
+
+static bool check_parameter(const struct value *parameter, const struct value *sum,
+                            struct reason *why)
+{
+    if (!parameter)
+        return true;
+    if (parameter->dtype != sum->dtype)
+        return decline(why, WHY_TYPE, "%s is %s, and the input is %s", value_label(parameter),
+                       dtype_name(parameter->dtype), dtype_name(sum->dtype));
+    if (value_may_depend_on(parameter, sum))
+        return decline(why, WHY_SHARED_VALUE, "%s may be computed from the sum",
+                       value_label(parameter));
+    return check_bias(parameter, sum, why);
+}
+
+static bool skip_guard(const struct match *m, struct reason *why)
+{
+    const struct value *sum = match_value(m, "sum");
+    const struct value *x = match_value(m, "x");
+    const struct value *skip = match_value(m, "skip");
+    /* The Add of a bias or a number is no residual. */
+    if (x->rank == 0 || x->rank == 1 || skip->rank == 0 || skip->rank == 1)
+        return false;
+    if (!target_runs(m->context, fused_op(m->root), sum->dtype, why))
+        return false;
+    if (sum->rank != 2 && sum->rank != 3)
+        return decline(why, WHY_SHAPE, "%s is not known to have rank 2 or 3", value_label(sum));
+    if (axis_within(node_int(m->root, "axis", -1), sum->rank) != sum->rank - 1)
+        return decline(why, WHY_LAYOUT, "the norm covers more than the last axis");
+    if (!fits_kernel(x, skip))
+        return decline(why, WHY_SHAPE,
+                       "%s and %s are not known to have one shape, up to a batch of 1",
+                       value_label(x), value_label(skip));
+    return check_parameter(node_input(m->root, 1), sum, why) &&
+           check_parameter(node_input(m->root, 2), sum, why);
+}
+
+static struct value *skip_rewrite(struct builder *b, const struct match *m)
+{
+    struct value *sum = match_value(m, "sum");
+    struct value *gamma = build_last_axes(b, node_input(m->root, 1), 1);
+    struct value *beta = build_last_axes(b, node_input(m->root, 2), 1);
+    struct node *node =
+        STAGE(b, fused_op(m->root), match_value(m, "x"), match_value(m, "skip"), gamma, beta);
+    stage_float(node, "epsilon", node_float(m->root, "epsilon", STANDARD_EPSILON));
+    if (match_is_needed_elsewhere(m, sum))
+        builder_replace(b, sum, stage_output(b, node, SUM_OUTPUT));
+    return stage_finish(node);
+}
+
+const struct rule skip_layer_norm_rules[] = {
+    {"LayerNormalization|SimplifiedLayerNormalization|RMSNormalization(sum=*Add(x, skip))",
+     .guard = skip_guard, .rewrite = skip_rewrite},
+    {0},
+};
+
+static size_t bias_slot(const struct node *node)
+{
+    return node->op == OP_MS_SKIP_NORM ? 4 : 3;
+}
+
+static bool bias_guard(const struct match *m, struct reason *why)
+{
+    const struct value *bias = match_value(m, "bias");
+    if (node_input(m->root, bias_slot(m->root)) || !looks_like_bias(bias))
+        return false;
+    if (match_value(m, "biased") == match_value(m, "other"))
+        return decline(why, WHY_SHARED_VALUE, "the biased value is both the input and the skip");
+    return check_bias(bias, match_value(m, "x"), why);
+}
+
+static struct value *take_bias(struct builder *b, const struct match *m, size_t slot)
+{
+    struct value *inputs[5] = {0};
+    for (size_t i = 0; i < m->root->input_count; i++)
+        inputs[i] = node_input(m->root, i);
+    inputs[slot] = match_value(m, "x");
+    inputs[bias_slot(m->root)] = build_last_axes(b, match_value(m, "bias"), 1);
+    struct node *node = stage_node(b, m->root->op, inputs, COUNT_OF(inputs));
+    stage_attrs_of(node, m->root);
+    for (size_t i = 1; i < m->root->output_count; i++)
+        if (m->root->outputs[i])
+            builder_replace(b, m->root->outputs[i], stage_output(b, node, i));
+    return stage_finish(node);
+}
+
+static struct value *take_input_bias(struct builder *b, const struct match *m)
+{
+    return take_bias(b, m, 0);
+}
+
+static struct value *take_skip_bias(struct builder *b, const struct match *m)
+{
+    return take_bias(b, m, 1);
+}
+
+#define SKIP_NORM "ms.SkipLayerNormalization|ms.SkipSimplifiedLayerNormalization"
+
+const struct rule bias_skip_layer_norm_rules[] = {
+    {SKIP_NORM "(biased=Add(x, bias), other)", .keeps_outputs = true, .guard = bias_guard,
+     .rewrite = take_input_bias},
+    {SKIP_NORM "(other, biased=Add(x, bias))", .keeps_outputs = true, .guard = bias_guard,
+     .rewrite = take_skip_bias},
+    {0},
+};
