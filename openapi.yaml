@@ -21,6 +21,7 @@ paths:
       parameters:
         - {name: passes, in: query, schema: {$ref: "#/components/schemas/PassList"}}
         - {name: target, in: query, schema: {$ref: "#/components/schemas/Target"}}
+        - {name: require, in: query, schema: {$ref: "#/components/schemas/RequireList"}}
         - name: options
           in: query
           content:
@@ -42,6 +43,7 @@ paths:
                   items: {$ref: "#/components/schemas/File"}
                 passes: {$ref: "#/components/schemas/PassList"}
                 target: {$ref: "#/components/schemas/Target"}
+                require: {$ref: "#/components/schemas/RequireList"}
                 options: {$ref: "#/components/schemas/Options"}
           application/octet-stream:
             schema: {$ref: "#/components/schemas/File"}
@@ -72,7 +74,57 @@ paths:
           description: "`limit_exceeded`: the request or the model is past a limit."
         "422":
           $ref: "#/components/responses/Problem"
-          description: "`not_onnx`, `invalid_model` or `missing_data`: the model cannot be read."
+          description: >-
+            `not_onnx`, `invalid_model` or `missing_data`: the model cannot be read.
+            `requirement_unmet`: a pass in `require` fell short.
+        "500":
+          $ref: "#/components/responses/Problem"
+          description: "`io_error` or `internal_error`: the service failed."
+        "503":
+          $ref: "#/components/responses/Problem"
+          description: "`cancelled`: the client closed its side of the connection."
+        "507":
+          $ref: "#/components/responses/Problem"
+          description: "`no_space`: the data directory is full."
+
+  /inspect:
+    post:
+      operationId: inspect
+      summary: Describe a model's interface, operators and sizes.
+      description: No weight is read, and external data files need not be sent. It takes no options.
+      requestBody:
+        required: true
+        content:
+          multipart/form-data:
+            schema:
+              type: object
+              required: [model]
+              additionalProperties: false
+              properties:
+                model: {$ref: "#/components/schemas/File"}
+                data:
+                  description: The model's external data files, matched by file name.
+                  type: array
+                  items: {$ref: "#/components/schemas/File"}
+          application/octet-stream:
+            schema: {$ref: "#/components/schemas/File"}
+      responses:
+        "200":
+          description: What the model holds.
+          headers:
+            X-Job-Id: {$ref: "#/components/headers/JobId"}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Inspection"}
+        "400":
+          $ref: "#/components/responses/Problem"
+          description: "`invalid_option` or `invalid_request`: an option, or a malformed body."
+        "413":
+          $ref: "#/components/responses/Problem"
+          description: "`limit_exceeded`: the request or the model is past a limit."
+        "422":
+          $ref: "#/components/responses/Problem"
+          description: "`not_onnx` or `invalid_model`: the model cannot be read."
         "500":
           $ref: "#/components/responses/Problem"
           description: "`io_error` or `internal_error`: the service failed."
@@ -158,6 +210,14 @@ components:
       minLength: 1
       examples: ["gelu,layer_norm", "default,-cleanup", '["gelu"]']
 
+    RequireList:
+      description: >-
+        Selected passes, as a comma list or a JSON array. The job fails if one of them declined
+        anything, or if it has `operators` and the result has none of them.
+      type: string
+      minLength: 1
+      examples: ["gelu,layer_norm"]
+
     Options:
       type: object
       additionalProperties: false
@@ -167,6 +227,12 @@ components:
             - {$ref: "#/components/schemas/PassList"}
             - {type: array, items: {type: string}}
         target: {$ref: "#/components/schemas/Target"}
+        require:
+          oneOf:
+            - {$ref: "#/components/schemas/RequireList"}
+            - {type: array, items: {type: string}}
+
+    Count: {type: integer, minimum: 0}
 
     Counts:
       type: object
@@ -238,6 +304,93 @@ components:
           required: [read, passes, plan]
           additionalProperties: {type: number, minimum: 0}
 
+    Port:
+      description: An input or an output, as the model declares it.
+      type: object
+      required: [name, type, dims]
+      additionalProperties: false
+      properties:
+        name: {type: string}
+        type:
+          type: string
+          examples: [float32, "sequence<map<int64,float32>>"]
+        dims:
+          description: Sizes, symbols, or null where neither is given. Null if there is no shape.
+          type: [array, "null"]
+          items: {type: [integer, string, "null"], minimum: 0}
+        has_default:
+          description: Present on an input that is also an initializer.
+          const: true
+
+    Inspection:
+      type: object
+      required:
+        [ir_version, opsets, producer, inputs, outputs, nodes, ops, functions, bytes, weights,
+         external_data]
+      additionalProperties: false
+      properties:
+        ir_version: {type: integer}
+        opsets:
+          type: array
+          items:
+            type: object
+            required: [domain, version]
+            additionalProperties: false
+            properties:
+              domain: {type: string, description: The default domain reads `ai.onnx`.}
+              version: {type: integer}
+        producer:
+          type: object
+          required: [name, version]
+          additionalProperties: false
+          properties:
+            name: {type: string}
+            version: {type: string}
+        inputs: {type: array, items: {$ref: "#/components/schemas/Port"}}
+        outputs: {type: array, items: {$ref: "#/components/schemas/Port"}}
+        nodes: {$ref: "#/components/schemas/Count"}
+        ops: {$ref: "#/components/schemas/Counts"}
+        functions:
+          type: array
+          items:
+            type: object
+            required: [name, nodes]
+            additionalProperties: false
+            properties:
+              name: {type: string}
+              nodes: {$ref: "#/components/schemas/Count"}
+        bytes:
+          type: object
+          required: [file, weights]
+          additionalProperties: false
+          properties:
+            file: {$ref: "#/components/schemas/Count"}
+            weights: {$ref: "#/components/schemas/Count"}
+        weights:
+          description: Initializers and tensor attributes by element type, external ones included.
+          type: object
+          additionalProperties:
+            type: object
+            required: [tensors, elements, bytes]
+            additionalProperties: false
+            properties:
+              tensors: {$ref: "#/components/schemas/Count"}
+              elements: {$ref: "#/components/schemas/Count"}
+              bytes: {$ref: "#/components/schemas/Count"}
+        external_data:
+          type: array
+          items:
+            type: object
+            required: [location, tensors, needed_bytes, found_bytes]
+            additionalProperties: false
+            properties:
+              location: {type: string}
+              tensors: {$ref: "#/components/schemas/Count"}
+              needed_bytes: {$ref: "#/components/schemas/Count"}
+              found_bytes:
+                description: The file's size, or null if it was not sent.
+                type: [integer, "null"]
+
     Catalogue:
       type: object
       required: [targets, passes]
@@ -248,7 +401,7 @@ components:
           type: array
           items:
             type: object
-            required: [name, summary, lossy, usable_on, default_on]
+            required: [name, summary, lossy, usable_on, default_on, operators]
             additionalProperties: false
             properties:
               name: {type: string}
@@ -256,6 +409,10 @@ components:
               lossy: {type: boolean}
               usable_on: {$ref: "#/components/schemas/Targets"}
               default_on: {$ref: "#/components/schemas/Targets"}
+              operators:
+                description: What `require` looks for in the result. If empty, only declines count.
+                type: array
+                items: {type: string}
 
     Targets:
       type: array
@@ -281,6 +438,7 @@ components:
             - not_onnx
             - invalid_model
             - missing_data
+            - requirement_unmet
             - io_error
             - internal_error
             - cancelled
@@ -288,3 +446,18 @@ components:
         detail:
           description: A sentence for people. Its wording may change.
           type: string
+        unmet:
+          description: With `requirement_unmet`, each required pass that fell short.
+          type: array
+          minItems: 1
+          items:
+            type: object
+            required: [pass, cause]
+            additionalProperties: false
+            properties:
+              pass: {type: string}
+              cause: {type: string, enum: [declined, no_operator]}
+        declined:
+          description: With `requirement_unmet`, the declines of the required passes.
+          type: array
+          items: {$ref: "#/components/schemas/Decline"}

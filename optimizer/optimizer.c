@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "optimizer/census.h"
+#include "optimizer/inspect.h"
 #include "optimizer/io/reader.h"
 #include "optimizer/io/writer.h"
 #include "optimizer/pipeline.h"
@@ -16,7 +17,10 @@ struct result {
     struct model model;
     struct plan plan;
     struct report report;
+    struct inspection inspection;
 };
+
+typedef void (*work_fn)(struct result *job);
 
 /* The milliseconds since the last call. */
 static double lap_ms(struct timespec *last)
@@ -27,7 +31,7 @@ static double lap_ms(struct timespec *last)
            (double)(last->tv_nsec - before.tv_nsec) / 1e6;
 }
 
-static void run_job(struct result *job)
+static void optimize_model(struct result *job)
 {
     struct model *model = &job->model;
     struct report *report = &job->report;
@@ -43,15 +47,21 @@ static void run_job(struct result *job)
     report->plan_ms = lap_ms(&clock);
 }
 
-static enum status run_trapped(struct result *job)
+static void inspect_model(struct result *job)
+{
+    model_inspect(&job->model, &job->request, &job->inspection);
+}
+
+static enum status run_trapped(work_fn work, struct result *job)
 {
     if (setjmp(job->trap.jump))
         return job->trap.error.status;
-    run_job(job);
+    work(job);
     return STATUS_OK;
 }
 
-enum status optimize(const struct request *request, struct result **result, struct error *err)
+static enum status run_job(work_fn work, const struct request *request, struct result **result,
+                           struct error *err)
 {
     struct result *job = calloc(1, sizeof *job);
     *result = NULL;
@@ -66,7 +76,7 @@ enum status optimize(const struct request *request, struct result **result, stru
     arena_init(&job->scratch, &job->trap, &job->budget);
     job->model = (struct model){.trap = &job->trap, .arena = &job->arena, .scratch = &job->scratch};
 
-    enum status status = run_trapped(job);
+    enum status status = run_trapped(work, job);
     arena_fini(&job->scratch);
     if (status) {
         *err = job->trap.error;
@@ -75,6 +85,21 @@ enum status optimize(const struct request *request, struct result **result, stru
     }
     *result = job;
     return STATUS_OK;
+}
+
+enum status optimize(const struct request *request, struct result **result, struct error *err)
+{
+    return run_job(optimize_model, request, result, err);
+}
+
+enum status inspect(const struct request *request, struct result **result, struct error *err)
+{
+    return run_job(inspect_model, request, result, err);
+}
+
+const struct inspection *result_inspection(const struct result *result)
+{
+    return &result->inspection;
 }
 
 const struct report *result_report(const struct result *result)

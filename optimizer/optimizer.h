@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "optimizer/base/status.h"
+#include "optimizer/inspection.h"
 #include "optimizer/report.h"
 
 #define DEFAULT_MEMORY_LIMIT_BYTES ((size_t)1 << 30)
@@ -43,6 +44,13 @@ MUST_CHECK enum status result_read(const struct result *result, uint64_t offset,
 
 /* Writes the whole optimized model at the descriptor's position. It may be a pipe. */
 MUST_CHECK enum status result_write(const struct result *result, int fd, struct error *err);
+
+/* Ignores the options. The result serves result_inspection and result_destroy only. */
+MUST_CHECK enum status inspect(const struct request *request, struct result **result,
+                               struct error *err);
+
+/* Lives until result_destroy. */
+const struct inspection *result_inspection(const struct result *result);
 
 void result_destroy(struct result *result);
 

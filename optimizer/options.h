@@ -34,6 +34,7 @@ uint64_t pass_defaults(enum target target);
 struct options {
     enum target target;
     uint64_t passes;
+    uint64_t required; /* Among `passes`. The caller judges the report by it. */
 };
 
 #endif

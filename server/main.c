@@ -9,7 +9,7 @@
 #include "server/cli/command.h"
 
 static const struct command *const commands[] = {&command_serve, &command_optimize,
-                                                 &command_passes};
+                                                 &command_inspect, &command_passes};
 
 static void print_overview(FILE *stream)
 {
@@ -78,6 +78,7 @@ int main(int argc, char **argv)
     struct error err = {0};
     enum outcome outcome = dispatch(argv + 1, &err);
     if (outcome != OUTCOME_DONE) {
+        fflush(stdout); /* In a log of both streams, the cause comes last. */
         fputs("onnxfuse: ", stderr);
         text_print(stderr, err.message);
         fputc('\n', stderr);

@@ -90,6 +90,25 @@ static struct blob open_data_file(struct reader *reader, const char *name, const
     return *file;
 }
 
+static void outline_data_file(struct reader *reader, const char *name, const char *location,
+                              uint64_t end)
+{
+    struct arena *arena = reader->model->arena;
+    if (end > INT64_MAX)
+        trap_raise(reader->model->trap, STATUS_INVALID_MODEL,
+                   "tensor '%s' has external data beyond the end of any file", name);
+    struct external_file *file = table_get_text(&reader->data_files, location);
+    if (!file) {
+        file = NEW(arena, struct external_file, 1);
+        file->location = arena_text(arena, location, strlen(location));
+        table_set_text(&reader->data_files, file->location, file);
+        *LIST_PUSH(arena, &reader->outline->external_files) = file;
+    }
+    file->tensors++;
+    if (end > file->needed_bytes)
+        file->needed_bytes = end;
+}
+
 static const char *reference_entry(struct model *model, const Onnx__TensorProto *header,
                                    const char *key)
 {
@@ -131,6 +150,12 @@ static void locate_external(struct reader *reader, const Onnx__TensorProto *head
     else if (!size)
         trap_raise(model->trap, STATUS_INVALID_MODEL,
                    "tensor '%s' has external data of unknown length", name);
+    if (reader->outline) {
+        outline_data_file(reader, name, location, offset + size);
+        tensor->data = blob_of_file(-1, offset, size);
+        tensor->storage = STORAGE_OPAQUE;
+        return;
+    }
     struct blob file = open_data_file(reader, name, location);
     if (offset > file.size || size > file.size - offset)
         trap_raise(model->trap, STATUS_INVALID_MODEL,

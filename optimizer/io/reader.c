@@ -160,7 +160,8 @@ static void require_whole_model(struct model *model)
                    "the model imports no opset: it is truncated, or was saved incomplete");
 }
 
-void model_read(struct model *model, const struct request *request)
+void model_read_outline(struct model *model, const struct request *request,
+                        struct inspection *outline)
 {
     struct stat file;
     if (fstat(request->model_fd, &file))
@@ -168,7 +169,8 @@ void model_read(struct model *model, const struct request *request)
     model->fd = request->model_fd;
     model->file_size = (uint64_t)file.st_size;
 
-    struct reader reader = {.model = model, .request = request, .data_files.arena = model->arena};
+    struct reader reader = {
+        .model = model, .request = request, .data_files.arena = model->arena, .outline = outline};
     wire_init(&reader.wire, model, model->arena);
     refuse_foreign_file(&reader);
     struct range message = {0, model->file_size};
@@ -179,4 +181,9 @@ void model_read(struct model *model, const struct request *request)
     }
     require_whole_model(model);
     model_link(model);
+}
+
+void model_read(struct model *model, const struct request *request)
+{
+    model_read_outline(model, request, NULL);
 }

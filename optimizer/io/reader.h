@@ -9,11 +9,18 @@ struct reader {
     struct wire wire;
     struct model *model;
     const struct request *request;
-    struct table data_files;
+    struct table data_files;    /* Of blobs or, for an outline, of its external files. */
+    struct inspection *outline; /* NULL unless only an outline is read. */
 };
 
 /* The model must have its trap and arenas. Bad input raises. */
 void model_read(struct model *model, const struct request *request);
+
+/* Lists the external data files in `outline` and opens none, so no pass may run on the model. */
+void model_read_outline(struct model *model, const struct request *request,
+                        struct inspection *outline);
+
+struct port read_port(struct wire *wire, const struct declaration *declaration);
 
 /* The rest is shared by the reader's own files. */
 

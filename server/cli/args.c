@@ -8,7 +8,7 @@ static bool is_flag(const char *arg)
     return arg[0] == '-' && arg[1] != '\0';
 }
 
-static enum status find_flag(const char *arg, const struct names *flags, const char **flag,
+static enum status find_flag(const char *arg, const struct names *flags, size_t *index,
                              struct error *err)
 {
     if (strcmp(arg, "-o") == 0)
@@ -17,11 +17,7 @@ static enum status find_flag(const char *arg, const struct names *flags, const c
         return error_set(err, STATUS_INVALID_OPTION, "unknown option \"%.64s\"", arg);
     char typed[80];
     snprintf(typed, sizeof typed, "%.*s", (int)strcspn(arg + 2, "="), arg + 2);
-    size_t index;
-    if (names_find(flags, typed, &index, err))
-        return err->status;
-    *flag = flags->items[index];
-    return STATUS_OK;
+    return names_find(flags, typed, index, err);
 }
 
 /* Moves `args` on if the value is an argument of its own. "-gelu" is a value, "--target" is not. */
@@ -37,6 +33,23 @@ static const char *flag_value(char ***args)
     return next;
 }
 
+static enum status read_flag(char ***args, const struct names *flags, const char **flag,
+                             const char **value, struct error *err)
+{
+    const char *typed = **args;
+    size_t index = 0;
+    if (find_flag(typed, flags, &index, err))
+        return err->status;
+    bool is_switch = index < flags->switch_count;
+    *flag = flags->items[index];
+    *value = is_switch ? NULL : flag_value(args);
+    if (is_switch && strchr(typed, '='))
+        return error_set(err, STATUS_INVALID_OPTION, "--%s takes no value", *flag);
+    if (!is_switch && !*value)
+        return error_set(err, STATUS_INVALID_OPTION, "%s needs a value", typed);
+    return STATUS_OK;
+}
+
 enum status args_parse(char **args, const struct names *flags, argument_fn take, void *context,
                        struct error *err)
 {
@@ -48,13 +61,8 @@ enum status args_parse(char **args, const struct names *flags, argument_fn take,
             flags_ended = true;
             continue;
         }
-        if (!flags_ended && is_flag(*args)) {
-            if (find_flag(*args, flags, &flag, err))
-                return err->status;
-            value = flag_value(&args);
-            if (!value)
-                return error_set(err, STATUS_INVALID_OPTION, "%s needs a value", *args);
-        }
+        if (!flags_ended && is_flag(*args) && read_flag(&args, flags, &flag, &value, err))
+            return err->status;
         if (take(context, flag, value, err))
             return err->status;
     }

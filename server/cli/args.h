@@ -1,10 +1,10 @@
-/* Splits a command's arguments into flags and operands. Every flag takes a value. */
+/* Splits a command's arguments into flags and operands. */
 #ifndef SERVER_CLI_ARGS_H
 #define SERVER_CLI_ARGS_H
 
 #include "server/options/names.h"
 
-/* `flag` is spelled as in the list of flags, and NULL for an operand. */
+/* `flag` is spelled as in the list of flags, and NULL for an operand. A switch has no value. */
 typedef enum status (*argument_fn)(void *context, const char *flag, const char *value,
                                    struct error *err);
 

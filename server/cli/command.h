@@ -17,6 +17,7 @@ struct command {
 
 extern const struct command command_serve;
 extern const struct command command_optimize;
+extern const struct command command_inspect;
 extern const struct command command_passes;
 
 #endif

@@ -11,6 +11,7 @@
 #include "server/cli/progress.h"
 #include "server/cli/summary.h"
 #include "server/jobs/job.h"
+#include "server/jobs/require.h"
 #include "server/json/print.h"
 #include "server/json/report.h"
 
@@ -37,12 +38,16 @@ static enum status produce(const struct optimize_args *args, struct job *job, st
         return err->status;
     if (isatty(model->fd))
         return error_set(err, STATUS_IO, "will not write a model to a terminal; redirect it");
-    if (job_run(job, err) || result_write(job->result, model->fd, err))
+    if (job_run(job, err))
+        return err->status;
+    /* The report is what explains an unmet requirement, so it is written even then. */
+    enum status verdict = require_check(result_report(job->result), err);
+    if (!verdict && result_write(job->result, model->fd, err))
         return err->status;
     if (args->report &&
         (write_report(result_report(job->result), report, err) || output_commit(report, err)))
         return err->status;
-    return output_commit(model, err);
+    return verdict ? verdict : output_commit(model, err);
 }
 
 static enum status run_job(const struct optimize_args *args, struct job *job, struct error *err)
@@ -84,7 +89,7 @@ static enum outcome run(char **args, struct error *err)
     struct job job;
     job_init(&job);
     enum status status = run_job(&parsed, &job, err);
-    if (status == STATUS_OK)
+    if (status == STATUS_OK || status == STATUS_REQUIREMENT)
         summary_print(summary_stream(&parsed), result_report(job.result));
     job_fini(&job);
     return status ? OUTCOME_FAILED : OUTCOME_DONE;

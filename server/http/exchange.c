@@ -7,8 +7,8 @@
 #include "server/http/header.h"
 #include "server/http/route.h"
 
-static const struct route *const routes[] = {&route_optimize, &route_passes, &route_health,
-                                             &route_openapi};
+static const struct route *const routes[] = {&route_optimize, &route_inspect, &route_passes,
+                                             &route_health, &route_openapi};
 
 void exchange_log(const struct exchange *exchange, const char *message)
 {
@@ -134,8 +134,11 @@ void exchange_completed(void *unused, struct MHD_Connection *connection, void **
     (void)unused;
     (void)connection;
     (void)cause;
-    if (*slot)
-        end_route(*slot);
-    free(*slot);
+    struct exchange *exchange = *slot;
+    if (!exchange)
+        return;
+    end_route(exchange);
+    json_decref(exchange->problem.members);
+    free(exchange);
     *slot = NULL;
 }

@@ -30,6 +30,7 @@ static unsigned http_status_of(enum status status)
     case STATUS_NOT_ONNX:
     case STATUS_INVALID_MODEL:
     case STATUS_MISSING_DATA:
+    case STATUS_REQUIREMENT:
         return 422;
     case STATUS_CANCELLED:
         return 503;
@@ -50,8 +51,12 @@ void problem_from_error(struct problem *problem, const struct error *err)
 
 json_t *problem_to_json(const struct problem *problem)
 {
-    return json_pack("{ss ss si ss so}", "type", "about:blank", "title",
-                     MHD_get_reason_phrase_for(problem->http_status), "status",
-                     (int)problem->http_status, "code", problem->code, "detail",
-                     text_to_json(problem->detail));
+    json_t *json = json_pack("{ss ss si ss so}", "type", "about:blank", "title",
+                             MHD_get_reason_phrase_for(problem->http_status), "status",
+                             (int)problem->http_status, "code", problem->code, "detail",
+                             text_to_json(problem->detail));
+    if (!problem->members || json_object_update(json, problem->members) == 0)
+        return json;
+    json_decref(json);
+    return NULL;
 }

@@ -10,6 +10,7 @@ struct problem {
     unsigned http_status; /* 0 while nothing is wrong. */
     const char *code;
     char detail[sizeof((struct error *)0)->message];
+    json_t *members; /* Further members of the document, or NULL. The exchange releases them. */
 };
 
 /* For what only HTTP can get wrong, such as the method. */

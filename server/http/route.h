@@ -35,6 +35,7 @@ struct route {
 };
 
 extern const struct route route_optimize;
+extern const struct route route_inspect;
 extern const struct route route_passes;
 extern const struct route route_health;
 extern const struct route route_openapi;

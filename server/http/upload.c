@@ -14,7 +14,8 @@ static enum status find_field(struct upload *upload, const char *name, struct er
     struct names names = {.kind = "field"};
     names_add(&names, "model"); /* In the order of enum part_kind. */
     names_add(&names, "data");
-    option_names_add(&names);
+    if (upload->job->kind == JOB_OPTIMIZE)
+        option_names_add(&names);
     size_t index;
     if (names_find(&names, name, &index, err))
         return err->status;

@@ -32,7 +32,8 @@ enum status job_run(struct job *job, struct error *err)
         .context = job,
     };
     struct result *result;
-    enum status status = optimize(&request, &result, err);
+    enum status status = job->kind == JOB_INSPECT ? inspect(&request, &result, err)
+                                                  : optimize(&request, &result, err);
     if (status == STATUS_OK)
         job->result = result;
     return status;

@@ -5,8 +5,11 @@
 #include "optimizer/optimizer.h"
 #include "server/jobs/data_files.h"
 
+enum job_kind { JOB_OPTIMIZE, JOB_INSPECT };
+
 /* Owns its files and its result. While it runs, other threads may only set `cancel`. */
 struct job {
+    enum job_kind kind;
     int model_fd;
     struct data_files data;
     struct options options;

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "server/base/text.h"
+#include "server/jobs/require.h"
 #include "server/json/build.h"
 
 json_t *report_counters_to_json(const struct report *report)
@@ -33,15 +34,31 @@ static json_t *decline_to_json(const struct decline *decline)
                      text_to_json(decline->message));
 }
 
-static json_t *declines_to_json(const struct report *report)
+static json_t *declines_to_json(const struct report *report, uint64_t passes)
 {
     json_t *declines = json_array();
-    for (size_t i = 0; i < report->decline_count; i++)
-        declines = with_item(declines, decline_to_json(&report->declines[i]));
+    for (size_t i = 0; i < report->decline_count; i++) {
+        if (passes & PASS_BIT(report->declines[i].pass))
+            declines = with_item(declines, decline_to_json(&report->declines[i]));
+    }
     return declines;
 }
 
-static json_t *ops_to_json(const struct census *census)
+json_t *report_shortfalls_to_json(const struct report *report)
+{
+    json_t *unmet = json_array();
+    for (size_t i = 0; i < pass_count(); i++) {
+        enum shortfall shortfall = require_shortfall(report, i);
+        const char *cause = shortfall == SHORTFALL_DECLINED ? "declined" : "no_operator";
+        if (shortfall != SHORTFALL_NONE)
+            unmet =
+                with_item(unmet, json_pack("{ss ss}", "pass", pass_at(i)->name, "cause", cause));
+    }
+    return json_pack("{so so}", "unmet", unmet, "declined",
+                     declines_to_json(report, report->options.required));
+}
+
+json_t *report_ops_to_json(const struct census *census)
 {
     json_t *ops = json_object();
     for (size_t i = 0; i < census->op_kinds; i++) {
@@ -80,11 +97,11 @@ json_t *report_to_json(const struct report *report)
     json = with_member(json, "passes", passes_to_json(report->options.passes));
     json = with_member(json, "exact", json_boolean(report->exact));
     json = with_member(json, "counters", report_counters_to_json(report));
-    json = with_member(json, "declined", declines_to_json(report));
+    json = with_member(json, "declined", declines_to_json(report, UINT64_MAX));
     json = with_member(json, "nodes", change_to_json(before->nodes, after->nodes));
-    json = with_member(
-        json, "ops",
-        json_pack("{so so}", "before", ops_to_json(before), "after", ops_to_json(after)));
+    json = with_member(json, "ops",
+                       json_pack("{so so}", "before", report_ops_to_json(before), "after",
+                                 report_ops_to_json(after)));
     json = with_member(json, "bytes", change_to_json(before->size_bytes, after->size_bytes));
     return with_member(json, "timings_ms", timings_to_json(report));
 }

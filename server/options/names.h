@@ -8,8 +8,9 @@
 #define NAMES_MAX (PASS_MAX + 1)
 
 struct names {
-    const char *kind; /* What an error calls one of them: "pass". */
-    bool are_flags;   /* Errors spell them --like-this. */
+    const char *kind;    /* What an error calls one of them: "pass". */
+    bool are_flags;      /* Errors spell them --like-this. */
+    size_t switch_count; /* So many of the first flags take no value. */
     const char *items[NAMES_MAX];
     size_t count;
 };

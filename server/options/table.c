@@ -18,12 +18,18 @@ static enum status apply_target(const json_t *value, struct options *options, st
     return STATUS_OK;
 }
 
-static enum status find_passes(const char *typed, enum target target, uint64_t *passes,
-                               struct error *err)
+static struct names pass_names(void)
 {
     struct names names = {.kind = "pass"};
     for (size_t i = 0; i < pass_count(); i++)
         names_add(&names, pass_at(i)->name);
+    return names;
+}
+
+static enum status find_passes(const char *typed, enum target target, uint64_t *passes,
+                               struct error *err)
+{
+    struct names names = pass_names();
     names_add(&names, "default");
     size_t index;
     if (names_find(&names, typed, &index, err))
@@ -49,11 +55,32 @@ static enum status apply_passes(const json_t *value, struct options *options, st
     return STATUS_OK;
 }
 
+/* It takes no "default", as no model has the operators of every default pass. */
+static enum status apply_require(const json_t *value, struct options *options, struct error *err)
+{
+    struct names names = pass_names();
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        size_t index;
+        if (names_find(&names, json_string_value(json_array_get(value, i)), &index, err))
+            return err->status;
+        /* Selecting it unasked would let a gate change the result, even in a lossy way. */
+        if (!(options->passes & PASS_BIT(index)))
+            return error_set(
+                err, STATUS_INVALID_OPTION,
+                "pass \"%s\" is required but not selected for target %s; add it to \"passes\"",
+                names.items[index], target_name(options->target));
+        options->required |= PASS_BIT(index);
+    }
+    return STATUS_OK;
+}
+
 static const struct option_info table[] = {
     {"target", OPTION_WORD, "NAME", "where the result runs: cpu (default), cuda, rocm or onnx",
      apply_target},
     {"passes", OPTION_LIST, "LIST", "passes to run: \"gelu,cleanup\", \"default,-gelu\" or \"[]\"",
      apply_passes},
+    {"require", OPTION_LIST, "LIST", "fail if one of these passes declines, or leaves no operator",
+     apply_require},
 };
 
 size_t option_count(void)

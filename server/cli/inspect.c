@@ -1,0 +1,94 @@
+/* onnxfuse inspect: what a model file holds, as text or as JSON. */
+#include <stdlib.h>
+
+#include "server/base/errors.h"
+#include "server/cli/args.h"
+#include "server/cli/command.h"
+#include "server/cli/description.h"
+#include "server/cli/input.h"
+#include "server/jobs/job.h"
+#include "server/json/inspection.h"
+#include "server/json/print.h"
+
+#define SYNOPSIS "inspect IN [--json]"
+
+struct inspect_args {
+    const char *input;
+    bool as_json;
+};
+
+static enum status take_argument(void *context, const char *flag, const char *value,
+                                 struct error *err)
+{
+    struct inspect_args *parsed = context;
+    if (flag)
+        parsed->as_json = true;
+    else if (!parsed->input)
+        parsed->input = value;
+    else
+        return error_set(err, STATUS_INVALID_OPTION,
+                         "inspect takes one model; usage: onnxfuse " SYNOPSIS);
+    return STATUS_OK;
+}
+
+static enum status parse(char **args, struct inspect_args *parsed, struct error *err)
+{
+    struct names flags = {.kind = "option", .are_flags = true, .switch_count = 1};
+    names_add(&flags, "json");
+    if (args_parse(args, &flags, take_argument, parsed, err))
+        return err->status;
+    if (!parsed->input)
+        return error_set(err, STATUS_INVALID_OPTION,
+                         "the model is missing; usage: onnxfuse " SYNOPSIS);
+    return STATUS_OK;
+}
+
+static enum status print_json(const struct inspection *inspection, struct error *err)
+{
+    size_t size;
+    char *text = json_print_take(inspection_to_json(inspection), &size);
+    if (!text)
+        return error_no_memory(err);
+    fwrite(text, 1, size, stdout);
+    free(text);
+    return STATUS_OK;
+}
+
+static enum status describe(const struct inspect_args *args, struct job *job, struct error *err)
+{
+    job->kind = JOB_INSPECT;
+    job->data.model_path = args->input;
+    if (input_open(args->input, &job->model_fd, err) || job_run(job, err))
+        return err->status;
+    if (!args->as_json)
+        description_print(stdout, result_inspection(job->result));
+    else if (print_json(result_inspection(job->result), err))
+        return err->status;
+    return fflush(stdout) || ferror(stdout) ? error_from_errno(err, "write to standard output")
+                                            : STATUS_OK;
+}
+
+static enum outcome run(char **args, struct error *err)
+{
+    struct inspect_args parsed = {0};
+    if (parse(args, &parsed, err))
+        return OUTCOME_WRONG_USAGE;
+    struct job job;
+    job_init(&job);
+    enum status status = describe(&parsed, &job, err);
+    job_fini(&job);
+    return status ? OUTCOME_FAILED : OUTCOME_DONE;
+}
+
+static void print_flags(void)
+{
+    puts("  --json  print JSON, as POST /inspect does\n\nA file named - is standard input.");
+}
+
+const struct command command_inspect = {
+    .name = "inspect",
+    .synopsis = SYNOPSIS,
+    .summary = "Describe a model: its interface, operators and sizes.",
+    .print_flags = print_flags,
+    .run = run,
+};

@@ -1,0 +1,19 @@
+/* POST /inspect: receives a model and describes it. */
+#include "server/http/submission.h"
+#include "server/json/inspection.h"
+
+static void begin(struct exchange *exchange)
+{
+    submission_begin(exchange, JOB_INSPECT);
+}
+
+static struct MHD_Response *respond(struct exchange *exchange)
+{
+    const struct result *result = submission_run(exchange);
+    if (!result)
+        return NULL;
+    return response_from_json(inspection_to_json(result_inspection(result)), MEDIA_JSON);
+}
+
+const struct route route_inspect = {"POST",  "/inspect",    begin, submission_receive,
+                                    respond, submission_end};

@@ -1,0 +1,123 @@
+#include "server/http/submission.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+
+#include "server/base/errors.h"
+#include "server/http/header.h"
+#include "server/http/upload.h"
+
+struct submission {
+    struct job job;
+    struct upload upload;
+};
+
+static enum status name_job(struct exchange *exchange, struct error *err)
+{
+    unsigned char bytes[JOB_ID_BYTES];
+    if (getentropy(bytes, sizeof bytes) != 0)
+        return error_from_errno(err, "make a job id");
+    for (size_t i = 0; i < sizeof bytes; i++)
+        snprintf(exchange->job_id + 2 * i, sizeof "ff", "%02x", bytes[i]);
+    return STATUS_OK;
+}
+
+static enum status add_option(struct submission *state, const char *name, const char *value,
+                              size_t size, struct error *err)
+{
+    if (state->job.kind == JOB_INSPECT)
+        return error_set(err, STATUS_INVALID_OPTION, "/inspect takes no options, but got \"%.64s\"",
+                         name);
+    return option_parser_add(&state->upload.options, name, value, size, err);
+}
+
+static enum MHD_Result add_query_option(void *context, enum MHD_ValueKind kind, const char *name,
+                                        size_t name_size, const char *value, size_t value_size)
+{
+    (void)kind;
+    struct exchange *exchange = context;
+    struct submission *state = exchange->state;
+    struct error err;
+    bool is_stray_ampersand = name_size == 0 && value_size == 0;
+    if (is_stray_ampersand || !add_option(state, name, value ? value : "", value_size, &err))
+        return MHD_YES;
+    problem_from_error(&exchange->problem, &err);
+    return MHD_NO;
+}
+
+static enum status prepare(struct exchange *exchange, enum job_kind kind, struct error *err)
+{
+    struct submission *state = malloc(sizeof *state);
+    if (!state)
+        return error_no_memory(err);
+    job_init(&state->job);
+    state->job.kind = kind;
+    upload_init(&state->upload, &state->job, exchange->resources->data_dir);
+    exchange->state = state;
+    if (name_job(exchange, err))
+        return err->status;
+    return upload_begin(&state->upload, exchange_header(exchange, MHD_HTTP_HEADER_CONTENT_TYPE),
+                        err);
+}
+
+void submission_begin(struct exchange *exchange, enum job_kind kind)
+{
+    struct error err;
+    if (prepare(exchange, kind, &err)) {
+        problem_from_error(&exchange->problem, &err);
+        return;
+    }
+    MHD_get_connection_values_n(exchange->connection, MHD_GET_ARGUMENT_KIND, add_query_option,
+                                exchange);
+}
+
+void submission_receive(struct exchange *exchange, const char *bytes, size_t size)
+{
+    struct submission *state = exchange->state;
+    struct error err;
+    if (upload_receive(&state->upload, bytes, size, &err))
+        problem_from_error(&exchange->problem, &err);
+}
+
+/* curl -d @FILE drops line breaks and NULs, which makes a good model look broken. */
+static void add_curl_hint(const struct exchange *exchange, struct error *err)
+{
+    const char *content_type = exchange_header(exchange, MHD_HTTP_HEADER_CONTENT_TYPE);
+    if (err->status != STATUS_INVALID_MODEL ||
+        !header_is(content_type, "application/x-www-form-urlencoded"))
+        return;
+    size_t used = strlen(err->message);
+    snprintf(err->message + used, sizeof err->message - used,
+             "; if it was sent with curl -d, which damages binary files, use -F model=@FILE");
+}
+
+const struct result *submission_run(struct exchange *exchange)
+{
+    struct submission *state = exchange->state;
+    int client = MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CONNECTION_FD)
+                     ->connect_fd;
+    struct error err;
+    if (upload_finish(&state->upload, &err) ||
+        pool_run(exchange->resources->pool, &state->job, client, &err)) {
+        add_curl_hint(exchange, &err);
+        problem_from_error(&exchange->problem, &err);
+        return NULL;
+    }
+    return state->job.result;
+}
+
+const struct result *submission_result(const struct exchange *exchange)
+{
+    const struct submission *state = exchange->state;
+    return state->job.result;
+}
+
+void submission_end(void *state)
+{
+    struct submission *submission = state;
+    upload_fini(&submission->upload);
+    job_fini(&submission->job);
+    free(submission);
+}

@@ -1,0 +1,19 @@
+/* The steps that routes which take a model share: receive it, and wait for its job. */
+#ifndef SERVER_HTTP_SUBMISSION_H
+#define SERVER_HTTP_SUBMISSION_H
+
+#include "server/http/route.h"
+
+/* These own the exchange's state, and a failure in any of them sets its problem. */
+void submission_begin(struct exchange *exchange, enum job_kind kind);
+void submission_receive(struct exchange *exchange, const char *bytes, size_t size);
+
+/* Waits for the job. NULL if it failed. */
+const struct result *submission_run(struct exchange *exchange);
+
+/* What submission_run returned. It lives until submission_end. */
+const struct result *submission_result(const struct exchange *exchange);
+
+void submission_end(void *state);
+
+#endif
