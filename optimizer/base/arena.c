@@ -8,6 +8,7 @@
 #include <string.h>
 
 #define BLOCK_BYTES ((size_t)256 << 10)
+#define SLAB_ITEMS ((size_t)128)
 #define ALIGNMENT ((size_t)8)
 
 /* A poisoned gap after each allocation lets the sanitizer see overruns inside a block. */
@@ -133,6 +134,18 @@ void arena_rewind(struct arena *arena, struct arena_mark mark)
     arena->used = mark.used;
     if (arena->block)
         ASAN_POISON_MEMORY_REGION(arena->block->bytes + mark.used, end - mark.used);
+}
+
+void *slab_take(struct slab *slab, struct arena *arena, size_t size)
+{
+    /* One at a time under the sanitizer, so that each item has its gap. */
+    size_t batch = GAP_BYTES ? 1 : SLAB_ITEMS;
+    if (!slab->left)
+        *slab = (struct slab){arena_alloc(arena, batch, size), batch};
+    void *item = slab->next;
+    slab->next += size;
+    slab->left--;
+    return item;
 }
 
 void *arena_grow(struct arena *arena, void *items, size_t count, size_t *capacity, size_t size)

@@ -40,6 +40,15 @@ void arena_rewind(struct arena *arena, struct arena_mark mark);
 
 #define NEW(arena, type, count) ((type *)arena_alloc(arena, count, sizeof(type)))
 
+/* Keeps items of one size side by side, so that a walk over them stays in cache. Starts zeroed. */
+struct slab {
+    unsigned char *next;
+    size_t left;
+};
+
+void *slab_take(struct slab *slab, struct arena *arena, size_t size)
+    __attribute__((returns_nonnull));
+
 /* A growing array. Its items move when it grows. */
 #define LIST(type)                                                                                 \
     struct {                                                                                       \

@@ -12,12 +12,12 @@ struct graph *graph_create(struct model *model, struct node *owner)
     return graph;
 }
 
-struct graph *graph_next(const struct graph *graph)
+struct graph *graph_next(struct graph *graph)
 {
-    struct graph *next = graph->next;
-    while (next && next->dead)
-        next = next->next;
-    return next;
+    /* Unlinks the dead, so that no later walk pays for them. The last stays, to be appended to. */
+    while (graph->next && graph->next->dead && graph->next->next)
+        graph->next = graph->next->next;
+    return graph->next && !graph->next->dead ? graph->next : NULL;
 }
 
 struct graph *graph_parent(const struct graph *graph)
@@ -34,7 +34,7 @@ bool graph_encloses(const struct graph *outer, const struct graph *inner)
 
 struct value *value_create(struct graph *graph, const char *name)
 {
-    struct value *value = NEW(graph->model->arena, struct value, 1);
+    struct value *value = slab_take(&graph->model->values, graph->model->arena, sizeof *value);
     value->name = name;
     value->graph = graph;
     value->id = graph->model->value_ids++;
@@ -93,7 +93,7 @@ struct node *use_node_in(const struct use *use, const struct graph *graph)
 struct node *node_create(struct graph *graph, size_t input_count, size_t output_count)
 {
     struct arena *arena = graph->model->arena;
-    struct node *node = NEW(arena, struct node, 1);
+    struct node *node = slab_take(&graph->model->nodes, arena, sizeof *node);
     node->graph = graph;
     node->inputs = NEW(arena, struct use, input_count);
     node->outputs = NEW(arena, struct value *, output_count);

@@ -95,6 +95,7 @@ struct node {
     struct kept kept;
     struct note *notes; /* Why passes declined here. */
     struct graph *graph;
+    const struct node *ahead; /* A few places on, as of the last sort. Only for prefetching. */
     struct node *previous, *next;
 };
 
@@ -144,6 +145,8 @@ struct model {
     struct kept kept_before, kept_after; /* The graph. */
     struct graph *graph, *last_graph;
 
+    struct slab nodes, values; /* Apart from names and attributes, which a sweep does not read. */
+
     bool has_had[OP_COUNT]; /* Spares a rule its sweep where it cannot match. */
     bool changed;
     uint32_t value_ids;
@@ -153,14 +156,28 @@ struct model {
     struct dims *dims;
 };
 
+/* A sweep over a graph that outgrows the cache mostly waits for memory, so this fetches early. */
+static inline struct node *node_next(const struct node *node)
+{
+    const struct node *soon = node->ahead;
+    if (soon && soon->ahead) {
+        __builtin_prefetch(soon->ahead);
+        __builtin_prefetch(&soon->ahead->outputs);
+        __builtin_prefetch(&soon->ahead->next);
+        __builtin_prefetch(soon->inputs);
+        __builtin_prefetch(soon->outputs);
+    }
+    return node->next;
+}
+
 // NOLINTBEGIN(bugprone-macro-parentheses): the first argument is declared, not evaluated.
-#define FOR_EACH_NODE(n, g) for (struct node *n = (g)->first; n; n = n->next)
+#define FOR_EACH_NODE(n, g) for (struct node *n = (g)->first; n; n = node_next(n))
 #define FOR_EACH_USE(u, v) for (struct use *u = (v)->uses; u; u = u->next)
 #define FOR_EACH_GRAPH(g, m) for (struct graph *g = (m)->graph; g; g = graph_next(g))
 // NOLINTEND(bugprone-macro-parentheses)
 
 struct graph *graph_create(struct model *model, struct node *owner);
-struct graph *graph_next(const struct graph *graph);
+struct graph *graph_next(struct graph *graph);
 struct graph *graph_parent(const struct graph *graph);
 
 /* Whether `inner` is `outer` or lies inside it. */

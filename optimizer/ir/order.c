@@ -3,6 +3,7 @@
 #include "optimizer/ir/edit.h"
 
 #define SEARCH_LIMIT 512
+#define PREFETCH_DISTANCE 8
 
 struct edge {
     struct node *producer;
@@ -14,11 +15,22 @@ struct visit {
     enum { UNSEEN, OPEN, PLACED } state;
 };
 
-bool graph_is_sorted(struct graph *graph)
+static void number_nodes(struct graph *graph)
 {
     size_t position = 0;
-    FOR_EACH_NODE (node, graph)
+    struct node *behind = graph->first;
+    FOR_EACH_NODE (node, graph) {
         node->position = position++;
+        if (position > PREFETCH_DISTANCE) {
+            behind->ahead = node;
+            behind = behind->next;
+        }
+    }
+}
+
+bool graph_is_sorted(struct graph *graph)
+{
+    number_nodes(graph);
     FOR_EACH_NODE (node, graph) {
         for (size_t i = 0; i < node->output_count; i++) {
             if (!node->outputs[i])
