@@ -7,12 +7,13 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from . import machine, models, optimizing
+from . import machine, models, optimizing, scaling
 from .setting import BenchmarkError, Setting
 
 # A section yields blocks of Markdown as it measures.
 SECTIONS: dict[str, Callable[[Setting], Iterator[str]]] = {
     "optimizing": optimizing.run,
+    "scaling": scaling.run,
 }
 DEFAULT_MODELS = ["bert", "minilm", "gpt2"]
 DEFAULT_PROGRAM = Path(__file__).parents[2] / "build" / "onnxfuse"
@@ -41,7 +42,8 @@ def parse_arguments() -> argparse.Namespace:
 
 def run(arguments: argparse.Namespace) -> None:
     cache = arguments.cache.resolve()
-    chosen = models.fetch(cache / "models", arguments.models)
+    needs_models = "optimizing" in arguments.sections
+    chosen = models.fetch(cache / "models", arguments.models) if needs_models else []
     # Beside the models and not in /tmp, which may be in memory or on another file system.
     with tempfile.TemporaryDirectory(prefix="run-", dir=cache) as scratch:
         setting = Setting(
