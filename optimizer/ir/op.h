@@ -17,6 +17,7 @@
 #define CONV_ATTRIBUTES "auto_pad dilations group kernel_shape pads strides"
 #define POOL_ATTRIBUTES "auto_pad ceil_mode dilations kernel_shape pads strides"
 #define REDUCE_ATTRIBUTES "axes keepdims noop_with_empty_axes"
+#define RECURRENT_ATTRIBUTES "activation_alpha activation_beta clip direction hidden_size layout"
 #define NORM_ATTRIBUTES "axis epsilon stash_type"
 
 #define STANDARD_OPS(X)                                                                            \
@@ -44,6 +45,8 @@
     X(CEIL, Ceil, 1, 1, "")                                                                        \
     X(CELU, Celu, 1, 1, "*")                                                                       \
     X(CLIP, Clip, 1, 3, "max min")                                                                 \
+    X(COL2IM, Col2Im, 3, 3, "dilations pads strides")                                              \
+    X(COMPRESS, Compress, 2, 2, "axis")                                                            \
     X(CONCAT, Concat, 1, ANY_COUNT, "axis")                                                        \
     X(CONSTANT, Constant, 0, ANY_COUNT, "value value_float value_floats value_int value_ints")     \
     X(CONSTANT_OF_SHAPE, ConstantOfShape, 1, 1, "value")                                           \
@@ -68,15 +71,18 @@
     X(EYE_LIKE, EyeLike, 1, 1, "dtype k")                                                          \
     X(FLATTEN, Flatten, 1, 1, "axis")                                                              \
     X(FLOOR, Floor, 1, 1, "")                                                                      \
+    X(GRU, GRU, 3, 6, RECURRENT_ATTRIBUTES " linear_before_reset")                                 \
     X(GATHER, Gather, 2, 2, "axis")                                                                \
     X(GATHER_ELEMENTS, GatherElements, 2, 2, "axis")                                               \
     X(GATHER_ND, GatherND, 2, 2, "batch_dims")                                                     \
     X(GELU, Gelu, 1, 1, "approximate")                                                             \
     X(GEMM, Gemm, 2, 3, "alpha beta transA transB")                                                \
     X(GLOBAL_AVERAGE_POOL, GlobalAveragePool, 1, 1, "")                                            \
+    X(GLOBAL_LP_POOL, GlobalLpPool, 1, 1, "p")                                                     \
     X(GLOBAL_MAX_POOL, GlobalMaxPool, 1, 1, "")                                                    \
     X(GREATER, Greater, 2, 2, "")                                                                  \
     X(GREATER_OR_EQUAL, GreaterOrEqual, 2, 2, "")                                                  \
+    X(GRID_SAMPLE, GridSample, 2, 2, "align_corners mode padding_mode")                            \
     X(GROUP_NORM, GroupNormalization, 3, 3, "epsilon num_groups stash_type")                       \
     X(HARD_SIGMOID, HardSigmoid, 1, 1, "*")                                                        \
     X(HARD_SWISH, HardSwish, 1, 1, "")                                                             \
@@ -87,6 +93,7 @@
     X(IS_INF, IsInf, 1, 1, "*")                                                                    \
     X(IS_NAN, IsNaN, 1, 1, "")                                                                     \
     X(LRN, LRN, 1, 1, "*")                                                                         \
+    X(LSTM, LSTM, 3, 8, RECURRENT_ATTRIBUTES " input_forget")                                      \
     X(LAYER_NORM, LayerNormalization, 2, 3, NORM_ATTRIBUTES)                                       \
     X(LEAKY_RELU, LeakyRelu, 1, 1, "*")                                                            \
     X(LESS, Less, 2, 2, "")                                                                        \
@@ -96,6 +103,7 @@
     X(LOG_SOFTMAX, LogSoftmax, 1, 1, "*")                                                          \
     X(LOOP, Loop, 0, ANY_COUNT, "body")                                                            \
     X(LP_NORM, LpNormalization, 1, 1, "*")                                                         \
+    X(LP_POOL, LpPool, 1, 1, POOL_ATTRIBUTES " p")                                                 \
     X(MAT_MUL, MatMul, 2, 2, "")                                                                   \
     X(MAT_MUL_INTEGER, MatMulInteger, 2, 4, "")                                                    \
     X(MAX, Max, 1, ANY_COUNT, "")                                                                  \
@@ -117,6 +125,7 @@
     X(QLINEAR_MAT_MUL, QLinearMatMul, 8, 8, "")                                                    \
     X(QUANTIZE, QuantizeLinear, 2, 3, "axis block_size output_dtype precision saturate")           \
     X(RMS_NORM, RMSNormalization, 2, 2, NORM_ATTRIBUTES)                                           \
+    X(RNN, RNN, 3, 6, RECURRENT_ATTRIBUTES)                                                        \
     X(RANDOM_NORMAL_LIKE, RandomNormalLike, 1, 1, "*")                                             \
     X(RANDOM_UNIFORM_LIKE, RandomUniformLike, 1, 1, "*")                                           \
     X(RANGE, Range, 3, 3, "")                                                                      \
@@ -136,11 +145,14 @@
     X(RESIZE, Resize, 1, 4,                                                                        \
       "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside "               \
       "extrapolation_value keep_aspect_ratio_policy mode nearest_mode")                            \
+    X(REVERSE_SEQUENCE, ReverseSequence, 2, 2, "batch_axis time_axis")                             \
     X(ROTARY, RotaryEmbedding, 3, 4, "interleaved num_heads rotary_embedding_dim")                 \
     X(ROUND, Round, 1, 1, "")                                                                      \
+    X(STFT, STFT, 2, 4, "onesided")                                                                \
     X(SCAN, Scan, 0, ANY_COUNT,                                                                    \
       "body num_scan_inputs scan_input_axes scan_input_directions scan_output_axes "               \
       "scan_output_directions")                                                                    \
+    X(SCATTER, Scatter, 3, 3, "axis")                                                              \
     X(SCATTER_ELEMENTS, ScatterElements, 3, 3, "*")                                                \
     X(SCATTER_ND, ScatterND, 3, 3, "reduction")                                                    \
     X(SELU, Selu, 1, 1, "*")                                                                       \
@@ -166,6 +178,7 @@
     X(SWISH, Swish, 1, 1, "alpha")                                                                 \
     X(TAN, Tan, 1, 1, "")                                                                          \
     X(TANH, Tanh, 1, 1, "")                                                                        \
+    X(TENSOR_SCATTER, TensorScatter, 2, 3, "axis mode")                                            \
     X(THRESHOLDED_RELU, ThresholdedRelu, 1, 1, "*")                                                \
     X(TILE, Tile, 2, 2, "")                                                                        \
     X(TOP_K, TopK, 1, 2, "axis k largest sorted")                                                  \

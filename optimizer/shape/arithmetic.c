@@ -143,7 +143,8 @@ static bool store_integer(enum dtype dtype, struct dim integer, union cell *out)
 {
     /* A symbolic size is taken to fit 32 bits. An integer of unknown origin is not. */
     bool fits = integer.terms ? dtype == DTYPE_I64 || dtype == DTYPE_BOOL ||
-                                    (dtype == DTYPE_I32 && isfinite(dim_highest(integer)))
+                                    (dtype == DTYPE_I32 &&
+                                     isfinite(dim_highest(integer) - dim_lowest(integer)))
                               : dtype_fits(dtype, integer.constant);
     out->integer = fits ? integer : dim_unknown();
     return true;

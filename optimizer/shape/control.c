@@ -140,13 +140,29 @@ static void settle_loop(const struct loop *loop)
     dims_enter(dims, loop->node->graph, false);
 }
 
+/* After no iteration, a stacked output has whatever shape the runtime guesses. */
+static struct shape stacked_shape(const struct loop *loop, size_t index)
+{
+    const struct node *node = loop->node;
+    struct int_list in_axes = node_int_list(node, "scan_input_axes", SIZE_MAX);
+    struct int_list out_axes = node_int_list(node, "scan_output_axes", SIZE_MAX);
+    struct dim length =
+        value_dim(node_input(node, loop->carried), in_axes.count ? in_axes.ints[0] : 0);
+    if (node->op != OP_SCAN || !dim_at_least(length, 1))
+        return shape_of_rank(RANK_UNKNOWN);
+    struct shape shape = value_shape(graph_output(loop->body, loop->carried + index));
+    int64_t axis = index < out_axes.count ? out_axes.ints[index] : 0;
+    shape_insert(&shape, axis_within(axis, shape.rank + 1), length);
+    return shape;
+}
+
 static void refine_loop_outputs(const struct loop *loop)
 {
     const struct node *node = loop->node;
     for (size_t i = 0; i < node->output_count; i++) {
         const struct value *inner = graph_output(loop->body, loop->first_out + i);
-        /* After no iteration, a stacked output has whatever shape the runtime guesses. */
-        struct shape shape = i < loop->carried ? loop->guesses[i] : shape_of_rank(RANK_UNKNOWN);
+        struct shape shape =
+            i < loop->carried ? loop->guesses[i] : stacked_shape(loop, i - loop->carried);
         if (inner)
             value_refine(node->outputs[i], inner->dtype, shape);
     }

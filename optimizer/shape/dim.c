@@ -233,13 +233,25 @@ struct dim dim_div_ceil(struct dim a, struct dim b)
     return dim_div_floor(dim_add(a, dim_sub(b, dim_of(1))), b);
 }
 
-static bool is_clamped(struct dim a)
+/* Whether `cut` is min(start + length, size) - min(start, size), as in table[start:start+length].
+ */
+static bool is_table_window(struct dim cut, struct dim length)
 {
-    for (size_t i = 0; a.terms && i < a.terms->count; i++) {
-        const struct atom *atom = term_lone_atom(a.terms->dims, &a.terms->items[i]);
-        if (atom && atom->kind == ATOM_MIN && a.terms->items[i].coefficient > 0)
-            return true;
-    }
+    if (!cut.terms || cut.terms->count != 2 || cut.constant)
+        return false;
+    const struct term *terms = cut.terms->items;
+    size_t plus = terms[1].coefficient > 0;
+    const struct atom *end = term_lone_atom(cut.terms->dims, &terms[plus]);
+    const struct atom *start = term_lone_atom(cut.terms->dims, &terms[!plus]);
+    if (!end || !start || end->kind != ATOM_MIN || start->kind != ATOM_MIN ||
+        terms[plus].coefficient != 1 || terms[!plus].coefficient != -1)
+        return false;
+    const struct dim ends[] = {end->a, end->b};
+    const struct dim starts[] = {start->a, start->b};
+    for (int i = 0; i < 2; i++)
+        for (int j = 0; j < 2; j++)
+            if (dim_equal(ends[i], starts[j]) && dim_equal(dim_sub(ends[!i], starts[!j]), length))
+                return true;
     return false;
 }
 
@@ -251,7 +263,7 @@ static bool prevails(struct dim a, struct dim other)
 {
     if (dim_is(other, 1) || dim_is(a, 0) || dim_at_least(a, 2))
         return true;
-    return (dim_at_least(other, 1) || is_clamped(other)) && dim_at_most(other, a);
+    return is_table_window(other, a) || (dim_at_least(other, 1) && dim_at_most(other, a));
 }
 
 /* min(a, n) for a constant n above 1 is 1 only where a is, so it broadcasts only against its equal.

@@ -8,6 +8,10 @@
 /* A chain of equalities is followed no further, which loses precision but not truth. */
 #define MAX_RESOLVE_DEPTH 48
 
+/* Both ends of a slice are clamped together, so a search among the newest atoms finds the other. */
+#define RECENT_ATOMS 64
+#define MENTION_STEPS 256
+
 void dims_enter(struct dims *dims, const struct graph *scope, bool learning)
 {
     dims->epoch += scope != dims->scope && dims->inner_bindings.count;
@@ -121,6 +125,19 @@ static void bind(struct dims *dims, struct atom *atom, struct dim value)
     dims->lessons++;
 }
 
+/* If min(a, n) has turned out to be a, then n clamps nothing below a either. */
+static void release_smaller(struct dims *dims, const struct atom *clamp)
+{
+    size_t count = dims->atoms.count;
+    for (size_t i = count > RECENT_ATOMS ? count - RECENT_ATOMS : 0; i < count; i++) {
+        struct atom *atom = dims->atoms.items[i];
+        int steps = MENTION_STEPS;
+        if (atom != clamp && atom->kind == ATOM_MIN && raw_same(atom->b, clamp->b) &&
+            dim_at_most(atom->a, clamp->a) && !may_mention(dim_resolve(atom->a), atom, &steps))
+            bind(dims, atom, atom->a);
+    }
+}
+
 /* Solves `zero` = 0 for its youngest atom whose lower bound would not be lost by that. */
 static void solve(struct dim zero)
 {
@@ -132,10 +149,12 @@ static void solve(struct dim zero)
             continue;
         struct dim others = raw_add_scaled(term_as_dim(dims, *term), zero, -1);
         struct dim value = raw_div_exact(others, dim_of(term->coefficient));
-        int steps = 256;
+        int steps = MENTION_STEPS;
         if (dim_is_known(value) && !may_mention(value, atom, &steps) &&
             dim_lowest(value) >= fmin(atom->lowest, 1)) {
             bind(dims, atom, value);
+            if (atom->kind == ATOM_MIN && dim_equal(value, atom->a))
+                release_smaller(dims, atom);
             return;
         }
     }

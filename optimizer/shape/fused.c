@@ -20,7 +20,9 @@ static void embed_norm(const struct node *node)
     struct shape shape = input_shape(node, 0);
     shape_append(&shape, value_dim(table, 1));
     value_refine(node->outputs[0], table ? table->dtype : DTYPE_UNKNOWN, shape);
-    value_refine(node_output(node, 1), DTYPE_I32, shape_of_rank(1));
+    struct shape lengths = shape_of_rank(1);
+    lengths.dims[0] = value_dim(node_input(node, 0), 0);
+    value_refine(node_output(node, 1), DTYPE_I32, lengths);
     value_refine(node_output(node, 2), node->outputs[0]->dtype, shape);
 }
 
@@ -30,7 +32,10 @@ static void packed_attention(const struct node *node)
     struct dim third = dim_div_floor(value_dim(node_input(node, 1), 1), dim_of(3));
     refine_output(node, 0,
                   with_last(input_shape(node, 0), sizes.given ? int_list_at(&sizes, 2) : third));
-    refine_output(node, 1, shape_of_rank(5));
+    struct shape cache = input_shape(node, 4);
+    if (!node_int(node, "past_present_share_buffer", 0))
+        cache.dims[3] = dim_add(cache.dims[3], value_dim(node_input(node, 0), 1));
+    refine_output(node, 1, cache.rank == 5 ? cache : shape_of_rank(5));
 }
 
 /* Keys or values as [batch, heads, length, size], whether they come so or with heads merged. */
@@ -69,7 +74,12 @@ static void multi_head_attention(const struct node *node)
 static void group_query_attention(const struct node *node)
 {
     struct shape shape = input_shape(node, 0);
-    refine_output(node, 0, node_input(node, 1) ? shape : with_last(shape, dim_unknown()));
+    struct dim heads = dim_of(node_int(node, "num_heads", 0));
+    struct dim key_heads = dim_of(node_int(node, "kv_num_heads", 0));
+    struct dim packed_size = dim_div_floor(value_dim(node_input(node, 0), -1),
+                                           dim_add(heads, dim_add(key_heads, key_heads)));
+    refine_output(node, 0,
+                  node_input(node, 1) ? shape : with_last(shape, dim_mul(heads, packed_size)));
     for (size_t i = 1; i <= 2; i++) {
         struct shape cache = by_head(node_input(node, i), node_int(node, "kv_num_heads", 0));
         cache.dims[2] = dim_unknown();

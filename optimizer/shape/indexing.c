@@ -101,6 +101,18 @@ static void non_zero(const struct node *node)
     value_refine(node->outputs[0], DTYPE_I64, shape);
 }
 
+static void compress(const struct node *node)
+{
+    struct shape shape = shape_of_rank(1);
+    if (node_attr(node, "axis", ATTR_INT)) {
+        shape = input_shape(node, 0);
+        int axis = axis_within(node_int(node, "axis", 0), shape.rank);
+        shape_erase(&shape, axis);
+        shape_insert(&shape, axis, dim_unknown());
+    }
+    refine_output(node, 0, shape);
+}
+
 static void one_hot(const struct node *node)
 {
     struct shape shape = input_shape(node, 0);
@@ -149,8 +161,10 @@ static void sequence_at(const struct node *node)
         size = int_list_at(&sizes, (size_t)index);
     }
     shape_erase(&shape, axis);
-    if (sizes.given || node_int(split, "keepdims", 1))
+    if (node_int(split, "keepdims", 1) || (sizes.given && node_input(split, 1)->rank == 1))
         shape_insert(&shape, axis, size);
+    else if (sizes.given) /* The standard then ignores keepdims, and ONNX Runtime does not. */
+        shape.rank = RANK_UNKNOWN;
     value_refine(node->outputs[0], node_input(split, 0)->dtype, shape);
 }
 
@@ -163,6 +177,7 @@ bool infer_indexing(const struct node *node)
         [OP_NON_ZERO] = non_zero,   [OP_ONE_HOT] = one_hot,
         [OP_TOP_K] = top_k,         [OP_ARG_MAX] = arg_extreme,
         [OP_ARG_MIN] = arg_extreme, [OP_SEQUENCE_AT] = sequence_at,
+        [OP_COMPRESS] = compress,
     };
     if (rules[node->op])
         rules[node->op](node);

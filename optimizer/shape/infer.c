@@ -34,7 +34,7 @@ void node_infer(const struct node *node)
         return;
     }
     if (infer_elementwise(node) || infer_layout(node) || infer_indexing(node) ||
-        infer_contraction(node) || infer_spatial(node) || infer_fused(node))
+        infer_contraction(node) || infer_spatial(node) || infer_signal(node) || infer_fused(node))
         node_evaluate(node);
     else
         infer_control(node);

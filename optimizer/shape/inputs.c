@@ -1,6 +1,7 @@
 /*
  * Symbols for the declared dims of the model's inputs. Equal names mean equal sizes. A size is at
- * least 1, unless only caches have it: inputs that the model appends something to.
+ * least 1, unless only caches have it: inputs that the model appends something to. A size that
+ * is called a past or a cache may be 0 whatever the model does with it.
  */
 #include <string.h>
 
@@ -20,6 +21,16 @@ static bool only_moves_data(enum op op)
            op == OP_RESHAPE || op == OP_EXPAND || op == OP_DEQUANTIZE;
 }
 
+/* Where the data in an input of the node goes on to, by index. NULL after the last. */
+static const struct value *moved_to(const struct node *node, size_t slot, size_t index)
+{
+    const struct graph *body = node->op == OP_LOOP ? node_graph(node, "body") : NULL;
+    if (body)
+        return !index && slot >= 2 && slot < body->inputs.count ? body->inputs.items[slot].value
+                                                                : NULL;
+    return !slot && only_moves_data(node->op) ? node_output(node, index) : NULL;
+}
+
 /* A node that appends to the value. When the search grows too long, any node will do. */
 static const struct node *find_appender(const struct value *value, int *steps)
 {
@@ -34,11 +45,10 @@ static const struct node *find_appender(const struct value *value, int *steps)
                           (node->op == OP_MS_GROUP_QUERY_ATTENTION && (slot == 3 || slot == 4));
         if (node->op == OP_CONCAT || takes_past)
             return node;
-        for (size_t i = 0; !slot && only_moves_data(node->op) && i < node->output_count; i++) {
+        for (size_t i = 0; moved_to(node, slot, i); i++) {
             if (--*steps < 0)
                 return node;
-            const struct node *found =
-                node->outputs[i] ? find_appender(node->outputs[i], steps) : NULL;
+            const struct node *found = find_appender(moved_to(node, slot, i), steps);
             if (found)
                 return found;
         }
@@ -74,6 +84,12 @@ static struct named_size *size_named(struct table *sizes, const char *name)
     return size;
 }
 
+/* Exporters call a mask's length "past_sequence_length + 1", and that is never 0. */
+static bool names_a_past(const char *name)
+{
+    return name && (strcasestr(name, "past") || strcasestr(name, "cache")) && !strchr(name, '+');
+}
+
 static bool has_shape(const struct declaration *input)
 {
     return input->rank >= 0 && input->rank <= MAX_RANK && !value_tensor(input->value);
@@ -104,7 +120,8 @@ void model_declare_inputs(struct model *model)
         unsigned emptiable = has_shape(input) ? emptiable_axes(input) : 0;
         for (int axis = 0; has_shape(input) && axis < input->rank; axis++) {
             struct named_size *size = size_named(&names, input->dims[axis].symbol);
-            size->is_positive |= !(emptiable >> axis & 1);
+            size->is_positive |=
+                !(emptiable >> axis & 1) && !names_a_past(input->dims[axis].symbol);
             sizes[i * MAX_RANK + (size_t)axis] = size;
         }
     }

@@ -9,6 +9,7 @@ bool infer_layout(const struct node *node);
 bool infer_indexing(const struct node *node);
 bool infer_contraction(const struct node *node);
 bool infer_spatial(const struct node *node);
+bool infer_signal(const struct node *node);
 bool infer_fused(const struct node *node);
 bool infer_control(const struct node *node);
 

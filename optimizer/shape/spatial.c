@@ -5,7 +5,7 @@
 #include "optimizer/shape/rules.h"
 
 struct window {
-    struct dim reach, stride, padding;
+    struct dim reach, stride, padding, padding_after;
     bool is_same; /* auto_pad chooses the padding. */
 };
 
@@ -28,21 +28,40 @@ static struct window window_on(const struct node *node, const struct value *weig
             dim_add(dim_mul(dim_sub(kernel, one), listed(node, "dilations", axis - 2, one)), one),
         .stride = listed(node, "strides", axis - 2, one),
         .padding = strcmp(auto_pad, "VALID") != 0 ? dim_add(before, after) : dim_of(0),
+        .padding_after = after,
         .is_same = !strncmp(auto_pad, "SAME", 4),
     };
 }
 
+static struct dim pool_steps(const struct node *node, struct dim slack, struct window window)
+{
+    struct dim zero = dim_of(0);
+    if (node_int(node, "ceil_mode", 0)) {
+        /* Runtimes differ on whether a last window that starts in the padding counts. */
+        bool starts_inside =
+            dim_at_most(dim_add(window.padding_after, window.stride), window.reach);
+        return starts_inside ? dim_div_ceil(slack, window.stride) : dim_unknown();
+    }
+    if (dim_is(window.stride, 1))
+        return slack;
+    /* ONNX Runtime pools an input that is smaller than the window, and rounds towards zero. */
+    struct dim steps = dim_div_floor(dim_max(slack, zero), window.stride);
+    if (dim_at_least(dim_add(slack, window.stride), 1))
+        return steps;
+    return dim_sub(steps, dim_div_floor(dim_max(dim_sub(zero, slack), zero), window.stride));
+}
+
 static struct dim window_count(const struct node *node, struct dim length, struct window window)
 {
+    bool is_pool = node->input_count == 1;
     if (window.is_same) {
-        bool is_dilated_pool = node_attr(node, "dilations", ATTR_INTS) && node->input_count == 1;
+        bool is_dilated_pool = is_pool && node_attr(node, "dilations", ATTR_INTS);
         return is_dilated_pool ? dim_unknown() : dim_div_ceil(length, window.stride);
     }
-    /* Runtimes differ on whether a last window that starts in the padding counts. */
-    if (node_int(node, "ceil_mode", 0) && !dim_is(window.stride, 1))
-        return dim_unknown();
-    /* A window larger than the padded input is outside the operator's definition. */
     struct dim slack = dim_sub(dim_add(length, window.padding), window.reach);
+    if (is_pool)
+        return dim_add(pool_steps(node, slack, window), dim_of(1));
+    /* A convolution fails if its window is larger than the padded input. */
     struct dim count = dim_add(dim_div_floor(slack, window.stride), dim_of(1));
     dim_require_at_least(count, 1);
     return count;
@@ -82,6 +101,30 @@ static struct shape global_pool(const struct node *node)
     struct shape shape = input_shape(node, 0);
     for (int i = 2; i < shape.rank; i++)
         shape.dims[i] = dim_of(1);
+    return shape;
+}
+
+static struct shape grid_sample(const struct node *node)
+{
+    struct shape shape = input_shape(node, 1);
+    shape_erase(&shape, shape.rank - 1);
+    shape_insert(&shape, 1, value_dim(node_input(node, 0), 1));
+    shape.dims[0] = value_dim(node_input(node, 0), 0);
+    return shape;
+}
+
+static struct shape columns_to_image(const struct node *node)
+{
+    struct int_list image = node_int_list(node, NULL, 1);
+    struct int_list block = node_int_list(node, NULL, 2);
+    struct shape shape = shape_of_rank(image.known ? 2 : RANK_UNKNOWN);
+    struct dim area = dim_of(1);
+    for (size_t i = 0; i < image.count; i++) {
+        shape_append(&shape, int_list_at(&image, i));
+        area = dim_mul(area, int_list_at(&block, i));
+    }
+    shape.dims[0] = value_dim(node_input(node, 0), 0);
+    shape.dims[1] = dim_div_floor(value_dim(node_input(node, 0), 1), area);
     return shape;
 }
 
@@ -145,6 +188,9 @@ bool infer_spatial(const struct node *node)
     static struct shape (*const rules[OP_COUNT])(const struct node *) = {
         [OP_CONV_TRANSPOSE] = conv_transpose,
         [OP_GLOBAL_AVERAGE_POOL] = global_pool,
+        [OP_GRID_SAMPLE] = grid_sample,
+        [OP_COL2IM] = columns_to_image,
+        [OP_GLOBAL_LP_POOL] = global_pool,
         [OP_GLOBAL_MAX_POOL] = global_pool,
         [OP_DEPTH_TO_SPACE] = move_blocks,
         [OP_SPACE_TO_DEPTH] = move_blocks,
@@ -153,7 +199,8 @@ bool infer_spatial(const struct node *node)
     };
     if (rules[node->op]) {
         refine_output(node, 0, rules[node->op](node));
-    } else if (node->op == OP_CONV || node->op == OP_MAX_POOL || node->op == OP_AVERAGE_POOL) {
+    } else if (node->op == OP_CONV || node->op == OP_MAX_POOL || node->op == OP_AVERAGE_POOL ||
+               node->op == OP_LP_POOL) {
         refine_output(node, 0, slide(node, node_input(node, 1)));
         value_refine(node_output(node, 1), DTYPE_I64, value_shape(node->outputs[0]));
     } else if (node->op == OP_CONV_INTEGER) {
