@@ -34,3 +34,4 @@ add_subdirectory(optimizer)
 add_subdirectory(server)
 
 add_subdirectory(tests/unit)
+add_subdirectory(tests/shapes)
