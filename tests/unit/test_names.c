@@ -4,7 +4,8 @@
 
 #include "server/options/names.h"
 
-static const struct names flags = {"option", true, {"listen", "data_dir"}, 2};
+static const struct names flags = {
+    .kind = "option", .are_flags = true, .items = {"listen", "data_dir"}, .count = 2};
 
 static const char *refusal(const char *typed)
 {
