@@ -10,8 +10,14 @@
 static void constant_to_initializer(struct context *context, struct node *node)
 {
     struct value *value = node->outputs[0];
-    if (context->model->ir_version < 4 || value_is_output(value))
+    struct tensor *tensor = value->tensor;
+    if (context->model->ir_version < 4 || value_is_output(value) || !tensor ||
+        (tensor->storage != STORAGE_RAW && tensor->count > MAX_CELLS) ||
+        !tensor_open(context->model, tensor))
         return;
+    /* The old tensor may have a name of its own, which would be written beside the new one. */
+    value->tensor = tensor_create(context->model->arena, tensor->dtype, tensor->dims, tensor->rank,
+                                  tensor->data);
     node_unlist(node);
     node->dead = true;
     value->producer = NULL;

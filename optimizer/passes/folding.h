@@ -8,8 +8,8 @@
 bool inputs_are_constant(const struct node *node);
 
 /*
- * Replaces a node whose outputs inference has computed. It refuses where that would store more
- * than a few elements beyond what the node's inputs store.
+ * Replaces a node whose outputs inference has computed. It refuses where they have more than a
+ * few elements and would take more room than the constants that go with the node.
  */
 bool fold_evaluated(struct context *context, struct node *node);
 

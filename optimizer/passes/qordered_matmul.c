@@ -46,6 +46,7 @@ static bool guard(const struct match *m, struct reason *why)
     if (a->rank != 2 && a->rank != 3)
         return decline(why, WHY_SHAPE, "%s is not known to have rank 2 or 3", value_label(a));
     return target_runs(m->context, OP_MS_QORDERED_MAT_MUL, DTYPE_I8, why) &&
+           match_keeps_rank(m, product, why) &&
            (!bias || check_constant_bias(bias, product, why)) &&
            (!residual || check_residual(residual, product, why));
 }

@@ -11,6 +11,15 @@ static bool has_pinned_values(const struct graph *graph)
     return graph->annotated.count > 0;
 }
 
+static void take_result(struct builder *b, struct value *old, struct use *branch_output)
+{
+    struct value *result = branch_output->value;
+    /* While it is the branch's output, it could not take over the name of the graph's. */
+    if (value_is_output(old))
+        use_set(branch_output, NULL);
+    builder_replace(b, old, result);
+}
+
 static bool inline_branch(struct context *context, struct node *node)
 {
     int64_t condition = 0;
@@ -24,7 +33,7 @@ static bool inline_branch(struct context *context, struct node *node)
     struct builder b = builder_at(context, node);
     for (size_t i = 0; i < node->output_count; i++)
         if (node->outputs[i])
-            builder_replace(&b, node->outputs[i], branch->outputs[i].value);
+            take_result(&b, node->outputs[i], &branch->outputs[i]);
     builder_commit(&b);
     context->rewrites++;
     return true;
@@ -33,10 +42,9 @@ static bool inline_branch(struct context *context, struct node *node)
 /* The value's elements as dims, if each is a constant or the dim of some earlier value. */
 static bool as_sizes(const struct sizes *sizes, const struct value *value, struct shape *list)
 {
-    *list = shape_of_rank(value->dtype == DTYPE_I64 && value->rank <= 1 && value->cells &&
-                                  value_cells(value)
-                              ? value->cell_count
-                              : RANK_UNKNOWN);
+    if (value->dtype != DTYPE_I64 || value->rank > 1 || !value->cells || !value_cells(value))
+        return false;
+    *list = shape_of_rank(value->cell_count);
     for (int i = 0; i < list->rank; i++)
         list->dims[i] = value->cells[i].integer;
     return sizes_can_build(sizes, list) && !value_is_evaluated(value);
@@ -52,6 +60,22 @@ static bool is_first_source(const struct sizes *sizes, const struct value *value
     return value->is_input;
 }
 
+/* Whether `vector` is what sizes_build() would pick these dims from, however it was computed. */
+static bool holds_source_shape(const struct sizes *sizes, const struct value *vector,
+                               const struct shape *list)
+{
+    struct shape held;
+    if (!as_sizes(sizes, vector, &held))
+        return false;
+    for (int i = 0; i < list->rank; i++) {
+        const struct size_source *source = sizes_source(sizes, list->dims[i]);
+        struct shape whole = value_shape(source ? source->value : NULL);
+        if (shape_equal(&whole, &held))
+            return true;
+    }
+    return false;
+}
+
 /* Whether the node has one of the forms that sizes_build() gives, or one that is as short. */
 static bool is_direct(const struct sizes *sizes, const struct node *node, const struct shape *list)
 {
@@ -65,7 +89,8 @@ static bool is_direct(const struct sizes *sizes, const struct node *node, const 
     }
     bool picks = node->op == OP_GATHER || node->op == OP_SLICE || node->op == OP_SQUEEZE;
     const struct node *shape = picks ? value_made_by(input, OP_SHAPE) : NULL;
-    return shape && is_first_source(sizes, node_input(shape, 0));
+    return (shape && is_first_source(sizes, node_input(shape, 0))) ||
+           (picks && holds_source_shape(sizes, input, list));
 }
 
 static bool fold_sizes(struct context *context, struct sizes *sizes, struct node *node)
@@ -83,7 +108,6 @@ static bool fold_sizes(struct context *context, struct sizes *sizes, struct node
     if (!simpler)
         return false;
     builder_rewrite(&b, value, simpler);
-
     return true;
 }
 
