@@ -41,6 +41,14 @@ def test_the_two_forms_of_gelu_are_told_apart():
         check_same_outputs(exact, tanh, make_feeds(exact))
 
 
+def test_the_lossy_tolerance_admits_the_tanh_form_and_not_the_sigmoid_form():
+    exact, tanh = model("{ y = Gelu(x) }"), model('{ y = Gelu<approximate = "tanh">(x) }')
+    sigmoid = model("<float k = {1.702}> { a = Mul(x, k) s = Sigmoid(a) y = Mul(x, s) }")
+    check_same_outputs(exact, tanh, make_feeds(exact), exact=False)
+    with pytest.raises(AssertionError, match="output y"):
+        check_same_outputs(exact, sigmoid, make_feeds(exact), exact=False)
+
+
 def test_a_changed_interface_is_noticed():
     with pytest.raises(AssertionError):
         check_rest_is_kept(model(PLAIN), model(PLAIN, inputs="float[B, 4] x"))

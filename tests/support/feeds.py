@@ -59,6 +59,8 @@ def _values(
 ) -> NDArray[Any]:
     if dtype.kind == "b":
         return np.full(shape, turn % 2 == 0)
+    if dtype == np.int8:  # Quantized data. Other integers serve as indices and counts.
+        return random.integers(-128, 128, shape).astype(dtype)
     if dtype.kind in "iu":
         return random.integers(1, 4, shape).astype(dtype)
     return random.normal(0, 1.5, shape).astype(dtype)

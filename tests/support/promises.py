@@ -11,6 +11,8 @@ from tests.support.runtime import check_same_outputs
 
 # ONNX Runtime has these in the default domain at any opset, which onnx.checker rejects.
 RUNTIME_NORMS = ("LayerNormalization", "SimplifiedLayerNormalization")
+# Only these may earn a result the wider tolerance.
+LOSSY_PASSES = {"gelu_approximation"}
 
 
 def optimize_checked(
@@ -20,10 +22,11 @@ def optimize_checked(
     result = program.optimize(model, **options)
     check_rest_is_kept(model, result.model)
     check_node_counts(model, result)
+    assert result.report["exact"] == LOSSY_PASSES.isdisjoint(result.fused)
     if result.model != model:
         check_valid(result.model, result.report["target"])
         if feeds:
-            check_same_outputs(model, result.model, feeds)
+            check_same_outputs(model, result.model, feeds, result.report["exact"])
         check_second_run_is_idle(program, result, options)
     return result
 

@@ -7,12 +7,15 @@ import onnx
 import onnxruntime
 from numpy.typing import NDArray
 
+from tests.support.expansion import expand
 from tests.support.feeds import Feed
 from tests.support.models import nodes
 
 # Relative to an output's largest value. The erf and tanh forms of GELU differ by 1e-4 of that.
 FLOAT_TOLERANCE = 1e-5
 HALF_TOLERANCE = 4e-3
+# For a result that its report calls inexact. The tanh form of GELU is at most 4.7e-4 off.
+LOSSY_TOLERANCE = 5e-4
 
 
 def run(model: onnx.ModelProto, feeds: list[Feed]) -> list[list[NDArray[Any]]]:
@@ -22,13 +25,17 @@ def run(model: onnx.ModelProto, feeds: list[Feed]) -> list[list[NDArray[Any]]]:
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
     session = onnxruntime.InferenceSession(
-        model.SerializeToString(), options, ["CPUExecutionProvider"]
+        expand(model).SerializeToString(), options, ["CPUExecutionProvider"]
     )
     return [session.run(None, feed) for feed in feeds]
 
 
-def check_same_outputs(before: onnx.ModelProto, after: onnx.ModelProto, feeds: list[Feed]) -> None:
-    tolerance = HALF_TOLERANCE if _computes_in_half(before) else FLOAT_TOLERANCE
+def check_same_outputs(
+    before: onnx.ModelProto, after: onnx.ModelProto, feeds: list[Feed], exact: bool = True
+) -> None:
+    tolerance = FLOAT_TOLERANCE if exact else LOSSY_TOLERANCE
+    if _computes_in_half(before):
+        tolerance = HALF_TOLERANCE
     for turn, (wants, gots) in enumerate(zip(run(before, feeds), run(after, feeds), strict=True)):
         for value, want, got in zip(before.graph.output, wants, gots, strict=True):
             _check_close(want, got, tolerance, f"output {value.name} of feed {turn}")

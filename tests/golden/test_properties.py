@@ -1,0 +1,69 @@
+"""Random spellings fuse, and neither near misses nor shape arithmetic change what is computed."""
+
+import os
+import subprocess
+from collections import Counter
+from random import Random
+
+import pytest
+
+from tests.golden.chains import random_chain
+from tests.golden.draft import Draft
+from tests.golden.formulas import FORMULAS
+from tests.support.feeds import make_feeds
+from tests.support.program import BINARY
+from tests.support.promises import optimize_checked
+
+ROUNDS = range(int(os.environ.get("ONNXFUSE_ROUNDS", "3")))
+NEAR_MISSES_PER_ROUND = 3
+CHAINS_PER_ROUND = 12
+
+
+def spell(name, turn, flaw=None):
+    draft = Draft(f"{name} {turn}", flaw)
+    draft.output(FORMULAS[name].spell(draft))
+    return draft
+
+
+def optimize(program, name, draft):
+    model, formula = draft.model(), FORMULAS[name]
+    return optimize_checked(
+        program, model, make_feeds(model), passes=formula.passes, target=formula.target
+    )
+
+
+@pytest.mark.parametrize("turn", ROUNDS)
+@pytest.mark.parametrize("name", FORMULAS)
+def test_a_spelling_fuses(program, name, turn):
+    result = optimize(program, name, spell(name, turn))
+
+    left = Counter(node.op_type for node in result.model.graph.node if node.op_type != "Constant")
+    allowed = FORMULAS[name].left.split()
+    assert Counter(op for op in allowed if not op.endswith("?")) <= left
+    assert left <= Counter(op.removesuffix("?") for op in allowed)
+    assert list(result.fused) == [FORMULAS[name].passes]
+    assert result.report["declined"] == []
+
+
+@pytest.mark.parametrize("turn", ROUNDS)
+@pytest.mark.parametrize("name", FORMULAS)
+def test_a_near_miss_is_left_alone_or_stays_equal(program, name, turn):
+    flaws = range(spell(name, turn).flaws_offered)
+    for flaw in Random(f"{name} {turn}").sample(flaws, min(len(flaws), NEAR_MISSES_PER_ROUND)):
+        draft = spell(name, turn, flaw)
+        result = optimize(program, name, draft)
+        assert bool(result.fused) == (result.model != draft.model())
+
+
+@pytest.mark.parametrize("seed", range(len(ROUNDS) * CHAINS_PER_ROUND))
+def test_a_chain_folds_and_stays_equal(program, seed):
+    model, feeds = random_chain(str(seed))
+    for passes in ("shape_fold,constant_fold", "default"):
+        assert optimize_checked(program, model, feeds, passes=passes).fused
+
+
+def test_every_pass_has_a_formula():
+    listing = subprocess.run([BINARY, "passes"], capture_output=True, text=True, check=True)
+    rows = listing.stdout.split("\n\n")[0].splitlines()[1:]
+    names = {row.split()[0] for row in rows}
+    assert names == {formula.passes for formula in FORMULAS.values()}
