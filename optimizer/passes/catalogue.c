@@ -18,7 +18,7 @@ static const struct pass passes[] = {
       false, ALL, ALL, NULL},
      STAGE_SIMPLIFY,
      .run = run_cleanup},
-    {{"constant_fold", "Computes what depends on constants alone, without making the file larger.",
+    {{"constant_fold", "Computes what depends on constants alone, but never expands a small one.",
       false, ALL, ALL, NULL},
      STAGE_SIMPLIFY,
      .run = run_constant_fold},
