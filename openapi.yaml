@@ -21,6 +21,7 @@ paths:
       parameters:
         - {name: passes, in: query, schema: {$ref: "#/components/schemas/PassList"}}
         - {name: target, in: query, schema: {$ref: "#/components/schemas/Target"}}
+        - {name: assume, in: query, schema: {$ref: "#/components/schemas/AssumeList"}}
         - {name: require, in: query, schema: {$ref: "#/components/schemas/RequireList"}}
         - name: options
           in: query
@@ -43,6 +44,7 @@ paths:
                   items: {$ref: "#/components/schemas/File"}
                 passes: {$ref: "#/components/schemas/PassList"}
                 target: {$ref: "#/components/schemas/Target"}
+                assume: {$ref: "#/components/schemas/AssumeList"}
                 require: {$ref: "#/components/schemas/RequireList"}
                 options: {$ref: "#/components/schemas/Options"}
           application/octet-stream:
@@ -210,6 +212,14 @@ components:
       minLength: 1
       examples: ["gelu,layer_norm", "default,-cleanup", '["gelu"]']
 
+    AssumeList:
+      description: >-
+        Promises about the model's inputs that allow faster operators, as a comma list or a JSON
+        array: `right_padding`, `batch_1`.
+      type: string
+      minLength: 1
+      examples: ["right_padding,batch_1"]
+
     RequireList:
       description: >-
         Selected passes, as a comma list or a JSON array. The job fails if one of them declined
@@ -227,6 +237,10 @@ components:
             - {$ref: "#/components/schemas/PassList"}
             - {type: array, items: {type: string}}
         target: {$ref: "#/components/schemas/Target"}
+        assume:
+          oneOf:
+            - {$ref: "#/components/schemas/AssumeList"}
+            - {type: array, items: {type: string}}
         require:
           oneOf:
             - {$ref: "#/components/schemas/RequireList"}
@@ -272,7 +286,8 @@ components:
 
     Report:
       type: object
-      required: [target, passes, exact, counters, declined, nodes, ops, bytes, timings_ms]
+      required:
+        [target, passes, assume, exact, counters, declined, nodes, ops, bytes, timings_ms]
       additionalProperties: false
       properties:
         target: {$ref: "#/components/schemas/Target"}
@@ -280,6 +295,10 @@ components:
           description: The selected passes, in the catalogue's order.
           type: array
           items: {type: string}
+        assume:
+          description: What the caller promised about the inputs. The result is right only for those.
+          type: array
+          items: {enum: [right_padding, batch_1]}
         exact:
           description: No lossy pass rewrote anything.
           type: boolean

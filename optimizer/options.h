@@ -31,8 +31,20 @@ size_t pass_count(void);
 const struct pass_info *pass_at(size_t index);
 uint64_t pass_defaults(enum target target);
 
+/* Promises about a model's inputs, which allow faster operators. */
+enum assumption {
+    ASSUME_RIGHT_PADDING, /* Each row of a mask covers every key, and is ones and then zeros. */
+    ASSUME_BATCH_1,
+    ASSUMPTION_COUNT
+};
+
+#define ASSUMPTION_BIT(assumption) (1U << (assumption))
+
+const char *assumption_name(enum assumption assumption);
+
 struct options {
     enum target target;
+    unsigned assumptions;
     uint64_t passes;
     uint64_t required; /* Among `passes`. The caller judges the report by it. */
 };

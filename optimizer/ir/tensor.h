@@ -30,6 +30,7 @@ struct tensor {
     const int64_t *dims;
     int64_t count;
     struct blob data;
+    const struct triangle *triangle; /* What shape/element_constant.c found on reading it. */
     struct kept kept; /* Empty for a tensor that a pass made. An initializer's name is not in it. */
 };
 

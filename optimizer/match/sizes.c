@@ -58,20 +58,32 @@ const struct size_source *sizes_source(const struct sizes *sizes, struct dim dim
 {
     dim = dim_resolve(dim);
     const struct size_source *source = table_get(&sizes->sources, &dim, sizeof dim);
-    return source && !source->value->dead ? source : NULL;
+    return source && !(source->value && source->value->dead) ? source : NULL;
+}
+
+static void add_source(struct sizes *sizes, struct dim dim, struct size_source source)
+{
+    struct arena *arena = sizes->sources.arena;
+    if (dim.terms && !sizes_source(sizes, dim))
+        table_set(&sizes->sources, arena_copy(arena, &dim, 1, sizeof dim), sizeof dim,
+                  arena_copy(arena, &source, 1, sizeof source));
+}
+
+bool sizes_offer_sum(struct sizes *sizes, struct dim a, struct dim b)
+{
+    struct dim sum = dim_add(a, b);
+    if (!dim_is_known(sum) || !sizes_can_build(sizes, &(struct shape){2, {a, b}}))
+        return false;
+    add_source(sizes, sum, (struct size_source){.addends = {a, b}});
+    return true;
 }
 
 void sizes_offer(struct sizes *sizes, struct value *value)
 {
     struct arena *arena = sizes->sources.arena;
-    for (int axis = 0; axis < value->rank; axis++) {
-        struct dim dim = value_dim(value, axis);
-        if (!dim.terms || sizes_source(sizes, dim))
-            continue;
-        struct size_source *source = NEW(arena, struct size_source, 1);
-        *source = (struct size_source){value, axis};
-        table_set(&sizes->sources, arena_copy(arena, &dim, 1, sizeof dim), sizeof dim, source);
-    }
+    for (int axis = 0; axis < value->rank; axis++)
+        add_source(sizes, value_dim(value, axis),
+                   (struct size_source){.value = value, .axis = axis});
     struct integers_key key;
     size_t size = key_of(value, &key);
     if (size && !holder_of(sizes, &key, size))
@@ -125,11 +137,22 @@ static struct value *build_run(struct builder *b, struct sizes *sizes,
     return offered(sizes, build_gather(b, whole, 0, build_ints(b, axes, (size_t)count)));
 }
 
+static struct value *build_sum(struct builder *b, struct sizes *sizes, const struct dim *addends)
+{
+    struct dim sum = dim_add(addends[0], addends[1]);
+    struct value *found = find_vector(sizes, &sum, 1);
+    if (found)
+        return found;
+    struct value *first = sizes_build(b, sizes, &(struct shape){1, {addends[0]}});
+    return offered(
+        sizes, BUILD(b, OP_ADD, first, sizes_build(b, sizes, &(struct shape){1, {addends[1]}})));
+}
+
 /* How many of the dims, from the first on, follow each other in its source. */
 static int run_length(const struct size_source *source, const struct dim *dims, int most)
 {
-    int count = 0;
-    while (count < most && source->axis + count < source->value->rank &&
+    int count = !source->value;
+    while (source->value && count < most && source->axis + count < source->value->rank &&
            dim_equal(dims[count], value_dim(source->value, source->axis + count)))
         count++;
     return count;
@@ -157,7 +180,8 @@ struct value *sizes_build(struct builder *b, struct sizes *sizes, const struct s
         } else {
             const struct size_source *source = sizes_source(sizes, shape->dims[at]);
             count = run_length(source, shape->dims + at, shape->rank - at);
-            parts[part_count++] = build_run(b, sizes, source, count);
+            parts[part_count++] = source->value ? build_run(b, sizes, source, count)
+                                                : build_sum(b, sizes, source->addends);
         }
         at += count;
     }
@@ -170,7 +194,8 @@ struct value *sizes_build_scalar(struct builder *b, struct sizes *sizes, struct 
     if (dim_constant(dim, &constant))
         return build_scalar(b, DTYPE_I64, (double)constant);
     const struct size_source *source = sizes_source(sizes, dim);
-    struct value *whole = build_whole_shape(b, sizes, source->value);
+    struct value *whole = source->value ? build_whole_shape(b, sizes, source->value)
+                                        : build_sum(b, sizes, source->addends);
     return offered(sizes, build_gather(b, whole, 0, build_scalar(b, DTYPE_I64, source->axis)));
 }
 
@@ -216,10 +241,29 @@ bool reshape_target(const struct shape *from, const struct shape *to, int64_t *t
     return choose_target(NULL, from, to, &spelled) && shape_constants(&spelled, target);
 }
 
+/* The axes of length 1 that `longer` has beyond `shorter`, if that is all. Returns how many, or 0.
+ */
+static size_t extra_units(const struct shape *shorter, const struct shape *longer, int64_t *axes)
+{
+    size_t count = 0;
+    int at = 0;
+    for (int axis = 0; axis < longer->rank; axis++) {
+        if (at < shorter->rank && dim_equal(shorter->dims[at], longer->dims[axis]))
+            at++;
+        else if (dim_is(longer->dims[axis], 1))
+            axes[count++] = axis;
+        else
+            return 0;
+    }
+    return at == shorter->rank ? count : 0;
+}
+
 bool sizes_can_reshape(const struct sizes *sizes, const struct shape *from, const struct shape *to)
 {
     struct shape target;
-    return shape_equal(from, to) || choose_target(sizes, from, to, &target);
+    int64_t axes[MAX_RANK];
+    return shape_equal(from, to) || extra_units(from, to, axes) || extra_units(to, from, axes) ||
+           choose_target(sizes, from, to, &target);
 }
 
 struct value *sizes_reshape(struct builder *b, struct sizes *sizes, struct value *x,
@@ -227,8 +271,13 @@ struct value *sizes_reshape(struct builder *b, struct sizes *sizes, struct value
 {
     struct shape from = value_shape(x);
     struct shape target;
+    int64_t axes[MAX_RANK];
     if (shape_equal(&from, to))
         return x;
+    size_t count =
+        from.rank < to->rank ? extra_units(&from, to, axes) : extra_units(to, &from, axes);
+    if (count)
+        return (from.rank < to->rank ? build_unsqueeze : build_squeeze)(b, x, axes, count);
     if (!choose_target(sizes, &from, to, &target))
         trap_raise(b->graph->model->trap, STATUS_INTERNAL,
                    "a fault in onnxfuse: %s cannot be reshaped", value_label(x));

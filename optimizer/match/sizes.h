@@ -11,8 +11,9 @@ struct sizes {
 };
 
 struct size_source {
-    struct value *value;
+    struct value *value; /* NULL for a sum. */
     int axis;
+    struct dim addends[2];
 };
 
 /* Starts with the inputs of the model and of `graph`. */
@@ -20,6 +21,9 @@ void sizes_init(struct sizes *sizes, const struct graph *graph);
 
 /* The value must come before every node that will be built from it. */
 void sizes_offer(struct sizes *sizes, struct value *value);
+
+/* Makes a + b buildable without a value that has that dim. False unless a and b are buildable. */
+bool sizes_offer_sum(struct sizes *sizes, struct dim a, struct dim b);
 
 /* NULL if no live value has been offered with that dim, or with those very elements. */
 const struct size_source *sizes_source(const struct sizes *sizes, struct dim dim);

@@ -49,6 +49,12 @@ const char *target_name(enum target target)
     return names[target];
 }
 
+const char *assumption_name(enum assumption assumption)
+{
+    static const char *const names[ASSUMPTION_COUNT] = {"right_padding", "batch_1"};
+    return names[assumption];
+}
+
 static bool opset_suffices(const struct context *context, enum op op)
 {
     return context->model->opset >= table[op].since ||

@@ -16,4 +16,7 @@ bool fold_evaluated(struct context *context, struct node *node);
 /* Simplifies a Reshape, Expand, Slice or the like by what is known of its shapes. */
 bool fold_layout(struct context *context, struct node *node);
 
+/* Replaces a GatherND or ScatterND whose indices just count along the axes. */
+bool fold_grid(struct context *context, struct sizes *sizes, struct node *node);
+
 #endif

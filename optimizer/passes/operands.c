@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "optimizer/ir/order.h"
 #include "optimizer/match/target.h"
 
 bool spans_last_axes(const struct value *vector, const struct value *x, int count)
@@ -70,4 +71,31 @@ struct value *build_tanh_gelu(struct builder *b, struct value *x)
     if (node->op == OP_GELU)
         stage_text(node, "approximate", "tanh");
     return stage_finish(node);
+}
+
+static bool check_parameter(const struct value *parameter, const struct value *sum,
+                            struct reason *why)
+{
+    if (!parameter)
+        return true;
+    if (parameter->dtype != sum->dtype)
+        return decline(why, WHY_TYPE, "%s is %s, and the input is %s", value_label(parameter),
+                       dtype_name(parameter->dtype), dtype_name(sum->dtype));
+    if (value_may_depend_on(parameter, sum))
+        return decline(why, WHY_SHARED_VALUE, "%s may be computed from the sum",
+                       value_label(parameter));
+    return check_bias(parameter, sum, why);
+}
+
+bool check_norm_of_sum(const struct node *norm, const struct value *sum, struct reason *why)
+{
+    if (axis_within(node_int(norm, "axis", -1), sum->rank) != sum->rank - 1)
+        return decline(why, WHY_LAYOUT, "the norm covers more than the last axis");
+    return check_parameter(node_input(norm, 1), sum, why) &&
+           check_parameter(node_input(norm, 2), sum, why);
+}
+
+float norm_epsilon(const struct node *norm)
+{
+    return node_float(norm, "epsilon", 1e-5F);
 }

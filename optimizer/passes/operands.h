@@ -24,4 +24,10 @@ bool check_tanh_gelu(const struct context *context, const struct value *x, enum 
                      struct reason *why);
 struct value *build_tanh_gelu(struct builder *b, struct value *x);
 
+/* Declines unless a node that also computes `sum` can take the norm's axis and parameters. */
+bool check_norm_of_sum(const struct node *norm, const struct value *sum, struct reason *why);
+
+/* It must be written out, since the fused operators have another default. */
+float norm_epsilon(const struct node *norm);
+
 #endif

@@ -124,7 +124,8 @@ static void fold_graph(struct context *context, struct graph *graph)
             continue;
         struct value *first = node_output(node, 0);
         bool is_folded = (!inputs_are_constant(node) && fold_evaluated(context, node)) ||
-                         fold_sizes(context, &sizes, node) || fold_layout(context, node);
+                         fold_sizes(context, &sizes, node) || fold_layout(context, node) ||
+                         fold_grid(context, &sizes, node);
         if (is_folded && first && !first->dead)
             sizes_offer(&sizes, first);
         for (size_t i = 0; i < node->output_count && !is_folded; i++)

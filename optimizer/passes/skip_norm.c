@@ -1,10 +1,8 @@
 /* norm(x + skip + bias) becomes SkipLayerNormalization, or its simplified form for an RMS norm. */
-#include "optimizer/ir/order.h"
 #include "optimizer/passes/catalogue.h"
 #include "optimizer/passes/operands.h"
 
 #define SUM_OUTPUT 3
-#define STANDARD_EPSILON 1e-5F
 
 static enum op fused_op(const struct node *norm)
 {
@@ -22,20 +20,6 @@ static bool fits_kernel(const struct value *x, const struct value *skip)
            dim_equal(value_dim(x, -1), value_dim(skip, -1));
 }
 
-static bool check_parameter(const struct value *parameter, const struct value *sum,
-                            struct reason *why)
-{
-    if (!parameter)
-        return true;
-    if (parameter->dtype != sum->dtype)
-        return decline(why, WHY_TYPE, "%s is %s, and the input is %s", value_label(parameter),
-                       dtype_name(parameter->dtype), dtype_name(sum->dtype));
-    if (value_may_depend_on(parameter, sum))
-        return decline(why, WHY_SHARED_VALUE, "%s may be computed from the sum",
-                       value_label(parameter));
-    return check_bias(parameter, sum, why);
-}
-
 static bool skip_guard(const struct match *m, struct reason *why)
 {
     const struct value *sum = match_value(m, "sum");
@@ -48,14 +32,12 @@ static bool skip_guard(const struct match *m, struct reason *why)
         return false;
     if (sum->rank != 2 && sum->rank != 3)
         return decline(why, WHY_SHAPE, "%s is not known to have rank 2 or 3", value_label(sum));
-    if (axis_within(node_int(m->root, "axis", -1), sum->rank) != sum->rank - 1)
-        return decline(why, WHY_LAYOUT, "the norm covers more than the last axis");
+
     if (!fits_kernel(x, skip))
         return decline(why, WHY_SHAPE,
                        "%s and %s are not known to have one shape, up to a batch of 1",
                        value_label(x), value_label(skip));
-    return check_parameter(node_input(m->root, 1), sum, why) &&
-           check_parameter(node_input(m->root, 2), sum, why);
+    return check_norm_of_sum(m->root, sum, why);
 }
 
 static struct value *skip_rewrite(struct builder *b, const struct match *m)
@@ -65,7 +47,7 @@ static struct value *skip_rewrite(struct builder *b, const struct match *m)
     struct value *beta = build_last_axes(b, node_input(m->root, 2), 1);
     struct node *node =
         STAGE(b, fused_op(m->root), match_value(m, "x"), match_value(m, "skip"), gamma, beta);
-    stage_float(node, "epsilon", node_float(m->root, "epsilon", STANDARD_EPSILON));
+    stage_float(node, "epsilon", norm_epsilon(m->root));
     if (match_is_needed_elsewhere(m, sum))
         builder_replace(b, sum, stage_output(b, node, SUM_OUTPUT));
     return stage_finish(node);

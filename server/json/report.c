@@ -27,6 +27,16 @@ static json_t *passes_to_json(uint64_t passes)
     return names;
 }
 
+static json_t *assumptions_to_json(unsigned assumptions)
+{
+    json_t *names = json_array();
+    for (int i = 0; i < ASSUMPTION_COUNT; i++) {
+        if (assumptions & ASSUMPTION_BIT(i))
+            names = with_item(names, json_string(assumption_name((enum assumption)i)));
+    }
+    return names;
+}
+
 static json_t *decline_to_json(const struct decline *decline)
 {
     return json_pack("{ss so ss so}", "pass", pass_at(decline->pass)->name, "node",
@@ -95,6 +105,7 @@ json_t *report_to_json(const struct report *report)
     json_t *json = json_object();
     json = with_member(json, "target", json_string(target_name(report->options.target)));
     json = with_member(json, "passes", passes_to_json(report->options.passes));
+    json = with_member(json, "assume", assumptions_to_json(report->options.assumptions));
     json = with_member(json, "exact", json_boolean(report->exact));
     json = with_member(json, "counters", report_counters_to_json(report));
     json = with_member(json, "declined", declines_to_json(report, UINT64_MAX));

@@ -74,11 +74,27 @@ static enum status apply_require(const json_t *value, struct options *options, s
     return STATUS_OK;
 }
 
+static enum status apply_assume(const json_t *value, struct options *options, struct error *err)
+{
+    struct names names = {.kind = "assumption"};
+    for (int assumption = 0; assumption < ASSUMPTION_COUNT; assumption++)
+        names_add(&names, assumption_name((enum assumption)assumption));
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        size_t index;
+        if (names_find(&names, json_string_value(json_array_get(value, i)), &index, err))
+            return err->status;
+        options->assumptions |= ASSUMPTION_BIT(index);
+    }
+    return STATUS_OK;
+}
+
 static const struct option_info table[] = {
     {"target", OPTION_WORD, "NAME", "where the result runs: cpu (default), cuda, rocm or onnx",
      apply_target},
     {"passes", OPTION_LIST, "LIST", "passes to run: \"gelu,cleanup\", \"default,-gelu\" or \"[]\"",
      apply_passes},
+    {"assume", OPTION_LIST, "LIST", "promises about the inputs: right_padding, batch_1",
+     apply_assume},
     {"require", OPTION_LIST, "LIST", "fail if one of these passes declines, or leaves no operator",
      apply_require},
 };

@@ -1,0 +1,102 @@
+/*
+ * What analysis finds out about one attention block: softmax(scale * QK' + bias) V.
+ *
+ * Nothing here knows how an exporter spells it. Every field is either carried into the fused node
+ * or is the reason for declining.
+ */
+#ifndef OPTIMIZER_PASSES_ATTENTION_ATTENTION_H
+#define OPTIMIZER_PASSES_ATTENTION_ATTENTION_H
+
+#include "optimizer/match/relayout.h"
+
+#define MAX_CHAIN 14
+#define MAX_MASK_STEPS 8
+#define MAX_INNER_VALUES 48
+
+/* A score this low gets no weight. It is -10000, the mildest fill in use, rounded to bfloat16. */
+#define HIDING_SCORE (-9984.0)
+
+/* A value on the way to or from a contraction, at which the fused node could take over. */
+struct cut {
+    struct value *value;
+    struct view view; /* For an operand: it, as [batch..., length, size], over this value. */
+    double scale;     /* The scalar factors between this value and the contraction. */
+    int kept_cost;    /* Of the nodes that would stay only because the cut is here. */
+};
+
+/* From the contraction outwards. */
+struct chain {
+    int count;
+    struct cut cuts[MAX_CHAIN];
+};
+
+/* For each axis of [batch..., length, size], the axis of the value that it is, or -1. */
+struct alignment {
+    struct value *value;
+    int axes[MAX_RANK];
+};
+
+/* One thing that is done to the scores, with the scalar factors after it multiplied in. */
+struct mask_step {
+    enum {
+        STEP_ADD,   /* scores + number * operand */
+        STEP_FILL,  /* number where operand is `fills_on`, else scores */
+        STEP_FLOOR, /* max(scores, number) */
+    } kind;
+    bool fills_on;
+    double number;
+    struct value *operand;
+    const struct value *frame; /* The scores, in the shape against which the operand broadcasts. */
+};
+
+struct attention {
+    struct node *softmax, *scoring, *mixing;
+    struct alignment query_input, key_input, value_input;
+    const struct value *probabilities; /* As the mixing reads them. */
+    int result_axes[MAX_RANK];         /* Each axis of its result, in [batch..., queries, size]. */
+
+    struct dim blocks; /* Batch times heads. */
+    struct dim queries, keys;
+    int64_t key_size, value_size;
+    enum dtype dtype;
+    double scale; /* Between the two contractions. The cuts have the rest. */
+
+    size_t step_count;
+    struct mask_step steps[MAX_MASK_STEPS]; /* In the order in which they apply. */
+    bool is_guarded;                        /* NaN probabilities become 0. */
+
+    size_t inner_count;
+    struct value *inner[MAX_INNER_VALUES]; /* From the scores to the probabilities. */
+
+    struct chain query, key, value, result;
+};
+
+bool is_contraction(const struct node *node);
+
+/* Whether, through any nodes, a product of two activations lies shortly before, or any shortly
+ * after. */
+bool follows_contraction(const struct value *value);
+bool precedes_contraction(const struct node *start);
+
+/* False if there is no room. */
+bool attention_add_inner(struct attention *a, struct value *value);
+
+/* Each fills its part of the description, in this order, or declines. */
+bool read_scores(struct attention *a, struct reason *why);
+bool read_probabilities(struct attention *a, struct reason *why);
+bool read_contractions(struct attention *a, struct reason *why);
+bool read_chains(struct attention *a, struct reason *why);
+
+/* The chain of a value that already is [batch..., length, size]. */
+bool chain_trace_plain(struct value *value, struct chain *chain);
+
+/* A Shape node is no use of a value, since it can be rebuilt from dims that others have too. */
+bool is_shape_use(const struct use *use);
+
+/* The one node that reads the value's elements, or NULL. */
+struct node *only_data_reader(const struct value *value);
+
+bool shape_uses_can_move(const struct value *value, const struct sizes *sizes);
+void move_shape_uses(struct builder *b, struct sizes *sizes, struct value *value);
+
+#endif

@@ -1,0 +1,208 @@
+/* Takes three constant projections of one input into the fused node, as one packed weight. */
+#include "optimizer/io/elements.h"
+#include "optimizer/passes/attention/plan.h"
+#include "optimizer/passes/operands.h"
+
+#define MAX_WIDTH (1 << 16)
+
+static bool is_readable(const struct value *value)
+{
+    struct tensor *tensor = value_tensor(value);
+    return tensor && !blob_depth(&tensor->data) && tensor_open(value->graph->model, tensor);
+}
+
+/* A weight that others read too, or that must stay as an input, would be stored twice. */
+static bool read_weight(const struct node *product, struct projection *p)
+{
+    p->weight = node_input(product, 1);
+    p->is_transposed = node_int(product, "transB", 0);
+    const struct node *transpose = value_made_by(p->weight, OP_TRANSPOSE);
+    int order[MAX_RANK] = {0};
+    if (transpose && value_only_reader(p->weight) && transpose_permutation(transpose, order) == 2) {
+        p->is_transposed ^= order[0] == 1;
+        p->weight = node_input(transpose, 0);
+    }
+    if (p->weight->rank != 2 || p->weight->is_input || !value_only_reader(p->weight) ||
+        !is_readable(p->weight))
+        return false;
+    p->width = p->weight->tensor->dims[p->is_transposed];
+    p->columns = p->weight->tensor->dims[!p->is_transposed];
+    return p->width > 0 && p->width <= MAX_WIDTH && p->columns <= 3 * MAX_WIDTH;
+}
+
+static bool read_product(const struct value *result, struct projection *p)
+{
+    const struct node *add = value_made_by(result, OP_ADD);
+    *p = (struct projection){0};
+    if (add) {
+        p->bias = node_input(add, value_tensor(node_input(add, 1)) != NULL);
+        result = node_other_input(add, p->bias);
+    }
+    const struct node *node = result->producer;
+    if (!node || (add && !value_only_reader(result)) ||
+        (node->op != OP_MAT_MUL && node->op != OP_GEMM))
+        return false;
+    if (node_int(node, "transA", 0) || node_float(node, "alpha", 1) != 1 ||
+        (node_input(node, 2) && (add || node_float(node, "beta", 1) != 1)))
+        return false;
+    p->bias = add ? p->bias : node_input(node, 2);
+    p->input = node_input(node, 0);
+    return p->input->rank >= 1 && read_weight(node, p) &&
+           (!p->bias || (is_readable(p->bias) && spans_last_axes(p->bias, result, 1)));
+}
+
+/*
+ * Splits the operand's view of the product: heads and their elements must pick columns, and batch
+ * and length rows. `rows` becomes the view of the product's input that has those rows.
+ */
+static bool read_columns(struct view view, const struct plan *plan, struct projection *p,
+                         struct view *rows)
+{
+    struct shape shape = view_shape(&view);
+    shape = plan_shape(plan, shape.dims[shape.rank - 2], shape.dims[shape.rank - 1]);
+    if (!view_reshape(&view, &shape) || !dim_constant(view.offset, &p->first) ||
+        view.count == MAX_RANK)
+        return false;
+    p->head_stride = p->head_size = shape.dims[3].constant;
+    *rows = (struct view){.rank = 3};
+    for (int i = 0; i < view.count; i++) {
+        struct factor factor = view.factors[i];
+        if (factor.axis % 2 == 0) {
+            factor.stride =
+                dim_mul(dim_div_exact(factor.stride, dim_of(p->columns)), dim_of(p->width));
+            factor.axis /= 2;
+            rows->factors[rows->count++] = factor;
+        } else if (!dim_equal(factor.size, shape.dims[factor.axis]) ||
+                   !(factor.axis == 1 ? dim_constant(factor.stride, &p->head_stride)
+                                      : dim_is(factor.stride, 1))) {
+            return false;
+        }
+    }
+    if (p->width > 1)
+        rows->factors[rows->count++] = (struct factor){dim_of(p->width), dim_of(1), 2};
+    if (p->first < 0 || p->first > p->columns || p->head_stride > p->columns)
+        return false;
+    if (p->head_stride == p->head_size)
+        return p->first + plan->heads * p->head_size <= p->columns;
+    return plan->heads * p->head_stride == p->columns && p->first + p->head_size <= p->head_stride;
+}
+
+static bool is_chain_node(const struct attention *a, const struct node *node)
+{
+    for (int operand = QUERY; operand <= VALUE; operand++) {
+        const struct chain *chain = attention_chain(a, operand);
+        for (int i = 0; i + 1 < chain->count; i++)
+            if (chain->cuts[i].value->producer == node)
+                return true;
+    }
+    return node == a->scoring || node == a->mixing;
+}
+
+/* A projection that anything else reads would be computed twice. */
+static bool vanishes(const struct attention *a, const struct chain *chain)
+{
+    for (int i = 0; i < chain->count; i++) {
+        const struct node *node = chain->cuts[i].value->producer;
+        for (size_t at = 0; node && at < node->output_count; at++) {
+            const struct value *value = node->outputs[at];
+            if (value && (value->pinned || value->graph != a->softmax->graph))
+                return false;
+            for (const struct use *use = value ? value->uses : NULL; use; use = use->next)
+                if (!use->node || !is_chain_node(a, use->node))
+                    return false;
+        }
+    }
+    return true;
+}
+
+void plan_packing(const struct site *site, struct plan *plan)
+{
+    struct view rows[OPERAND_COUNT];
+    if (plan->group > 1 || plan->form == KEYS_CACHED)
+        return;
+    for (int i = QUERY; i <= VALUE; i++) {
+        const struct chain *chain = attention_chain(&site->a, i);
+        const struct cut *base = &chain->cuts[chain->count - 1];
+        struct projection *p = &plan->projections[i];
+        if (!read_product(base->value, p) || p->weight->dtype != site->a.dtype || !p->columns ||
+            !read_columns(base->view, plan, p, &rows[i]) || !vanishes(&site->a, chain) ||
+            p->input != plan->projections[QUERY].input ||
+            p->width != plan->projections[QUERY].width || !view_equal(&rows[i], &rows[QUERY]))
+            return;
+    }
+    struct shape input = value_shape(plan->projections[QUERY].input);
+    if (relayout_plan(&input, &rows[QUERY], &site->sizes, &plan->input))
+        plan->op = OP_MS_ATTENTION;
+}
+
+static struct blob columns_of(struct arena *arena, struct blob matrix, int64_t rows, int64_t heads,
+                              const struct projection *p)
+{
+    uint64_t element = dtype_bits(p->weight->dtype) / 8;
+    bool is_interleaved = p->head_stride != p->head_size;
+    return blob_cut_rows(arena, matrix, (uint64_t)(is_interleaved ? rows * heads : rows),
+                         (uint64_t)p->first * element,
+                         (uint64_t)(is_interleaved ? p->head_size : heads * p->head_size) *
+                             element);
+}
+
+static int64_t packed_columns(const struct plan *plan)
+{
+    const struct projection *p = plan->projections;
+    return plan->heads * (p[QUERY].head_size + p[KEY].head_size + p[VALUE].head_size);
+}
+
+/* Whether the three are one projection whose columns are in the wanted order already. */
+static bool is_packed(const struct plan *plan)
+{
+    int64_t first = 0;
+    for (const struct projection *p = plan->projections; p < plan->projections + OPERAND_COUNT;
+         p++) {
+        if (p->weight != plan->projections->weight || p->bias != plan->projections->bias ||
+            p->first != first || p->head_stride != p->head_size)
+            return false;
+        first += plan->heads * p->head_size;
+    }
+    return first == plan->projections->columns;
+}
+
+static struct blob weight_matrix(struct arena *arena, const struct projection *p)
+{
+    struct blob stored = p->weight->tensor->data;
+    return p->is_transposed ? blob_transpose(arena, stored, (uint64_t)p->columns,
+                                             dtype_bits(p->weight->dtype) / 8)
+                            : stored;
+}
+
+struct value *build_packed_weight(struct builder *b, const struct plan *plan)
+{
+    struct arena *arena = b->graph->model->arena;
+    const struct projection *p = plan->projections;
+    if (is_packed(plan) && !p->is_transposed)
+        return p->weight;
+    struct blob parts[OPERAND_COUNT];
+    for (int i = QUERY; i <= VALUE; i++)
+        parts[i] = columns_of(arena, weight_matrix(arena, &p[i]), p->width, plan->heads, &p[i]);
+    struct blob packed = is_packed(plan)
+                             ? weight_matrix(arena, p)
+                             : blob_join_rows(arena, parts, OPERAND_COUNT, (uint64_t)p->width);
+    return build_tensor(
+        b, tensor_create(arena, p->weight->dtype, INTS(p->width, packed_columns(plan)), packed));
+}
+
+/* The CPU kernel crashes without a bias, so a missing one is written as zeros. */
+struct value *build_packed_bias(struct builder *b, const struct plan *plan)
+{
+    struct arena *arena = b->graph->model->arena;
+    const struct projection *p = plan->projections;
+    if (is_packed(plan) && p->bias)
+        return build_last_axes(b, p->bias, 1);
+    struct blob parts[OPERAND_COUNT];
+    for (int i = QUERY; i <= VALUE; i++) {
+        size_t size = (size_t)(plan->heads * p[i].head_size) * dtype_bits(p->weight->dtype) / 8;
+        parts[i] = p[i].bias ? columns_of(arena, p[i].bias->tensor->data, 1, plan->heads, &p[i])
+                             : blob_of_bytes(NEW(arena, uint8_t, size), size);
+    }
+    return build_tensor(b, tensor_create(arena, p->weight->dtype, INTS(packed_columns(plan)),
+                                         blob_join_rows(arena, parts, OPERAND_COUNT, 1)));
+}

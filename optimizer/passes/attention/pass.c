@@ -1,0 +1,100 @@
+/* Looks at each Softmax: analyses the block around it, plans a fused node, and builds it. */
+#include "optimizer/passes/attention/plan.h"
+#include "optimizer/passes/catalogue.h"
+
+static bool is_block_node(const struct attention *a, const struct node *node)
+{
+    for (size_t i = 0; i < a->inner_count; i++)
+        if (a->inner[i]->producer == node)
+            return true;
+    return node == a->mixing;
+}
+
+/* An inner value may feed the block only as the scores do, never as a mask or an operand. */
+static bool is_an_input_of_block(const struct attention *a, const struct value *value)
+{
+    for (size_t i = 0; i < a->step_count; i++)
+        if (a->steps[i].operand == value)
+            return true;
+    return value == a->value_input.value;
+}
+
+static bool inner_values_vanish(const struct site *site, struct reason *why)
+{
+    const struct attention *a = &site->a;
+    for (size_t i = 0; i < a->inner_count; i++) {
+        const struct value *value = a->inner[i];
+        const struct use *use = value->uses;
+        while (use && use->node && (is_shape_use(use) || is_block_node(a, use->node)))
+            use = use->next;
+        if (use && !use->node)
+            return decline(why, WHY_SHARED_VALUE, "%s is also an output of a graph",
+                           value_label(value));
+        if (use || value->pinned || is_an_input_of_block(a, value) ||
+            !shape_uses_can_move(value, &site->sizes))
+            return decline(why, WHY_SHARED_VALUE, "%s is also read by %s", value_label(value),
+                           use ? node_label(use->node) : "another node");
+    }
+    return true;
+}
+
+/* Deepest first, so that no node that could go is kept just to be asked for its shape. */
+static void offer_chain(struct sizes *sizes, const struct chain *chain)
+{
+    struct value *before[2] = {0};
+    struct value *value = chain->cuts[chain->count - 1].value;
+    const struct node *add = value_made_by(value, OP_ADD);
+    if (add)
+        value = before[1] = node_input(add, node_input(add, 0)->tensor != NULL);
+    if (value->producer && is_contraction(value->producer))
+        before[0] = node_input(value->producer, 0);
+    for (size_t i = 0; i < COUNT_OF(before); i++)
+        if (before[i])
+            sizes_offer(sizes, before[i]);
+    for (int i = chain->count; i--;)
+        sizes_offer(sizes, chain->cuts[i].value);
+}
+
+static bool analyze(struct site *site, struct reason *why)
+{
+    struct attention *a = &site->a;
+    if (!read_scores(a, why) || !read_probabilities(a, why) || !read_contractions(a, why) ||
+        !read_chains(a, why))
+        return false;
+    /* The values are not offered: they may be computed from the mask, or from a Shape of the
+     * scores. */
+    sizes_init(&site->sizes, a->softmax->graph);
+    cache_find(site);
+    offer_chain(&site->sizes, &a->query);
+    offer_chain(&site->sizes, &a->key);
+    if (!inner_values_vanish(site, why))
+        return false;
+    site->mask = mask_analyze(site->context, a);
+    return true;
+}
+
+static void visit(struct context *context, struct node *node, void *data)
+{
+    (void)data;
+    if (node->op != OP_SOFTMAX || !follows_contraction(node_input(node, 0)) ||
+        !precedes_contraction(node))
+        return;
+    struct arena *scratch = context->model->scratch;
+    struct arena_mark mark = arena_mark(scratch);
+    struct site *site = NEW(scratch, struct site, 1);
+    struct plan *plan = NEW(scratch, struct plan, 1);
+    struct reason why = {0};
+    site->context = context;
+    site->a.softmax = node;
+    if (analyze(site, &why) && plan_choose(site, plan, &why))
+        plan_carry_out(site, plan);
+    else if (why.given)
+        context_note(context, node, node, &why);
+    arena_rewind(scratch, mark);
+}
+
+void run_attention(struct context *context)
+{
+    if (context->model->has_had[OP_SOFTMAX])
+        context_visit(context, visit, NULL);
+}

@@ -1,0 +1,123 @@
+/* The two ways to write a rotation: x * cos + turned(x) * sin, or each half on its own. */
+#include "optimizer/passes/catalogue.h"
+#include "optimizer/passes/rotary/rotary.h"
+#include "optimizer/shape/view.h"
+
+#define MAX_STEPS 5
+
+static bool joins_two_on_last_axis(const struct node *node)
+{
+    int rank = node ? node->outputs[0]->rank : 0;
+    return rank > 1 && node->input_count == 2 &&
+           axis_within(node_int(node, "axis", 0), rank) == rank - 1;
+}
+
+static struct value *negated(const struct value *value)
+{
+    if (value_made_by(value, OP_UNSQUEEZE) || value_made_by(value, OP_RESHAPE))
+        value = node_input(value->producer, 0);
+    const struct node *product = value_made_by(value, OP_MUL);
+    double scalar = 0;
+    for (size_t i = 0; product && i < 2; i++)
+        if (value_scalar(node_input(product, i), &scalar) && scalar == -1)
+            return node_input(product, 1 - i);
+    return value_made_by(value, OP_NEG) ? node_input(value->producer, 0) : NULL;
+}
+
+static bool check_tables(const struct rotation *r, struct reason *why)
+{
+    for (int i = 0; i < 2; i++) {
+        const struct value *table = i ? r->sin : r->cos;
+        if (!value_same_shape(r->x, r->result) || table->rank < 1 || table->rank > r->x->rank)
+            return decline(why, WHY_SHAPE, "the angles may broadcast %s to a larger shape",
+                           value_label(r->x));
+        if (!dim_is(value_dim(table, -1), r->size) || !pairs_are_equal(table, r->is_interleaved))
+            return decline(why, WHY_CONSTANT,
+                           "%s is not known to give both elements of a pair one angle",
+                           value_label(table));
+    }
+    return true;
+}
+
+static bool read_turned(const struct match *m, struct rotation *r, struct reason *why)
+{
+    const struct value *turned = match_value(m, "turned");
+    *r = (struct rotation){match_value(m, "x"), match_value(m, "cos"), match_value(m, "sin"),
+                           .result = m->root->outputs[0]};
+    r->is_interleaved = turned->producer && op_only_reshapes(turned->producer->op);
+    const struct node *join =
+        value_made_by(r->is_interleaved ? node_input(turned->producer, 0) : turned, OP_CONCAT);
+    const struct value *second = joins_two_on_last_axis(join) ? negated(node_input(join, 0)) : NULL;
+    if (!second || !value_same_shape(turned, r->x) ||
+        !dim_constant(value_dim(r->x, -1), &r->size) ||
+        !dim_is(value_dim(node_input(join, 0), -1), r->is_interleaved ? 1 : r->size / 2) ||
+        !is_half_of(second, r->x, r->is_interleaved, 1) ||
+        !is_half_of(node_input(join, 1), r->x, r->is_interleaved, 0))
+        return false;
+    return check_tables(r, why);
+}
+
+static bool read_halves(const struct match *m, struct rotation *r, struct reason *why)
+{
+    const struct value *first = match_value(m, "first");
+    const struct value *second = match_value(m, "second");
+    *r = (struct rotation){NULL, match_value(m, "cos"), match_value(m, "sin"),
+                           .result = m->root->outputs[0]};
+    r->is_interleaved = r->result->rank > first->rank;
+    if (!joins_two_on_last_axis(m->root) ||
+        (r->is_interleaved && !dim_is(value_dim(node_input(m->root, 0), -1), 1)))
+        return false;
+    const struct value *step = first;
+    for (int i = 0; i < MAX_STEPS && !r->x && step->producer && op_keeps_view(step->producer->op);
+         i++) {
+        struct value *x = node_input(step->producer, 0);
+        struct shape half = value_shape(x);
+        struct shape found = value_shape(first);
+        if (half.rank == found.rank && half.rank > 0)
+            half.dims[half.rank - 1] = dim_div_exact(half.dims[half.rank - 1], dim_of(2));
+        if (shape_equal(&half, &found) && is_half_of(first, x, r->is_interleaved, 0) &&
+            is_half_of(second, x, r->is_interleaved, 1))
+            r->x = x;
+        step = x;
+    }
+    if (!r->x || !dim_constant(value_dim(r->x, -1), &r->size) || !value_same_shape(first, second))
+        return false;
+    return (value_same_shape(first, match_value(m, "low")) &&
+            value_same_shape(first, match_value(m, "high")) && r->cos->rank > 0 &&
+            r->sin->rank > 0) ||
+           decline(why, WHY_SHAPE, "the angles may broadcast %s to a larger shape",
+                   value_label(r->x));
+}
+
+static bool read_rotation(const struct match *m, struct rotation *r, struct reason *why)
+{
+    if (!(match_value(m, "turned") ? read_turned : read_halves)(m, r, why))
+        return false;
+    rotation_take_rest(r);
+    return rotation_check(m->context, r, why);
+}
+
+static bool guard(const struct match *m, struct reason *why)
+{
+    struct rotation rotation;
+    return read_rotation(m, &rotation, why);
+}
+
+static struct value *rewrite(struct builder *b, const struct match *m)
+{
+    struct rotation rotation;
+    struct reason unused;
+    if (read_rotation(m, &rotation, &unused))
+        rotation_build(b, &rotation);
+    return NULL;
+}
+
+#define LOW "low=Sub(Mul(first, cos), Mul(second, sin))"
+#define HIGH "high=Add(Mul(second, cos), Mul(first, sin))"
+
+const struct rule rotary_embedding_rules[] = {
+    {"Add(Mul(x, cos), Mul(turned, sin))", .guard = guard, .rewrite = rewrite},
+    {"Concat(" LOW ", " HIGH ")", .guard = guard, .rewrite = rewrite},
+    {"Concat(Unsqueeze(" LOW "), Unsqueeze(" HIGH "))", .guard = guard, .rewrite = rewrite},
+    {0},
+};

@@ -1,0 +1,269 @@
+/* Follows one element back through the nodes that make it. */
+#include "optimizer/shape/element.h"
+
+#include <math.h>
+
+#define MAX_PROBE_DEPTH 64
+
+struct shape probe_any_index(const struct value *value)
+{
+    struct shape index = value_shape(value);
+    for (int i = 0; i < index.rank; i++)
+        index.dims[i] = dim_is(index.dims[i], 1)
+                            ? dim_of(0)
+                            : dim_symbol(value->graph->model->dims, 0, LARGEST_DIM);
+    return index;
+}
+
+struct element probe_broadcast(struct probe *probe, const struct value *operand,
+                               const struct value *result, const struct shape *index)
+{
+    struct shape at = shape_of_rank(operand->rank <= index->rank ? operand->rank : RANK_UNKNOWN);
+    for (int i = 1; i <= at.rank; i++) {
+        if (dim_is(value_dim(operand, -i), 1))
+            at.dims[at.rank - i] = dim_of(0);
+        else if (dim_equal(value_dim(operand, -i), value_dim(result, -i)))
+            at.dims[at.rank - i] = index->dims[index->rank - i];
+    }
+    return probe_element(probe, operand, &at);
+}
+
+static struct element input_at(struct probe *probe, const struct node *node, size_t slot,
+                               const struct shape *index)
+{
+    return probe_broadcast(probe, node_input(node, slot), node->outputs[0], index);
+}
+
+/* The axes at either end that keep their length keep their index. */
+static struct shape reshaped_index(const struct probe *probe, const struct shape *from,
+                                   const struct shape *to, const struct shape *index)
+{
+    struct shape at = shape_of_rank(from->rank);
+    for (int step = -1; step <= 1; step += 2) {
+        int i = step > 0 ? 0 : from->rank - 1;
+        for (int j = step > 0 ? 0 : to->rank - 1; i >= 0 && i < from->rank; i += step) {
+            while (j >= 0 && j < to->rank && dim_is(to->dims[j], 1))
+                j += step;
+            if (dim_is(from->dims[i], 1)) {
+                at.dims[i] = dim_of(0);
+            } else if (j >= 0 && j < to->rank && dim_equal(from->dims[i], to->dims[j])) {
+                at.dims[i] = index->dims[j];
+                j += step;
+            } else {
+                break;
+            }
+        }
+    }
+    /* A flattened matrix that is read at row * width + column. */
+    if (from->rank == 2 && probe->supposes && to->rank > 0 &&
+        dim_equal(to->dims[0], shape_product(from, 0, 2)) &&
+        dim_equal(index->dims[0], dim_add(dim_mul(probe->row, from->dims[1]), probe->column)) &&
+        dim_equal(from->dims[1], probe->columns))
+        return (struct shape){2, {probe->row, probe->column}};
+    return at;
+}
+
+static struct shape transposed_index(const struct node *node, const struct shape *index)
+{
+    int permutation[MAX_RANK] = {0};
+    struct shape at = shape_of_rank(transpose_permutation(node, permutation));
+    for (int i = 0; i < at.rank; i++)
+        at.dims[permutation[i]] = index->dims[i];
+    return at;
+}
+
+static struct shape sliced_index(const struct node *node, const struct shape *index)
+{
+    struct slicing slicing = slice_analyze(node);
+    struct shape at = shape_of_rank(slicing.shape.rank);
+    for (int i = 0; i < at.rank; i++)
+        if (slicing.steps[i])
+            at.dims[i] =
+                dim_add(slicing.starts[i], dim_mul(index->dims[i], dim_of(slicing.steps[i])));
+    return at;
+}
+
+/* An index from a tensor counts from the end if it is negative. */
+static struct dim as_index(struct element element)
+{
+    return element.lowest >= 0 ? element.integer : dim_unknown();
+}
+
+static struct shape gathered_index(struct probe *probe, const struct node *node,
+                                   const struct shape *index)
+{
+    const struct value *indices = node_input(node, 1);
+    int axis = axis_within(node_int(node, "axis", 0), node_input(node, 0)->rank);
+    struct shape at = *index;
+    struct shape inner = shape_of_rank(axis < 0 ? RANK_UNKNOWN : indices->rank);
+    if (inner.rank < 0 || axis + inner.rank > at.rank)
+        return shape_of_rank(RANK_UNKNOWN);
+    for (int i = 0; i < inner.rank; i++) {
+        inner.dims[i] = at.dims[axis];
+        shape_erase(&at, axis);
+    }
+    shape_insert(&at, axis, as_index(probe_element(probe, indices, &inner)));
+    return at;
+}
+
+struct shape probe_coordinates(struct probe *probe, const struct node *node,
+                               const struct shape *index)
+{
+    const struct value *indices = node_input(node, 1);
+    struct shape at = shape_of_rank(node_input(node, 0)->rank);
+    struct shape inner = *index;
+    shape_append(&inner, dim_of(0));
+    if (node_int(node, "batch_dims", 0) || inner.rank < 1 || inner.rank != indices->rank ||
+        !dim_is(value_dim(indices, -1), at.rank))
+        return shape_of_rank(RANK_UNKNOWN);
+    for (int i = 0; i < at.rank; i++) {
+        inner.dims[inner.rank - 1] = dim_of(i);
+        at.dims[i] = as_index(probe_element(probe, indices, &inner));
+    }
+    return at;
+}
+
+/* The union over the parts in which the index may lie. */
+static struct element in_concat(struct probe *probe, const struct node *node,
+                                const struct shape *index)
+{
+    int axis = axis_within(node_int(node, "axis", 0), index->rank);
+    struct element result = element_unknown();
+    struct shape at = *index;
+    bool is_first = true;
+    for (size_t i = 0;
+         axis >= 0 && i < node->input_count && !dim_at_most(at.dims[axis], dim_of(-1)); i++) {
+        struct dim length = value_dim(node_input(node, i), axis);
+        if (probe->steps_left-- < 0)
+            return element_unknown();
+        if (!dim_at_most(length, at.dims[axis])) {
+            struct element part = probe_element(probe, node_input(node, i), &at);
+            result = is_first ? part : element_union(result, part);
+            is_first = false;
+        }
+        at.dims[axis] = dim_sub(at.dims[axis], length);
+    }
+    return result;
+}
+
+static struct element in_triangle(struct probe *probe, const struct node *node,
+                                  const struct shape *index)
+{
+    struct element zero = element_of_real(0);
+    struct element kept = probe_element(probe, node_input(node, 0), index);
+    if (index->rank < 2)
+        return element_unknown();
+    struct dim diagonal = dim_sub(index->dims[index->rank - 1], index->dims[index->rank - 2]);
+    struct dim beyond =
+        dim_sub(diagonal, node_input(node, 1) ? value_integer(node_input(node, 1)) : dim_of(0));
+    beyond = node_int(node, "upper", 1) ? beyond : dim_sub(dim_of(0), beyond);
+    return dim_at_least(beyond, 0)           ? kept
+           : dim_at_most(beyond, dim_of(-1)) ? zero
+                                             : element_union(kept, zero);
+}
+
+static struct element in_range(struct probe *probe, const struct node *node,
+                               const struct shape *index)
+{
+    struct shape none = shape_of_rank(0);
+    enum dtype dtype = node->outputs[0]->dtype;
+    struct element place = {index->dims[0], 0, LARGEST_DIM};
+    struct element offset =
+        element_apply(OP_MUL, dtype, place, probe_element(probe, node_input(node, 2), &none));
+    return element_apply(OP_ADD, dtype, probe_element(probe, node_input(node, 0), &none), offset);
+}
+
+static struct element in_where(struct probe *probe, const struct node *node,
+                               const struct shape *index)
+{
+    struct element condition = input_at(probe, node, 0, index);
+    if (condition.lowest == condition.highest)
+        return input_at(probe, node, condition.lowest != 0 ? 1 : 2, index);
+    return element_union(input_at(probe, node, 1, index), input_at(probe, node, 2, index));
+}
+
+static struct element in_filled(const struct node *node)
+{
+    union cell fill;
+    if (!constant_of_shape_fill(node, &fill))
+        return element_unknown();
+    return element_of_real(dtype_is_float(node->outputs[0]->dtype) ? fill.real
+                                                                   : (double)fill.integer.constant);
+}
+
+static struct element in_elementwise(struct probe *probe, const struct node *node,
+                                     const struct shape *index)
+{
+    if (!element_knows(node->op) || node->input_count > 2)
+        return element_unknown();
+    struct element a = input_at(probe, node, 0, index);
+    struct element b = node->input_count == 2 ? input_at(probe, node, 1, index) : a;
+    return element_apply(node->op, node->outputs[0]->dtype, a, b);
+}
+
+static struct element in_node(struct probe *probe, const struct node *node,
+                              const struct shape *index)
+{
+    struct shape from = value_shape(node_input(node, 0));
+    struct shape to = value_shape(node->outputs[0]);
+    struct shape at;
+    if (op_only_reshapes(node->op) || node->op == OP_IDENTITY)
+        at = reshaped_index(probe, &from, &to, index);
+    else if (node->op == OP_TRANSPOSE)
+        at = transposed_index(node, index);
+    else if (node->op == OP_SLICE)
+        at = sliced_index(node, index);
+    else if (node->op == OP_GATHER)
+        at = gathered_index(probe, node, index);
+    else if (node->op == OP_GATHER_ND)
+        at = probe_coordinates(probe, node, index);
+    else if (node->op == OP_EXPAND)
+        return input_at(probe, node, 0, index);
+    else if (node->op == OP_CONCAT)
+        return in_concat(probe, node, index);
+    else if (node->op == OP_TRILU)
+        return in_triangle(probe, node, index);
+    else if (node->op == OP_RANGE)
+        return in_range(probe, node, index);
+    else if (node->op == OP_WHERE)
+        return in_where(probe, node, index);
+    else
+        return node->op == OP_CONSTANT_OF_SHAPE ? in_filled(node)
+                                                : in_elementwise(probe, node, index);
+    return probe_element(probe, node_input(node, 0), &at);
+}
+
+static struct element in_input(struct probe *probe, const struct value *value,
+                               const struct shape *index)
+{
+    if (value->rank != 2 || value->graph->owner)
+        return element_unknown();
+    probe->first_input = probe->first_input ? probe->first_input : value;
+    if (!probe->supposes || (probe->input && probe->input != value) ||
+        !dim_equal(index->dims[1], probe->column) ||
+        !(dim_equal(index->dims[0], probe->row) || dim_is(value_dim(value, 0), 1)))
+        return element_unknown();
+    probe->input = value;
+    return probe->supposed;
+}
+
+struct element probe_element(struct probe *probe, const struct value *value,
+                             const struct shape *index)
+{
+    struct shape at = index->rank == value->rank ? *index : shape_of_rank(value->rank);
+    struct element element = element_unknown();
+    if (probe->steps_left-- > 0 && probe->depth < MAX_PROBE_DEPTH && at.rank >= 0) {
+        probe->depth++;
+        if (value_tensor(value) ||
+            (value->cells && value->rank <= 1 && !value_made_by(value, OP_RANGE)))
+            element = element_of_constant(value, &at);
+        else if (value->producer && value->producer->outputs[0] == value)
+            element = in_node(probe, value->producer, &at);
+        else if (value->is_input)
+            element = in_input(probe, value, &at);
+        probe->depth--;
+    }
+    if (value->dtype == DTYPE_BOOL)
+        return element_between(element.lowest > 0, element.highest != 0);
+    return element;
+}
