@@ -137,8 +137,9 @@ static void optimize_into(struct model *model, const struct request *request, co
 
 static void print_claims(struct model *model, const char *path, const char *result_path)
 {
-    struct request request = {.model_fd = open(path, O_RDONLY | O_CLOEXEC),
-                              .options = {TARGET_CPU, pass_defaults(TARGET_CPU)}};
+    struct request request = {
+        .model_fd = open(path, O_RDONLY | O_CLOEXEC),
+        .options = {.target = TARGET_CPU, .passes = pass_defaults(TARGET_CPU)}};
     model_read(model, &request);
     if (result_path)
         optimize_into(model, &request, result_path);
