@@ -4,7 +4,8 @@ enum {
     CPU = TARGET_BIT(TARGET_CPU),
     CUDA = TARGET_BIT(TARGET_CUDA),
     ROCM = TARGET_BIT(TARGET_ROCM),
-    RUNTIME = CPU | CUDA | ROCM,
+    GPU = CUDA | ROCM,
+    RUNTIME = CPU | GPU,
     ALL = RUNTIME | TARGET_BIT(TARGET_ONNX),
 };
 
@@ -12,7 +13,10 @@ enum {
 #define TANH_GELUS "Gelu " MS "FastGelu " MS "GemmFastGelu"
 #define SKIP_NORMS MS "SkipLayerNormalization " MS "SkipSimplifiedLayerNormalization"
 
-/* Name, summary, lossy, usable on, default on, operators. */
+/*
+ * Name, summary, lossy, usable on, default on, operators. Two norm fusions are off on the CPU
+ * because they measure slower there; docs/performance.md has the figures.
+ */
 static const struct pass passes[] = {
     {{"cleanup", "Removes dead nodes and initializers, Identity, idle Casts and repeated work.",
       false, ALL, ALL, NULL},
@@ -60,11 +64,11 @@ static const struct pass passes[] = {
      .rules = qordered_matmul_rules},
     {{"embed_layer_norm",
       "Embedding look-ups, their sum and its layer norm become EmbedLayerNormalization.", false,
-      RUNTIME, RUNTIME, MS "EmbedLayerNormalization"},
+      RUNTIME, GPU, MS "EmbedLayerNormalization"},
      STAGE_BIASES,
      .rules = embed_layer_norm_rules},
     {{"skip_layer_norm", "Takes a residual Add into the layer or RMS norm after it.", false,
-      RUNTIME, RUNTIME, SKIP_NORMS},
+      RUNTIME, GPU, SKIP_NORMS},
      STAGE_BIASES,
      .rules = skip_layer_norm_rules},
     {{"bias_skip_layer_norm", "Takes the Add of a bias into the skip norm after it.", false,
@@ -84,7 +88,7 @@ static const struct pass passes[] = {
      .rules = transpose_rules},
     {{"insert_transpose",
       "Lays out an embedding before a GroupNorm so that the runtime can cancel Transposes.", false,
-      CUDA | ROCM, CUDA, NULL},
+      GPU, CUDA, NULL},
      STAGE_LAYOUT,
      .rules = insert_transpose_rules},
     {{"gelu_approximation", "The erf form of GELU becomes the faster tanh form.", true, ALL, 0,

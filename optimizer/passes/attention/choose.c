@@ -103,6 +103,10 @@ static bool suits_group_query(const struct site *site, const struct plan *plan)
 {
     const struct attention *a = &site->a;
     bool is_cpu = site->context->options->target == TARGET_CPU;
+    /* For one token, folded MultiHeadAttention reads the cache once per group, and is faster on the
+     * CPU. */
+    if (is_cpu && dim_is(a->queries, 1))
+        return false;
     bool is_single =
         dim_is(plan->batch, 1) || dim_is(a->queries, 1) || assumes(site, ASSUME_BATCH_1);
     return plan->is_causal && plan->form != KEYS_SPLIT &&
