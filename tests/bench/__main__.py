@@ -15,7 +15,7 @@ SECTIONS: dict[str, Callable[[Setting], Iterator[str]]] = {
     "optimizing": optimizing.run,
     "scaling": scaling.run,
 }
-DEFAULT_MODELS = ["bert", "minilm", "gpt2"]
+DEFAULT_MODELS = ["bert", "minilm", "gpt2", "smollm"]
 DEFAULT_PROGRAM = Path(__file__).parents[2] / "build" / "onnxfuse"
 
 

@@ -34,7 +34,7 @@ def make_feed(inputs: Sequence[Any], batch: Batch, vocabulary: int) -> dict[str,
     mask = batch.mask()
     tokens = (batch.rows, batch.sequence)
     known = {
-        "input_ids": random.integers(vocabulary, size=tokens),
+        "input_ids": random.integers(max(vocabulary, 1), size=tokens),
         "attention_mask": mask,
         "token_type_ids": random.integers(2, size=tokens),
         "position_ids": np.maximum(mask.cumsum(axis=1) - 1, 0)[:, batch.past :],

@@ -10,11 +10,16 @@ import onnx
 
 from .models import Model, read_model
 
+# ONNX Runtime's optimizer returns a model untouched if it does not know its type. These are the
+# types that its own conversion scripts give for such architectures.
+MODEL_TYPES = {"llama": "gpt2", "whisper": "bart"}
+
 
 def run_onnxruntime(model: Model, output: Path) -> None:
     from onnxruntime.transformers.optimizer import optimize_model
 
-    result = optimize_model(str(model.path), model.architecture, model.heads, model.width)
+    model_type = MODEL_TYPES.get(model.architecture, model.architecture)
+    result = optimize_model(str(model.path), model_type, model.heads, model.width)
     result.save_model_to_file(str(output))
 
 

@@ -9,7 +9,7 @@ class Recipe:
     """Where a model comes from and how it is exported."""
 
     repository: str
-    kind: Literal["encoder", "decoder"]
+    kind: Literal["encoder", "decoder", "vision", "speech"]
     # The first opset with scaled_dot_product_attention, and one that still spells out both
     # LayerNormalization and Gelu.
     opset: int = 14
@@ -19,4 +19,7 @@ RECIPES = {
     "bert": Recipe("google-bert/bert-base-uncased", "encoder"),
     "minilm": Recipe("sentence-transformers/all-MiniLM-L6-v2", "encoder"),
     "gpt2": Recipe("openai-community/gpt2", "decoder"),
+    "smollm": Recipe("HuggingFaceTB/SmolLM2-135M-Instruct", "decoder"),
+    "vit": Recipe("google/vit-base-patch16-224", "vision"),
+    "whisper": Recipe("openai/whisper-tiny", "speech"),
 }

@@ -46,7 +46,7 @@ def write_facts(config: Any, path: Path) -> None:
         "architecture": config.model_type,
         "heads": config.num_attention_heads,
         "width": config.hidden_size,
-        "vocabulary": config.vocab_size,
+        "vocabulary": getattr(config, "vocab_size", 0),
     }
     path.write_text(json.dumps(facts, indent=2) + "\n")
 

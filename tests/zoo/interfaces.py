@@ -64,16 +64,20 @@ def decoder(repository: str) -> Interface:
     """Tokens and the key/value cache in, logits and the longer cache out."""
     model = transformers.AutoModelForCausalLM.from_pretrained(repository)
     layers, heads = model.config.num_hidden_layers, model.config.num_attention_heads
+    key_heads = getattr(model.config, "num_key_value_heads", heads)
     head_size = model.config.hidden_size // heads
 
     def call(ids: Any, mask: Any, positions: Any, *cache: Any) -> tuple[Any, ...]:
         past = tuple(zip(cache[::2], cache[1::2], strict=True))
+        # Newer architectures take their cache as an object only, older ones as tuples only.
+        if model._supports_cache_class:
+            past = transformers.DynamicCache.from_legacy_cache(past)
         result = model(ids, attention_mask=mask, position_ids=positions, past_key_values=past)
         return (result.logits, *(part for layer in result.past_key_values for part in layer))
 
     ids = torch.ones(BATCH, SEQUENCE, dtype=torch.int64)
     positions = torch.arange(PAST, PAST + SEQUENCE).repeat(BATCH, 1)
-    cache = [torch.zeros(BATCH, heads, PAST, head_size) for _ in range(2 * layers)]
+    cache = [torch.zeros(BATCH, key_heads, PAST, head_size) for _ in range(2 * layers)]
     return Interface(
         model,
         call,
@@ -88,4 +92,30 @@ def decoder(repository: str) -> Interface:
     )
 
 
-LOADERS = {"encoder": encoder, "decoder": decoder}
+def feature_encoder(model: Any, name: str, *sizes: int) -> Interface:
+    """One tensor of fixed sizes in, hidden states out."""
+    return Interface(
+        model,
+        lambda features: (model(features).last_hidden_state,),
+        example=(torch.zeros(BATCH, *sizes),),
+        inputs={name: {0: "batch"}},
+        outputs={"last_hidden_state": {0: "batch"}},
+    )
+
+
+def vision(repository: str) -> Interface:
+    """Images in, hidden states out."""
+    model = transformers.AutoModel.from_pretrained(repository, add_pooling_layer=False)
+    side = model.config.image_size
+    return feature_encoder(model, "pixel_values", model.config.num_channels, side, side)
+
+
+def speech(repository: str) -> Interface:
+    """A spectrogram in, the hidden states of the encoder out."""
+    model = transformers.AutoModel.from_pretrained(repository).get_encoder()
+    # The second convolution has a stride of 2.
+    frames = 2 * model.config.max_source_positions
+    return feature_encoder(model, "input_features", model.config.num_mel_bins, frames)
+
+
+LOADERS = {"encoder": encoder, "decoder": decoder, "vision": vision, "speech": speech}
