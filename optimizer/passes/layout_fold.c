@@ -81,10 +81,25 @@ static struct value *expand_by_constant(struct builder *b, const struct node *no
     return BUILD(b, OP_EXPAND, x, build_ints(b, target, (size_t)to.rank));
 }
 
+/* Code that handles a tensor as a part and a rest leaves an empty rest where the part is all. */
+static struct value *without_empty_part(const struct node *node)
+{
+    int64_t axis = node_int(node, "axis", 0);
+    if (node->input_count != 2)
+        return NULL;
+    for (size_t i = 0; i < 2; i++)
+        if (dim_is(value_dim(node_input(node, i), axis), 0) &&
+            value_same_shape(node_input(node, 1 - i), node->outputs[0]))
+            return node_input(node, 1 - i);
+    return NULL;
+}
+
 static struct value *simpler(struct builder *b, const struct node *node)
 {
     if (is_idle(node))
         return node_input(node, 0);
+    if (node->op == OP_CONCAT)
+        return without_empty_part(node);
     struct value *merged = op_only_reshapes(node->op) ? merge_reshapes(b, node) : NULL;
     if (merged || (node->op != OP_RESHAPE && node->op != OP_EXPAND) ||
         value_is_evaluated(node_input(node, 1)))

@@ -191,6 +191,24 @@ static int64_t floor_quotient(int64_t a, int64_t positive)
     return a / positive - (a % positive < 0);
 }
 
+static struct dim divide_by_constant(struct dim a, int64_t divisor);
+
+/* floor((floor(x / m) + k) / n) is floor((x + k * m) / (m * n)), as after two strided convolutions.
+ */
+static struct dim divide_rest(struct dim rest, int64_t divisor)
+{
+    const struct terms *terms = rest.terms;
+    const struct atom *atom = terms && terms->count == 1 && terms->items[0].coefficient == 1
+                                  ? term_lone_atom(terms->dims, &terms->items[0])
+                                  : NULL;
+    int64_t both = 0;
+    if (!atom || atom->kind != ATOM_DIV || atom->b.terms ||
+        __builtin_mul_overflow(atom->b.constant, divisor, &both))
+        return compound(ATOM_DIV, rest, dim_of(divisor));
+    struct dim inner = raw_add_scaled(atom->a, atom->b, rest.constant);
+    return dim_is_known(inner) ? divide_by_constant(inner, both) : inner;
+}
+
 /* Whole multiples of the divisor come out, so that one quotient has one spelling. */
 static struct dim divide_by_constant(struct dim a, int64_t divisor)
 {
@@ -215,7 +233,7 @@ static struct dim divide_by_constant(struct dim a, int64_t divisor)
         return quotient;
     rest.constant -= rest.constant % common;
     rest = raw_div_exact(rest, dim_of(common));
-    return dim_add(quotient, compound(ATOM_DIV, rest, dim_of(divisor / common)));
+    return dim_add(quotient, divide_rest(rest, divisor / common));
 }
 
 struct dim dim_div_floor(struct dim a, struct dim b)
