@@ -4,18 +4,27 @@ import argparse
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from . import machine, models, optimizing, scaling
+from . import inference, machine, models, optimizing, scaling
 from .setting import BenchmarkError, Setting
 
-# A section yields blocks of Markdown as it measures.
-SECTIONS: dict[str, Callable[[Setting], Iterator[str]]] = {
-    "optimizing": optimizing.run,
-    "scaling": scaling.run,
+
+@dataclass(frozen=True)
+class Section:
+    """Yields blocks of Markdown as it measures. Without default models, it takes none."""
+
+    run: Callable[[Setting], Iterator[str]]
+    default_models: Sequence[str] = ()
+
+
+SECTIONS = {
+    "optimizing": Section(optimizing.run, optimizing.DEFAULT_MODELS),
+    "inference": Section(inference.run, inference.DEFAULT_MODELS),
+    "scaling": Section(scaling.run),
 }
-DEFAULT_MODELS = ["bert", "minilm", "gpt2", "smollm"]
 DEFAULT_PROGRAM = Path(__file__).parents[2] / "build" / "onnxfuse"
 
 
@@ -27,9 +36,16 @@ def parse_arguments() -> argparse.Namespace:
     )
     add = parser.add_argument
     add("--sections", nargs="+", choices=SECTIONS, default=list(SECTIONS), help="what to measure")
-    add("--models", nargs="+", default=DEFAULT_MODELS, help="names in tests/zoo/catalogue.py")
+    add("--models", nargs="+", help="names in tests/zoo/catalogue.py, or each section's own")
     add("--no-peers", action="store_true", help="skip the other optimizers, which take minutes")
-    add("--repeats", type=int, default=12, help="counted rounds of the fast commands")
+    add("--repeats", type=int, default=12, help="counted rounds")
+    add(
+        "--variant",
+        action="append",
+        default=[],
+        metavar="FLAGS",
+        help='also time the inference of a result made so: --variant="--passes default,-gelu"',
+    )
     add("--program", type=Path, default=DEFAULT_PROGRAM, help="the onnxfuse to measure")
     add("--cache", type=Path, required=True, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
@@ -40,22 +56,31 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
+def models_for(section: Section, names: list[str] | None, cache: Path) -> list[models.Model]:
+    if not section.default_models:
+        return []
+    return models.fetch(cache / "models", names or list(section.default_models))
+
+
 def run(arguments: argparse.Namespace) -> None:
     cache = arguments.cache.resolve()
-    needs_models = "optimizing" in arguments.sections
-    chosen = models.fetch(cache / "models", arguments.models) if needs_models else []
+    sections = [SECTIONS[name] for name in arguments.sections]
+    # Before anything is measured, so that a wrong name or a failed download shows at once.
+    chosen = {section: models_for(section, arguments.models, cache) for section in sections}
     # Beside the models and not in /tmp, which may be in memory or on another file system.
     with tempfile.TemporaryDirectory(prefix="run-", dir=cache) as scratch:
         setting = Setting(
             program=arguments.program.resolve(),
-            models=chosen,
+            models=[],
             repeats=arguments.repeats,
             with_peers=not arguments.no_peers,
+            variants=arguments.variant,
+            cache=cache,
             scratch=Path(scratch),
         )
         print(machine.describe(setting), flush=True)
-        for section in arguments.sections:
-            for block in SECTIONS[section](setting):
+        for section in sections:
+            for block in section.run(replace(setting, models=chosen[section])):
                 print(f"\n{block}", flush=True)
 
 

@@ -1,5 +1,6 @@
 """Judges whether an optimized model computes what its original does, in ONNX Runtime."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,9 @@ BATCHES = (
     Batch("right-padded batch", rows=3, sequence=9, padding="right"),
     Batch("left-padded batch", rows=3, sequence=9, padding="left"),
 )
+BATCHES_WITHOUT_MASK = (BATCHES[0], Batch("two rows", rows=2, sequence=16))
 BATCHES_WITH_CACHE = (
+    Batch("tokens after a past", rows=1, sequence=4, past=7),
     Batch("left-padded decode step", rows=3, sequence=1, past=11, padding="left"),
     Batch("left-padded tokens after a past", rows=2, sequence=4, past=7, padding="left"),
 )
@@ -51,24 +54,32 @@ def relative_error(expected: Array, actual: Array, compared: Array) -> float:
     return float(difference / np.abs(expected).max(where=compared, initial=0))
 
 
+def batches_for(inputs: Sequence[Any], causal: bool) -> tuple[Batch, ...]:
+    if not any(tensor.name == "attention_mask" for tensor in inputs):
+        return BATCHES_WITHOUT_MASK
+    return BATCHES + BATCHES_WITH_CACHE if causal else BATCHES
+
+
 class Reference:
     """The outputs of an original model, to compare results with."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, more_batches: Iterable[Batch] = ()) -> None:
         session = open_session(model.path)
         inputs = session.get_inputs()
         self.causal = any("past" in tensor.shape for tensor in inputs)
         self.axes = {tensor.name: tensor.shape for tensor in session.get_outputs()}
-        batches = BATCHES + BATCHES_WITH_CACHE if self.causal else BATCHES
+        batches = (*batches_for(inputs, self.causal), *more_batches)
         self.feeds = {batch: make_feed(inputs, batch, model.vocabulary) for batch in batches}
         self.expected = {batch: session.run(None, feed) for batch, feed in self.feeds.items()}
 
     def judge(self, path: Path) -> Verdict:
         try:
-            session = open_session(path)
-            errors = {batch.name: self.error(session, batch) for batch in self.feeds}
+            return self.compare(open_session(path), self.feeds)
         except Exception as error:  # The runtime's errors share no other base.
             return Verdict(equal=False, detail=f"does not run: {error}")
+
+    def compare(self, session: Any, batches: Iterable[Batch]) -> Verdict:
+        errors = {batch.name: self.error(session, batch) for batch in batches}
         # The batches go from simple to hard, so the first to differ says most about the cause.
         for name, difference in errors.items():
             if difference > TOLERANCE:

@@ -13,6 +13,8 @@ from .servers import HOST, Server, free_port, serving
 from .setting import BenchmarkError, Setting
 from .timing import Cost, Task, summarize, time_interleaved, time_once
 
+DEFAULT_MODELS = ("bert", "minilm", "gpt2", "smollm")
+
 COPY = "`cp`"
 COMMAND_LINE = "`onnxfuse optimize`"
 ECHO = "bare upload and return"

@@ -21,6 +21,8 @@ class Setting:
     models: list[Model]
     repeats: int
     with_peers: bool
+    variants: list[str]
+    cache: Path
     scratch: Path
 
     def tool(self, name: str) -> Path:

@@ -1,0 +1,72 @@
+"""The section on how fast the results run, beside the original and the peers' results."""
+
+import statistics
+import sys
+from collections.abc import Iterator, Sequence
+
+from . import latency, limits, markdown
+from .contenders import ORIGINAL, TWIN, Contender, gather
+from .feeds import make_feed
+from .models import Model
+from .setting import BenchmarkError, Setting
+from .workloads import WORKLOADS, Workload
+
+DEFAULT_MODELS = tuple(WORKLOADS)
+
+
+def results(contenders: Sequence[Contender]) -> list[Contender]:
+    return [contender for contender in contenders if contender.role != "original"]
+
+
+def cell(contender: Contender, seconds: limits.Seconds) -> str:
+    if not contender.session:
+        return "fails"
+    figure = f"{latency.speed_up(seconds[ORIGINAL], seconds[contender.name]):.3f}"
+    return figure if contender.verdict.equal else f"{figure} (wrong)"
+
+
+def row(
+    setting: Setting, model: Model, workload: Workload, contenders: Sequence[Contender]
+) -> list[str]:
+    print(f"bench: {model.name}: {workload.batch.name}", file=sys.stderr)
+    sessions = {c.name: c.session for c in contenders if c.session}
+    feed = make_feed(sessions[ORIGINAL].get_inputs(), workload.batch, model.vocabulary)
+    seconds = latency.time_rounds(sessions, feed, setting.repeats)
+    return [
+        workload.batch.name,
+        f"{statistics.median(seconds[ORIGINAL]) * 1e3:,.2f}",
+        f"{latency.noise(seconds[ORIGINAL], seconds[TWIN]):.1%}",
+        *(cell(contender, seconds) for contender in results(contenders)),
+        limits.verdict(workload, contenders, seconds),
+    ]
+
+
+def faults(contenders: Sequence[Contender]) -> str:
+    return "\n".join(
+        f"- {contender.name}: {' '.join(contender.verdict.detail.split())}"
+        for contender in contenders
+        if not contender.verdict.equal
+    )
+
+
+def measure_model(setting: Setting, model: Model) -> Iterator[str]:
+    print(f"bench: {model.name}: loading and judging", file=sys.stderr)
+    contenders = gather(setting, model)
+    names = [contender.name for contender in results(contenders)]
+    header = ["Input", "Original ms", "Noise", *names, "Limits hold"]
+    rows = [row(setting, model, workload, contenders) for workload in WORKLOADS[model.name]]
+    yield f"### {model.name}\n\n{markdown.table(header, rows)}"
+    if listed := faults(contenders):
+        yield f"Wrong or failing:\n\n{listed}"
+    for contender in contenders:
+        if contender.role in ("ours", "assuming") and not contender.verdict.equal:
+            raise BenchmarkError(f"{contender.name} changed the outputs of {model.name}")
+
+
+def run(setting: Setting) -> Iterator[str]:
+    for model in setting.models:
+        if model.name not in WORKLOADS:
+            raise BenchmarkError(f"tests/bench/workloads.py has no inputs for {model.name}")
+    yield "## Inference\n\nSpeed-ups over the original; above 1 is faster."
+    for model in setting.models:
+        yield from measure_model(setting, model)
