@@ -6,6 +6,7 @@
 #   make lint      clang-format, clang-tidy, ruff and mypy
 #   make format    rewrite the sources in the project's style
 #   make bench     measure against other tools on real models (ARGS go to tests/bench/run)
+#   make survey    check attention fusion on further architectures (ARGS go to tests/survey/run)
 
 LISTEN ?= 127.0.0.1:8080
 JOBS ?= $(shell nproc)
@@ -35,7 +36,7 @@ endef
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: build run test sanitize lint format bench clean build-tools test-tools lint-tools
+.PHONY: build run test sanitize lint format bench survey clean build-tools test-tools lint-tools
 
 build: build-tools
 	$(call compile,build)
@@ -66,6 +67,9 @@ format: lint-tools
 
 bench: build
 	tests/bench/run $(ARGS)
+
+survey: build
+	tests/survey/run $(ARGS)
 
 clean:
 	rm -rf build build-sanitize

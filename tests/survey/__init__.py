@@ -1,0 +1,1 @@
+"""Measures attention fusion on architectures that it was not written against."""
