@@ -123,8 +123,9 @@ static bool is_feasible(const struct site *site, struct plan *plan)
         if (!suits_group_query(site, plan) || !sizes_can_build(&site->sizes, &lengths))
             return false;
     }
-    if (plan->form == KEYS_CACHED &&
-        (!site->cache.exists || site->a.key_size != site->a.value_size))
+    /* Keys and values with their heads split must have one shape. */
+    if ((plan->form == KEYS_CACHED && !site->cache.exists) ||
+        (plan->form != KEYS_MERGED && site->a.key_size != site->a.value_size))
         return false;
     if (plan->masking == MASK_KEYS && !bias_can_build(site, plan))
         plan->masking = MASK_BIAS;
