@@ -17,9 +17,12 @@ static struct shape index_in(const struct attention *a, const struct value *fram
 {
     struct shape index = shape_of_rank(frame->rank);
     /* The other axes stay unknown, so what is proved holds along them. */
-    if (index.rank > 2 && dim_equal(value_dim(frame, 0), value_dim(a->steps[0].frame, 0)))
+    bool has_query_axis = index.rank >= 2 && dim_equal(value_dim(frame, -2), a->queries);
+    /* Without that axis the first may count queries, and a mask along it is no key mask. */
+    if (has_query_axis && index.rank > 2 &&
+        dim_equal(value_dim(frame, 0), value_dim(a->steps[0].frame, 0)))
         index.dims[0] = at->batch;
-    if (index.rank >= 2 && dim_equal(value_dim(frame, -2), a->queries))
+    if (has_query_axis)
         index.dims[index.rank - 2] = at->query;
     if (index.rank >= 1)
         index.dims[index.rank - 1] = at->key;
