@@ -123,8 +123,10 @@ static struct value *finish_bias(struct builder *b, struct site *site, const str
                                  struct value *bias)
 {
     const struct attention *a = &site->a;
-    /* A row that is all minus infinity gives NaN, which the guard turned into zeros. */
-    if ((a->is_guarded && !site->mask.is_finite) || bias->dtype != a->dtype)
+    /* A row that is all minus infinity gives NaN, which the guard turned into zeros. In float16 a
+     * finite bias gets there too, once the score is added. */
+    bool may_overflow = !site->mask.is_finite || a->dtype == DTYPE_F16;
+    if ((a->is_guarded && may_overflow) || bias->dtype != a->dtype)
         bias = BUILD(b, OP_MAX, bias, build_scalar(b, bias->dtype, lowest_bias(a->dtype)));
     bias = build_cast(b, bias, a->dtype);
     int64_t folds = plan_folds(plan);
