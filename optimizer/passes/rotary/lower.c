@@ -155,9 +155,10 @@ static struct value *build_rotated(struct builder *b, struct sizes *sizes, const
 {
     int64_t heads = r->head_axis < 0 ? 1 : value_dim(r->x, r->head_axis).constant;
     int64_t size = value_dim(r->x, -1).constant;
-    struct value *by_token = r->head_axis == 2 ? r->x : before_transpose(r);
-    if (!by_token)
+    struct value *swapped = before_transpose(r);
+    if (!swapped && r->head_axis != 2)
         return build_node(b, sizes, r, r->x, heads);
+    struct value *by_token = swapped ? swapped : r->x;
     struct value *result =
         build_node(b, sizes, r, build_reshape(b, by_token, INTS(0, 0, heads * size)), heads);
     result = build_reshape(b, result, INTS(0, 0, heads, size));

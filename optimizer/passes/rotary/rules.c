@@ -57,34 +57,49 @@ static bool read_turned(const struct match *m, struct rotation *r, struct reason
     return check_tables(r, why);
 }
 
+/* The value whose pairs have `first` and `second` as their elements, or NULL. */
+static struct value *whole_of(const struct value *first, const struct value *second,
+                              bool is_interleaved)
+{
+    const struct shape found = value_shape(first);
+    const struct value *step = first;
+    for (int i = 0; i < MAX_STEPS && step->producer && op_keeps_view(step->producer->op); i++) {
+        struct value *x = node_input(step->producer, 0);
+        struct shape half = value_shape(x);
+        if (half.rank == found.rank && half.rank > 0)
+            half.dims[half.rank - 1] = dim_div_exact(half.dims[half.rank - 1], dim_of(2));
+        if (shape_equal(&half, &found) && is_half_of(first, x, is_interleaved, 0) &&
+            is_half_of(second, x, is_interleaved, 1))
+            return x;
+        step = x;
+    }
+    return NULL;
+}
+
+/* Whether `result` has the shape of `half`, and then one axis for the two elements of a pair. */
+static bool is_stack_of(const struct value *result, const struct value *half)
+{
+    struct shape wanted = value_shape(half);
+    struct shape found = value_shape(result);
+    shape_append(&wanted, dim_of(2));
+    return shape_equal(&found, &wanted);
+}
+
 static bool read_halves(const struct match *m, struct rotation *r, struct reason *why)
 {
     const struct value *first = match_value(m, "first");
     const struct value *second = match_value(m, "second");
+    const struct value *low = match_value(m, "low");
     *r = (struct rotation){NULL, match_value(m, "cos"), match_value(m, "sin"),
                            .result = m->root->outputs[0]};
-    r->is_interleaved = r->result->rank > first->rank;
-    if (!joins_two_on_last_axis(m->root) ||
-        (r->is_interleaved && !dim_is(value_dim(node_input(m->root, 0), -1), 1)))
+    r->is_interleaved = node_input(m->root, 0) != low;
+    if (!joins_two_on_last_axis(m->root) || (r->is_interleaved && !is_stack_of(r->result, low)))
         return false;
-    const struct value *step = first;
-    for (int i = 0; i < MAX_STEPS && !r->x && step->producer && op_keeps_view(step->producer->op);
-         i++) {
-        struct value *x = node_input(step->producer, 0);
-        struct shape half = value_shape(x);
-        struct shape found = value_shape(first);
-        if (half.rank == found.rank && half.rank > 0)
-            half.dims[half.rank - 1] = dim_div_exact(half.dims[half.rank - 1], dim_of(2));
-        if (shape_equal(&half, &found) && is_half_of(first, x, r->is_interleaved, 0) &&
-            is_half_of(second, x, r->is_interleaved, 1))
-            r->x = x;
-        step = x;
-    }
+    r->x = whole_of(first, second, r->is_interleaved);
     if (!r->x || !dim_constant(value_dim(r->x, -1), &r->size) || !value_same_shape(first, second))
         return false;
-    return (value_same_shape(first, match_value(m, "low")) &&
-            value_same_shape(first, match_value(m, "high")) && r->cos->rank > 0 &&
-            r->sin->rank > 0) ||
+    return (value_same_shape(first, low) && value_same_shape(first, match_value(m, "high")) &&
+            r->cos->rank > 0 && r->sin->rank > 0) ||
            decline(why, WHY_SHAPE, "the angles may broadcast %s to a larger shape",
                    value_label(r->x));
 }
