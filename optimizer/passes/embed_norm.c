@@ -64,14 +64,21 @@ static bool check_lookup(const struct node *lookup, const struct value *sum, boo
     return true;
 }
 
+/* Where either order is right, a reader expects the longer table to be that of the positions. */
+static bool reads_better_swapped(const struct match *m)
+{
+    const struct node *position = match_node(m, "position");
+    const struct node *segment = match_node(m, "segment");
+    struct reason unused = {0};
+    return segment && check_lookup(position, match_value(m, "total"), false, &unused) &&
+           dim_at_most(dim_add(value_dim(node_input(position, 0), 0), dim_of(1)),
+                       value_dim(node_input(segment, 0), 0));
+}
+
 static bool guard(const struct match *m, struct reason *why)
 {
     const struct value *sum = match_value(m, "total");
-    const struct node *segment = match_node(m, "segment");
-    /* Any order is right. This one is what a reader of the result expects. */
-    if (segment &&
-        dim_at_most(dim_add(value_dim(node_input(match_node(m, "position"), 0), 0), dim_of(1)),
-                    value_dim(node_input(segment, 0), 0)))
+    if (reads_better_swapped(m))
         return false;
     if (!target_runs(m->context, OP_MS_EMBED_NORM, sum->dtype, why))
         return false;
