@@ -268,6 +268,56 @@ def split_heads(d: Draft) -> str:
     return d.op("Reshape", x, d.op("Concat", *dims, d.ints([2, d.any_of(4, -1)]), axis=0))
 
 
+def attention(d: Draft) -> str:
+    """All of a head's dims are equal, so that every misplaced axis still gives a valid model."""
+    q, k, v = (d.input(["B", 4, 4, 4]) for _ in range(3))
+    k = d.op("Transpose", k, perm=d.unless([0, 1, 3, 2], [0, 2, 3, 1], [0, 3, 1, 2]))
+    scores = scaled(d, 0.5, d.op("MatMul", q, k))
+    scores = d.combine(d.unless("Add", "Mul"), scores, d.input(["B", 1, 4, 4]))
+    p = d.op(
+        "Softmax", d.op("Tanh", scores) if d.unless(False, True) else scores, axis=d.unless(-1, 2)
+    )
+    return d.op("MatMul", *d.unless((p, v), (v, p), (p, p)))
+
+
+def rotary(d: Draft) -> str:
+    x = d.input(TOKENS)
+    a, b = (
+        d.op("Slice", same(d, x), d.ints([start]), d.ints([start + WIDTH // 2]), d.ints([-1]))
+        for start in (d.unless(0, 1), d.unless(WIDTH // 2, 0))
+    )
+    cos, sin = (d.input(["S", WIDTH // 2]) for _ in range(2))
+    low = d.op(d.unless("Sub", "Add"), d.combine("Mul", a, cos), d.combine("Mul", b, sin))
+    high = d.combine("Add", d.combine("Mul", b, d.unless(cos, sin)), d.combine("Mul", a, sin))
+    return d.op("Concat", low, high, axis=d.unless(d.any_of(-1, 2), 1))
+
+
+def embedding_norm(tables: int, d: Draft) -> str:
+    d.opset = 17
+    rows = []
+    for _ in range(tables):
+        ids = d.input(d.unless(["B", "S"], ["B", 1], ["S"]), np.int32)
+        ids = d.op("Neg", ids) if d.unless(False, True) else ids
+        rows.append(d.op("Gather", d.weight(4, d.unless(WIDTH, 1)), ids))
+    total = d.combine("Add", *rows)
+    return d.op(NORM, total, d.weight(WIDTH), d.weight(WIDTH), axis=d.unless(-1, 1), epsilon=0.01)
+
+
+def grid(d: Draft) -> str:
+    """x[i, j] for every i and j."""
+    x = d.input(["S", "S"])
+    length = d.op("Gather", d.op("Shape", x, dtype=np.int64), d.ints(0))
+    steps = d.op("Range", d.ints(0), length, d.ints(1))
+    columns = d.op("Neg", steps) if d.unless(False, True) else steps
+    shape = d.op("Concat", d.op("Shape", x, dtype=np.int64), d.ints([1]), axis=0)
+    axes = d.unless(([1, 2], [0, 2]), ([0, 2], [1, 2]), ([1, 2], [1, 2]))
+    parts = [
+        d.op("Expand", d.with_axes("Unsqueeze", each, where), shape)
+        for each, where in zip((steps, columns), axes, strict=True)
+    ]
+    return d.op("Relu", d.op("GatherND", x, d.op("Concat", *parts, axis=-1)))
+
+
 @dataclass
 class Formula:
     passes: str
@@ -333,4 +383,13 @@ FORMULAS = {
     "constant_operand": Formula("constant_fold", constant_operand, "Mul MatMul"),
     "decided_if": Formula("shape_fold", decided_if, "Relu"),
     "split_heads": Formula("shape_fold", split_heads, "Reshape"),
+    "grid": Formula("shape_fold", grid, "Relu"),
+    "attention": Formula("attention", attention, "MultiHeadAttention" + " Transpose? Reshape?" * 4),
+    "rotary": Formula("rotary_embedding", rotary, "RotaryEmbedding Reshape? Reshape?"),
+    **{
+        f"embedding_norm_{n}": Formula(
+            "embed_layer_norm", partial(embedding_norm, n), "EmbedLayerNormalization"
+        )
+        for n in (2, 3)
+    },
 }

@@ -24,12 +24,20 @@ def without_padding(output, mask):
     return output[mask[:, -output.shape[1] :] == 1]
 
 
-def test_outputs_stay_equal(program, export):
+@pytest.mark.parametrize("target", ["cpu", "cuda"])
+def test_all_attention_is_fused(program, export, target):
+    report = program.optimize(export.path, target=target).report
+    assert report["counters"]["attention"] == report["ops"]["before"]["Softmax"]
+    assert "Softmax" not in report["ops"]["after"]
+
+
+@pytest.mark.parametrize("target", ["cpu", "cuda"])
+def test_outputs_stay_equal(program, export, target):
     before, feeds = export.model(), export.feeds()
-    after = program.optimize(export.path).model
+    after = program.optimize(export.path, target=target).model
     assert len(after.graph.node) < len(before.graph.node)
     check_rest_is_kept(before, after)
-    check_valid(after, "cpu")
+    check_valid(after, target)
     for feed, wants, gots in zip(feeds, run(before, feeds), run(after, feeds), strict=True):
         for value, want, got in zip(before.graph.output, wants, gots, strict=True):
             assert got.shape == want.shape, value.name
@@ -65,7 +73,7 @@ def test_every_residual_add_before_a_norm_is_fused(program, export):
     # Counted with the norms alone fused, as a norm that stayed spelled out would hide its Add.
     norms_only = program.optimize(export.path, passes="cleanup,layer_norm,rms_norm").model
     residuals = residual_adds(norms_only, export.feeds())
-    after = program.optimize(export.path).model
+    after = program.optimize(export.path, passes="default,skip_layer_norm").model
     assert residual_adds(after, export.feeds()) == []
     assert not any(node.op_type == "ReduceMean" for node in after.graph.node)
     assert sum(node.op_type in FUSED_NORMS for node in after.graph.node) >= len(residuals) > 0
