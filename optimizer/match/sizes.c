@@ -74,8 +74,20 @@ bool sizes_offer_sum(struct sizes *sizes, struct dim a, struct dim b)
     struct dim sum = dim_add(a, b);
     if (!dim_is_known(sum) || !sizes_can_build(sizes, &(struct shape){2, {a, b}}))
         return false;
-    add_source(sizes, sum, (struct size_source){.addends = {a, b}});
+    add_source(sizes, sum, (struct size_source){.op = OP_ADD, .operands = {a, b}});
     return true;
+}
+
+void sizes_offer_maximum(struct sizes *sizes, struct dim dim)
+{
+    struct shape both = {.rank = 2};
+    if (sizes_source(sizes, dim) || !dim_as_maximum(dim, both.dims))
+        return;
+    sizes_offer_maximum(sizes, both.dims[0]);
+    sizes_offer_maximum(sizes, both.dims[1]);
+    if (sizes_can_build(sizes, &both))
+        add_source(sizes, dim_resolve(dim),
+                   (struct size_source){.op = OP_MAX, .operands = {both.dims[0], both.dims[1]}});
 }
 
 void sizes_offer(struct sizes *sizes, struct value *value)
@@ -137,15 +149,17 @@ static struct value *build_run(struct builder *b, struct sizes *sizes,
     return offered(sizes, build_gather(b, whole, 0, build_ints(b, axes, (size_t)count)));
 }
 
-static struct value *build_sum(struct builder *b, struct sizes *sizes, const struct dim *addends)
+static struct value *build_computed(struct builder *b, struct sizes *sizes,
+                                    const struct size_source *source)
 {
-    struct dim sum = dim_add(addends[0], addends[1]);
-    struct value *found = find_vector(sizes, &sum, 1);
+    const struct dim *operands = source->operands;
+    struct dim result = (source->op == OP_ADD ? dim_add : dim_max)(operands[0], operands[1]);
+    struct value *found = find_vector(sizes, &result, 1);
     if (found)
         return found;
-    struct value *first = sizes_build(b, sizes, &(struct shape){1, {addends[0]}});
-    return offered(
-        sizes, BUILD(b, OP_ADD, first, sizes_build(b, sizes, &(struct shape){1, {addends[1]}})));
+    struct value *first = sizes_build(b, sizes, &(struct shape){1, {operands[0]}});
+    return offered(sizes, BUILD(b, source->op, first,
+                                sizes_build(b, sizes, &(struct shape){1, {operands[1]}})));
 }
 
 /* How many of the dims, from the first on, follow each other in its source. */
@@ -181,7 +195,7 @@ struct value *sizes_build(struct builder *b, struct sizes *sizes, const struct s
             const struct size_source *source = sizes_source(sizes, shape->dims[at]);
             count = run_length(source, shape->dims + at, shape->rank - at);
             parts[part_count++] = source->value ? build_run(b, sizes, source, count)
-                                                : build_sum(b, sizes, source->addends);
+                                                : build_computed(b, sizes, source);
         }
         at += count;
     }
@@ -195,7 +209,7 @@ struct value *sizes_build_scalar(struct builder *b, struct sizes *sizes, struct 
         return build_scalar(b, DTYPE_I64, (double)constant);
     const struct size_source *source = sizes_source(sizes, dim);
     struct value *whole = source->value ? build_whole_shape(b, sizes, source->value)
-                                        : build_sum(b, sizes, source->addends);
+                                        : build_computed(b, sizes, source);
     return offered(sizes, build_gather(b, whole, 0, build_scalar(b, DTYPE_I64, source->axis)));
 }
 
@@ -284,4 +298,24 @@ struct value *sizes_reshape(struct builder *b, struct sizes *sizes, struct value
     struct value *result = BUILD(b, OP_RESHAPE, x, sizes_build(b, sizes, &target));
     value_refine(result, x->dtype, *to);
     return result;
+}
+
+struct shape settle_broadcast(struct shape *shape, const struct shape *full)
+{
+    struct shape expansion = *shape;
+    bool expands = false;
+    for (int i = 0; i < shape->rank && shape->rank <= full->rank; i++) {
+        struct dim length = full->dims[full->rank - shape->rank + i];
+        bool is_unsure = !dim_is(shape->dims[i], 1) && !dim_equal(shape->dims[i], length);
+        expansion.dims[i] = is_unsure ? length : dim_of(1);
+        shape->dims[i] = is_unsure ? length : shape->dims[i];
+        expands |= is_unsure;
+    }
+    return expands ? expansion : shape_of_rank(0);
+}
+
+struct value *sizes_expand(struct builder *b, struct sizes *sizes, struct value *x,
+                           const struct shape *expansion)
+{
+    return expansion->rank ? BUILD(b, OP_EXPAND, x, sizes_build(b, sizes, expansion)) : x;
 }

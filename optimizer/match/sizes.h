@@ -11,9 +11,10 @@ struct sizes {
 };
 
 struct size_source {
-    struct value *value; /* NULL for a sum. */
+    struct value *value; /* NULL if it is `op` of two other dims. */
     int axis;
-    struct dim addends[2];
+    enum op op;
+    struct dim operands[2];
 };
 
 /* Starts with the inputs of the model and of `graph`. */
@@ -24,6 +25,9 @@ void sizes_offer(struct sizes *sizes, struct value *value);
 
 /* Makes a + b buildable without a value that has that dim. False unless a and b are buildable. */
 bool sizes_offer_sum(struct sizes *sizes, struct dim a, struct dim b);
+
+/* Likewise for a dim that is the maximum of buildable ones, or of such maxima. */
+void sizes_offer_maximum(struct sizes *sizes, struct dim dim);
 
 /* NULL if no live value has been offered with that dim, or with those very elements. */
 const struct size_source *sizes_source(const struct sizes *sizes, struct dim dim);
@@ -40,6 +44,17 @@ struct value *sizes_build_scalar(struct builder *b, struct sizes *sizes, struct 
 
 /* A constant input for Reshape, with 0 and -1 for the symbolic dims. False if there is none. */
 bool reshape_target(const struct shape *from, const struct shape *to, int64_t *target);
+
+/*
+ * Broadcasting `shape` against `full` may or may not repeat an axis whose length is neither 1 nor
+ * the same. This gives such axes their full length, and returns Expand's input for doing so, or a
+ * shape of rank 0 if there are none.
+ */
+struct shape settle_broadcast(struct shape *shape, const struct shape *full);
+
+/* Expands by what settle_broadcast() returned. */
+struct value *sizes_expand(struct builder *b, struct sizes *sizes, struct value *x,
+                           const struct shape *expansion);
 
 bool sizes_can_reshape(const struct sizes *sizes, const struct shape *from, const struct shape *to);
 struct value *sizes_reshape(struct builder *b, struct sizes *sizes, struct value *x,

@@ -191,16 +191,21 @@ static int64_t floor_quotient(int64_t a, int64_t positive)
     return a / positive - (a % positive < 0);
 }
 
+static const struct atom *dim_as_atom(struct dim a)
+{
+    const struct terms *terms = a.terms;
+    if (!terms || a.constant || terms->count != 1 || terms->items[0].coefficient != 1)
+        return NULL;
+    return term_lone_atom(terms->dims, &terms->items[0]);
+}
+
 static struct dim divide_by_constant(struct dim a, int64_t divisor);
 
 /* floor((floor(x / m) + k) / n) is floor((x + k * m) / (m * n)), as after two strided convolutions.
  */
 static struct dim divide_rest(struct dim rest, int64_t divisor)
 {
-    const struct terms *terms = rest.terms;
-    const struct atom *atom = terms && terms->count == 1 && terms->items[0].coefficient == 1
-                                  ? term_lone_atom(terms->dims, &terms->items[0])
-                                  : NULL;
+    const struct atom *atom = dim_as_atom((struct dim){0, rest.terms});
     int64_t both = 0;
     if (!atom || atom->kind != ATOM_DIV || atom->b.terms ||
         __builtin_mul_overflow(atom->b.constant, divisor, &both))
@@ -288,10 +293,7 @@ static bool prevails(struct dim a, struct dim other)
  */
 static bool is_capped(struct dim capped, struct dim a)
 {
-    const struct terms *terms = capped.terms;
-    if (!terms || terms->count != 1 || capped.constant || terms->items[0].coefficient != 1)
-        return false;
-    const struct atom *atom = term_lone_atom(terms->dims, &terms->items[0]);
+    const struct atom *atom = dim_as_atom(capped);
     return atom && atom->kind == ATOM_MIN && dim_equal(atom->a, a) && dim_at_least(atom->b, 2);
 }
 
@@ -312,6 +314,16 @@ struct dim dim_broadcast(struct dim a, struct dim b)
     if (prevails(b, a))
         return b;
     return compound(dim_at_least(a, 1) && dim_at_least(b, 1) ? ATOM_MAX : ATOM_BROADCAST, a, b);
+}
+
+bool dim_as_maximum(struct dim a, struct dim *operands)
+{
+    const struct atom *atom = dim_as_atom(dim_resolve(a));
+    if (!atom || atom->kind != ATOM_MAX)
+        return false;
+    operands[0] = atom->a;
+    operands[1] = atom->b;
+    return true;
 }
 
 struct dim atom_apply(enum atom_kind kind, struct dim a, struct dim b)

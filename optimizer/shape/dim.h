@@ -71,6 +71,9 @@ bool dim_equal(struct dim a, struct dim b);
 bool dim_at_most(struct dim a, struct dim b);
 bool dim_at_least(struct dim a, int64_t constant);
 
+/* Whether `a` is the larger of two dims, as where lengths that may be 1 were broadcast. */
+bool dim_as_maximum(struct dim a, struct dim *operands);
+
 /* Bounds, which may be infinite. */
 double dim_lowest(struct dim a);
 double dim_highest(struct dim a);

@@ -19,6 +19,7 @@
 /* A value on the way to or from a contraction, at which the fused node could take over. */
 struct cut {
     struct value *value;
+    struct shape shape, expansion; /* The value's, after any Expand that settles its batch. */
     struct view view; /* For an operand: it, as [batch..., length, size], over this value. */
     double scale;     /* The scalar factors between this value and the contraction. */
     int kept_cost;    /* Of the nodes that would stay only because the cut is here. */
@@ -47,11 +48,14 @@ struct mask_step {
     double number;
     struct value *operand;
     const struct value *frame; /* The scores, in the shape against which the operand broadcasts. */
+    enum dtype dtype;
 };
 
 struct attention {
     struct node *softmax, *scoring, *mixing;
     struct alignment query_input, key_input, value_input;
+    const struct value
+        *scores; /* In the scoring's layout, but with any batch that a mask widens them to. */
     const struct value *probabilities; /* As the mixing reads them. */
     int result_axes[MAX_RANK];         /* Each axis of its result, in [batch..., queries, size]. */
 

@@ -6,7 +6,6 @@
 
 /* The way from a step's operand to four axes, each of its full length or of length 1. */
 struct term {
-    bool expands;
     struct shape expansion;
     struct relayout relayout;
 };
@@ -18,15 +17,7 @@ static bool plan_term(const struct site *site, const struct plan *plan,
     struct shape shape = value_shape(step->operand);
     if (shape.rank < 0 || shape.rank > frame.rank)
         return false;
-    /* An axis that may or may not be broadcast is expanded, so that it is known. */
-    *term = (struct term){.expansion = shape};
-    for (int i = 0; i < shape.rank; i++) {
-        struct dim full = frame.dims[frame.rank - shape.rank + i];
-        bool is_unsure = !dim_is(shape.dims[i], 1) && !dim_equal(shape.dims[i], full);
-        term->expansion.dims[i] = is_unsure ? full : dim_of(1);
-        shape.dims[i] = is_unsure ? full : shape.dims[i];
-        term->expands |= is_unsure;
-    }
+    term->expansion = settle_broadcast(&shape, &frame);
     struct shape scores = plan_shape(plan, site->a.queries, site->a.keys);
     struct view view = view_of(&shape);
     if (!sizes_can_build(&site->sizes, &term->expansion) || !view_broadcast(&view, &frame) ||
@@ -61,10 +52,8 @@ static struct value *build_term(struct builder *b, struct site *site, const stru
                                 const struct mask_step *step)
 {
     struct term term = {0};
-    struct value *value = step->operand;
     plan_term(site, plan, step, &term);
-    if (term.expands)
-        value = BUILD(b, OP_EXPAND, value, sizes_build(b, &site->sizes, &term.expansion));
+    struct value *value = sizes_expand(b, &site->sizes, step->operand, &term.expansion);
     return relayout_build(b, &site->sizes, value, &term.relayout);
 }
 
@@ -98,7 +87,7 @@ static struct value *build_steps(struct builder *b, struct site *site, const str
     const struct attention *a = &site->a;
     enum dtype dtype = a->dtype;
     for (size_t i = 0; i < a->step_count; i++)
-        dtype = dtype_holds(a->steps[i].frame->dtype, dtype) ? a->steps[i].frame->dtype : dtype;
+        dtype = dtype_holds(a->steps[i].dtype, dtype) ? a->steps[i].dtype : dtype;
     struct value *bias = NULL;
     for (size_t i = 0; i < a->step_count; i++) {
         const struct mask_step *step = &a->steps[i];
@@ -171,8 +160,8 @@ static size_t make_key(const struct attention *a, const struct plan *plan, struc
         .dims = {dim_resolve(plan->batch), dim_resolve(a->queries), dim_resolve(a->keys)}};
     for (size_t i = 0; i < a->step_count; i++) {
         const struct mask_step *step = &a->steps[i];
-        key->steps[i].kind = (int)step->kind | step->fills_on << 2 | step->frame->rank << 3 |
-                             (int)step->frame->dtype << 8;
+        key->steps[i].kind =
+            (int)step->kind | step->fills_on << 2 | step->frame->rank << 3 | (int)step->dtype << 8;
         key->steps[i].operand = step->operand ? step->operand->id : 0;
         key->steps[i].number = step->number;
         for (int axis = 0; axis < step->frame->rank; axis++)

@@ -39,7 +39,8 @@ void cache_find(struct site *site)
         const struct chain *chain = attention_chain(&site->a, i);
         cache->present[i] = &chain->cuts[chain->count - 1];
         const struct node *node = appending_node(cache->present[i]->value, site->a.softmax->graph);
-        if (!node || node->outputs[0]->dtype != site->a.dtype ||
+        if (!node || cache->present[i]->expansion.rank ||
+            node->outputs[0]->dtype != site->a.dtype ||
             !chain_trace_plain(node_input(node, 1), &cache->fresh[i]))
             return;
         cache->past[i] = node_input(node, 0);

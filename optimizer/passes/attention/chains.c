@@ -23,10 +23,10 @@ static struct value *step_back(const struct value *value, double *scale)
 /* The view of the chain's first value over the value of its last cut. */
 static bool compose(const struct chain *chain, struct view *view)
 {
-    struct shape base = value_shape(chain->cuts[chain->count].value);
-    if (base.rank < 0)
+    const struct shape *base = &chain->cuts[chain->count].shape;
+    if (base->rank < 0)
         return false;
-    *view = view_of(&base);
+    *view = view_of(base);
     for (int i = chain->count; i--;) {
         const struct value *value = chain->cuts[i].value;
         if (op_keeps_view(value->producer->op) && !view_follow(view, value))
@@ -46,6 +46,16 @@ static void add_costs(struct chain *chain)
             chain->cuts[i + 1].kept_cost + relayout_cost_of(chain->cuts[i].value->producer);
 }
 
+/* Only the contraction's own input is expanded, so the chain then ends with it. */
+static void settle_batch(const struct alignment *input, const struct shape *frame, struct cut *cut)
+{
+    struct shape full = cut->shape;
+    for (int axis = 0; axis < frame->rank - 2; axis++)
+        if (input->axes[axis] >= 0)
+            full.dims[input->axes[axis]] = frame->dims[axis];
+    cut->expansion = settle_broadcast(&cut->shape, &full);
+}
+
 static bool trace(const struct alignment *input, const struct shape *shape, bool takes_scale,
                   struct chain *chain)
 {
@@ -53,13 +63,15 @@ static bool trace(const struct alignment *input, const struct shape *shape, bool
     chain->count = 0;
     for (struct value *value = input->value; value && chain->count < MAX_CHAIN; chain->count++) {
         struct cut *cut = &chain->cuts[chain->count];
-        *cut = (struct cut){.value = value, .scale = scale};
+        *cut = (struct cut){value, value_shape(value), .scale = scale};
+        if (!chain->count)
+            settle_batch(input, shape, cut);
         if (!compose(chain, &cut->view))
             break;
         view_permute(&cut->view, input->axes, shape->rank);
         if (!view_broadcast(&cut->view, shape))
             break;
-        value = step_back(value, takes_scale ? &scale : NULL);
+        value = cut->expansion.rank ? NULL : step_back(value, takes_scale ? &scale : NULL);
     }
     add_costs(chain);
     return chain->count > 0;
@@ -101,8 +113,8 @@ static struct shape framed(const struct value *frame, struct dim length, int64_t
 
 bool read_chains(struct attention *a, struct reason *why)
 {
-    struct shape query = framed(a->scoring->outputs[0], a->queries, a->key_size);
-    struct shape key = framed(a->scoring->outputs[0], a->keys, a->key_size);
+    struct shape query = framed(a->scores, a->queries, a->key_size);
+    struct shape key = framed(a->scores, a->keys, a->key_size);
     struct shape value = framed(a->probabilities, a->keys, a->value_size);
     if (!trace(&a->query_input, &query, true, &a->query) ||
         !trace(&a->key_input, &key, true, &a->key) ||

@@ -32,7 +32,7 @@ static void propose(struct candidates *list, const struct attention *a, struct d
 static struct candidates head_counts(const struct attention *a)
 {
     struct candidates list = {0};
-    struct shape scores = value_shape(a->scoring->outputs[0]);
+    struct shape scores = value_shape(a->scores);
     for (int first = 1; first < scores.rank - 2; first++)
         propose(&list, a, shape_product(&scores, first, scores.rank - 2));
     if (list.count && scores.rank == 4 && !dim_is(scores.dims[0], 1) && list.items[0] > 1)

@@ -107,7 +107,7 @@ static struct dim aligned_dim(const struct alignment *input, int rank, int from_
 
 static bool read_sizes(struct attention *a, struct reason *why)
 {
-    struct shape scores = value_shape(a->scoring->outputs[0]);
+    struct shape scores = value_shape(a->scores);
     struct shape weights = value_shape(a->probabilities);
     struct shape result = value_shape(a->mixing->outputs[0]);
     a->blocks = shape_product(&scores, 0, scores.rank - 2);

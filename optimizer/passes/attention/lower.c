@@ -104,7 +104,9 @@ static struct parts build_parts(struct builder *b, struct site *site, const stru
     for (int i = QUERY; i <= VALUE && plan->op != OP_MS_ATTENTION; i++) {
         const struct route *route = &plan->operands[i];
         struct value *operand =
-            relayout_build(b, &site->sizes, route->cut->value, &route->relayout);
+            sizes_expand(b, &site->sizes, route->cut->value, &route->cut->expansion);
+        value_refine(operand, operand->dtype, route->base);
+        operand = relayout_build(b, &site->sizes, operand, &route->relayout);
         parts.operands[i] = build_cast(b, operand, site->a.dtype);
         parts.past[i] = plan->form == KEYS_CACHED ? site->cache.past[i] : NULL;
     }

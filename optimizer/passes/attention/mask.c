@@ -37,7 +37,7 @@ static struct element bias_at(const struct attention *a, const struct position *
     for (const struct mask_step *step = a->steps; step < a->steps + a->step_count; step++) {
         struct shape index = index_in(a, step->frame, at);
         struct element number = element_of_real(step->number);
-        enum dtype dtype = step->frame->dtype;
+        enum dtype dtype = step->dtype;
         struct element operand =
             step->operand ? probe_broadcast(probe, step->operand, step->frame, &index) : number;
         if (step->kind == STEP_ADD)

@@ -124,7 +124,8 @@ void plan_packing(const struct site *site, struct plan *plan)
         const struct chain *chain = attention_chain(&site->a, i);
         const struct cut *base = &chain->cuts[chain->count - 1];
         struct projection *p = &plan->projections[i];
-        if (!read_product(base->value, p) || p->weight->dtype != site->a.dtype || !p->columns ||
+        if (base->expansion.rank || !read_product(base->value, p) ||
+            p->weight->dtype != site->a.dtype || !p->columns ||
             !read_columns(base->view, plan, p, &rows[i]) || !vanishes(&site->a, chain) ||
             p->input != plan->projections[QUERY].input ||
             p->width != plan->projections[QUERY].width || !view_equal(&rows[i], &rows[QUERY]))

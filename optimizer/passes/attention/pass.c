@@ -67,6 +67,9 @@ static bool analyze(struct site *site, struct reason *why)
     cache_find(site);
     offer_chain(&site->sizes, &a->query);
     offer_chain(&site->sizes, &a->key);
+    /* Max of integers came with opset 12. */
+    for (int axis = 0; axis < a->scores->rank && a->softmax->graph->model->opset >= 12; axis++)
+        sizes_offer_maximum(&site->sizes, value_dim(a->scores, axis));
     if (!inner_values_vanish(site, why))
         return false;
     site->mask = mask_analyze(site->context, a);

@@ -80,9 +80,8 @@ static bool route_in(const struct site *site, const struct plan *plan, const str
     best->cut = NULL;
     for (int i = 0; i < chain->count; i++) {
         struct view view = chain->cuts[i].view;
-        struct shape base = value_shape(chain->cuts[i].value);
-        if (shape(&view, plan))
-            consider(best, &chain->cuts[i], &base, &view, &site->sizes);
+        if (sizes_can_build(&site->sizes, &chain->cuts[i].expansion) && shape(&view, plan))
+            consider(best, &chain->cuts[i], &chain->cuts[i].shape, &view, &site->sizes);
     }
     return best->cut != NULL;
 }

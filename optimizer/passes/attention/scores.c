@@ -10,6 +10,7 @@ struct score_reader {
     struct attention *a;
     struct reason *why;
     int steps_left;
+    const struct node *widening, *reshaping;
 };
 
 static bool read_value(struct score_reader *r, struct value *value, double factor);
@@ -21,15 +22,25 @@ static bool is_in_the_way(struct score_reader *r, const struct node *node)
                    node_label(node), node->type);
 }
 
-/* Goes on from one input of a node that must not change the scores' shape. */
+static bool may_broadcast(struct score_reader *r, const struct node *node)
+{
+    return decline(r->why, WHY_SHAPE, "%s may broadcast the scores to a larger shape",
+                   node_label(node));
+}
+
+/* Goes on from one input of a node that must leave queries and keys as many as they are. */
 static bool read_input(struct score_reader *r, const struct node *node, size_t index, double factor)
 {
     if (!read_value(r, node_input(node, index), factor))
         return false;
-    if (!value_same_shape(node_input(node, index), node->outputs[0]))
-        return decline(r->why, WHY_SHAPE, "%s may broadcast the scores to a larger shape",
-                       node_label(node));
-    return true;
+    const struct value *from = node_input(node, index);
+    const struct value *to = node->outputs[0];
+    if (value_same_shape(from, to))
+        return true;
+    r->widening = node;
+    return (from->rank == to->rank && dim_equal(value_dim(from, -1), value_dim(to, -1)) &&
+            dim_equal(value_dim(from, -2), value_dim(to, -2))) ||
+           may_broadcast(r, node);
 }
 
 static bool add_step(struct score_reader *r, const struct node *node, struct mask_step step)
@@ -41,6 +52,7 @@ static bool add_step(struct score_reader *r, const struct node *node, struct mas
                        "%s sets scores to %g, which is too high to hide a key", node_label(node),
                        step.number);
     step.frame = node->outputs[0];
+    step.dtype = step.frame->dtype;
     r->a->steps[r->a->step_count++] = step;
     return true;
 }
@@ -103,8 +115,8 @@ static bool read_binary(struct score_reader *r, const struct node *node, size_t 
                           : is_in_the_way(r, node);
     struct mask_step step = {STEP_FLOOR, .number = number * factor};
     if (node->op == OP_WHERE)
-        step =
-            (struct mask_step){STEP_FILL, other == 1, number * factor, node_input(node, 0), NULL};
+        step = (struct mask_step){STEP_FILL, other == 1, number * factor,
+                                  .operand = node_input(node, 0)};
     return read_input(r, node, index, factor) && add_step(r, node, step);
 }
 
@@ -133,6 +145,7 @@ static bool read_reshape(struct score_reader *r, const struct node *node, double
 {
     if (!read_value(r, node_input(node, 0), factor))
         return false;
+    r->reshaping = node;
     if (!dim_equal(value_dim(node_input(node, 0), -1), value_dim(node->outputs[0], -1)))
         return decline(r->why, WHY_LAYOUT, "%s is not known to keep each row of scores whole",
                        node_label(node));
@@ -147,6 +160,7 @@ static bool read_value(struct score_reader *r, struct value *value, double facto
         return decline(r->why, WHY_UNEXPECTED_OP,
                        "the scores come from %s, out of reach of the Softmax", value_label(value));
     if (is_contraction(node)) {
+        r->widening = r->reshaping = NULL;
         r->a->scoring = node;
         r->a->scale = factor;
         return true;
@@ -180,11 +194,18 @@ bool read_scores(struct attention *a, struct reason *why)
 {
     const struct node *softmax = a->softmax;
     struct value *scores = node_input(softmax, 0);
-    struct score_reader reader = {a, why, MAX_SEARCH_STEPS};
+    struct score_reader reader = {a, why, .steps_left = MAX_SEARCH_STEPS};
     if (scores->rank < 2)
         return decline(why, WHY_SHAPE, "the rank of the scores is not known to be 2 or more");
     int64_t axis = node_int(softmax, "axis", softmax->graph->model->opset < 13 ? 1 : -1);
     if (axis_within(axis, scores->rank) != scores->rank - 1)
         return decline(why, WHY_LAYOUT, "the Softmax is not over the last axis alone");
-    return read_value(&reader, scores, 1);
+    if (!read_value(&reader, scores, 1))
+        return false;
+    /* Inputs whose batch dims have different names may broadcast. Then all is done at the full
+     * batch. */
+    a->scores = reader.widening ? scores : a->scoring->outputs[0];
+    for (size_t i = 0; reader.widening && i < a->step_count; i++)
+        a->steps[i].frame = scores;
+    return !reader.widening || !reader.reshaping || may_broadcast(&reader, reader.widening);
 }
