@@ -46,7 +46,11 @@ void shape_append(struct shape *shape, struct dim dim)
 
 void shape_erase(struct shape *shape, int axis)
 {
-    shape->rank = axis >= 0 && axis < shape->rank ? shape->rank - 1 : RANK_UNKNOWN;
+    if (axis < 0 || axis >= shape->rank) {
+        shape->rank = RANK_UNKNOWN;
+        return;
+    }
+    shape->rank--;
     for (int i = axis; i < shape->rank; i++)
         shape->dims[i] = shape->dims[i + 1];
 }
