@@ -33,8 +33,14 @@ def architectures(verdicts: list[Verdict]) -> str:
     return table(["Architecture", *COLUMNS.values()], rows)
 
 
+def error_cell(verdict: Verdict) -> str:
+    if verdict.error_with_rounding is None:
+        return f"{verdict.error:.0e}"
+    return f"{verdict.error:.0e} without its rounding, {verdict.error_with_rounding:.0e} with it"
+
+
 def pretrained(verdicts: list[Verdict]) -> str:
-    rows = [[each.file.removesuffix(".onnx"), cell(each), f"{each.error:.0e}"] for each in verdicts]
+    rows = [[each.file.removesuffix(".onnx"), cell(each), error_cell(each)] for each in verdicts]
     return table(["Pretrained model", "Fused", "Largest error"], rows)
 
 

@@ -15,6 +15,7 @@ from tests.support.runtime import run
 
 from .feeds import Feed
 from .folder import Folder, Row, accepted, every_node, first_cause, softmax_count
+from .unrounded import rounds_activations, unrounded
 
 # Relative to an output's largest value.
 FLOAT_TOLERANCE, HALF_TOLERANCE = 1e-4, 1e-2
@@ -28,6 +29,7 @@ class Verdict:
     blocks: int
     fused: int = 0
     error: float = 0
+    error_with_rounding: float | None = None
     faults: list[str] = field(default_factory=list)
     declines: list[str] = field(default_factory=list)
 
@@ -116,7 +118,11 @@ def examine(folder: Folder, row: Row, verdict: Verdict) -> None:
     ]
     verdict.faults += growth(before, after)
     check_rest_is_kept(before, after)
-    verdict.error = largest_error(before, after, accepted(before, folder.feeds(row)), row)
+    feeds = accepted(before, folder.feeds(row))
+    verdict.error = largest_error(before, after, feeds, row)
+    if rounds_activations(before):
+        verdict.error_with_rounding = verdict.error
+        verdict.error = largest_error(unrounded(before), unrounded(after), feeds, row)
     if verdict.error > tolerance(before):
         verdict.faults.append(f"outputs are off by {verdict.error:.1e}")
 
