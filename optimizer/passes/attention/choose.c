@@ -11,6 +11,7 @@
 
 #define MAX_CANDIDATES 8
 #define MAX_HEADS 4096
+#define LONG_SEQUENCE 1024
 
 struct candidates {
     size_t count;
@@ -172,6 +173,14 @@ static bool runs(const struct site *site, enum op op)
     return target_runs(site->context, op, site->a.dtype, &unused);
 }
 
+/* Without any mask, MultiHeadAttention on the CPU works in blocks, which pays for long sequences.
+ */
+static bool gains_from_blocks(const struct site *site, const struct plan *plan)
+{
+    return site->context->options->target == TARGET_CPU && plan->masking == MASK_NONE &&
+           !plan->is_causal && dim_at_least(site->a.keys, LONG_SEQUENCE);
+}
+
 static bool choose_operator(const struct site *site, struct plan *plan)
 {
     if (site->context->options->target == TARGET_ONNX)
@@ -184,7 +193,7 @@ static bool choose_operator(const struct site *site, struct plan *plan)
     struct plan standard;
     if (plan->group > 1 && runs(site, OP_ATTENTION) && try_operator(site, OP_ATTENTION, &standard))
         *plan = standard;
-    else if (runs(site, OP_MS_ATTENTION))
+    else if (runs(site, OP_MS_ATTENTION) && !gains_from_blocks(site, plan))
         plan_packing(site, plan);
     return true;
 }
