@@ -12,7 +12,8 @@ LISTEN ?= 127.0.0.1:8080
 JOBS ?= $(shell nproc)
 
 BUILD_PACKAGES := gcc libc6-dev cmake pkg-config libmicrohttpd-dev libjansson-dev \
-                  libprotobuf-c-dev protobuf-c-compiler libuv1-dev curl
+                  libprotobuf-c-dev protobuf-c-compiler libuv1-dev libsqlite3-dev \
+                  libarchive-dev curl
 TEST_PACKAGES := libcriterion-dev
 LINT_PACKAGES := clang-format clang-tidy
 

@@ -9,6 +9,9 @@ info:
   license: {name: MIT, identifier: MIT}
 servers:
   - url: /
+security:
+  - {}
+  - bearer: []
 
 paths:
   /optimize:
@@ -22,6 +25,7 @@ paths:
         - {name: passes, in: query, schema: {$ref: "#/components/schemas/PassList"}}
         - {name: target, in: query, schema: {$ref: "#/components/schemas/Target"}}
         - {name: assume, in: query, schema: {$ref: "#/components/schemas/AssumeList"}}
+        - {name: external_data, in: query, schema: {$ref: "#/components/schemas/ExternalData"}}
         - {name: require, in: query, schema: {$ref: "#/components/schemas/RequireList"}}
         - name: options
           in: query
@@ -45,13 +49,19 @@ paths:
                 passes: {$ref: "#/components/schemas/PassList"}
                 target: {$ref: "#/components/schemas/Target"}
                 assume: {$ref: "#/components/schemas/AssumeList"}
+                external_data: {$ref: "#/components/schemas/ExternalData"}
                 require: {$ref: "#/components/schemas/RequireList"}
                 options: {$ref: "#/components/schemas/Options"}
           application/octet-stream:
             schema: {$ref: "#/components/schemas/File"}
+          application/x-tar:
+            schema: {$ref: "#/components/schemas/File"}
       responses:
         "200":
-          description: The optimized model, or the report if `Accept` prefers `application/json`.
+          description: >-
+            The optimized model, or the report if `Accept` prefers `application/json`. A result with
+            a data file, or a preference for `application/x-tar`, gives a tar of `model.onnx`, its
+            data and `report.json`.
           headers:
             X-Fusion-Counts:
               description: The report's `counters`.
@@ -63,6 +73,8 @@ paths:
           content:
             application/octet-stream:
               schema: {$ref: "#/components/schemas/File"}
+            application/x-tar:
+              schema: {$ref: "#/components/schemas/File"}
             application/json:
               schema: {$ref: "#/components/schemas/Report"}
         "400":
@@ -71,6 +83,10 @@ paths:
         "406":
           $ref: "#/components/responses/Problem"
           description: "`not_acceptable`: `Accept` allows neither the model nor the report."
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "408": {$ref: "#/components/responses/TooSlow"}
+        "429": {$ref: "#/components/responses/Busy"}
         "413":
           $ref: "#/components/responses/Problem"
           description: "`limit_exceeded`: the request or the model is past a limit."
@@ -84,7 +100,7 @@ paths:
           description: "`io_error` or `internal_error`: the service failed."
         "503":
           $ref: "#/components/responses/Problem"
-          description: "`cancelled`: the client closed its side of the connection."
+          description: "`cancelled`: the client hung up. `shutting_down`: the service is draining."
         "507":
           $ref: "#/components/responses/Problem"
           description: "`no_space`: the data directory is full."
@@ -110,6 +126,8 @@ paths:
                   items: {$ref: "#/components/schemas/File"}
           application/octet-stream:
             schema: {$ref: "#/components/schemas/File"}
+          application/x-tar:
+            schema: {$ref: "#/components/schemas/File"}
       responses:
         "200":
           description: What the model holds.
@@ -121,6 +139,10 @@ paths:
         "400":
           $ref: "#/components/responses/Problem"
           description: "`invalid_option` or `invalid_request`: an option, or a malformed body."
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "408": {$ref: "#/components/responses/TooSlow"}
+        "429": {$ref: "#/components/responses/Busy"}
         "413":
           $ref: "#/components/responses/Problem"
           description: "`limit_exceeded`: the request or the model is past a limit."
@@ -132,7 +154,7 @@ paths:
           description: "`io_error` or `internal_error`: the service failed."
         "503":
           $ref: "#/components/responses/Problem"
-          description: "`cancelled`: the client closed its side of the connection."
+          description: "`cancelled`: the client hung up. `shutting_down`: the service is draining."
         "507":
           $ref: "#/components/responses/Problem"
           description: "`no_space`: the data directory is full."
@@ -147,6 +169,8 @@ paths:
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Catalogue"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
 
   /healthz:
     get:
@@ -164,6 +188,64 @@ paths:
                 properties:
                   status: {const: ok}
                   version: {type: string}
+        "403": {$ref: "#/components/responses/Forbidden"}
+
+  /readyz:
+    get:
+      operationId: checkReadiness
+      summary: Say whether the service takes jobs. It needs no token.
+      responses:
+        "200":
+          description: It does.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [status]
+                additionalProperties: false
+                properties:
+                  status: {const: ready}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "503":
+          $ref: "#/components/responses/Problem"
+          description: "`shutting_down` or `not_ready`: it is draining, or cannot use its store."
+
+  /metrics:
+    get:
+      operationId: getMetrics
+      summary: Get the metrics in Prometheus's text form.
+      responses:
+        "200":
+          description: The metrics.
+          content:
+            text/plain: {}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+
+  /stats:
+    get:
+      operationId: getStats
+      summary: Get totals as JSON.
+      responses:
+        "200":
+          description: "`jobs` counts what is stored. The rest counts from the start of the process."
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [version, uptime_s, workers, requests, jobs, bytes, fusions, declines]
+                properties:
+                  version: {type: string}
+                  uptime_s: {type: number, minimum: 0}
+                  workers: {$ref: "#/components/schemas/Count"}
+                  requests: {$ref: "#/components/schemas/Counts"}
+                  jobs: {$ref: "#/components/schemas/Counts"}
+                  bytes: {$ref: "#/components/schemas/Counts"}
+                  fusions: {$ref: "#/components/schemas/Counts"}
+                  declines: {$ref: "#/components/schemas/Counts"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "500": {$ref: "#/components/responses/Problem"}
 
   /openapi.yaml:
     get:
@@ -174,15 +256,50 @@ paths:
           description: This document.
           content:
             application/yaml: {}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
 
 components:
+  securitySchemes:
+    bearer:
+      description: Needed once the service has a token. GET needs the read scope, the rest write.
+      type: http
+      scheme: bearer
+
   headers:
     JobId:
-      description: Names the job in the service's log.
-      required: true
+      description: Names the job under `/jobs` and in the log, once the request has one.
       schema: {type: string, pattern: "^[0-9a-f]{32}$"}
 
   responses:
+    Unauthorized:
+      description: "`unauthorized`: the token is missing or unknown."
+      headers:
+        WWW-Authenticate: {required: true, schema: {type: string}}
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+
+    Forbidden:
+      description: "`forbidden`: the token lacks the scope, or the Host or Origin is foreign."
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+
+    TooSlow:
+      description: "`too_slow`: the body arrives below the least rate."
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+
+    Busy:
+      description: "`busy`: the queue is full."
+      headers:
+        Retry-After: {required: true, schema: {type: integer, minimum: 1}}
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+
     Problem:
       description: The job was refused or failed.
       headers:
@@ -220,6 +337,13 @@ components:
       minLength: 1
       examples: ["right_padding,batch_1"]
 
+    ExternalData:
+      description: >-
+        Where the result keeps its weights. `auto`, the default, gives one file below 2 GiB and a
+        data file from there on. `keep` refers to the input's data files, which need not be sent.
+      type: string
+      enum: [auto, always, keep]
+
     RequireList:
       description: >-
         Selected passes, as a comma list or a JSON array. The job fails if one of them declined
@@ -241,6 +365,7 @@ components:
           oneOf:
             - {$ref: "#/components/schemas/AssumeList"}
             - {type: array, items: {type: string}}
+        external_data: {$ref: "#/components/schemas/ExternalData"}
         require:
           oneOf:
             - {$ref: "#/components/schemas/RequireList"}
@@ -462,6 +587,12 @@ components:
             - internal_error
             - cancelled
             - no_space
+            - unauthorized
+            - forbidden
+            - too_slow
+            - busy
+            - shutting_down
+            - not_ready
         detail:
           description: A sentence for people. Its wording may change.
           type: string

@@ -85,7 +85,8 @@ static uint64_t tensor_bytes(const struct tensor *tensor)
     if (tensor->storage != STORAGE_OPAQUE || tensor->data.size)
         return tensor->data.size;
     uint64_t size = 0;
-    for (const struct extent *extent = tensor->kept.first; extent; extent = extent->next)
+    const struct kept *fields = tensor->sparse ? &tensor->kept : &tensor->payload;
+    for (const struct extent *extent = fields->first; extent; extent = extent->next)
         size += extent->size;
     return size;
 }

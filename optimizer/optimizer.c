@@ -15,7 +15,7 @@ struct result {
     struct budget budget;
     struct arena arena, scratch;
     struct model model;
-    struct plan plan;
+    struct plan plans[RESULT_DATA + 1];
     struct report report;
     struct inspection inspection;
 };
@@ -42,8 +42,9 @@ static void optimize_model(struct result *job)
     report->read_ms = lap_ms(&clock);
     pipeline_run(model, &job->request, report);
     report->passes_ms = lap_ms(&clock);
-    model_plan(model, &job->plan);
-    report->after = census_take(model, job->plan.size);
+    model_plan(model, &job->request, &job->plans[RESULT_MODEL], &job->plans[RESULT_DATA]);
+    report->after =
+        census_take(model, job->plans[RESULT_MODEL].size + job->plans[RESULT_DATA].size);
     report->plan_ms = lap_ms(&clock);
 }
 
@@ -70,8 +71,9 @@ static enum status run_job(work_fn work, const struct request *request, struct r
     job->request = *request;
     job->report.options = request->options;
     job->trap.cancel = request->cancel;
+    trap_set_time_limit(&job->trap, request->limits.time_ms);
     job->budget.limit_bytes =
-        request->memory_limit_bytes ? request->memory_limit_bytes : DEFAULT_MEMORY_LIMIT_BYTES;
+        request->limits.memory_bytes ? request->limits.memory_bytes : DEFAULT_MEMORY_LIMIT_BYTES;
     arena_init(&job->arena, &job->trap, &job->budget);
     arena_init(&job->scratch, &job->trap, &job->budget);
     job->model = (struct model){.trap = &job->trap, .arena = &job->arena, .scratch = &job->scratch};
@@ -107,15 +109,21 @@ const struct report *result_report(const struct result *result)
     return &result->report;
 }
 
-enum status result_read(const struct result *result, uint64_t offset, void *buffer, size_t size,
-                        struct error *err)
+uint64_t result_size(const struct result *result, enum result_file file)
 {
-    return plan_read(&result->plan, offset, buffer, size, err);
+    return result->plans[file].size;
 }
 
-enum status result_write(const struct result *result, int fd, struct error *err)
+enum status result_read(const struct result *result, enum result_file file, uint64_t offset,
+                        void *buffer, size_t size, struct error *err)
 {
-    return plan_write(&result->plan, fd, &result->request, err);
+    return plan_read(&result->plans[file], offset, buffer, size, err);
+}
+
+enum status result_write(const struct result *result, enum result_file file, int fd,
+                         struct error *err)
+{
+    return plan_write(&result->plans[file], fd, &result->request, err);
 }
 
 void result_destroy(struct result *result)

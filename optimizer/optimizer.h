@@ -20,10 +20,21 @@ typedef enum status (*open_data_fn)(void *context, const char *location, int *fd
 /* Called on the thread that runs the job. `step` is "read", a pass's name or "write". */
 typedef void (*progress_fn)(void *context, const char *step, uint64_t done, uint64_t total);
 
+/* Past one of these a job fails with STATUS_LIMIT. 0 selects the default. */
+struct limits {
+    uint64_t memory_bytes; /* DEFAULT_MEMORY_LIMIT_BYTES */
+    uint64_t nodes;        /* As many as the memory holds. */
+    uint64_t nesting;      /* 32, which is also the most. */
+    uint64_t time_ms;      /* None. It covers optimize() and inspect(), not the writing. */
+};
+
+#define DEFAULT_DATA_NAME "model.onnx.data"
+
 struct request {
     int model_fd; /* A regular file, read with pread. Borrowed until result_destroy. */
     struct options options;
-    size_t memory_limit_bytes; /* 0 selects the default. */
+    struct limits limits;
+    const char *data_name; /* What the result calls its new data file; DEFAULT_DATA_NAME if NULL. */
     const atomic_bool *cancel; /* Optional, as are the callbacks. */
     open_data_fn open_data;
     progress_fn progress;
@@ -35,15 +46,21 @@ struct result;
 MUST_CHECK enum status optimize(const struct request *request, struct result **result,
                                 struct error *err);
 
-/* Lives until result_destroy. after.size_bytes is the length of the optimized model. */
+/* Lives until result_destroy. after.size_bytes counts both files of the result. */
 const struct report *result_report(const struct result *result);
 
-/* Produces exactly `size` bytes of the optimized model, from `offset` on. */
-MUST_CHECK enum status result_read(const struct result *result, uint64_t offset, void *buffer,
-                                   size_t size, struct error *err);
+enum result_file { RESULT_MODEL, RESULT_DATA };
 
-/* Writes the whole optimized model at the descriptor's position. It may be a pipe. */
-MUST_CHECK enum status result_write(const struct result *result, int fd, struct error *err);
+/* 0 for RESULT_DATA if the result has no new data file. */
+uint64_t result_size(const struct result *result, enum result_file file);
+
+/* Produces exactly `size` bytes of the file, from `offset` on. */
+MUST_CHECK enum status result_read(const struct result *result, enum result_file file,
+                                   uint64_t offset, void *buffer, size_t size, struct error *err);
+
+/* Writes the whole file at the descriptor's position. It may be a pipe. */
+MUST_CHECK enum status result_write(const struct result *result, enum result_file file, int fd,
+                                    struct error *err);
 
 /* Ignores the options. The result serves result_inspection and result_destroy only. */
 MUST_CHECK enum status inspect(const struct request *request, struct result **result,

@@ -42,7 +42,18 @@ enum assumption {
 
 const char *assumption_name(enum assumption assumption);
 
+/* Where the result keeps its weights. */
+enum external_data {
+    EXTERNAL_DATA_AUTO,   /* In the model if that stays below 2 GiB, else as for ALWAYS. */
+    EXTERNAL_DATA_ALWAYS, /* In one new data file. */
+    EXTERNAL_DATA_KEEP,   /* In the input's data files, which need not be at hand. */
+    EXTERNAL_DATA_COUNT
+};
+
+const char *external_data_name(enum external_data mode);
+
 struct options {
+    enum external_data external_data;
     enum target target;
     unsigned assumptions;
     uint64_t passes;

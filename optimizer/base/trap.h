@@ -9,6 +9,7 @@
 
 #include <setjmp.h>
 #include <stdatomic.h>
+#include <stdint.h>
 
 #include "optimizer/base/status.h"
 
@@ -16,7 +17,12 @@ struct trap {
     jmp_buf jump;
     struct error error;
     const atomic_bool *cancel;
+    uint64_t time_limit_ms, deadline_ms; /* 0 if there is none. */
+    unsigned polls;
 };
+
+/* From now on. */
+void trap_set_time_limit(struct trap *trap, uint64_t time_limit_ms);
 
 _Noreturn void trap_raise(struct trap *trap, enum status status, const char *format, ...)
     PRINTF_LIKE(3);
@@ -24,7 +30,8 @@ _Noreturn void trap_raise(struct trap *trap, enum status status, const char *for
 /* Raises unless `status` is STATUS_OK. For calls that were handed &trap->error. */
 void trap_check(struct trap *trap, enum status status);
 
-/* Raises if the job was cancelled. Every loop whose length a client chooses calls this. */
+/* Raises if the job was cancelled or is out of time. Every loop whose length a client chooses calls
+ * this. */
 void trap_poll(struct trap *trap);
 
 #endif

@@ -1,5 +1,6 @@
 #include "optimizer/io/elements.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 /* All that one job may spend on large lists. Small ones cost no more than their nodes do. */
@@ -84,7 +85,7 @@ static void decode_list(struct model *model, struct tensor *tensor, size_t width
     struct wire wire;
     wire_init(&wire, model, model->scratch);
     size_t done = 0;
-    for (const struct extent *extent = tensor->kept.first; extent; extent = extent->next) {
+    for (const struct extent *extent = tensor->payload.first; extent; extent = extent->next) {
         struct range range = {extent->offset, extent->offset + extent->size};
         for (struct field field; wire_next(&wire, &range, &field);)
             if (field.number == list_field_of(tensor->dtype))
@@ -118,4 +119,19 @@ uint8_t *tensor_load(const struct tensor *tensor, struct arena *arena)
     struct trap *trap = arena->trap;
     trap_check(trap, blob_read(&tensor->data, 0, bytes, tensor->data.size, &trap->error));
     return bytes;
+}
+
+uint64_t tensor_raw_size(const struct tensor *tensor)
+{
+    return ((uint64_t)tensor->count * dtype_bits(tensor->dtype) + 7) / 8;
+}
+
+void tensor_require_size(struct model *model, const char *name, const struct tensor *tensor,
+                         uint64_t found, uint64_t needed, const char *unit)
+{
+    if (found != needed)
+        trap_raise(model->trap, STATUS_INVALID_MODEL,
+                   "tensor '%s' has %" PRIu64 " %s, but its dims make %" PRId64
+                   " elements of %s, which need %" PRIu64,
+                   name, found, unit, tensor->count, dtype_name(tensor->dtype), needed);
 }

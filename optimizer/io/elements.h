@@ -20,4 +20,10 @@ bool tensor_open(struct model *model, struct tensor *tensor);
 /* The bytes of an opened tensor, in `arena`. The caller bounds the size. */
 uint8_t *tensor_load(const struct tensor *tensor, struct arena *arena);
 
+uint64_t tensor_raw_size(const struct tensor *tensor);
+
+/* Raises unless a tensor has as many bytes or values, the `unit`, as its dims need. */
+void tensor_require_size(struct model *model, const char *name, const struct tensor *tensor,
+                         uint64_t found, uint64_t needed, const char *unit);
+
 #endif

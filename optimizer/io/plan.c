@@ -60,6 +60,8 @@ static const struct piece *piece_at(const struct plan *plan, uint64_t offset)
 enum status plan_read(const struct plan *plan, uint64_t offset, void *buffer, size_t size,
                       struct error *err)
 {
+    if (!size)
+        return STATUS_OK;
     if (offset > plan->size || size > plan->size - offset)
         return error_set(err, STATUS_INTERNAL, "a read goes past the end of the result");
     uint8_t *out = buffer;

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "onnx.pb-c.h"
+#include "optimizer/io/external.h"
 #include "optimizer/io/sniff.h"
 
 static void read_initializer(struct reader *reader, struct graph *graph, const struct field *field)
@@ -46,6 +47,10 @@ static void read_graph_field(struct reader *reader, struct graph *graph, const s
     struct arena *arena = reader->model->arena;
     switch (field_of_bytes(field)) {
     case GRAPH_NODE:
+        if (reader->request->limits.nodes && ++reader->node_count > reader->request->limits.nodes)
+            trap_raise(reader->model->trap, STATUS_LIMIT,
+                       "the model has more nodes than the limit of %" PRIu64,
+                       reader->request->limits.nodes);
         read_node(reader, graph, field->body, depth);
         break;
     case GRAPH_INITIALIZER:
@@ -73,9 +78,11 @@ void read_graph(struct reader *reader, struct graph *graph, struct range message
 {
     struct model *model = reader->model;
     const struct request *request = reader->request;
-    if (depth > MAX_GRAPH_DEPTH)
-        trap_raise(model->trap, STATUS_LIMIT, "subgraphs are nested deeper than the limit of %d",
-                   MAX_GRAPH_DEPTH);
+    uint64_t nesting = request->limits.nesting;
+    nesting = nesting && nesting < MAX_GRAPH_DEPTH ? nesting : MAX_GRAPH_DEPTH;
+    if (depth > nesting)
+        trap_raise(model->trap, STATUS_LIMIT,
+                   "subgraphs are nested deeper than the limit of %" PRIu64, nesting);
     size_t count = 0;
     for (struct field field; wire_next(&reader->wire, &message, &field); count++) {
         struct arena_mark mark = arena_mark(model->scratch);
@@ -101,6 +108,7 @@ static void read_function(struct reader *reader, struct range message)
 {
     const char *name = "";
     const char *domain = NULL;
+    const struct range whole = message;
     for (struct field field; wire_next(&reader->wire, &message, &field);) {
         if (field_of_bytes(&field) == FUNCTION_NAME)
             name = wire_name(&reader->wire, &field);
@@ -108,6 +116,7 @@ static void read_function(struct reader *reader, struct range message)
             domain = wire_name(&reader->wire, &field);
     }
     reader->model->redefined[op_find(domain, name)] = true;
+    refuse_external_in_function(reader, whole, name);
 }
 
 static void read_model_field(struct reader *reader, const struct field *field)

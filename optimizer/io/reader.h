@@ -9,6 +9,7 @@ struct reader {
     struct wire wire;
     struct model *model;
     const struct request *request;
+    uint64_t node_count;
     struct table data_files;    /* Of blobs or, for an outline, of its external files. */
     struct inspection *outline; /* NULL unless only an outline is read. */
 };

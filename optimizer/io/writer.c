@@ -5,15 +5,25 @@
 #include "optimizer/io/writer.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
-#include "optimizer/io/wire.h"
+#include "optimizer/io/external.h"
 
 /* A kept stretch up to this size is copied now, since a read of its own would cost more. */
 #define INLINE_BYTES 512
 
+/* A runtime maps weights into memory only from a page's start, and Windows' pages are the larger.
+ */
+#define PAGE_BYTES 4096
+#define LARGE_PAGE_BYTES 65536
+#define LARGE_WEIGHT_BYTES (1 << 20)
+
 struct writer {
     struct model *model;
+    const char *data_name; /* NULL while the weights stay in the model. */
+    struct plan *data;
+    uint64_t data_size;
     struct plan *plan; /* NULL while measuring. */
     struct wire wire;
     uint64_t size;
@@ -108,6 +118,51 @@ static void close_message(struct writer *w, struct opening opening)
     put_varint(w, w->size - opening.start);
 }
 
+static void put_entry(struct writer *w, const char *key, const char *value)
+{
+    struct opening opening = open_message(w, TENSOR_EXTERNAL);
+    put_text(w, ENTRY_KEY, key);
+    put_text(w, ENTRY_VALUE, value);
+    close_message(w, opening);
+}
+
+static void put_number_entry(struct writer *w, const char *key, uint64_t number)
+{
+    char text[24];
+    snprintf(text, sizeof text, "%" PRIu64, number);
+    put_entry(w, key, text);
+}
+
+static void put_in_data_file(struct writer *w, struct blob data)
+{
+    static const uint8_t zeros[LARGE_PAGE_BYTES];
+    uint64_t page = data.size < LARGE_WEIGHT_BYTES ? PAGE_BYTES : LARGE_PAGE_BYTES;
+    uint64_t gap = (page - w->data_size % page) % page;
+    if (w->plan) {
+        plan_add_blob(w->data, blob_of_bytes(zeros, gap));
+        plan_add_blob(w->data, data);
+    }
+    put_entry(w, "location", w->data_name);
+    put_number_entry(w, "offset", w->data_size + gap);
+    put_number_entry(w, "length", data.size);
+    put_integer(w, TENSOR_LOCATION, ONNX__TENSOR_PROTO__DATA_LOCATION__EXTERNAL);
+    w->data_size += gap + data.size;
+}
+
+static void put_elements(struct writer *w, const struct tensor *tensor)
+{
+    bool has_bytes = tensor->storage == STORAGE_RAW || !tensor->data_is_kept;
+    if (w->data_name && has_bytes && tensor->data.size >= WEIGHT_BYTES) {
+        put_in_data_file(w, tensor->data);
+    } else if (tensor->data_is_kept) {
+        put_kept(w, &tensor->payload);
+    } else if (!tensor->sparse) {
+        put_tag(w, TENSOR_RAW, WIRE_BYTES);
+        put_varint(w, tensor->data.size);
+        put_blob(w, tensor->data);
+    }
+}
+
 static void put_tensor(struct writer *w, uint32_t field, const struct tensor *tensor,
                        const char *name)
 {
@@ -118,12 +173,7 @@ static void put_tensor(struct writer *w, uint32_t field, const struct tensor *te
         put_integer(w, TENSOR_TYPE, tensor->dtype);
     }
     put_kept(w, &tensor->kept);
-    if (!tensor->data_is_kept && !tensor->sparse) {
-        put_tag(w, TENSOR_RAW, WIRE_BYTES);
-        put_varint(w, tensor->data.size);
-        put_blob(w, tensor->data);
-    }
-    /* Last, so that it wins over a name that the tensor had inside a Constant node. */
+    put_elements(w, tensor);
     put_text(w, TENSOR_NAME, name);
     close_message(w, opening);
 }
@@ -225,7 +275,7 @@ static void put_graph(struct writer *w, uint32_t field, const struct graph *grap
 static void put_model(struct writer *w)
 {
     const struct model *model = w->model;
-    w->size = 0;
+    w->size = w->data_size = 0;
     w->opened = 0;
     put_kept(w, &model->kept_before);
     put_graph(w, MODEL_GRAPH, model->graph);
@@ -238,17 +288,32 @@ static void put_model(struct writer *w)
     }
 }
 
-void model_plan(struct model *model, struct plan *plan)
+static bool fits_protobuf(struct writer *w)
+{
+    w->lengths.count = 0;
+    put_model(w);
+    return w->size <= INT32_MAX;
+}
+
+void model_plan(struct model *model, const struct request *request, struct plan *plan,
+                struct plan *data)
 {
     struct arena_mark mark = arena_mark(model->scratch);
-    struct writer writer = {.model = model};
+    enum external_data mode = request->options.external_data;
+    struct writer writer = {.model = model, .data = data};
     wire_init(&writer.wire, model, model->scratch);
-    put_model(&writer);
-    if (writer.size > INT32_MAX)
-        trap_raise(model->trap, STATUS_LIMIT,
-                   "the result would have %" PRIu64 " bytes, and one ONNX file holds at most 2 GiB",
-                   writer.size);
-    *plan = (struct plan){.arena = model->arena};
+    bool fits = mode != EXTERNAL_DATA_ALWAYS && fits_protobuf(&writer);
+    if (!fits && mode != EXTERNAL_DATA_KEEP) {
+        writer.data_name = request->data_name ? request->data_name : DEFAULT_DATA_NAME;
+        fits = fits_protobuf(&writer);
+    }
+    if (!fits)
+        trap_raise(
+            model->trap, STATUS_LIMIT,
+            "%" PRIu64
+            " bytes of the result cannot go to a data file, and one ONNX file holds at most 2 GiB",
+            writer.size);
+    *plan = *data = (struct plan){.arena = model->arena};
     writer.plan = plan;
     put_model(&writer);
     arena_rewind(model->scratch, mark);

@@ -25,6 +25,19 @@ bool decline(struct reason *why, enum why code, const char *format, ...)
     return false;
 }
 
+bool value_is_unsent(const struct value *value)
+{
+    const struct tensor *tensor = value_tensor(value);
+    return tensor && tensor->storage == STORAGE_ELSEWHERE;
+}
+
+bool decline_unsent(struct reason *why, const struct value *value)
+{
+    return decline(why, WHY_DATA_NOT_SENT,
+                   "%s is needed, and external_data=keep leaves it in its data file",
+                   value_label(value));
+}
+
 void context_note(struct context *context, struct node *anchor, const struct node *at,
                   const struct reason *why)
 {

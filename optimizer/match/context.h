@@ -31,6 +31,10 @@ struct note {
 /* Fills `why` and returns false. A guard that returns false without it saw no near miss. */
 bool decline(struct reason *why, enum why code, const char *format, ...) PRINTF_LIKE(3);
 
+/* Whether it is a constant that external_data=keep has left in the caller's file. */
+bool value_is_unsent(const struct value *value);
+bool decline_unsent(struct reason *why, const struct value *value);
+
 /* Reports `why` at node `at`. It replaces what this pass last said about `anchor`. */
 void context_note(struct context *context, struct node *anchor, const struct node *at,
                   const struct reason *why);

@@ -17,6 +17,8 @@ struct match {
     double scalars[MAX_NAMES];
     double polynomial[POLYNOMIAL_TERMS]; /* Of the pattern's one poly(), by ascending power. */
     int scalar_rank;                     /* The highest among the constants gathered. */
+    const struct value
+        *unsent; /* A scalar among them whose number is in a file that is not at hand. */
     size_t node_count;
     struct node *nodes[MAX_MATCHED_NODES];
     uint64_t shareable; /* Bit i: nodes[i] may have other readers. */

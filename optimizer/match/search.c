@@ -69,7 +69,8 @@ static bool judge(struct search *s)
 {
     const struct match *m = s->reader.match;
     struct reason why = {0};
-    if (s->rule->guard(m, &why) && inner_values_vanish(s, &why))
+    if ((!m->unsent || decline_unsent(&why, m->unsent)) && s->rule->guard(m, &why) &&
+        inner_values_vanish(s, &why))
         return true;
     if (why.given && !s->why->given) {
         *s->why = why;
@@ -202,6 +203,7 @@ static bool solve(struct search *s, const struct goal *goal)
     size_t node_count = m->node_count;
     uint64_t shareable = m->shareable;
     int scalar_rank = m->scalar_rank;
+    const struct value *unsent = m->unsent;
     if (solve_value(s, goal))
         return true;
     if (name != NO_NAME)
@@ -209,6 +211,7 @@ static bool solve(struct search *s, const struct goal *goal)
     m->node_count = node_count;
     m->shareable = shareable;
     m->scalar_rank = scalar_rank;
+    m->unsent = unsent;
     return false;
 }
 

@@ -52,8 +52,13 @@ struct value *terms_skip(struct term_reader *reader, struct value *value)
 
 static bool take_scalar(struct term_reader *reader, const struct value *value, double *scalar)
 {
-    if (!value_scalar(value, scalar))
+    if (value_is_unsent(value) && value_count(value) == 1) {
+        /* Any number will do, since the engine declines such a match. */
+        reader->match->unsent = value;
+        *scalar = 1;
+    } else if (!value_scalar(value, scalar)) {
         return false;
+    }
     if (value->rank > reader->match->scalar_rank)
         reader->match->scalar_rank = value->rank;
     return true;

@@ -151,6 +151,8 @@ bool read_int8_weight(const struct value *value, struct int8_weight *out, struct
             return false;
         value = out->stored = node_input(node, 0);
     }
+    if (value_is_unsent(value))
+        return decline_unsent(why, value);
     struct tensor *tensor = value_tensor(value);
     if (!out->scale || !tensor || tensor->dtype != DTYPE_I8 || tensor->rank != 2 ||
         !tensor->count || blob_depth(&tensor->data) >= RECIPE_MAX_DEPTH ||

@@ -42,7 +42,7 @@ static enum status produce(const struct optimize_args *args, struct job *job, st
         return err->status;
     /* The report is what explains an unmet requirement, so it is written even then. */
     enum status verdict = require_check(result_report(job->result), err);
-    if (!verdict && result_write(job->result, model->fd, err))
+    if (!verdict && result_write(job->result, RESULT_MODEL, model->fd, err))
         return err->status;
     if (args->report &&
         (write_report(result_report(job->result), report, err) || output_commit(report, err)))

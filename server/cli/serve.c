@@ -22,31 +22,33 @@ static unsigned default_workers(void)
 static enum status take_argument(void *context, const char *flag, const char *value,
                                  struct error *err)
 {
-    struct service_config *config = context;
+    struct config *config = context;
     if (!flag)
         return error_set(err, STATUS_INVALID_OPTION, "serve takes only options, not \"%.200s\"",
                          value);
     if (strcmp(flag, "listen") == 0)
-        return address_parse(value, &config->listen, err);
+        return address_parse(config->listen = value, &(struct address){0}, err);
+    unsigned workers = (unsigned)config->workers;
     if (strcmp(flag, "data_dir") == 0)
         config->data_dir = value;
-    else if (!number_parse(value, 1, POOL_WORKERS_MAX, &config->workers))
+    else if (!number_parse(value, 1, POOL_WORKERS_MAX, &workers))
         return error_set(err, STATUS_INVALID_OPTION,
                          "--workers takes a number from 1 to %d, not \"%.64s\"", POOL_WORKERS_MAX,
                          value);
+    config->workers = workers;
     return STATUS_OK;
 }
 
-static enum status parse_config(char **args, struct service_config *config, struct error *err)
+static enum status parse_config(char **args, struct config *config, struct error *err)
 {
     struct names flags = {.kind = "option", .are_flags = true};
     names_add(&flags, "listen");
     names_add(&flags, "data_dir");
     names_add(&flags, "workers");
+    config_init(config);
     config->data_dir = temporary_folder();
     config->workers = default_workers();
-    if (address_parse(DEFAULT_ADDRESS, &config->listen, err))
-        return err->status;
+
     return args_parse(args, &flags, take_argument, config, err);
 }
 
@@ -71,7 +73,7 @@ static void announce(const struct address *address)
 
 static enum outcome run(char **args, struct error *err)
 {
-    struct service_config config;
+    struct config config;
     if (parse_config(args, &config, err))
         return OUTCOME_WRONG_USAGE;
 

@@ -8,7 +8,7 @@
 #include "server/http/route.h"
 
 static const struct route *const routes[] = {&route_optimize, &route_inspect, &route_passes,
-                                             &route_health, &route_openapi};
+                                             &route_health,   &route_openapi, NULL};
 
 void exchange_log(const struct exchange *exchange, const char *message)
 {
@@ -24,21 +24,47 @@ static bool is_get(const struct route *route)
     return strcmp(route->method, "GET") == 0;
 }
 
+static bool path_fits(const char *pattern, const char *path, char *job_id)
+{
+    const char *slot = strstr(pattern, "{id}");
+    if (!slot)
+        return strcmp(pattern, path) == 0;
+    size_t before = (size_t)(slot - pattern);
+    if (strncmp(pattern, path, before) != 0 ||
+        strspn(path + before, "0123456789abcdef") != 2 * JOB_ID_BYTES ||
+        strcmp(slot + strlen("{id}"), path + before + 2 * JOB_ID_BYTES) != 0)
+        return false;
+    memcpy(job_id, path + before, 2 * JOB_ID_BYTES);
+    return true;
+}
+
+static void try_routes(struct exchange *exchange, const struct route *const *list,
+                       const char *method, const char *path)
+{
+    for (; *list; list++) {
+        const struct route *route = *list;
+        if (!path_fits(route->path, path, exchange->job_id))
+            continue;
+        size_t used = strlen(exchange->allowed);
+        snprintf(exchange->allowed + used, sizeof exchange->allowed - used, "%s%s",
+                 used ? ", " : "", is_get(route) ? "GET, HEAD" : route->method);
+        if (strcmp(method, route->method) == 0 || (is_get(route) && strcmp(method, "HEAD") == 0))
+            exchange->route = route;
+    }
+}
+
 static void find_route(struct exchange *exchange, const char *method, const char *path)
 {
-    for (size_t i = 0; i < COUNT_OF(routes); i++) {
-        if (strcmp(routes[i]->path, path) == 0)
-            exchange->route = routes[i];
-    }
-    const struct route *route = exchange->route;
-    if (!route)
+    try_routes(exchange, routes, method, path);
+    try_routes(exchange, job_routes, method, path);
+    if (!exchange->allowed[0])
         problem_set(&exchange->problem, MHD_HTTP_NOT_FOUND, "not_found",
                     "nothing is at %.200s; models go to POST /optimize, and GET /openapi.yaml "
                     "lists every route",
                     path);
-    else if (strcmp(method, route->method) != 0 && !(is_get(route) && strcmp(method, "HEAD") == 0))
+    else if (!exchange->route)
         problem_set(&exchange->problem, MHD_HTTP_METHOD_NOT_ALLOWED, "method_not_allowed",
-                    "%s takes %s, not %.20s", path, route->method, method);
+                    "%s takes %s, not %.20s", path, exchange->allowed, method);
 }
 
 static bool has_failed(const struct exchange *exchange)
@@ -60,17 +86,18 @@ static struct MHD_Response *problem_response(const struct exchange *exchange)
         exchange_log(exchange, problem->detail);
     struct MHD_Response *response =
         response_from_json(problem_to_json(problem), "application/problem+json");
+    if (problem->http_status == MHD_HTTP_TOO_MANY_REQUESTS)
+        return response_with_header(response, MHD_HTTP_HEADER_RETRY_AFTER, "1");
     if (problem->http_status != MHD_HTTP_METHOD_NOT_ALLOWED)
         return response;
-    return response_with_header(response, MHD_HTTP_HEADER_ALLOW,
-                                is_get(exchange->route) ? "GET, HEAD" : exchange->route->method);
+    return response_with_header(response, MHD_HTTP_HEADER_ALLOW, exchange->allowed);
 }
 
 static enum MHD_Result answer(struct exchange *exchange)
 {
     struct MHD_Response *response =
         has_failed(exchange) ? NULL : exchange->route->respond(exchange);
-    unsigned http_status = MHD_HTTP_OK;
+    unsigned http_status = exchange->http_status;
     if (has_failed(exchange)) {
         end_route(exchange);
         http_status = exchange->problem.http_status;
@@ -117,7 +144,8 @@ enum MHD_Result exchange_step(void *resources, struct MHD_Connection *connection
         exchange = malloc(sizeof *exchange);
         if (!exchange)
             return MHD_NO;
-        *exchange = (struct exchange){.resources = resources, .connection = connection};
+        *exchange = (struct exchange){
+            .resources = resources, .connection = connection, .http_status = MHD_HTTP_OK};
         *slot = exchange;
         return begin(exchange, method, path);
     }

@@ -4,12 +4,13 @@
 
 #include "server/http/problem.h"
 #include "server/http/response.h"
-#include "server/jobs/pool.h"
+#include "server/jobs/queue.h"
 
 /* Shared by all connections. */
 struct resources {
-    const char *data_dir;
+    const struct config *config;
     struct pool *pool;
+    struct queue *queue;
 };
 
 #define JOB_ID_BYTES 16
@@ -19,15 +20,17 @@ struct exchange {
     const struct resources *resources;
     struct MHD_Connection *connection;
     const struct route *route;
+    char allowed[40];                  /* The methods that the path takes. */
     void *state;                       /* The route's own. */
-    char job_id[2 * JOB_ID_BYTES + 1]; /* Empty unless the route made a job. */
+    char job_id[2 * JOB_ID_BYTES + 1]; /* Of the job that the route made, or that the path names. */
+    unsigned http_status;              /* Of a response that is no problem. It starts as 200. */
     struct problem problem;            /* Once set, it is the answer, and only `end` is called. */
 };
 
 /* All steps but `respond` are optional. */
 struct route {
     const char *method;
-    const char *path;
+    const char *path; /* {id} stands for a job's id. Routes may share a path. */
     void (*begin)(struct exchange *exchange);
     void (*receive)(struct exchange *exchange, const char *bytes, size_t size);
     struct MHD_Response *(*respond)(struct exchange *exchange);
@@ -39,6 +42,7 @@ extern const struct route route_inspect;
 extern const struct route route_passes;
 extern const struct route route_health;
 extern const struct route route_openapi;
+extern const struct route *const job_routes[]; /* It ends with NULL. */
 
 static inline const char *exchange_header(const struct exchange *exchange, const char *name)
 {

@@ -33,10 +33,10 @@ static ssize_t read_block(void *context, uint64_t offset, char *block, size_t ca
 {
     const struct exchange *exchange = context;
     const struct result *result = submission_result(exchange);
-    uint64_t left = result_report(result)->after.size_bytes - offset;
+    uint64_t left = result_size(result, RESULT_MODEL) - offset;
     size_t size = left < capacity ? (size_t)left : capacity;
     struct error err;
-    if (result_read(result, offset, block, size, &err) == STATUS_OK)
+    if (result_read(result, RESULT_MODEL, offset, block, size, &err) == STATUS_OK)
         return (ssize_t)size;
     /* The 200 has gone out, so all that the client can be shown is a short body. */
     exchange_log(exchange, err.message);

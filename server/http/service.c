@@ -46,22 +46,27 @@ static enum status start_daemon(struct service *service, const struct address *a
     return service->daemon ? STATUS_OK : error_from_errno(err, "start the HTTP server");
 }
 
-enum status service_start(struct service *service, const struct service_config *config,
-                          struct error *err)
+enum status service_start(struct service *service, const struct config *config, struct error *err)
 {
-    service->resources.data_dir = config->data_dir;
-    if (prepare_data_dir(config->data_dir, err) ||
-        pool_create(config->workers, &service->resources.pool, err))
+    struct resources *resources = &service->resources;
+    struct address address;
+    resources->config = config;
+    if (address_parse(config->listen, &address, err) || prepare_data_dir(config->data_dir, err) ||
+        pool_create((unsigned)config->workers, &resources->pool, err))
         return err->status;
-    enum status status = start_daemon(service, &config->listen, err);
+    enum status status = queue_start(config, resources->pool, &resources->queue, err);
+    if (!status && (status = start_daemon(service, &address, err)))
+        queue_destroy(resources->queue);
     if (status)
-        pool_destroy(service->resources.pool);
+        pool_destroy(resources->pool);
     return status;
 }
 
 void service_stop(struct service *service)
 {
-    /* In this order, because connection threads wait for the pool. */
+    /* In this order, because connection threads use the queue, and both wait for the pool. */
+    queue_close(service->resources.queue);
     MHD_stop_daemon(service->daemon);
+    queue_destroy(service->resources.queue);
     pool_destroy(service->resources.pool);
 }

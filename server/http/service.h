@@ -5,19 +5,13 @@
 #include "server/http/listener.h"
 #include "server/http/route.h"
 
-struct service_config {
-    struct address listen;
-    const char *data_dir;
-    unsigned workers;
-};
-
 struct service {
     struct address address; /* Where it really listens. */
     struct resources resources;
     struct MHD_Daemon *daemon;
 };
 
-MUST_CHECK enum status service_start(struct service *service, const struct service_config *config,
+MUST_CHECK enum status service_start(struct service *service, const struct config *config,
                                      struct error *err);
 
 /* Closes every connection, which cancels its job, and waits for all threads. */

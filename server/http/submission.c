@@ -54,7 +54,8 @@ static enum status prepare(struct exchange *exchange, enum job_kind kind, struct
         return error_no_memory(err);
     job_init(&state->job);
     state->job.kind = kind;
-    upload_init(&state->upload, &state->job, exchange->resources->data_dir);
+    upload_init(&state->upload, &state->job, exchange->resources->config->data_dir);
+    job_set_limits(&state->job, exchange->resources->config);
     exchange->state = state;
     if (name_job(exchange, err))
         return err->status;
@@ -93,14 +94,29 @@ static void add_curl_hint(const struct exchange *exchange, struct error *err)
              "; if it was sent with curl -d, which damages binary files, use -F model=@FILE");
 }
 
+struct job *submission_finish(struct exchange *exchange)
+{
+    struct submission *state = exchange->state;
+    struct error err;
+    if (upload_finish(&state->upload, &err) == STATUS_OK)
+        return &state->job;
+    problem_from_error(&exchange->problem, &err);
+    return NULL;
+}
+
 const struct result *submission_run(struct exchange *exchange)
 {
     struct submission *state = exchange->state;
     int client = MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CONNECTION_FD)
                      ->connect_fd;
     struct error err;
-    if (upload_finish(&state->upload, &err) ||
-        pool_run(exchange->resources->pool, &state->job, client, &err)) {
+    if (!submission_finish(exchange))
+        return NULL;
+    enum status status = pool_run(exchange->resources->pool, &state->job, client, &err);
+    if (state->job.kind == JOB_OPTIMIZE)
+        queue_record(exchange->resources->queue, exchange->job_id, &state->job,
+                     status ? &err : NULL);
+    if (status) {
         add_curl_hint(exchange, &err);
         problem_from_error(&exchange->problem, &err);
         return NULL;

@@ -8,7 +8,10 @@
 void submission_begin(struct exchange *exchange, enum job_kind kind);
 void submission_receive(struct exchange *exchange, const char *bytes, size_t size);
 
-/* Waits for the job. NULL if it failed. */
+/* The job as it was sent, ready to run. NULL if the request is at fault. */
+struct job *submission_finish(struct exchange *exchange);
+
+/* Finishes the submission and waits for the job. NULL if it failed. */
 const struct result *submission_run(struct exchange *exchange);
 
 /* What submission_run returned. It lives until submission_end. */

@@ -156,6 +156,18 @@ enum status data_files_open(struct data_files *files, const char *location, int 
                              : match_upload(files, location, fd, err);
 }
 
+bool data_files_at(const struct data_files *files, size_t index, const char **name, int *fd)
+{
+    const struct data_file *file = files->first;
+    for (; file && index; index--)
+        file = file->next;
+    if (file) {
+        *name = file->name;
+        *fd = file->fd;
+    }
+    return file != NULL;
+}
+
 void data_files_fini(struct data_files *files)
 {
     while (files->first) {

@@ -2,6 +2,9 @@
 #ifndef SERVER_JOBS_DATA_FILES_H
 #define SERVER_JOBS_DATA_FILES_H
 
+#include <stdbool.h>
+#include <stddef.h>
+
 #include "optimizer/base/status.h"
 
 /* Starts zeroed, which stands for uploads: a location then never reaches the file system. */
@@ -17,6 +20,10 @@ MUST_CHECK enum status data_files_take(struct data_files *files, const char *nam
 /* The descriptor stays open until data_files_fini. */
 MUST_CHECK enum status data_files_open(struct data_files *files, const char *location, int *fd,
                                        struct error *err);
+
+/* The file at `index` in no particular order, or false past the last. The descriptor is borrowed.
+ */
+bool data_files_at(const struct data_files *files, size_t index, const char **name, int *fd);
 
 void data_files_fini(struct data_files *files);
 

@@ -7,6 +7,12 @@ void job_init(struct job *job)
     *job = (struct job){.model_fd = -1};
 }
 
+void job_set_limits(struct job *job, const struct config *config)
+{
+    job->limits = (struct limits){config->job_memory_bytes, config->max_nodes, config->max_nesting,
+                                  config->job_timeout_s * 1000};
+}
+
 static enum status open_data(void *context, const char *location, int *fd, struct error *err)
 {
     struct job *job = context;
@@ -26,6 +32,8 @@ enum status job_run(struct job *job, struct error *err)
     struct request request = {
         .model_fd = job->model_fd,
         .options = job->options,
+        .limits = job->limits,
+        .data_name = job->data_name,
         .cancel = &job->cancel,
         .open_data = open_data,
         .progress = job->progress ? forward_progress : NULL,

@@ -3,6 +3,7 @@
 #define SERVER_JOBS_JOB_H
 
 #include "optimizer/optimizer.h"
+#include "server/config/config.h"
 #include "server/jobs/data_files.h"
 
 enum job_kind { JOB_OPTIMIZE, JOB_INSPECT };
@@ -13,6 +14,8 @@ struct job {
     int model_fd;
     struct data_files data;
     struct options options;
+    struct limits limits;
+    const char *data_name; /* Optional; see struct request. */
     atomic_bool cancel;
     progress_fn progress; /* Optional. */
     void *progress_context;
@@ -20,6 +23,7 @@ struct job {
 };
 
 void job_init(struct job *job);
+void job_set_limits(struct job *job, const struct config *config);
 MUST_CHECK enum status job_run(struct job *job, struct error *err);
 void job_fini(struct job *job);
 

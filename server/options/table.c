@@ -88,6 +88,19 @@ static enum status apply_assume(const json_t *value, struct options *options, st
     return STATUS_OK;
 }
 
+static enum status apply_external_data(const json_t *value, struct options *options,
+                                       struct error *err)
+{
+    struct names names = {.kind = "external_data mode"};
+    for (int mode = 0; mode < EXTERNAL_DATA_COUNT; mode++)
+        names_add(&names, external_data_name((enum external_data)mode));
+    size_t index = EXTERNAL_DATA_AUTO;
+    if (value && names_find(&names, json_string_value(value), &index, err))
+        return err->status;
+    options->external_data = (enum external_data)index;
+    return STATUS_OK;
+}
+
 static const struct option_info table[] = {
     {"target", OPTION_WORD, "NAME", "where the result runs: cpu (default), cuda, rocm or onnx",
      apply_target},
@@ -95,6 +108,8 @@ static const struct option_info table[] = {
      apply_passes},
     {"assume", OPTION_LIST, "LIST", "promises about the inputs: right_padding, batch_1",
      apply_assume},
+    {"external_data", OPTION_WORD, "MODE",
+     "auto (one file below 2 GiB), always, or keep (the input's files)", apply_external_data},
     {"require", OPTION_LIST, "LIST", "fail if one of these passes declines, or leaves no operator",
      apply_require},
 };

@@ -127,7 +127,7 @@ static void optimize_into(struct model *model, const struct request *request, co
     struct report report = {.options = request->options};
     struct plan plan = {0};
     pipeline_run(model, request, &report);
-    model_plan(model, &plan);
+    model_plan(model, request, &plan, &(struct plan){0});
     int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     if (fd < 0)
         trap_check(model->trap, error_from_errno(&model->trap->error, "create the result"));

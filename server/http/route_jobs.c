@@ -1,0 +1,3 @@
+#include "server/http/route.h"
+
+const struct route *const job_routes[] = {NULL};

@@ -1,0 +1,32 @@
+/* Jobs that are stored: they survive a restart, and run when a worker is free. */
+#ifndef SERVER_JOBS_QUEUE_H
+#define SERVER_JOBS_QUEUE_H
+
+#include "server/config/config.h"
+#include "server/jobs/pool.h"
+
+struct queue;
+
+struct queue_totals {
+    uint64_t queued, running, succeeded, failed, cancelled, stored_bytes;
+};
+
+/* Takes the data folder for this process alone, and resumes the jobs in it. */
+MUST_CHECK enum status queue_start(const struct config *config, struct pool *pool,
+                                   struct queue **queue, struct error *err);
+
+/* Keeps the outcome of a job that ran for /optimize, without its model. `failure` may be NULL. */
+void queue_record(struct queue *queue, const char *id, const struct job *job,
+                  const struct error *failure);
+
+/* Fails if the store cannot be read. */
+MUST_CHECK enum status queue_totals(struct queue *queue, struct queue_totals *totals,
+                                    struct error *err);
+
+/* Starts no further job, and ends the streams of events. */
+void queue_close(struct queue *queue);
+
+/* Jobs that are still running are interrupted, and run again after the next start. */
+void queue_destroy(struct queue *queue);
+
+#endif

@@ -1,0 +1,12 @@
+/* The service's log: one JSON object a line, on standard error. */
+#ifndef SERVER_MONITOR_LOG_H
+#define SERVER_MONITOR_LOG_H
+
+#include <jansson.h>
+
+enum log_level { LOG_LEVEL_ERROR, LOG_LEVEL_INFO, LOG_LEVEL_DEBUG };
+
+/* Takes the reference to `fields`, an object or NULL. Any thread may call it. */
+void log_event(enum log_level level, const char *event, json_t *fields);
+
+#endif
