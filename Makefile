@@ -13,7 +13,7 @@ JOBS ?= $(shell nproc)
 
 BUILD_PACKAGES := gcc libc6-dev cmake pkg-config libmicrohttpd-dev libjansson-dev \
                   libprotobuf-c-dev protobuf-c-compiler libuv1-dev libsqlite3-dev \
-                  libarchive-dev curl
+                  libarchive-dev libinih-dev curl
 TEST_PACKAGES := libcriterion-dev
 LINT_PACKAGES := clang-format clang-tidy
 

@@ -6,7 +6,9 @@
 
 #include "server/base/text.h"
 #include "server/cli/args.h"
+#include "server/cli/args_config.h"
 #include "server/cli/command.h"
+#include "server/options/presets.h"
 
 static const struct command *const commands[] = {&command_serve, &command_optimize,
                                                  &command_inspect, &command_passes};
@@ -23,6 +25,12 @@ static void print_overview(FILE *stream)
           stream);
 }
 
+/* `serve` reads the whole configuration by itself. */
+static bool reads_presets(const struct command *command)
+{
+    return command == &command_optimize || command == &command_passes;
+}
+
 static void print_help(const struct command *command)
 {
     printf("Usage: onnxfuse %s\n\n%s\n", command->synopsis, command->summary);
@@ -30,6 +38,17 @@ static void print_help(const struct command *command)
         putchar('\n');
         command->print_flags();
     }
+    if (reads_presets(command))
+        puts("\n--config FILE, or ONNXFUSE_CONFIG, adds the pass presets of a configuration file.");
+}
+
+static enum outcome run(const struct command *command, char **args, struct error *err)
+{
+    if (presets_define_built_in(err))
+        return OUTCOME_FAILED;
+    if (reads_presets(command) && args_read_presets(args, err))
+        return OUTCOME_WRONG_USAGE;
+    return command->run(args, err);
 }
 
 static enum outcome dispatch(char **args, struct error *err)
@@ -50,7 +69,7 @@ static enum outcome dispatch(char **args, struct error *err)
     if (names_find(&names, args[0], &index, err))
         return OUTCOME_WRONG_USAGE;
     if (!args_ask_for_help(args))
-        return commands[index]->run(args + 1, err);
+        return run(commands[index], args + 1, err);
     print_help(commands[index]);
     return OUTCOME_DONE;
 }

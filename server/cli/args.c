@@ -44,7 +44,8 @@ static enum status read_flag(char ***args, const struct names *flags, const char
     *flag = flags->items[index];
     *value = is_switch ? NULL : flag_value(args);
     if (is_switch && strchr(typed, '='))
-        return error_set(err, STATUS_INVALID_OPTION, "--%s takes no value", *flag);
+        return error_set(err, STATUS_INVALID_OPTION, "%.*s takes no value",
+                         (int)strcspn(typed, "="), typed);
     if (!is_switch && !*value)
         return error_set(err, STATUS_INVALID_OPTION, "%s needs a value", typed);
     return STATUS_OK;
@@ -66,6 +67,33 @@ enum status args_parse(char **args, const struct names *flags, argument_fn take,
         if (take(context, flag, value, err))
             return err->status;
     }
+    return STATUS_OK;
+}
+
+static bool is_named(const char *arg, const char *name)
+{
+    size_t length = strlen(name);
+    return strncmp(arg, "--", 2) == 0 && strncmp(arg + 2, name, length) == 0 &&
+           (arg[2 + length] == '\0' || arg[2 + length] == '=');
+}
+
+enum status args_extract(char **args, const char *name, const char **value, struct error *err)
+{
+    char **kept = args;
+    bool flags_ended = false;
+    for (*value = NULL; *args; args++) {
+        flags_ended |= strcmp(*args, "--") == 0;
+        if (flags_ended || !is_named(*args, name)) {
+            *kept++ = *args;
+            continue;
+        }
+        if (*value)
+            return error_set(err, STATUS_INVALID_OPTION, "--%s is given twice", name);
+        *value = flag_value(&args);
+        if (!*value || !**value)
+            return error_set(err, STATUS_INVALID_OPTION, "--%s needs a value", name);
+    }
+    *kept = NULL;
     return STATUS_OK;
 }
 

@@ -12,6 +12,10 @@ typedef enum status (*argument_fn)(void *context, const char *flag, const char *
 MUST_CHECK enum status args_parse(char **args, const struct names *flags, argument_fn take,
                                   void *context, struct error *err);
 
+/* Removes --NAME VALUE from `args`. `value` is NULL if the flag is not there. */
+MUST_CHECK enum status args_extract(char **args, const char *name, const char **value,
+                                    struct error *err);
+
 bool args_ask_for_help(char **args);
 
 #endif

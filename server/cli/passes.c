@@ -4,12 +4,36 @@
 #include "optimizer/options.h"
 #include "server/cli/command.h"
 #include "server/cli/summary.h"
+#include "server/options/presets.h"
 
 static const char *availability(const struct pass_info *pass, enum target target)
 {
     if (!(pass->usable_on & TARGET_BIT(target)))
         return "-";
     return pass->default_on & TARGET_BIT(target) ? "on" : "off";
+}
+
+/* One that varies with the target is shown as a difference from "default". */
+static void print_preset(size_t index, int width)
+{
+    uint64_t on_cpu = preset_passes(index, TARGET_CPU);
+    bool follows_target = false;
+    uint64_t added = 0;
+    uint64_t removed = 0;
+    for (int i = 0; i < TARGET_COUNT; i++) {
+        uint64_t passes = preset_passes(index, (enum target)i);
+        follows_target |= passes != on_cpu;
+        added |= passes & ~pass_defaults((enum target)i);
+        removed |= pass_defaults((enum target)i) & ~passes;
+    }
+    printf("%-*s %s", width, preset_name(index), follows_target ? " default" : "");
+    for (size_t i = 0; i < pass_count(); i++) {
+        if ((follows_target ? added : on_cpu) & PASS_BIT(i))
+            printf(" %s", pass_at(i)->name);
+        else if (follows_target && (removed & PASS_BIT(i)))
+            printf(" -%s", pass_at(i)->name);
+    }
+    putchar('\n');
 }
 
 static enum outcome run(char **args, struct error *err)
@@ -32,12 +56,16 @@ static enum outcome run(char **args, struct error *err)
         printf("%s%s\n", pass->summary, pass->lossy ? " (lossy)" : "");
     }
     puts("\non: runs by default    off: runs when named    -: the target cannot use it");
+
+    printf("\n%-*s  stands for\n", width, "preset");
+    for (size_t i = 0; i < preset_count(); i++)
+        print_preset(i, width);
     return OUTCOME_DONE;
 }
 
 const struct command command_passes = {
     .name = "passes",
-    .synopsis = "passes",
-    .summary = "List the passes, in the order in which they run.",
+    .synopsis = "passes [--config FILE]",
+    .summary = "List the passes, in the order in which they run, and the presets.",
     .run = run,
 };

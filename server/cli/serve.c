@@ -1,56 +1,13 @@
 /* onnxfuse serve: runs the HTTP service until a signal stops it. */
-#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "server/base/files.h"
-#include "server/base/number.h"
-#include "server/cli/args.h"
 #include "server/cli/command.h"
+#include "server/cli/serve_args.h"
+#include "server/config/data_dir.h"
+#include "server/config/print.h"
 #include "server/http/service.h"
-
-#define DEFAULT_ADDRESS "127.0.0.1:8080"
-
-static unsigned default_workers(void)
-{
-    cpu_set_t usable;
-    int count = sched_getaffinity(0, sizeof usable, &usable) == 0 ? CPU_COUNT(&usable) : 1;
-    return count < POOL_WORKERS_MAX ? (unsigned)count : POOL_WORKERS_MAX;
-}
-
-static enum status take_argument(void *context, const char *flag, const char *value,
-                                 struct error *err)
-{
-    struct config *config = context;
-    if (!flag)
-        return error_set(err, STATUS_INVALID_OPTION, "serve takes only options, not \"%.200s\"",
-                         value);
-    if (strcmp(flag, "listen") == 0)
-        return address_parse(config->listen = value, &(struct address){0}, err);
-    unsigned workers = (unsigned)config->workers;
-    if (strcmp(flag, "data_dir") == 0)
-        config->data_dir = value;
-    else if (!number_parse(value, 1, POOL_WORKERS_MAX, &workers))
-        return error_set(err, STATUS_INVALID_OPTION,
-                         "--workers takes a number from 1 to %d, not \"%.64s\"", POOL_WORKERS_MAX,
-                         value);
-    config->workers = workers;
-    return STATUS_OK;
-}
-
-static enum status parse_config(char **args, struct config *config, struct error *err)
-{
-    struct names flags = {.kind = "option", .are_flags = true};
-    names_add(&flags, "listen");
-    names_add(&flags, "data_dir");
-    names_add(&flags, "workers");
-    config_init(config);
-    config->data_dir = temporary_folder();
-    config->workers = default_workers();
-
-    return args_parse(args, &flags, take_argument, config, err);
-}
 
 /* Threads inherit the mask, so these signals can only end up in sigwait. */
 static sigset_t block_stop_signals(void)
@@ -63,43 +20,46 @@ static sigset_t block_stop_signals(void)
     return signals;
 }
 
-static void announce(const struct address *address)
+static void announce(const struct config *config, const struct address *address)
 {
     bool is_ipv6 = strchr(address->host, ':') != NULL;
-    printf("onnxfuse listening on http://%s%s%s:%s\n", is_ipv6 ? "[" : "", address->host,
-           is_ipv6 ? "]" : "", address->port);
+    printf("onnxfuse listening on %s://%s%s%s:%s\n", config->tls_cert_file ? "https" : "http",
+           is_ipv6 ? "[" : "", address->host, is_ipv6 ? "]" : "", address->port);
     fflush(stdout);
 }
 
-static enum outcome run(char **args, struct error *err)
+static enum outcome serve(const struct config *config, struct error *err)
 {
-    struct config config;
-    if (parse_config(args, &config, err))
-        return OUTCOME_WRONG_USAGE;
-
     signal(SIGPIPE, SIG_IGN);
     sigset_t stop_signals = block_stop_signals();
     struct service service;
-    if (service_start(&service, &config, err))
+    if (data_dir_create(config->data_dir, err) || service_start(&service, config, err))
         return OUTCOME_FAILED;
-    announce(&service.address);
+    announce(config, &service.address);
     int received;
     sigwait(&stop_signals, &received);
     service_stop(&service);
     return OUTCOME_DONE;
 }
 
-static void print_flags(void)
+static enum outcome run(char **args, struct error *err)
 {
-    puts("  --listen HOST:PORT  default " DEFAULT_ADDRESS "; port 0 picks a free one\n"
-         "  --data-dir DIR      holds uploads while they are in use; default $TMPDIR or /tmp\n"
-         "  --workers N         jobs that run at once; default one for each processor");
+    struct serve_args parsed;
+    enum outcome outcome = OUTCOME_DONE;
+    if (serve_args_parse(args, &parsed, err))
+        outcome = OUTCOME_WRONG_USAGE;
+    else if (parsed.prints_config)
+        settings_print(&parsed.settings);
+    else
+        outcome = serve(&parsed.settings.config, err);
+    settings_fini(&parsed.settings);
+    return outcome;
 }
 
 const struct command command_serve = {
     .name = "serve",
     .synopsis = "serve [OPTIONS]",
     .summary = "Run the HTTP service.",
-    .print_flags = print_flags,
+    .print_flags = serve_args_print_flags,
     .run = run,
 };

@@ -1,26 +1,26 @@
 #include "server/config/config.h"
 
-#define GIB ((uint64_t)1 << 30)
+#include <sched.h>
+
+#include "server/config/keys.h"
+#include "server/jobs/pool.h"
+
+static unsigned default_workers(void)
+{
+    cpu_set_t usable;
+    int count = sched_getaffinity(0, sizeof usable, &usable) == 0 ? CPU_COUNT(&usable) : 1;
+    return count < POOL_WORKERS_MAX ? (unsigned)count : POOL_WORKERS_MAX;
+}
 
 void config_init(struct config *config)
 {
-    *config = (struct config){
-        .listen = "127.0.0.1:8080",
-        .workers = 1,
-        .max_upload_bytes = 64 * GIB,
-        .max_parts = 4096,
-        .max_nodes = 1000000,
-        .max_nesting = 32,
-        .job_memory_bytes = GIB,
-        .job_timeout_s = 600,
-        .max_connections = 256,
-        .idle_timeout_s = 60,
-        .min_bytes_per_s = 1024,
-        .max_waiting_jobs = 32,
-        .max_queued_jobs = 1000,
-        .retention_s = 7 * 24 * 3600,
-        .retention_bytes = 100 * GIB,
-        .log_level = "info",
-        .drain_timeout_s = 25,
-    };
+    *config = (struct config){0};
+    for (size_t i = 0; i < key_count(); i++) {
+        const struct key *key = key_at(i);
+        if (key_is_number(key))
+            *(uint64_t *)key_member(key, config) = key->default_number;
+        else if (key->default_text)
+            *(const char **)key_member(key, config) = key->default_text;
+    }
+    config->workers = default_workers();
 }

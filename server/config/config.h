@@ -43,7 +43,7 @@ struct config {
     uint64_t drain_timeout_s;
 };
 
-/* The defaults. Those of data_dir and workers depend on the machine. */
+/* The defaults, but for that of data_dir, which settings_init takes from the environment. */
 void config_init(struct config *config);
 
 #endif

@@ -66,8 +66,7 @@ static void append_choices(struct error *err, const struct names *names)
     }
 }
 
-enum status names_find(const struct names *names, const char *typed, size_t *index,
-                       struct error *err)
+size_t names_nearest(const struct names *names, const char *typed, size_t *index)
 {
     size_t nearest = SIZE_MAX;
     *index = 0;
@@ -78,6 +77,13 @@ enum status names_find(const struct names *names, const char *typed, size_t *ind
             *index = i;
         }
     }
+    return nearest;
+}
+
+enum status names_find(const struct names *names, const char *typed, size_t *index,
+                       struct error *err)
+{
+    size_t nearest = names_nearest(names, typed, index);
     if (nearest == 0)
         return STATUS_OK;
 

@@ -5,7 +5,8 @@
 #include "optimizer/base/status.h"
 #include "optimizer/options.h"
 
-#define NAMES_MAX (PASS_MAX + 1)
+#define PRESETS_MAX 64
+#define NAMES_MAX (PASS_MAX + 1 + PRESETS_MAX)
 
 struct names {
     const char *kind;    /* What an error calls one of them: "pass". */
@@ -16,6 +17,9 @@ struct names {
 };
 
 void names_add(struct names *names, const char *name);
+
+/* How many edits lie between `typed` and the name at `index`, which is the nearest. */
+size_t names_nearest(const struct names *names, const char *typed, size_t *index);
 
 /* Ignores case, and takes a hyphen for an underscore. */
 MUST_CHECK enum status names_find(const struct names *names, const char *typed, size_t *index,

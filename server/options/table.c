@@ -1,6 +1,6 @@
 #include "server/options/table.h"
 
-#include "server/options/names.h"
+#include "server/options/presets.h"
 
 static enum status apply_target(const json_t *value, struct options *options, struct error *err)
 {
@@ -18,41 +18,10 @@ static enum status apply_target(const json_t *value, struct options *options, st
     return STATUS_OK;
 }
 
-static struct names pass_names(void)
-{
-    struct names names = {.kind = "pass"};
-    for (size_t i = 0; i < pass_count(); i++)
-        names_add(&names, pass_at(i)->name);
-    return names;
-}
-
-static enum status find_passes(const char *typed, enum target target, uint64_t *passes,
-                               struct error *err)
-{
-    struct names names = pass_names();
-    names_add(&names, "default");
-    size_t index;
-    if (names_find(&names, typed, &index, err))
-        return err->status;
-    *passes |= index == pass_count() ? pass_defaults(target) : PASS_BIT(index);
-    return STATUS_OK;
-}
-
 static enum status apply_passes(const json_t *value, struct options *options, struct error *err)
 {
-    uint64_t added = 0;
-    uint64_t removed = 0;
-    for (size_t i = 0; i < json_array_size(value); i++) {
-        const char *name = json_string_value(json_array_get(value, i));
-        bool removes = name[0] == '-';
-        if (find_passes(name + removes, options->target, removes ? &removed : &added, err))
-            return err->status;
-    }
-    /* Removing from nothing is never what "-gelu" alone means. */
-    if (!value || (removed && !added))
-        added = pass_defaults(options->target);
-    options->passes = added & ~removed;
-    return STATUS_OK;
+    options->passes = pass_defaults(options->target);
+    return value ? passes_select(value, options->target, &options->passes, err) : STATUS_OK;
 }
 
 /* It takes no "default", as no model has the operators of every default pass. */
@@ -104,8 +73,8 @@ static enum status apply_external_data(const json_t *value, struct options *opti
 static const struct option_info table[] = {
     {"target", OPTION_WORD, "NAME", "where the result runs: cpu (default), cuda, rocm or onnx",
      apply_target},
-    {"passes", OPTION_LIST, "LIST", "passes to run: \"gelu,cleanup\", \"default,-gelu\" or \"[]\"",
-     apply_passes},
+    {"passes", OPTION_LIST, "LIST",
+     "passes or presets: \"gelu,cleanup\", \"default,-gelu\" or \"[]\"", apply_passes},
     {"assume", OPTION_LIST, "LIST", "promises about the inputs: right_padding, batch_1",
      apply_assume},
     {"external_data", OPTION_WORD, "MODE",

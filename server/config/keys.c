@@ -1,0 +1,79 @@
+#include "server/config/keys.h"
+
+#include "server/config/quantity.h"
+#include "server/jobs/pool.h"
+
+#define MEMBER(name) #name, offsetof(struct config, name)
+#define NUMBER(value, least, most) .default_number = (value), .min = (least), .max = (most)
+
+/* Far beyond any use, and small enough that sums, and times in nanoseconds, cannot overflow. */
+#define COUNT_MAX 1000000000
+#define SIZE_MAX_BYTES (1024 * TIB)
+#define DURATION_MAX_S (3650 * DAY_S)
+
+/* The reader allows no more, as it follows subgraphs by recursion. */
+#define NESTING_MAX 32
+
+static const struct key table[] = {
+    {MEMBER(listen), KEY_ADDRESS, "where to listen; port 0 picks a free one",
+     .default_text = "127.0.0.1:8080"},
+    {MEMBER(data_dir), KEY_PATH, .help = "holds jobs and uploads"},
+    {MEMBER(workers), KEY_COUNT, "jobs that run at once", NUMBER(1, 1, POOL_WORKERS_MAX)},
+
+    {MEMBER(max_upload_bytes), KEY_SIZE, "largest request body",
+     NUMBER(64 * GIB, 1, SIZE_MAX_BYTES)},
+    {MEMBER(max_parts), KEY_COUNT, "parts of a form, members of a tar", NUMBER(4096, 1, COUNT_MAX)},
+    {MEMBER(max_nodes), KEY_COUNT, "nodes of a model", NUMBER(1000000, 1, COUNT_MAX)},
+    {MEMBER(max_nesting), KEY_COUNT, "depth of subgraphs", NUMBER(32, 1, NESTING_MAX)},
+    {MEMBER(job_memory_bytes), KEY_SIZE, "memory for one job's graph",
+     NUMBER(GIB, 1, SIZE_MAX_BYTES)},
+    {MEMBER(job_timeout_s), KEY_DURATION, "running time of one job",
+     NUMBER(600, 1, DURATION_MAX_S)},
+    {MEMBER(max_connections), KEY_COUNT, "open connections", NUMBER(256, 1, COUNT_MAX)},
+    {MEMBER(idle_timeout_s), KEY_DURATION, "silence that ends a connection",
+     NUMBER(60, 1, 7 * DAY_S)},
+    {MEMBER(min_bytes_per_s), KEY_SIZE, "slowest client; 0 allows any",
+     NUMBER(KIB, 0, SIZE_MAX_BYTES)},
+    {MEMBER(max_waiting_jobs), KEY_COUNT, "/optimize and /inspect requests at once",
+     NUMBER(32, 1, COUNT_MAX)},
+    {MEMBER(max_queued_jobs), KEY_COUNT, "stored jobs that have not started",
+     NUMBER(1000, 1, COUNT_MAX)},
+
+    {MEMBER(retention_s), KEY_DURATION, "how long a finished job is kept",
+     NUMBER(7 * DAY_S, 1, DURATION_MAX_S)},
+    {MEMBER(retention_bytes), KEY_SIZE, "disk space for finished jobs",
+     NUMBER(100 * GIB, 1, SIZE_MAX_BYTES)},
+
+    {MEMBER(token), KEY_SECRET, .help = "bearer token that may read and write"},
+    {MEMBER(read_token), KEY_SECRET, .help = "bearer token that may only read"},
+    {MEMBER(token_file), KEY_PATH, .help = "file of bearer tokens"},
+    {MEMBER(allow_unauthenticated), KEY_SWITCH, .help = "listen beyond loopback without a token"},
+    {MEMBER(tls_cert_file), KEY_PATH, .help = "certificate chain in PEM form"},
+    {MEMBER(tls_key_file), KEY_PATH, .help = "its private key"},
+    {MEMBER(cors_origins), KEY_LIST, .help = "origins whose pages may call the service"},
+    {MEMBER(allowed_hosts), KEY_LIST, .help = "further Host names to accept without a token"},
+
+    {MEMBER(log_level), KEY_LOG_LEVEL, "error, info or debug", .default_text = "info"},
+    {MEMBER(drain_timeout_s), KEY_DURATION, "time to finish work after SIGTERM",
+     NUMBER(25, 0, DURATION_MAX_S)},
+};
+
+_Static_assert(COUNT_OF(table) <= KEYS_MAX, "struct settings has a slot for each key");
+
+size_t key_count(void)
+{
+    return COUNT_OF(table);
+}
+
+const struct key *key_at(size_t index)
+{
+    return &table[index];
+}
+
+struct names key_names(void)
+{
+    struct names names = {.kind = "key"};
+    for (size_t i = 0; i < COUNT_OF(table); i++)
+        names_add(&names, table[i].name);
+    return names;
+}

@@ -1,0 +1,149 @@
+#include "server/config/settings.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "server/base/errors.h"
+#include "server/config/quantity.h"
+#include "server/http/listener.h"
+
+/* So a JSON array of strings reads as a list too. Brackets are trimmed apart, for IPv6's sake. */
+#define LIST_SEPARATORS ", \t\r\n\"'"
+
+static void release(struct held_value *held)
+{
+    for (size_t i = 0; i < held->item_count; i++)
+        free(held->items[i]);
+    free(held->items);
+    free(held->text);
+    *held = (struct held_value){0};
+}
+
+static enum status append_item(struct held_value *held, const char *text, size_t length,
+                               struct error *err)
+{
+    char **items = reallocarray(held->items, held->item_count + 1, sizeof *items);
+    if (!items)
+        return error_no_memory(err);
+    held->items = items;
+    items[held->item_count] = strndup(text, length);
+    if (!items[held->item_count])
+        return error_no_memory(err);
+    held->item_count++;
+    return STATUS_OK;
+}
+
+static enum status add_items(struct held_value *held, const char *text, struct text_list *list,
+                             struct error *err)
+{
+    while (*(text += strspn(text, LIST_SEPARATORS))) {
+        size_t length = strcspn(text, LIST_SEPARATORS);
+        if (strspn(text, "[]") < length && append_item(held, text, length, err))
+            return err->status;
+        text += length;
+    }
+    *list = (struct text_list){held->item_count, (const char *const *)held->items};
+    return STATUS_OK;
+}
+
+static enum status set_switch(const struct key *key, const char *text, bool *value,
+                              struct error *err)
+{
+    static const char *const words[] = {"false", "true", "no", "yes", "off", "on", "0", "1"};
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        if (strcasecmp(text, words[i]) == 0) {
+            *value = i % 2 == 1;
+            return STATUS_OK;
+        }
+    }
+    return error_set(err, STATUS_INVALID_OPTION, "%s takes true or false, not \"%.64s\"", key->name,
+                     text);
+}
+
+static enum status set_log_level(const char *text, const char **level, struct error *err)
+{
+    struct names names = {.kind = "log level", .items = {"error", "info", "debug"}, .count = 3};
+    size_t index;
+    if (names_find(&names, text, &index, err))
+        return err->status;
+    *level = names.items[index];
+    return STATUS_OK;
+}
+
+static enum status set_text(const struct key *key, struct held_value *held, const char *text,
+                            const char **value, struct error *err)
+{
+    /* Most likely an unset shell variable, which must not turn access control off. */
+    if (!*text)
+        return error_set(err, STATUS_INVALID_OPTION, "%s is empty; leave it out for the default",
+                         key->name);
+    if (key->kind == KEY_PATH && text[0] == '~')
+        return error_set(err, STATUS_INVALID_OPTION,
+                         "%s starts with ~, which only a shell expands; write the whole path",
+                         key->name);
+    if (key->kind == KEY_ADDRESS && address_parse(text, &(struct address){0}, err))
+        return err->status;
+    *value = held->text = strdup(text);
+    return held->text ? STATUS_OK : error_no_memory(err);
+}
+
+enum status settings_set(struct settings *settings, size_t row, const char *text,
+                         enum source source, struct error *err)
+{
+    const struct key *key = key_at(row);
+    struct held_value *held = &settings->held[row];
+    void *member = key_member(key, &settings->config);
+    if (key->kind != KEY_LIST || held->source != source)
+        release(held);
+    held->source = source;
+
+    if (key_is_number(key))
+        return quantity_parse(key, text, member, err);
+    if (key->kind == KEY_LIST)
+        return add_items(held, text, member, err);
+    if (key->kind == KEY_SWITCH)
+        return set_switch(key, text, member, err);
+    if (key->kind == KEY_LOG_LEVEL)
+        return set_log_level(text, member, err);
+    return set_text(key, held, text, member, err);
+}
+
+/* The XDG specification says to ignore a relative path. */
+static const char *absolute_folder(const char *variable)
+{
+    const char *folder = getenv(variable);
+    return folder && folder[0] == '/' ? folder : NULL;
+}
+
+enum status settings_init(struct settings *settings, struct error *err)
+{
+    *settings = (struct settings){0};
+    config_init(&settings->config);
+
+    const char *state = absolute_folder("XDG_STATE_HOME");
+    const char *base = state ? state : absolute_folder("HOME");
+    if (!base)
+        return STATUS_OK;
+    struct names names = key_names();
+    char *folder;
+    if (asprintf(&folder, "%s%s/onnxfuse", base, state ? "" : "/.local/state") < 0)
+        return error_no_memory(err);
+    size_t row;
+    names_nearest(&names, "data_dir", &row);
+    settings->config.data_dir = settings->held[row].text = folder;
+    return STATUS_OK;
+}
+
+void settings_fini(struct settings *settings)
+{
+    for (size_t row = 0; row < KEYS_MAX; row++)
+        release(&settings->held[row]);
+}
+
+enum status error_at(struct error *err, const char *place)
+{
+    struct error cause = *err;
+    return error_set(err, cause.status, "%s: %s", place, cause.message);
+}

@@ -1,0 +1,26 @@
+/* Lists of passes, and presets: the names that stand for such lists. */
+#ifndef SERVER_OPTIONS_PRESETS_H
+#define SERVER_OPTIONS_PRESETS_H
+
+#include <jansson.h>
+
+#include "server/options/names.h"
+
+/* Presets belong to the process. They are defined at its start, before any other thread runs. */
+MUST_CHECK enum status presets_define_built_in(struct error *err);
+
+/* `list` is written like `passes`. It replaces a built-in preset, and adds to any other. */
+MUST_CHECK enum status preset_define(const char *name, const char *list, struct error *err);
+
+size_t preset_count(void);
+const char *preset_name(size_t index);
+uint64_t preset_passes(size_t index, enum target target);
+
+/* The catalogue's names, in its order. */
+struct names pass_names(void);
+
+/* `list` is a JSON array of passes, presets and "default", each perhaps after a minus. */
+MUST_CHECK enum status passes_select(const json_t *list, enum target target, uint64_t *passes,
+                                     struct error *err);
+
+#endif
