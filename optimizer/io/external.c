@@ -123,8 +123,7 @@ void locate_external(struct reader *reader, const Onnx__TensorProto *header, con
     tensor->data = blob_slice(file, offset, size);
     tensor->storage = dtype_bits(tensor->dtype) ? STORAGE_RAW : STORAGE_OPAQUE;
     tensor->data_is_kept = keeps_references(reader);
-    /* A weight made from this one would have to go into the model, so passes do not get to see it.
-     */
+    /* A weight made from this one would have to go into the model, so no pass gets to see it. */
     if (tensor->data_is_kept && (file.fd < 0 || size >= WEIGHT_BYTES))
         tensor->storage = STORAGE_ELSEWHERE;
 }

@@ -5,8 +5,7 @@
 #include "onnx.pb-c.h"
 #include "optimizer/io/reader.h"
 
-/* A tensor of this size or more is a weight: it goes to a data file, or is left in the one that it
- * is in. */
+/* From this size on a tensor is a weight: it goes to a data file, or stays in the one it has. */
 #define WEIGHT_BYTES 1024
 
 /* Sets the tensor's storage and data from the reference in its header. */

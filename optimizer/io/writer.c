@@ -13,8 +13,7 @@
 /* A kept stretch up to this size is copied now, since a read of its own would cost more. */
 #define INLINE_BYTES 512
 
-/* A runtime maps weights into memory only from a page's start, and Windows' pages are the larger.
- */
+/* A runtime maps weights into memory only from a page's start. Windows has the larger pages. */
 #define PAGE_BYTES 4096
 #define LARGE_PAGE_BYTES 65536
 #define LARGE_WEIGHT_BYTES (1 << 20)

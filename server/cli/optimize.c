@@ -10,12 +10,14 @@
 #include "server/cli/output.h"
 #include "server/cli/progress.h"
 #include "server/cli/summary.h"
+#include "server/jobs/delivery.h"
 #include "server/jobs/job.h"
 #include "server/jobs/require.h"
 #include "server/json/print.h"
 #include "server/json/report.h"
 
 #define PROGRESS_DELAY_MS 500
+#define DATA_SUFFIX ".data"
 
 static enum status write_report(const struct report *report, const struct output *output,
                                 struct error *err)
@@ -29,48 +31,106 @@ static enum status write_report(const struct report *report, const struct output
     return status;
 }
 
-/* Every path is opened first, so that a mistyped one fails before the work and not after it. */
-static enum status produce(const struct optimize_args *args, struct job *job, struct output *model,
-                           struct output *report, struct error *err)
+struct outputs {
+    struct output model, data, report;
+    char data_path[PATH_MAX + sizeof DATA_SUFFIX];
+};
+
+/* Unless the input is replaced too, it would be left without its weights. */
+static enum status protect_input(const struct optimize_args *args, const struct job *job,
+                                 const char *path, struct error *err)
 {
-    if (input_open(args->input, &job->model_fd, err) || output_open(model, args->output, err) ||
-        (args->report && output_open(report, args->report, err)))
+    if (!data_files_include(&job->data, path) && !output_same_file(path, args->input))
+        return STATUS_OK;
+    return error_set(err, STATUS_IO,
+                     "will not overwrite %.200s, which %.200s needs; choose another name", path,
+                     args->input);
+}
+
+static enum status write_data(const struct optimize_args *args, const struct job *job,
+                              struct outputs *out, struct error *err)
+{
+    if (!out->model.replaces_input && protect_input(args, job, out->data_path, err))
         return err->status;
-    if (isatty(model->fd))
+    if (output_open(&out->data, out->data_path, err))
+        return err->status;
+    if (output_is_stream(&out->data) || output_same_file(out->data_path, args->output) ||
+        (args->report && output_same_file(out->data_path, args->report)))
+        return error_set(err, STATUS_IO,
+                         "the weights go to %.400s, which must be a file of its own",
+                         out->data_path);
+    return result_write(job->result, RESULT_DATA, out->data.fd, err);
+}
+
+static enum status write_result(const struct optimize_args *args, const struct job *job,
+                                struct outputs *out, struct error *err)
+{
+    if (output_is_stream(&out->model))
+        return delivery_write(job->result, out->model.fd, err);
+    if (!out->model.replaces_input && protect_input(args, job, args->output, err))
+        return err->status;
+    if (result_size(job->result, RESULT_DATA) && write_data(args, job, out, err))
+        return err->status;
+    return result_write(job->result, RESULT_MODEL, out->model.fd, err);
+}
+
+/* Paths are opened first, so that a mistyped one fails before the work and not after it. */
+static enum status open_paths(const struct optimize_args *args, struct job *job,
+                              struct outputs *out, struct error *err)
+{
+    if (input_open(args->input, &job->model_fd, err) ||
+        output_open(&out->model, args->output, err) ||
+        (args->report && output_open(&out->report, args->report, err)))
+        return err->status;
+    if (isatty(out->model.fd))
         return error_set(err, STATUS_IO, "will not write a model to a terminal; redirect it");
-    if (job_run(job, err))
+    snprintf(out->data_path, sizeof out->data_path, "%s" DATA_SUFFIX, args->output);
+    job->data_name = output_is_stream(&out->model) ? NULL : path_file_name(out->data_path);
+    return STATUS_OK;
+}
+
+static enum status produce(const struct optimize_args *args, struct job *job, struct outputs *out,
+                           struct error *err)
+{
+    if (open_paths(args, job, out, err) || job_run(job, err))
         return err->status;
     /* The report is what explains an unmet requirement, so it is written even then. */
-    enum status verdict = require_check(result_report(job->result), err);
-    if (!verdict && result_write(job->result, RESULT_MODEL, model->fd, err))
+    const struct report *report = result_report(job->result);
+    enum status verdict = require_check(report, err);
+    if (!verdict && write_result(args, job, out, err))
         return err->status;
     if (args->report &&
-        (write_report(result_report(job->result), report, err) || output_commit(report, err)))
+        (write_report(report, &out->report, err) || output_commit(&out->report, err)))
         return err->status;
-    return verdict ? verdict : output_commit(model, err);
+    if (verdict)
+        return verdict;
+    return out->data.fd >= 0 ? output_commit_pair(&out->model, &out->data, err)
+                             : output_commit(&out->model, err);
 }
 
 static enum status run_job(const struct optimize_args *args, struct job *job, struct error *err)
 {
-    struct output model;
-    struct output report;
+    struct outputs out;
     struct progress progress;
-    output_init(&model);
-    output_init(&report);
-    model.replaces_input = output_same_file(args->output, args->input);
+    output_init(&out.model);
+    output_init(&out.data);
+    output_init(&out.report);
+    out.model.replaces_input = output_same_file(args->output, args->input);
     progress_init(&progress, stderr, PROGRESS_DELAY_MS);
     job->options = args->options;
     job->data.model_path = args->input;
     job->progress = isatty(STDERR_FILENO) ? progress_update : NULL;
     job->progress_context = &progress;
 
-    enum status status = produce(args, job, &model, &report, err);
+    enum status status = produce(args, job, &out, err);
 
+    job->data_name = NULL;
     job->progress = NULL;
     job->progress_context = NULL;
     progress_fini(&progress);
-    output_fini(&report);
-    output_fini(&model);
+    output_fini(&out.report);
+    output_fini(&out.data);
+    output_fini(&out.model);
     return status;
 }
 

@@ -88,7 +88,7 @@ enum status optimize_args_parse(char **args, struct optimize_args *parsed, struc
 
 static void print_flag(const char *flag, const char *help)
 {
-    printf("  %-18s %s\n", flag, help);
+    printf("  %-21s %s\n", flag, help);
 }
 
 void optimize_args_print_flags(void)

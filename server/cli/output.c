@@ -139,19 +139,84 @@ static bool move_into_place(const struct output *output)
     return rename(output->draft_path, output->path) == 0;
 }
 
-enum status output_commit(struct output *output, struct error *err)
+static enum status finish_writing(struct output *output, struct error *err)
 {
     int fd = output->fd;
     output->fd = -1;
     /* Network file systems report a failed write only now. */
-    if (close(fd) != 0)
-        return file_error(err, "write", output->path);
-    if (!output->draft_path[0])
+    return close(fd) != 0 ? file_error(err, "write", output->path) : STATUS_OK;
+}
+
+enum status output_commit(struct output *output, struct error *err)
+{
+    if (finish_writing(output, err))
+        return err->status;
+    if (output_is_stream(output))
         return STATUS_OK;
     if (!move_into_place(output))
         return file_error(err, "replace", output->path);
     forget_draft(output);
     return STATUS_OK;
+}
+
+struct move {
+    const char *from, *to;
+    bool is_optional; /* There may be nothing to move. */
+    bool is_done;
+};
+
+static enum status move_all_or_none(struct move *moves, size_t count, struct error *err)
+{
+    for (size_t i = 0; i < count; i++) {
+        moves[i].is_done = rename(moves[i].from, moves[i].to) == 0;
+        if (moves[i].is_done || (moves[i].is_optional && errno == ENOENT))
+            continue;
+        file_error(err, "replace", moves[i].is_optional ? moves[i].from : moves[i].to);
+        while (i--) {
+            if (moves[i].is_done && rename(moves[i].to, moves[i].from) != 0)
+                return file_error(err, "restore the old files; look for", moves[i].to);
+        }
+        return err->status;
+    }
+    return STATUS_OK;
+}
+
+/* Two files cannot change at once, so the old model goes first and the new one comes last. */
+static enum status replace_pair(const struct output *model, const struct output *data,
+                                struct error *err)
+{
+    char old_model[PATH_MAX + sizeof ".old"];
+    char old_data[PATH_MAX + sizeof ".old"];
+    snprintf(old_model, sizeof old_model, "%s.old", model->draft_path);
+    snprintf(old_data, sizeof old_data, "%s.old", data->draft_path);
+    struct move moves[] = {
+        {.from = model->path, .to = old_model, .is_optional = true},
+        {.from = data->path, .to = old_data, .is_optional = true},
+        {.from = data->draft_path, .to = data->path},
+        {.from = model->draft_path, .to = model->path},
+    };
+    if (move_all_or_none(moves, COUNT_OF(moves), err))
+        return err->status;
+    unlink(old_model);
+    unlink(old_data);
+    return STATUS_OK;
+}
+
+enum status output_commit_pair(struct output *model, struct output *data, struct error *err)
+{
+    /* The input could not be made again, so its successor is on the disk before it goes. */
+    if (model->replaces_input && (fsync(data->fd) != 0 || fsync(model->fd) != 0))
+        return file_error(err, "write", model->path);
+    if (finish_writing(data, err) || finish_writing(model, err))
+        return err->status;
+    sigset_t before = block_signals();
+    enum status status = replace_pair(model, data, err);
+    if (!status) {
+        forget_draft(data);
+        forget_draft(model);
+    }
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    return status;
 }
 
 void output_fini(struct output *output)
@@ -162,6 +227,11 @@ void output_fini(struct output *output)
         unlink(output->draft_path);
         forget_draft(output);
     }
+}
+
+bool output_is_stream(const struct output *output)
+{
+    return !output->draft_path[0];
 }
 
 bool output_is_stdout(const char *path)

@@ -22,8 +22,15 @@ MUST_CHECK enum status output_open(struct output *output, const char *path, stru
 
 MUST_CHECK enum status output_commit(struct output *output, struct error *err);
 
+/* For two drafts. Both files are replaced or neither, and no model is seen with another's data. */
+MUST_CHECK enum status output_commit_pair(struct output *model, struct output *data,
+                                          struct error *err);
+
 /* Discards what was not committed. */
 void output_fini(struct output *output);
+
+/* Whether it is a pipe or a device. Ask between output_open and the commit. */
+bool output_is_stream(const struct output *output);
 
 bool output_is_stdout(const char *path);
 

@@ -141,9 +141,7 @@ static const char *read_file_name(const char *disposition, char *buffer, size_t 
 
 static enum status begin_part(struct multipart *parser, struct error *err)
 {
-    if (++parser->parts > MULTIPART_PARTS_MAX)
-        return error_set(err, STATUS_LIMIT, "the request has more than %d parts",
-                         MULTIPART_PARTS_MAX);
+    parser->parts++;
     char name[MULTIPART_HEADERS_MAX_BYTES];
     char file_name[MULTIPART_HEADERS_MAX_BYTES];
     char *disposition = strcasestr(parser->text, "\r\nContent-Disposition:");

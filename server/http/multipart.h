@@ -12,7 +12,6 @@
 
 #define MULTIPART_BOUNDARY_MAX_BYTES 200
 #define MULTIPART_HEADERS_MAX_BYTES 4096
-#define MULTIPART_PARTS_MAX 2048
 
 struct multipart_handler {
     /* `file_name` is empty if the part has none. Both strings last only for the call. */

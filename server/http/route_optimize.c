@@ -3,10 +3,10 @@
 
 #include "server/http/header.h"
 #include "server/http/submission.h"
+#include "server/jobs/delivery.h"
 #include "server/jobs/require.h"
 #include "server/json/report.h"
 
-#define MEDIA_MODEL "application/octet-stream"
 #define BLOCK_SIZE_BYTES ((size_t)256 << 10)
 
 static double quality(const struct exchange *exchange, const char *media_type)
@@ -17,39 +17,82 @@ static double quality(const struct exchange *exchange, const char *media_type)
 /* A tie goes to the model, since some clients list JSON beside a wildcard in every request. */
 static bool wants_report(const struct exchange *exchange)
 {
-    return quality(exchange, MEDIA_JSON) > quality(exchange, MEDIA_MODEL);
+    double json = quality(exchange, MEDIA_JSON);
+    return json > quality(exchange, MEDIA_MODEL) && json > quality(exchange, MEDIA_TAR);
+}
+
+static bool wants_tar(const struct exchange *exchange)
+{
+    return quality(exchange, MEDIA_TAR) > quality(exchange, MEDIA_MODEL);
 }
 
 static void begin(struct exchange *exchange)
 {
     submission_begin(exchange, JOB_OPTIMIZE);
     if (!exchange->problem.http_status && quality(exchange, MEDIA_MODEL) <= 0 &&
-        !wants_report(exchange))
+        !wants_tar(exchange) && !wants_report(exchange))
         problem_set(&exchange->problem, MHD_HTTP_NOT_ACCEPTABLE, "not_acceptable",
-                    "Accept must allow " MEDIA_MODEL " (the model) or " MEDIA_JSON " (the report)");
+                    "Accept must allow " MEDIA_MODEL " (the model), " MEDIA_JSON
+                    " (the report) or " MEDIA_TAR " (both)");
 }
+
+/* Belongs to a response, which is read only while its exchange lasts. */
+struct download {
+    const struct exchange *exchange;
+    struct delivery *delivery;
+};
 
 static ssize_t read_block(void *context, uint64_t offset, char *block, size_t capacity)
 {
-    const struct exchange *exchange = context;
-    const struct result *result = submission_result(exchange);
-    uint64_t left = result_size(result, RESULT_MODEL) - offset;
+    const struct download *download = context;
+    uint64_t left = delivery_size(download->delivery) - offset;
     size_t size = left < capacity ? (size_t)left : capacity;
     struct error err;
-    if (result_read(result, RESULT_MODEL, offset, block, size, &err) == STATUS_OK)
+    if (delivery_read(download->delivery, offset, block, size, &err) == STATUS_OK)
         return (ssize_t)size;
     /* The 200 has gone out, so all that the client can be shown is a short body. */
-    exchange_log(exchange, err.message);
+    exchange_log(download->exchange, err.message);
     return MHD_CONTENT_READER_END_WITH_ERROR;
 }
 
-static struct MHD_Response *model_response(struct exchange *exchange, const struct report *report)
+static void end_download(void *context)
 {
+    struct download *download = context;
+    delivery_destroy(download->delivery);
+    free(download);
+}
+
+/* Takes the delivery. */
+static struct MHD_Response *stream(const struct exchange *exchange, struct delivery *delivery)
+{
+    struct download *download = malloc(sizeof *download);
+    if (!download) {
+        delivery_destroy(delivery);
+        return NULL;
+    }
+    *download = (struct download){exchange, delivery};
     struct MHD_Response *response = MHD_create_response_from_callback(
-        report->after.size_bytes, BLOCK_SIZE_BYTES, read_block, exchange, NULL);
-    response = response_with_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, MEDIA_MODEL);
+        delivery_size(delivery), BLOCK_SIZE_BYTES, read_block, download, end_download);
+    if (!response)
+        end_download(download);
+    return response;
+}
+
+static struct MHD_Response *download_response(struct exchange *exchange,
+                                              const struct result *result)
+{
+    bool as_tar = delivery_needs_tar(result) || wants_tar(exchange);
+    struct delivery *delivery;
+    struct error err;
+    if (delivery_create(result, as_tar, &delivery, &err)) {
+        problem_from_error(&exchange->problem, &err);
+        return NULL;
+    }
+    struct MHD_Response *response = response_with_header(
+        stream(exchange, delivery), MHD_HTTP_HEADER_CONTENT_TYPE, as_tar ? MEDIA_TAR : MEDIA_MODEL);
     return response_with_header(response, MHD_HTTP_HEADER_CONTENT_DISPOSITION,
-                                "attachment; filename=\"optimized.onnx\"");
+                                as_tar ? "attachment; filename=\"optimized.tar\""
+                                       : "attachment; filename=\"optimized.onnx\"");
 }
 
 static struct MHD_Response *with_counts(struct MHD_Response *response, const struct report *report)
@@ -76,7 +119,7 @@ static struct MHD_Response *respond(struct exchange *exchange)
     }
     struct MHD_Response *response = wants_report(exchange)
                                         ? response_from_json(report_to_json(report), MEDIA_JSON)
-                                        : model_response(exchange, report);
+                                        : download_response(exchange, result);
     return with_counts(response, report);
 }
 

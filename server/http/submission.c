@@ -54,10 +54,12 @@ static enum status prepare(struct exchange *exchange, enum job_kind kind, struct
         return error_no_memory(err);
     job_init(&state->job);
     state->job.kind = kind;
-    upload_init(&state->upload, &state->job, exchange->resources->config->data_dir);
+    upload_init(&state->upload, &state->job, exchange->resources->config);
     job_set_limits(&state->job, exchange->resources->config);
     exchange->state = state;
-    if (name_job(exchange, err))
+    const char *length = exchange_header(exchange, MHD_HTTP_HEADER_CONTENT_LENGTH);
+    if (name_job(exchange, err) ||
+        (length && upload_expect(&state->upload, strtoull(length, NULL, 10), err)))
         return err->status;
     return upload_begin(&state->upload, exchange_header(exchange, MHD_HTTP_HEADER_CONTENT_TYPE),
                         err);
@@ -121,12 +123,6 @@ const struct result *submission_run(struct exchange *exchange)
         problem_from_error(&exchange->problem, &err);
         return NULL;
     }
-    return state->job.result;
-}
-
-const struct result *submission_result(const struct exchange *exchange)
-{
-    const struct submission *state = exchange->state;
     return state->job.result;
 }
 

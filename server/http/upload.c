@@ -1,11 +1,14 @@
 #include "server/http/upload.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "server/http/header.h"
+#include "server/http/tar_folder.h"
 
 #define HOW_TO_SEND "curl -F model=@model.onnx"
 
@@ -28,6 +31,10 @@ static enum status begin_part(void *context, const char *name, const char *file_
                               struct error *err)
 {
     struct upload *upload = context;
+    if (++upload->parts > upload->config->max_parts)
+        return error_set(err, STATUS_LIMIT,
+                         "the request has more than %" PRIu64 " parts, the limit max_parts",
+                         upload->config->max_parts);
     if (find_field(upload, name, err))
         return err->status;
     snprintf(upload->file_name, sizeof upload->file_name, "%s", file_name);
@@ -36,7 +43,7 @@ static enum status begin_part(void *context, const char *name, const char *file_
         return error_set(err, STATUS_INVALID_REQUEST,
                          "the request has two \"model\" parts; external data goes in \"data\"");
     return upload->kind == PART_OPTION ? STATUS_OK
-                                       : spool_open(&upload->spool, upload->folder, err);
+                                       : spool_open(&upload->spool, upload->config->data_dir, err);
 }
 
 static enum status add_content(void *context, const char *bytes, size_t size, struct error *err)
@@ -106,10 +113,34 @@ static enum status end_part(void *context, struct error *err)
                              err);
 }
 
-void upload_init(struct upload *upload, struct job *job, const char *folder)
+void upload_init(struct upload *upload, struct job *job, const struct config *config)
 {
-    *upload = (struct upload){.job = job, .folder = folder};
+    *upload = (struct upload){.job = job, .config = config};
     spool_init(&upload->spool);
+}
+
+static enum status check_size(const struct upload *upload, uint64_t size_bytes, struct error *err)
+{
+    if (size_bytes <= upload->config->max_upload_bytes)
+        return STATUS_OK;
+    return error_set(err, STATUS_LIMIT,
+                     "the request has more than %" PRIu64 " bytes, the limit max_upload_bytes; "
+                     "with external_data=keep, data files need not be sent",
+                     upload->config->max_upload_bytes);
+}
+
+enum status upload_expect(const struct upload *upload, uint64_t size_bytes, struct error *err)
+{
+    if (check_size(upload, size_bytes, err))
+        return err->status;
+    /* Some network file systems report no size at all. There, only a write can tell. */
+    struct statvfs disk;
+    if (statvfs(upload->config->data_dir, &disk) != 0 || !disk.f_blocks ||
+        size_bytes <= (uint64_t)disk.f_bavail * disk.f_frsize)
+        return STATUS_OK;
+    return error_set(err, STATUS_NO_SPACE,
+                     "the service's disk has no room for an upload of %" PRIu64 " bytes",
+                     size_bytes);
 }
 
 enum status upload_begin(struct upload *upload, const char *content_type, struct error *err)
@@ -123,6 +154,9 @@ enum status upload_begin(struct upload *upload, const char *content_type, struct
 
 enum status upload_receive(struct upload *upload, const char *bytes, size_t size, struct error *err)
 {
+    upload->received_bytes += size;
+    if (check_size(upload, upload->received_bytes, err))
+        return err->status;
     return upload->is_multipart ? multipart_feed(&upload->multipart, bytes, size, err)
                                 : add_content(upload, bytes, size, err);
 }
@@ -134,7 +168,9 @@ enum status upload_finish(struct upload *upload, struct error *err)
     if (upload->job->model_fd < 0)
         return error_set(err, STATUS_INVALID_REQUEST,
                          "the request has no \"model\" part; send one: " HOW_TO_SEND);
-    return option_parser_finish(&upload->options, &upload->job->options, err);
+    if (option_parser_finish(&upload->options, &upload->job->options, err))
+        return err->status;
+    return tar_folder_open(upload->job, upload->config, err);
 }
 
 void upload_fini(struct upload *upload)

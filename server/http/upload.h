@@ -11,7 +11,8 @@ enum part_kind { PART_MODEL, PART_DATA, PART_OPTION };
 
 struct upload {
     struct job *job;
-    const char *folder;
+    const struct config *config;
+    uint64_t received_bytes, parts;
     struct option_parser options;
     bool is_multipart;
     struct multipart multipart;
@@ -25,7 +26,11 @@ struct upload {
     size_t option_size;
 };
 
-void upload_init(struct upload *upload, struct job *job, const char *folder);
+void upload_init(struct upload *upload, struct job *job, const struct config *config);
+
+/* Refuses a body of this length before it is read, if it is past the limit or the free space. */
+MUST_CHECK enum status upload_expect(const struct upload *upload, uint64_t size_bytes,
+                                     struct error *err);
 
 /* `content_type` may be NULL. */
 MUST_CHECK enum status upload_begin(struct upload *upload, const char *content_type,

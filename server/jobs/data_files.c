@@ -84,8 +84,8 @@ static enum status match_upload(struct data_files *files, const char *location, 
         file = find_only_namesake(files, location);
     if (!file)
         return error_set(err, STATUS_MISSING_DATA,
-                         "the model keeps weights in \"%.180s\", which was not sent; add it to a "
-                         "multipart request: -F 'data=@%.180s'",
+                         "the model keeps weights in \"%.170s\", which was not sent; add it to a "
+                         "multipart request: -F 'data=@%.170s', or set external_data=keep",
                          location, location);
     /* One upload for both a/w.bin and b/w.bin would silently give wrong weights. */
     if (file->used_as && strcmp(file->used_as, location) != 0)
@@ -99,7 +99,7 @@ static enum status match_upload(struct data_files *files, const char *location, 
     return file->used_as ? STATUS_OK : error_no_memory(err);
 }
 
-static bool leaves_folder(const char *location)
+bool path_leaves_folder(const char *location)
 {
     if (location[0] == '/')
         return true;
@@ -133,7 +133,7 @@ static enum status open_regular(const char *path, const char *location, int *fd,
 static enum status open_beside_model(struct data_files *files, const char *location, int *fd,
                                      struct error *err)
 {
-    if (leaves_folder(location))
+    if (path_leaves_folder(location))
         return error_set(err, STATUS_INVALID_MODEL,
                          "external data location \"%.300s\" must be a relative path without \"..\"",
                          location);
@@ -168,13 +168,36 @@ bool data_files_at(const struct data_files *files, size_t index, const char **na
     return file != NULL;
 }
 
+bool data_files_has(const struct data_files *files, const char *name)
+{
+    return find(files, without_dot_prefix(name)) != NULL;
+}
+
+bool data_files_include(const struct data_files *files, const char *path)
+{
+    struct stat wanted;
+    if (stat(path, &wanted) != 0)
+        return false;
+    for (const struct data_file *file = files->first; file; file = file->next) {
+        struct stat info;
+        if (fstat(file->fd, &info) == 0 && info.st_dev == wanted.st_dev &&
+            info.st_ino == wanted.st_ino)
+            return true;
+    }
+    return false;
+}
+
+void data_files_drop_first(struct data_files *files)
+{
+    struct data_file *file = files->first;
+    files->first = file->next;
+    close(file->fd);
+    free(file->used_as);
+    free(file);
+}
+
 void data_files_fini(struct data_files *files)
 {
-    while (files->first) {
-        struct data_file *file = files->first;
-        files->first = file->next;
-        close(file->fd);
-        free(file->used_as);
-        free(file);
-    }
+    while (files->first)
+        data_files_drop_first(files);
 }

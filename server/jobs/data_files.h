@@ -21,10 +21,20 @@ MUST_CHECK enum status data_files_take(struct data_files *files, const char *nam
 MUST_CHECK enum status data_files_open(struct data_files *files, const char *location, int *fd,
                                        struct error *err);
 
-/* The file at `index` in no particular order, or false past the last. The descriptor is borrowed.
- */
+/* The file at `index`, in no particular order, or false past the last. Both are borrowed. */
 bool data_files_at(const struct data_files *files, size_t index, const char **name, int *fd);
 
+bool data_files_has(const struct data_files *files, const char *name);
+
+/* Whether the file at this path on disk is one of them. */
+bool data_files_include(const struct data_files *files, const char *path);
+
+/* Closes the file at index 0, which must exist. */
+void data_files_drop_first(struct data_files *files);
+
 void data_files_fini(struct data_files *files);
+
+/* Whether the path is absolute or has a ".." step. */
+bool path_leaves_folder(const char *path);
 
 #endif

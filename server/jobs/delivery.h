@@ -7,10 +7,24 @@
 #define MEDIA_MODEL "application/octet-stream"
 #define MEDIA_TAR "application/x-tar"
 
+struct delivery;
+
 /* Whether the result has more than one file. */
 bool delivery_needs_tar(const struct result *result);
 
-/* Writes the tar if the result needs one, else the model. */
+/* The result must outlive every read, but not the delivery itself. */
+MUST_CHECK enum status delivery_create(const struct result *result, bool as_tar,
+                                       struct delivery **delivery, struct error *err);
+
+uint64_t delivery_size(const struct delivery *delivery);
+
+/* Produces exactly `size` bytes, from `offset` on. */
+MUST_CHECK enum status delivery_read(const struct delivery *delivery, uint64_t offset, char *buffer,
+                                     size_t size, struct error *err);
+
+void delivery_destroy(struct delivery *delivery);
+
+/* Writes the tar if the result needs one, else the model. The descriptor may be a pipe's. */
 MUST_CHECK enum status delivery_write(const struct result *result, int fd, struct error *err);
 
 #endif

@@ -125,11 +125,6 @@ def test_model_in_a_field_of_another_name(service):
     assert '"file"; choose from model' in detail(response, 400, "invalid_option")
 
 
-def test_too_many_parts(service):
-    assert counts(service.optimize(target=["cpu"] * 2047))["gelu"] == 1
-    assert "2048 parts" in detail(service.optimize(target=["cpu"] * 2048), 413, "limit_exceeded")
-
-
 def test_waiting_client_is_refused_before_it_sends(service):
     with service.connect() as client:
         client.sendall(

@@ -2,6 +2,7 @@
 
 import re
 
+from tests.format.test_kept_data import UNSENT_LINE
 from tests.golden.case import all_cases
 from tests.support.program import ROOT
 
@@ -24,6 +25,7 @@ def is_expected(reason_format, lines):
 
 def test_every_decline_has_a_case():
     lines = {line for case in all_cases() for line in case.expected_report()}
+    lines.add(UNSENT_LINE)  # A text case has no data files, so a test pins this one.
     formats = list(reason_formats())
     assert formats
     assert [(file, text) for file, text in formats if not is_expected(text, lines)] == []

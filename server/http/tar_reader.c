@@ -1,0 +1,198 @@
+#include "server/http/tar_reader.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include <archive.h>
+#include <archive_entry.h>
+
+#include "server/base/errors.h"
+#include "server/base/files.h"
+
+#define NAME "a member of the tar to disk"
+#define MAGIC_OFFSET 257
+#define PATH_MAX_BYTES 1024
+#define RELEASE_STEP_BYTES ((off_t)64 << 20)
+
+struct tar_reader {
+    struct archive *archive;
+    const struct config *config;
+    int fd;
+    bool is_tar;
+    off_t offset, released;
+    uint64_t members, content_bytes;
+    char block[256 << 10];
+};
+
+/* Gives back the disk under what has been read, so that a tar does not need its size twice. */
+static void release_behind(struct tar_reader *reader)
+{
+    if (!reader->is_tar || reader->offset - reader->released < RELEASE_STEP_BYTES)
+        return;
+    /* Allowed to fail: some file systems have no holes. */
+    fallocate(reader->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, reader->released,
+              reader->offset - reader->released);
+    reader->released = reader->offset;
+}
+
+static la_ssize_t read_block(struct archive *archive, void *context, const void **block)
+{
+    struct tar_reader *reader = context;
+    release_behind(reader);
+    ssize_t size = pread(reader->fd, reader->block, sizeof reader->block, reader->offset);
+    if (size < 0)
+        archive_set_error(archive, errno, "its copy on disk cannot be read");
+    else
+        reader->offset += size;
+    *block = reader->block;
+    return size;
+}
+
+static enum status damaged(const struct tar_reader *reader, struct error *err)
+{
+    const char *cause = archive_error_string(reader->archive);
+    return error_set(err, STATUS_INVALID_REQUEST, "the tar is damaged or cut short: %.300s",
+                     cause ? cause : "it ends early");
+}
+
+static enum status check_kind(struct archive_entry *entry, const char *path, struct error *err)
+{
+    if (archive_entry_hardlink(entry) || archive_entry_filetype(entry) == AE_IFLNK)
+        return error_set(err, STATUS_INVALID_REQUEST,
+                         "tar member \"%.200s\" is a link; pack the files themselves: "
+                         "tar --dereference --hard-dereference",
+                         path);
+    if (archive_entry_filetype(entry) != AE_IFREG && archive_entry_filetype(entry) != AE_IFDIR)
+        return error_set(err, STATUS_INVALID_REQUEST,
+                         "tar member \"%.200s\" is neither a file nor a folder", path);
+    return STATUS_OK;
+}
+
+static enum status check_path(const char *path, struct error *err)
+{
+    if (!path || !*path || strlen(path) > PATH_MAX_BYTES)
+        return error_set(err, STATUS_INVALID_REQUEST, "a tar member needs a name of 1 to %d bytes",
+                         PATH_MAX_BYTES);
+    if (path_leaves_folder(path))
+        return error_set(err, STATUS_INVALID_REQUEST,
+                         "tar member \"%.200s\" must have a relative path without \"..\"", path);
+    return STATUS_OK;
+}
+
+/* Sizes count for sparse members, and the position for headers, which gzip can inflate too. */
+static enum status count_member(struct tar_reader *reader, la_int64_t size, struct error *err)
+{
+    uint64_t limit = reader->config->max_upload_bytes;
+    if (++reader->members > reader->config->max_parts)
+        return error_set(err, STATUS_LIMIT,
+                         "the tar has more than %" PRIu64 " members, the limit max_parts",
+                         reader->config->max_parts);
+    if ((uint64_t)size > limit - reader->content_bytes ||
+        (uint64_t)archive_filter_bytes(reader->archive, 0) > limit)
+        return error_set(
+            err, STATUS_LIMIT,
+            "the tar unpacks to more than %" PRIu64 " bytes, the limit max_upload_bytes", limit);
+    reader->content_bytes += (uint64_t)size;
+    return STATUS_OK;
+}
+
+static enum status copy_content(struct tar_reader *reader, int fd, la_int64_t file_size,
+                                struct error *err)
+{
+    for (la_int64_t end = 0;;) {
+        const void *bytes;
+        size_t size;
+        la_int64_t offset;
+        int outcome = archive_read_data_block(reader->archive, &bytes, &size, &offset);
+        if (outcome == ARCHIVE_EOF)
+            return ftruncate(fd, file_size) ? file_error(err, "write", NAME) : STATUS_OK;
+        if (outcome != ARCHIVE_OK)
+            return damaged(reader, err);
+        /* Only the declared size was counted, and a sparse member's map could exceed it. */
+        if (offset < end || offset > file_size || size > (uint64_t)(file_size - offset))
+            return error_set(err, STATUS_INVALID_REQUEST,
+                             "the tar is damaged: a member does not fit its declared size");
+        if (lseek(fd, offset, SEEK_SET) < 0)
+            return file_error(err, "write", NAME);
+        if (file_write(fd, NAME, bytes, size, err))
+            return err->status;
+        end = offset + (la_int64_t)size;
+    }
+}
+
+static enum status unpack_member(struct tar_reader *reader, struct archive_entry *entry,
+                                 struct data_files *members, struct error *err)
+{
+    const char *path = archive_entry_pathname(entry);
+    la_int64_t size = archive_entry_size(entry);
+    if (check_path(path, err) || check_kind(entry, path, err) || count_member(reader, size, err))
+        return err->status;
+    if (archive_entry_filetype(entry) == AE_IFDIR)
+        return STATUS_OK;
+    if (data_files_has(members, path))
+        return error_set(err, STATUS_INVALID_REQUEST, "the tar has two members named \"%.200s\"",
+                         path);
+    int fd;
+    if (file_open_nameless(reader->config->data_dir, &fd, err) ||
+        data_files_take(members, path, fd, err))
+        return err->status;
+    return copy_content(reader, fd, size, err);
+}
+
+static enum status unpack_members(struct tar_reader *reader, struct data_files *members,
+                                  struct error *err)
+{
+    for (;;) {
+        struct archive_entry *entry;
+        int outcome = archive_read_next_header(reader->archive, &entry);
+        if (outcome == ARCHIVE_EOF)
+            return STATUS_OK;
+        /* A name that is not ASCII gives a warning in the C locale, and keeps its bytes. */
+        if (outcome != ARCHIVE_OK && outcome != ARCHIVE_WARN)
+            return damaged(reader, err);
+        if (unpack_member(reader, entry, members, err))
+            return err->status;
+    }
+}
+
+/* Spares a plain model the cost of setting up libarchive. */
+static bool may_be_tar(int fd)
+{
+    char head[MAGIC_OFFSET + sizeof "ustar"] = {0};
+    return pread(fd, head, sizeof head, 0) > 0 &&
+           (!memcmp(head, "\x1f\x8b", 2) || !memcmp(head + MAGIC_OFFSET, "ustar", 5));
+}
+
+/* The file itself counts as a filter. Gzip inside gzip would multiply the work per byte sent. */
+static bool open_tar(struct tar_reader *reader)
+{
+    return archive_read_support_format_tar(reader->archive) == ARCHIVE_OK &&
+           archive_read_support_filter_gzip(reader->archive) == ARCHIVE_OK &&
+           archive_read_open(reader->archive, reader, NULL, read_block, NULL) == ARCHIVE_OK &&
+           archive_filter_count(reader->archive) <= 2;
+}
+
+enum status tar_unpack(int fd, const struct config *config, struct data_files *members,
+                       bool *is_tar, struct error *err)
+{
+    *is_tar = false;
+    if (!may_be_tar(fd))
+        return STATUS_OK;
+    struct tar_reader *reader = calloc(1, sizeof *reader);
+    if (!reader)
+        return error_no_memory(err);
+    reader->archive = archive_read_new();
+    reader->config = config;
+    reader->fd = fd;
+    enum status status = reader->archive ? STATUS_OK : error_no_memory(err);
+    *is_tar = reader->is_tar = !status && open_tar(reader);
+    if (*is_tar)
+        status = unpack_members(reader, members, err);
+    archive_read_free(reader->archive);
+    free(reader);
+    return status;
+}

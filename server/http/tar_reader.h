@@ -1,0 +1,15 @@
+/* Unpacks an uploaded tar, plain or gzipped, into files that have no name on disk. */
+#ifndef SERVER_HTTP_TAR_READER_H
+#define SERVER_HTTP_TAR_READER_H
+
+#include "server/config/config.h"
+#include "server/jobs/data_files.h"
+
+/*
+ * Adds each regular member to `members` under its path, and uses up the file's content on the way.
+ * A file that is no tar is left as it is.
+ */
+MUST_CHECK enum status tar_unpack(int fd, const struct config *config, struct data_files *members,
+                                  bool *is_tar, struct error *err);
+
+#endif
