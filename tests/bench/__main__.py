@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from . import inference, machine, models, optimizing, scaling
+from . import inference, machine, models, optimizing, scaling, service
 from .setting import BenchmarkError, Setting
 
 
@@ -24,6 +24,7 @@ SECTIONS = {
     "optimizing": Section(optimizing.run, optimizing.DEFAULT_MODELS),
     "inference": Section(inference.run, inference.DEFAULT_MODELS),
     "scaling": Section(scaling.run),
+    "service": Section(service.run),
 }
 DEFAULT_PROGRAM = Path(__file__).parents[2] / "build" / "onnxfuse"
 

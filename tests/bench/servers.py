@@ -30,8 +30,17 @@ class Server:
 
     def peak_bytes(self) -> int:
         """Returns VmHWM, which unlike ru_maxrss starts afresh at exec."""
+        return self._status_bytes("VmHWM:")
+
+    def resident_bytes(self) -> int:
+        return self._status_bytes("VmRSS:")
+
+    def descriptors(self) -> int:
+        return len(list(Path(f"/proc/{self.pid}/fd").iterdir()))
+
+    def _status_bytes(self, key: str) -> int:
         status = Path(f"/proc/{self.pid}/status").read_text()
-        return int(status.partition("VmHWM:")[2].split()[0]) * 1024
+        return int(status.partition(key)[2].split()[0]) * 1024
 
 
 def free_port() -> int:

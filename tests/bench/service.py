@@ -1,0 +1,186 @@
+"""The service under load: one huge model, many clients at once, and a long run of requests."""
+
+import gzip
+import http.client
+import io
+import shutil
+import statistics
+import subprocess
+import tarfile
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from itertools import cycle, islice
+from multiprocessing import get_context
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+
+from . import markdown, service_model
+from .feeds import Array
+from .servers import HOST, Server, free_port, serving
+from .setting import BenchmarkError, Setting
+
+HUGE_LAYERS, HUGE_WIDTH = 80, 4096  # 5 GiB
+CLIENTS, ROUNDS = 64, 10
+WARM_UP_REQUESTS, REQUESTS = 1000, 20_000
+TIMEOUT_SECONDS = 120
+
+
+@contextmanager
+def fresh_service(setting: Setting) -> Iterator[Server]:
+    port = free_port()
+    flags = ["--listen", f"{HOST}:{port}", "--data-dir", str(setting.scratch / f"data-{port}")]
+    with serving([setting.program, "serve", *flags], port, setting.scratch) as server:
+        yield server
+
+
+def exchange(server: Server, path: str, body: bytes | None = None) -> tuple[int, bytes]:
+    """One request on a connection of its own."""
+    address = server.url.removeprefix("http://")
+    with closing(http.client.HTTPConnection(address, timeout=TIMEOUT_SECONDS)) as connection:
+        connection.request("GET" if body is None else "POST", path, body)
+        response = connection.getresponse()
+        return response.status, response.read()
+
+
+def verdict(is_met: bool) -> str:
+    return "yes" if is_met else "**no**"
+
+
+def huge_output(path: Path) -> Array:
+    options = onnxruntime.SessionOptions()
+    # Then the runtime maps the weights, and needs no 5 GiB of its own.
+    options.add_session_config_entry("session.disable_prepacking", "1")
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    x = np.random.default_rng(1).standard_normal((1, HUGE_WIDTH), np.float32)
+    return np.asarray(session.run(None, {"x0": x})[0])
+
+
+def send_and_unpack(server: Server, source: Path, folder: Path) -> None:
+    command = ["curl", "-sS", "--fail", "--noproxy", "*", f"{server.url}/optimize"]
+    command += ["-F", f"model=@{source.name}", "-F", f"data=@{service_model.DATA_NAME}"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=source.parent) as curl:
+        subprocess.run(["tar", "-x", "-C", folder], stdin=curl.stdout, check=True)
+    if curl.returncode:
+        raise BenchmarkError(f"curl exited with status {curl.returncode}")
+
+
+def huge_model(setting: Setting) -> str:
+    folder = setting.scratch / "huge"
+    (folder / "result").mkdir(parents=True)
+    source = service_model.save_with_data(folder, HUGE_LAYERS, HUGE_WIDTH)
+    size = (folder / service_model.DATA_NAME).stat().st_size
+    expected = huge_output(source)
+    with fresh_service(setting) as server:
+        start = time.perf_counter()
+        send_and_unpack(server, source, folder / "result")
+        wall, cpu, peak = time.perf_counter() - start, server.cpu_seconds(), server.peak_bytes()
+    error = np.abs(huge_output(folder / "result/model.onnx") - expected).max()
+    error /= np.abs(expected).max()
+    shutil.rmtree(folder)
+    header = ["Model, MB", "Wall s", "Server CPU s", "Peak resident MB", "Error in ONNX Runtime"]
+    row = [markdown.megabytes(size), markdown.seconds(wall), markdown.seconds(cpu)]
+    row += [markdown.megabytes(peak), f"{error:.1e}", verdict(peak <= 64e6 and error <= 1e-4)]
+    return markdown.table([*header, "At most 64 MB, and equal"], [row])
+
+
+def crowd_outcomes(server: Server) -> Counter[str]:
+    """Each client has a model of its own, so that an answer to another's request is wrong."""
+    models = [service_model.in_one_file(4, 256, seed) for seed in range(CLIENTS)]
+    answers = [exchange(server, "/optimize", model) for model in models]
+    together = threading.Barrier(CLIENTS, timeout=TIMEOUT_SECONDS)
+
+    def outcome(client: int) -> str:
+        together.wait()
+        try:
+            answer = exchange(server, "/optimize", models[client])
+        except (OSError, http.client.HTTPException):
+            return "other"
+        if answer[0] == 429:
+            return "429"
+        return "correct" if answer[0] == 200 and answer == answers[client] else "other"
+
+    with ThreadPoolExecutor(CLIENTS) as clients:
+        return Counter(each for _ in range(ROUNDS) for each in clients.map(outcome, range(CLIENTS)))
+
+
+def time_probe(server: Server) -> float:
+    start = time.perf_counter()
+    if exchange(server, "/healthz")[0] != 200:
+        raise BenchmarkError("/healthz failed under load")
+    return time.perf_counter() - start
+
+
+def crowd(setting: Setting) -> str:
+    # The clients get a process of their own, or the probe would be timing Python's lock.
+    with fresh_service(setting) as server, ProcessPoolExecutor(1, get_context("spawn")) as other:
+        running = other.submit(crowd_outcomes, server)
+        probes = []
+        while not running.done():
+            probes.append(time_probe(server) * 1000)
+            time.sleep(0.01)
+        outcomes, peak = running.result(), server.peak_bytes()
+    header = ["Clients", "Correct", "429", "Other", "/healthz ms, median", "Slowest", "Peak MB"]
+    row = [str(CLIENTS), *(str(outcomes[key]) for key in ("correct", "429", "other"))]
+    row += [f"{statistics.median(probes):.1f}", f"{max(probes):.1f}", markdown.megabytes(peak)]
+    is_met = not outcomes["other"] and max(probes) <= 50
+    return markdown.table([*header, "All answered, within 50 ms"], [[*row, verdict(is_met)]])
+
+
+def tar_of(model: bytes) -> bytes:
+    stream = io.BytesIO()
+    member = tarfile.TarInfo("model.onnx")
+    member.size = len(model)
+    with tarfile.open(fileobj=stream, mode="w") as tar:
+        tar.addfile(member, io.BytesIO(model))
+    return stream.getvalue()
+
+
+def mixed_requests() -> list[tuple[str, bytes | None, int]]:
+    """Each is a path, a body and the status that it must get."""
+    model = service_model.in_one_file(2, 32)
+    return [
+        ("/optimize", model, 200),
+        ("/optimize?external_data=always", gzip.compress(tar_of(model)), 200),
+        ("/inspect", model, 200),
+        ("/metrics", None, 200),
+        ("/optimize", model[:-100], 422),
+        ("/optimize", b"<html>", 422),
+        ("/optimize?require=layer_norm", model, 422),
+        ("/optimize", tar_of(model)[:2000], 400),
+        ("/optimize?passes=gleu", model, 400),
+        ("/nowhere", None, 404),
+    ]
+
+
+def footprint_after(server: Server, count: int) -> tuple[int, int]:
+    for path, body, expected in islice(cycle(mixed_requests()), count):
+        status, answer = exchange(server, path, body)
+        if status != expected:
+            raise BenchmarkError(f"{path} gave {status}, not {expected}: {answer[:200]!r}")
+    time.sleep(0.5)  # The last connection's thread ends after its answer.
+    return server.resident_bytes(), server.descriptors()
+
+
+def long_run(setting: Setting) -> str:
+    steps = [WARM_UP_REQUESTS, REQUESTS // 2, REQUESTS // 2]
+    with fresh_service(setting) as server:
+        footprints = [footprint_after(server, count) for count in steps]
+    rows = [
+        [f"{sum(steps[: index + 1]):,}", f"{resident / 1e6:.1f}", str(descriptors)]
+        for index, (resident, descriptors) in enumerate(footprints)
+    ]
+    return markdown.table(["Mixed requests so far", "Resident MB", "Descriptors"], rows)
+
+
+def run(setting: Setting) -> Iterator[str]:
+    yield "## The service"
+    yield huge_model(setting)
+    yield crowd(setting)
+    yield long_run(setting)
