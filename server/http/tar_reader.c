@@ -16,13 +16,16 @@
 #define NAME "a member of the tar to disk"
 #define MAGIC_OFFSET 257
 #define PATH_MAX_BYTES 1024
+#define HEADER_MAX_BYTES (1 << 20)
+#define GZIP_BLOCK_BYTES (4 << 10) /* It can inflate a thousandfold before the next check. */
 #define RELEASE_STEP_BYTES ((off_t)64 << 20)
 
 struct tar_reader {
     struct archive *archive;
     const struct config *config;
     int fd;
-    bool is_tar;
+    bool is_gzip, is_tar, has_long_header;
+    la_int64_t header_start; /* -1 unless a header is being read. */
     off_t offset, released;
     uint64_t members, content_bytes;
     char block[256 << 10];
@@ -42,8 +45,15 @@ static void release_behind(struct tar_reader *reader)
 static la_ssize_t read_block(struct archive *archive, void *context, const void **block)
 {
     struct tar_reader *reader = context;
+    /* libarchive keeps a sparse member's map in memory, however long it is. */
+    if (reader->header_start >= 0 &&
+        archive_filter_bytes(archive, 0) - reader->header_start > HEADER_MAX_BYTES) {
+        reader->has_long_header = true;
+        return -1;
+    }
     release_behind(reader);
-    ssize_t size = pread(reader->fd, reader->block, sizeof reader->block, reader->offset);
+    size_t capacity = reader->is_gzip ? GZIP_BLOCK_BYTES : sizeof reader->block;
+    ssize_t size = pread(reader->fd, reader->block, capacity, reader->offset);
     if (size < 0)
         archive_set_error(archive, errno, "its copy on disk cannot be read");
     else
@@ -148,7 +158,12 @@ static enum status unpack_members(struct tar_reader *reader, struct data_files *
 {
     for (;;) {
         struct archive_entry *entry;
+        reader->header_start = archive_filter_bytes(reader->archive, 0);
         int outcome = archive_read_next_header(reader->archive, &entry);
+        reader->header_start = -1;
+        if (reader->has_long_header)
+            return error_set(err, STATUS_LIMIT, "a tar member has more than %d bytes of headers",
+                             HEADER_MAX_BYTES);
         if (outcome == ARCHIVE_EOF)
             return STATUS_OK;
         /* A name that is not ASCII gives a warning in the C locale, and keeps its bytes. */
@@ -159,28 +174,29 @@ static enum status unpack_members(struct tar_reader *reader, struct data_files *
     }
 }
 
-/* Spares a plain model the cost of setting up libarchive. */
-static bool may_be_tar(int fd)
+static bool has_magic(int fd, off_t offset, const char *magic)
 {
-    char head[MAGIC_OFFSET + sizeof "ustar"] = {0};
-    return pread(fd, head, sizeof head, 0) > 0 &&
-           (!memcmp(head, "\x1f\x8b", 2) || !memcmp(head + MAGIC_OFFSET, "ustar", 5));
+    char found[8] = {0};
+    return pread(fd, found, strlen(magic), offset) > 0 && strcmp(found, magic) == 0;
 }
 
-/* The file itself counts as a filter. Gzip inside gzip would multiply the work per byte sent. */
+/* Left to detect filters, libarchive would also undo gzip inside gzip, which multiplies the work.
+ */
 static bool open_tar(struct tar_reader *reader)
 {
     return archive_read_support_format_tar(reader->archive) == ARCHIVE_OK &&
-           archive_read_support_filter_gzip(reader->archive) == ARCHIVE_OK &&
-           archive_read_open(reader->archive, reader, NULL, read_block, NULL) == ARCHIVE_OK &&
-           archive_filter_count(reader->archive) <= 2;
+           (!reader->is_gzip ||
+            archive_read_append_filter(reader->archive, ARCHIVE_FILTER_GZIP) == ARCHIVE_OK) &&
+           archive_read_open(reader->archive, reader, NULL, read_block, NULL) == ARCHIVE_OK;
 }
 
 enum status tar_unpack(int fd, const struct config *config, struct data_files *members,
                        bool *is_tar, struct error *err)
 {
     *is_tar = false;
-    if (!may_be_tar(fd))
+    /* The magic numbers spare a plain model the cost of setting up libarchive. */
+    bool is_gzip = has_magic(fd, 0, "\x1f\x8b");
+    if (!is_gzip && !has_magic(fd, MAGIC_OFFSET, "ustar"))
         return STATUS_OK;
     struct tar_reader *reader = calloc(1, sizeof *reader);
     if (!reader)
@@ -188,6 +204,8 @@ enum status tar_unpack(int fd, const struct config *config, struct data_files *m
     reader->archive = archive_read_new();
     reader->config = config;
     reader->fd = fd;
+    reader->is_gzip = is_gzip;
+    reader->header_start = -1;
     enum status status = reader->archive ? STATUS_OK : error_no_memory(err);
     *is_tar = reader->is_tar = !status && open_tar(reader);
     if (*is_tar)

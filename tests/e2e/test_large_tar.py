@@ -76,6 +76,17 @@ def test_archives_without_a_model(service):
         assert "gzip" in detail(service.optimize(gzip.compress(gzipped)), 422, "not_onnx")
 
 
+@pytest.mark.parametrize("compress", [bytes, gzip.compress])
+def test_endless_map_of_a_sparse_member(service, compress):
+    holes = 3_000_000
+    content = b"%d\n" % holes + b"0\n0\n" * holes
+    member = tarfile.TarInfo("model.onnx")
+    member.size = len(content)
+    member.pax_headers = {"GNU.sparse.major": "1", "GNU.sparse.minor": "0"}
+    response = service.post(data=compress(member.tobuf() + content))
+    assert "bytes of headers" in detail(response, 413, "limit_exceeded")
+
+
 def test_tar_on_request(service):
     response = service.post(data=GELU, headers={"Accept": "application/x-tar"})
     members = unpack(response.content)
