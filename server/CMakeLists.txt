@@ -1,5 +1,5 @@
 pkg_check_modules(SERVER_DEPS REQUIRED IMPORTED_TARGET
-                  inih jansson libarchive libmicrohttpd libuv sqlite3)
+                  gnutls inih jansson libarchive libmicrohttpd libuv sqlite3)
 
 # The program serves its own contract, wherever it is installed.
 set(openapi ${PROJECT_SOURCE_DIR}/openapi.yaml)

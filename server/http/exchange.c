@@ -1,71 +1,30 @@
 #include "server/http/exchange.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
-#include "server/base/text.h"
+#include "server/http/cors.h"
+#include "server/http/gate.h"
 #include "server/http/header.h"
-#include "server/http/route.h"
+#include "server/http/pace.h"
+#include "server/http/router.h"
+#include "server/http/trace.h"
+#include "server/http/watchdog.h"
+#include "server/http/wire.h"
+#include "server/json/print.h"
+#include "server/monitor/clock.h"
 
-static const struct route *const routes[] = {&route_optimize, &route_inspect, &route_passes,
-                                             &route_health,   &route_openapi, NULL};
+/* A refused body of up to this size is read and dropped, which keeps the connection usable. */
+#define DROPPED_BODY_MAX_BYTES ((uint64_t)1 << 20)
 
-void exchange_log(const struct exchange *exchange, const char *message)
-{
-    flockfile(stderr);
-    fprintf(stderr, "onnxfuse: job %s: ", exchange->job_id);
-    text_print(stderr, message);
-    fputc('\n', stderr);
-    funlockfile(stderr);
-}
-
-static bool is_get(const struct route *route)
-{
-    return strcmp(route->method, "GET") == 0;
-}
-
-static bool path_fits(const char *pattern, const char *path, char *job_id)
-{
-    const char *slot = strstr(pattern, "{id}");
-    if (!slot)
-        return strcmp(pattern, path) == 0;
-    size_t before = (size_t)(slot - pattern);
-    if (strncmp(pattern, path, before) != 0 ||
-        strspn(path + before, "0123456789abcdef") != 2 * JOB_ID_BYTES ||
-        strcmp(slot + strlen("{id}"), path + before + 2 * JOB_ID_BYTES) != 0)
-        return false;
-    memcpy(job_id, path + before, 2 * JOB_ID_BYTES);
-    return true;
-}
-
-static void try_routes(struct exchange *exchange, const struct route *const *list,
-                       const char *method, const char *path)
-{
-    for (; *list; list++) {
-        const struct route *route = *list;
-        if (!path_fits(route->path, path, exchange->job_id))
-            continue;
-        size_t used = strlen(exchange->allowed);
-        snprintf(exchange->allowed + used, sizeof exchange->allowed - used, "%s%s",
-                 used ? ", " : "", is_get(route) ? "GET, HEAD" : route->method);
-        if (strcmp(method, route->method) == 0 || (is_get(route) && strcmp(method, "HEAD") == 0))
-            exchange->route = route;
-    }
-}
-
-static void find_route(struct exchange *exchange, const char *method, const char *path)
-{
-    try_routes(exchange, routes, method, path);
-    try_routes(exchange, job_routes, method, path);
-    if (!exchange->allowed[0])
-        problem_set(&exchange->problem, MHD_HTTP_NOT_FOUND, "not_found",
-                    "nothing is at %.200s; models go to POST /optimize, and GET /openapi.yaml "
-                    "lists every route",
-                    path);
-    else if (!exchange->route)
-        problem_set(&exchange->problem, MHD_HTTP_METHOD_NOT_ALLOWED, "method_not_allowed",
-                    "%s takes %s, not %.20s", path, exchange->allowed, method);
-}
+/* An exchange, with what routes need not see of it. */
+struct passage {
+    struct exchange exchange;
+    struct trace trace;
+    double body_deadline_s;
+    bool has_entered;
+    bool was_answered_early;
+};
 
 static bool has_failed(const struct exchange *exchange)
 {
@@ -79,22 +38,48 @@ static void end_route(struct exchange *exchange)
     exchange->state = NULL;
 }
 
+static void release(struct passage *passage)
+{
+    end_route(&passage->exchange);
+    if (passage->has_entered)
+        gate_leave(&passage->exchange);
+    passage->has_entered = false;
+}
+
 static struct MHD_Response *problem_response(const struct exchange *exchange)
 {
     const struct problem *problem = &exchange->problem;
-    if (problem->http_status >= MHD_HTTP_INTERNAL_SERVER_ERROR)
+    if (problem->http_status >= MHD_HTTP_INTERNAL_SERVER_ERROR &&
+        problem->http_status != MHD_HTTP_SERVICE_UNAVAILABLE)
         exchange_log(exchange, problem->detail);
     struct MHD_Response *response =
         response_from_json(problem_to_json(problem), "application/problem+json");
-    if (problem->http_status == MHD_HTTP_TOO_MANY_REQUESTS)
+    switch (problem->http_status) {
+    case MHD_HTTP_UNAUTHORIZED:
+        return response_with_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE,
+                                    "Bearer realm=\"onnxfuse\"");
+    case MHD_HTTP_METHOD_NOT_ALLOWED:
+        return response_with_header(response, MHD_HTTP_HEADER_ALLOW, exchange->allowed);
+    case MHD_HTTP_TOO_MANY_REQUESTS:
         return response_with_header(response, MHD_HTTP_HEADER_RETRY_AFTER, "1");
-    if (problem->http_status != MHD_HTTP_METHOD_NOT_ALLOWED)
+    default:
         return response;
-    return response_with_header(response, MHD_HTTP_HEADER_ALLOW, exchange->allowed);
+    }
 }
 
-static enum MHD_Result answer(struct exchange *exchange)
+static struct MHD_Response *with_common_headers(const struct exchange *exchange,
+                                                struct MHD_Response *response)
 {
+    if (exchange->job_id[0])
+        response = response_with_header(response, "X-Job-Id", exchange->job_id);
+    response = response_with_header(response, "X-Request-Id", exchange->request_id);
+    response = response_with_header(response, "X-Content-Type-Options", "nosniff");
+    return cors_add_headers(exchange, response);
+}
+
+static enum MHD_Result answer(struct passage *passage)
+{
+    struct exchange *exchange = &passage->exchange;
     struct MHD_Response *response =
         has_failed(exchange) ? NULL : exchange->route->respond(exchange);
     unsigned http_status = exchange->http_status;
@@ -103,35 +88,105 @@ static enum MHD_Result answer(struct exchange *exchange)
         http_status = exchange->problem.http_status;
         response = problem_response(exchange);
     }
-    if (exchange->job_id[0])
-        response = response_with_header(response, "X-Job-Id", exchange->job_id);
+    response = with_common_headers(exchange, response);
     if (!response)
         return MHD_NO;
+    passage->trace.http_status = http_status;
+    watchdog_set_phase(exchange->connection, PHASE_SENDING);
     enum MHD_Result queued = MHD_queue_response(exchange->connection, http_status, response);
     MHD_destroy_response(response);
     return queued;
 }
 
 /*
- * A client that is already sending would see an early answer as a broken connection. So only one
- * that waits for leave to send is refused at once; any other's body is read and dropped first.
+ * Closing at once would reset the connection, and a client that is still sending would lose the
+ * answer. So the body is dropped until the client leaves or the watchdog ends the wait.
  */
-static enum MHD_Result begin(struct exchange *exchange, const char *method, const char *path)
+static enum MHD_Result answer_early(struct passage *passage)
 {
-    find_route(exchange, method, path);
-    if (!has_failed(exchange) && exchange->route->begin)
-        exchange->route->begin(exchange);
-    bool is_waiting = header_is(exchange_header(exchange, MHD_HTTP_HEADER_EXPECT), "100-continue");
-    return has_failed(exchange) && is_waiting ? answer(exchange) : MHD_YES;
+    const struct exchange *exchange = &passage->exchange;
+    passage->was_answered_early = true;
+    passage->trace.http_status = exchange->problem.http_status;
+    watchdog_set_phase(exchange->connection, PHASE_LINGERING);
+    struct MHD_Response *headers = with_common_headers(exchange, problem_response(exchange));
+    if (!headers)
+        return MHD_NO;
+    size_t size;
+    char *body = json_print_take(problem_to_json(&exchange->problem), &size);
+    bool is_sent = body && wire_answer_early(exchange->connection, exchange->problem.http_status,
+                                             headers, body, size);
+    free(body);
+    MHD_destroy_response(headers);
+    return is_sent ? MHD_YES : MHD_NO;
 }
 
-static void receive(struct exchange *exchange, const char *bytes, size_t size)
+static bool can_wait_for_body(const struct exchange *exchange)
 {
-    if (!has_failed(exchange) && exchange->route->receive)
+    if (exchange_header(exchange, MHD_HTTP_HEADER_TRANSFER_ENCODING))
+        return false;
+    const char *length = exchange_header(exchange, MHD_HTTP_HEADER_CONTENT_LENGTH);
+    uint64_t size = length ? strtoull(length, NULL, 10) : 0;
+    switch (exchange->problem.http_status) {
+    case MHD_HTTP_REQUEST_TIMEOUT:
+    case MHD_HTTP_CONTENT_TOO_LARGE:
+    case MHD_HTTP_TOO_MANY_REQUESTS:
+    case MHD_HTTP_SERVICE_UNAVAILABLE:
+        return size == 0;
+    default:
+        return size <= DROPPED_BODY_MAX_BYTES;
+    }
+}
+
+/* Frees the disk and the place in the queue now, not when the body has ended. */
+static enum MHD_Result refuse(struct passage *passage)
+{
+    release(passage);
+    return can_wait_for_body(&passage->exchange) ? MHD_YES : answer_early(passage);
+}
+
+static enum MHD_Result begin(struct passage *passage, const char *method, const char *path)
+{
+    struct exchange *exchange = &passage->exchange;
+    watchdog_set_phase(exchange->connection, PHASE_SERVING);
+    trace_begin(&passage->trace, exchange, method, path);
+    router_find(exchange, method, path);
+    passage->has_entered = !has_failed(exchange) && gate_enter(exchange);
+    if (passage->has_entered && exchange->route->begin)
+        exchange->route->begin(exchange);
+    passage->body_deadline_s = pace_start(exchange->resources->config, monotonic_s());
+    if (!has_failed(exchange))
+        return MHD_YES;
+    if (!header_is(exchange_header(exchange, MHD_HTTP_HEADER_EXPECT), "100-continue"))
+        return refuse(passage);
+    release(passage);
+    return answer(passage);
+}
+
+static void check_pace(struct passage *passage, size_t size)
+{
+    const struct config *config = passage->exchange.resources->config;
+    double now_s = monotonic_s();
+    passage->body_deadline_s = pace_advance(config, passage->body_deadline_s, size, now_s);
+    if (passage->body_deadline_s < now_s)
+        problem_set(&passage->exchange.problem, MHD_HTTP_REQUEST_TIMEOUT, "too_slow",
+                    "the body arrives at less than %" PRIu64 " bytes a second (min_bytes_per_s)",
+                    config->min_bytes_per_s);
+}
+
+static enum MHD_Result receive(struct passage *passage, const char *bytes, size_t size)
+{
+    struct exchange *exchange = &passage->exchange;
+    passage->trace.received_bytes += size;
+    if (passage->was_answered_early)
+        return MHD_YES;
+    check_pace(passage, size);
+    if (!has_failed(exchange) && exchange->route->receive) {
+        double start_s = monotonic_s();
         exchange->route->receive(exchange, bytes, size);
-    /* Frees the disk now, not when the rest of the body has been dropped. */
-    if (has_failed(exchange))
-        end_route(exchange);
+        /* A stalled disk is not the client's fault. */
+        passage->body_deadline_s += monotonic_s() - start_s;
+    }
+    return has_failed(exchange) ? refuse(passage) : MHD_YES;
 }
 
 enum MHD_Result exchange_step(void *resources, struct MHD_Connection *connection, const char *path,
@@ -139,34 +194,35 @@ enum MHD_Result exchange_step(void *resources, struct MHD_Connection *connection
                               size_t *size, void **slot)
 {
     (void)version;
-    struct exchange *exchange = *slot;
-    if (!exchange) {
-        exchange = malloc(sizeof *exchange);
-        if (!exchange)
+    struct passage *passage = *slot;
+    if (!passage) {
+        passage = malloc(sizeof *passage);
+        if (!passage)
             return MHD_NO;
-        *exchange = (struct exchange){
-            .resources = resources, .connection = connection, .http_status = MHD_HTTP_OK};
-        *slot = exchange;
-        return begin(exchange, method, path);
+        *passage = (struct passage){.exchange = {.resources = resources,
+                                                 .connection = connection,
+                                                 .http_status = MHD_HTTP_OK}};
+        *slot = passage;
+        return begin(passage, method, path);
     }
-    if (*size == 0)
-        return answer(exchange);
-    receive(exchange, bytes, *size);
+    size_t received = *size;
     *size = 0;
-    return MHD_YES;
+    if (received)
+        return receive(passage, bytes, received);
+    return passage->was_answered_early ? MHD_NO : answer(passage);
 }
 
 void exchange_completed(void *unused, struct MHD_Connection *connection, void **slot,
                         enum MHD_RequestTerminationCode cause)
 {
     (void)unused;
-    (void)connection;
-    (void)cause;
-    struct exchange *exchange = *slot;
-    if (!exchange)
+    struct passage *passage = *slot;
+    if (!passage)
         return;
-    end_route(exchange);
-    json_decref(exchange->problem.members);
-    free(exchange);
+    release(passage);
+    trace_end(&passage->trace, &passage->exchange, cause == MHD_REQUEST_TERMINATED_COMPLETED_OK);
+    watchdog_set_phase(connection, PHASE_HEADERS);
+    json_decref(passage->exchange.problem.members);
+    free(passage);
     *slot = NULL;
 }

@@ -1,6 +1,7 @@
 #include "server/http/listener.h"
 
 #include <errno.h>
+#include <netinet/in.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
@@ -51,8 +52,25 @@ static int listen_on(const struct addrinfo *info, struct address *bound)
     return -1;
 }
 
-enum status listener_open(const struct address *address, int *fd, struct address *bound,
-                          struct error *err)
+static bool is_loopback(const struct addrinfo *info)
+{
+    if (info->ai_family == AF_INET6)
+        return IN6_IS_ADDR_LOOPBACK(&((const struct sockaddr_in6 *)info->ai_addr)->sin6_addr);
+    in_addr_t address = ntohl(((const struct sockaddr_in *)info->ai_addr)->sin_addr.s_addr);
+    return address >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+}
+
+static bool are_all_loopback(const struct addrinfo *info)
+{
+    for (; info; info = info->ai_next) {
+        if (!is_loopback(info))
+            return false;
+    }
+    return true;
+}
+
+enum status listener_open(const struct address *address, bool loopback_only, int *fd,
+                          struct address *bound, struct error *err)
 {
     char name[300];
     snprintf(name, sizeof name, "%.255s port %s", address->host, address->port);
@@ -61,6 +79,13 @@ enum status listener_open(const struct address *address, int *fd, struct address
     int failure = getaddrinfo(address->host, address->port, &hints, &found);
     if (failure)
         return error_set(err, STATUS_IO, "cannot listen on %s: %s", name, gai_strerror(failure));
+    if (loopback_only && !are_all_loopback(found)) {
+        freeaddrinfo(found);
+        return error_set(err, STATUS_INVALID_OPTION,
+                         "will not listen on %s without a token, since other machines could reach "
+                         "it; set ONNXFUSE_TOKEN or --token-file, or else --allow-unauthenticated",
+                         name);
+    }
 
     /* "localhost" may stand for an IPv6 address that the machine does not have. */
     const struct addrinfo *info = found;

@@ -11,9 +11,11 @@ struct resources {
     const struct config *config;
     struct pool *pool;
     struct queue *queue;
+    struct gate *gate;
 };
 
 #define JOB_ID_BYTES 16
+#define REQUEST_ID_LENGTH_MAX 64
 
 /* One request and its answer. */
 struct exchange {
@@ -25,6 +27,7 @@ struct exchange {
     char job_id[2 * JOB_ID_BYTES + 1]; /* Of the job that the route made, or that the path names. */
     unsigned http_status;              /* Of a response that is no problem. It starts as 200. */
     struct problem problem;            /* Once set, it is the answer, and only `end` is called. */
+    char request_id[REQUEST_ID_LENGTH_MAX + 1];
 };
 
 /* All steps but `respond` are optional. */
@@ -42,6 +45,10 @@ extern const struct route route_inspect;
 extern const struct route route_passes;
 extern const struct route route_health;
 extern const struct route route_openapi;
+extern const struct route route_ready;
+extern const struct route route_metrics;
+extern const struct route route_stats;
+extern const struct route route_preflight;
 extern const struct route *const job_routes[]; /* It ends with NULL. */
 
 static inline const char *exchange_header(const struct exchange *exchange, const char *name)

@@ -2,19 +2,28 @@
 #ifndef SERVER_HTTP_SERVICE_H
 #define SERVER_HTTP_SERVICE_H
 
+#include "server/access/tls.h"
+#include "server/http/gate.h"
 #include "server/http/listener.h"
 #include "server/http/route.h"
+#include "server/http/watchdog.h"
 
 struct service {
     struct address address; /* Where it really listens. */
     struct resources resources;
+    struct gate gate;
+    struct tls tls;
+    struct watchdog *watchdog;
     struct MHD_Daemon *daemon;
 };
 
 MUST_CHECK enum status service_start(struct service *service, const struct config *config,
                                      struct error *err);
 
-/* Closes every connection, which cancels its job, and waits for all threads. */
+/*
+ * Refuses new work and lets running work finish, for up to drain_timeout_s. Then it closes every
+ * connection, which cancels its job, and waits for all threads.
+ */
 void service_stop(struct service *service);
 
 #endif

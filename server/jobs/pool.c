@@ -10,6 +10,8 @@
 #include <uv.h>
 
 #include "server/base/errors.h"
+#include "server/monitor/clock.h"
+#include "server/monitor/metrics.h"
 
 /* Lives on the stack of the thread that waits for it. */
 struct task {
@@ -19,6 +21,7 @@ struct task {
     struct error *err;
     enum status status;
     int done_fd;
+    double queued_s;
 };
 
 /* Only the loop's thread may call uv_queue_work, so other threads leave tasks in an inbox. */
@@ -35,7 +38,13 @@ struct pool {
 static void run_task(uv_work_t *work)
 {
     struct task *task = work->data;
+    const struct job *job = task->job;
+    double start_s = monotonic_s();
+    metrics_job_started(start_s - task->queued_s);
     task->status = job_run(task->job, task->err);
+    bool has_report = !task->status && job->kind == JOB_OPTIMIZE;
+    metrics_job_ended(task->status, monotonic_s() - start_s,
+                      has_report ? result_report(job->result) : NULL);
 }
 
 static void finish_task(uv_work_t *work, int uv_status)
@@ -134,6 +143,8 @@ enum status pool_run(struct pool *pool, struct job *job, int client_socket, stru
     if (task.done_fd < 0)
         return error_from_errno(err, "queue the job");
     task.work.data = &task;
+    task.queued_s = monotonic_s();
+    metrics_job_queued();
     submit(pool, &task);
     await(&task, client_socket);
     close(task.done_fd);

@@ -1,15 +1,52 @@
 #include "server/monitor/log.h"
 
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "optimizer/base/status.h"
+
+static const char *const level_names[] = {"error", "info", "debug"};
+static enum log_level most_verbose = LOG_LEVEL_INFO;
+
+void log_set_level(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(level_names); i++) {
+        if (strcmp(name, level_names[i]) == 0)
+            most_verbose = (enum log_level)i;
+    }
+}
+
+static json_t *time_to_json(void)
+{
+    struct timespec now;
+    struct tm utc;
+    char seconds[32];
+    clock_gettime(CLOCK_REALTIME, &now);
+    strftime(seconds, sizeof seconds, "%Y-%m-%dT%H:%M:%S", gmtime_r(&now.tv_sec, &utc));
+    return json_sprintf("%s.%03ldZ", seconds, now.tv_nsec / 1000000);
+}
+
+static void print_line(const json_t *line)
+{
+    /* As ASCII, no name from a request can steer the terminal that shows the log. */
+    char *text = json_dumps(line, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(10));
+    if (!text)
+        return;
+    size_t length = strlen(text);
+    text[length] = '\n';
+    fwrite(text, 1, length + 1, stderr);
+    free(text);
+}
+
 void log_event(enum log_level level, const char *event, json_t *fields)
 {
-    static const char *const levels[] = {"error", "info", "debug"};
-    json_t *line = json_pack("{ss ss}", "level", levels[level], "event", event);
-    if (fields)
-        json_object_update(line, fields);
-    flockfile(stderr);
-    json_dumpf(line, stderr, JSON_COMPACT);
-    fputc('\n', stderr);
-    funlockfile(stderr);
-    json_decref(line);
+    if (level <= most_verbose) {
+        json_t *line = json_pack("{so ss ss}", "time", time_to_json(), "level", level_names[level],
+                                 "event", event);
+        json_object_update_missing(line, fields);
+        print_line(line);
+        json_decref(line);
+    }
     json_decref(fields);
 }

@@ -6,6 +6,9 @@
 
 enum log_level { LOG_LEVEL_ERROR, LOG_LEVEL_INFO, LOG_LEVEL_DEBUG };
 
+/* Takes "error", "info" or "debug". Call it before any thread starts. */
+void log_set_level(const char *name);
+
 /* Takes the reference to `fields`, an object or NULL. Any thread may call it. */
 void log_event(enum log_level level, const char *event, json_t *fields);
 
