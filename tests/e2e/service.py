@@ -1,6 +1,7 @@
 """Runs the program as a command, or as a service on a free loopback port."""
 
 import json
+import re
 import signal
 import socket
 import subprocess
@@ -68,6 +69,12 @@ class Service:
         address = urlsplit(self.url)
         return socket.create_connection((address.hostname, address.port), HANG_TIMEOUT_S)
 
+    def metrics(self) -> dict[str, float]:
+        """Keyed by the name, without its prefix, and the labels as they are printed."""
+        lines = self.request("GET", "/metrics").text.splitlines()
+        samples = (line.rpartition(" ") for line in lines if not line.startswith("#"))
+        return {name.removeprefix("onnxfuse_"): float(value) for name, _, value in samples}
+
     def open_uploads(self) -> int:
         """Uploads have no names, so only the descriptors show them."""
         count = 0
@@ -87,7 +94,7 @@ def serving(data_dir: Path, *args: str, **options: Any) -> Iterator[Service]:
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options) as process:
         try:
             announcement = process.stdout.readline()
-            assert announcement.startswith("onnxfuse listening on http://127.0.0.1:")
+            assert re.match(r"onnxfuse listening on https?://127\.0\.0\.1:", announcement)
             yield Service(process, announcement.split()[-1], data_dir.resolve())
             process.send_signal(signal.SIGTERM)
             # In a sanitized build this is also the check for leaks.

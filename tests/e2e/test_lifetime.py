@@ -67,7 +67,11 @@ def test_memory_does_not_follow_the_weights(tmp_path, large_model):
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_signal_stops_a_busy_service(tmp_path, large_model, stop):
-    with serving(tmp_path) as service, service.connect() as sender, service.connect() as receiver:
+    with (
+        serving(tmp_path, "--drain-timeout-s", "1") as service,
+        service.connect() as sender,
+        service.connect() as receiver,
+    ):
         start_upload(sender, len(GELU), GELU[:10])
         start_upload(receiver, len(large_model), large_model)
         wait_until(lambda: service.open_uploads() == 2)

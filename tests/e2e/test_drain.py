@@ -1,0 +1,46 @@
+"""SIGTERM lets running work finish."""
+
+import signal
+
+from tests.e2e.models import FUSED_OPS, GELU, op_types
+from tests.e2e.service import detail, serving, wait_until
+from tests.e2e.wire import is_closed, read_answer, read_log, upload_head
+from tests.support.program import HANG_TIMEOUT_S
+
+
+def stop_during_upload(service, client):
+    client.sendall(upload_head(len(GELU)) + GELU[:10])
+    wait_until(service.open_uploads)
+    service.process.send_signal(signal.SIGTERM)
+
+
+def test_running_work_finishes_and_new_work_is_refused(tmp_path):
+    with (
+        (tmp_path / "log").open("w") as log,
+        serving(tmp_path / "data", "--drain-timeout-s", "600", stderr=log) as service,
+        service.connect() as client,
+    ):
+        assert service.request("GET", "/readyz").json() == {"status": "ready"}
+        stop_during_upload(service, client)
+        wait_until(lambda: service.metrics()["draining"])
+        assert detail(service.request("GET", "/readyz"), 503, "shutting_down")
+        assert detail(service.optimize(), 503, "shutting_down")
+        assert service.request("GET", "/healthz").status_code == 200
+
+        client.sendall(GELU[10:])
+        assert op_types(read_answer(client)[1]) == FUSED_OPS
+        # The connection is still open, but an idle one holds nothing up.
+        assert service.process.wait(HANG_TIMEOUT_S) == 0
+    assert read_log(tmp_path / "log", "stopped")[0]["drained"]
+
+
+def test_drain_has_a_limit(tmp_path):
+    with (
+        (tmp_path / "log").open("w") as log,
+        serving(tmp_path / "data", "--drain-timeout-s", "1", stderr=log) as service,
+        service.connect() as client,
+    ):
+        stop_during_upload(service, client)
+        assert is_closed(client)
+        assert service.process.wait(HANG_TIMEOUT_S) == 0
+    assert not read_log(tmp_path / "log", "stopped")[0]["drained"]
