@@ -22,7 +22,7 @@ def _check_schema(instance: Any, schema: dict[str, Any]) -> None:
 def check_response(response: requests.Response) -> None:
     operations = CONTRACT["paths"].get(urlsplit(response.url).path)
     operation = (operations or {}).get(response.request.method.lower())
-    media_type = response.headers["Content-Type"]
+    media_type = response.headers["Content-Type"].partition(";")[0]
     if operation is None:
         assert response.status_code == (405 if operations else 404)
         assert media_type == "application/problem+json"
@@ -34,12 +34,15 @@ def check_response(response: requests.Response) -> None:
     if media_type.endswith("json"):
         _check_schema(response.json(), content["schema"])
     for name, header in promised.get("headers", {}).items():
-        _check_header(response.headers[name], _resolve(header))
+        if name in response.headers or _resolve(header).get("required"):
+            _check_header(response.headers[name], _resolve(header))
 
 
 def _check_header(value: str, header: dict[str, Any]) -> None:
     if "content" in header:
         _check_schema(json.loads(value), header["content"]["application/json"]["schema"])
+    elif header["schema"].get("type") == "integer":
+        _check_schema(int(value), header["schema"])
     else:
         _check_schema(value, header["schema"])
 

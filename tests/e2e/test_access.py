@@ -9,9 +9,7 @@ from tests.e2e.models import GELU
 from tests.e2e.service import counts, detail, run, serving
 
 DASHBOARD = "https://dash.example"
-TOKEN_FILE = (
-    "# A comment.\n\nfile-all\r\nfile-read read\n  file-write\twrite\nfile-both read,write"
-)
+TOKEN_FILE = "# A comment.\n\nfile-all\r\nfile-read read\n  file-write\twrite\nfile-both read,write"
 
 
 def bearer(token):
