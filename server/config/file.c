@@ -23,6 +23,18 @@ static char *fail(struct reading *reading, const char *message)
     return NULL;
 }
 
+/* CRLF and a lone CR both read as a line feed. */
+static int next_byte(FILE *file)
+{
+    int c = getc(file);
+    if (c != '\r')
+        return c;
+    c = getc(file);
+    if (c != '\n')
+        ungetc(c, file);
+    return '\n';
+}
+
 /*
  * Gives inih one line, without its indentation and its comment. Left to itself, inih would read an
  * indented key as more of the value above, and the rest of a long line as a line of its own.
@@ -30,14 +42,14 @@ static char *fail(struct reading *reading, const char *message)
 static char *next_line(char *line, int size, void *context)
 {
     struct reading *reading = context;
-    int c = reading->failure.status ? EOF : getc(reading->file);
+    int c = reading->failure.status ? EOF : next_byte(reading->file);
     if (c == EOF)
         return NULL;
     reading->line_number++;
 
     int length = 0;
     bool in_comment = false;
-    for (int previous = ' '; c != EOF && c != '\n'; previous = c, c = getc(reading->file)) {
+    for (int previous = ' '; c != EOF && c != '\n'; previous = c, c = next_byte(reading->file)) {
         if (c == '\0')
             return fail(reading, "it holds NUL bytes, as UTF-16 does; save the file as UTF-8");
         in_comment |= (c == '#' || c == ';') && (length == 0 || isspace(previous));

@@ -64,10 +64,11 @@ static enum status set_switch(const struct key *key, const char *text, bool *val
 
 static enum status set_log_level(const char *text, const char **level, struct error *err)
 {
-    struct names names = {.kind = "log level", .items = {"error", "info", "debug"}, .count = 3};
+    struct names names = {.items = {"error", "info", "debug"}, .count = 3};
     size_t index;
-    if (names_find(&names, text, &index, err))
-        return err->status;
+    if (names_nearest(&names, text, &index) > 0)
+        return error_set(err, STATUS_INVALID_OPTION,
+                         "log_level takes error, info or debug, not \"%.64s\"", text);
     *level = names.items[index];
     return STATUS_OK;
 }

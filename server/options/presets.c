@@ -7,7 +7,7 @@
 #include "server/options/value.h"
 
 #define PRESET_NAME_LENGTH_MAX 32
-#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789_-"
+#define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-"
 
 struct selection {
     uint64_t added, removed;
@@ -102,7 +102,7 @@ static enum status find_slot(const char *name, size_t *slot, struct error *err)
     if (!isalpha((unsigned char)name[0]) || strspn(name, NAME_CHARACTERS) != length ||
         length > PRESET_NAME_LENGTH_MAX)
         return error_set(err, STATUS_INVALID_OPTION,
-                         "a preset's name is a lower-case letter and up to %d more letters, "
+                         "a preset's name is a letter and up to %d more letters, "
                          "digits, _ or -, not \"%.64s\"",
                          PRESET_NAME_LENGTH_MAX - 1, name);
     struct names names = list_names();

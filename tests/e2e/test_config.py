@@ -128,7 +128,8 @@ def test_bad_size(text):
     assert "max_upload_bytes takes a size such as" in refusal(f"--max-upload-bytes={text}")
 
 
-def test_file_as_people_write_it(config):
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_file_as_people_write_it(config, line_end):
     lines = [
         "\ufeff# " + "a long comment " * 100,
         "[Service]",
@@ -138,7 +139,7 @@ def test_file_as_people_write_it(config):
         'cors_origins = ["https://a.example", "http://[::1]:3000"]',
         "cors_origins = https://b.example",
     ]
-    assert settings(config("\r\n".join(lines))) == settings() | {
+    assert settings(config(line_end.join(lines))) == settings() | {
         "max_nodes": "5",
         "workers": "3",
         "data_dir": "/srv/my models",
@@ -149,7 +150,7 @@ def test_file_as_people_write_it(config):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("\n# x\nmax_node = 5", 'my.ini:3: unknown key "max_node"; did you mean "max_nodes"?'),
+        ("\r\n# x\r\nmax_node = 5", 'my.ini:3: unknown key "max_node"; did you mean "max_nodes"?'),
         ("workers = 1\nworkers = 2", "my.ini:2: workers is set twice"),
         ("workers\nmax_node = 5", "my.ini:1: expected KEY = VALUE"),
         ("[preset]\na = gelu", 'did you mean "presets"?'),
@@ -157,7 +158,7 @@ def test_file_as_people_write_it(config):
         ('data_dir = "/a #b"', "lacks its closing quote"),
         ("data_dir = ~/jobs", "write the whole path"),
         ("allow_unauthenticated = maybe", "takes true or false"),
-        ("log_level = verbose", "choose from error, info, debug"),
+        ("log_level = verbose", "takes error, info or debug"),
         ("\ncors_origins = " + "a," * 150, "my.ini:2: the line is too long"),
         ("workers = 1".encode("utf-16"), "save the file as UTF-8"),
         ("[presets]\nmine = gleu", 'my.ini:2: unknown pass "gleu"; did you mean "gelu"?'),
