@@ -13,6 +13,8 @@ set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_C_FLAGS_RELEASE "-O2 -DNDEBUG")
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+# Packaging takes the program as it was built, and does not build the tests first.
+set(CMAKE_SKIP_INSTALL_ALL_DEPENDENCY ON)
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
@@ -32,6 +34,10 @@ add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Werror)
 
 add_subdirectory(optimizer)
 add_subdirectory(server)
+add_subdirectory(packaging)
 
-add_subdirectory(tests/unit)
-add_subdirectory(tests/shapes)
+# The image is built from a tree without them.
+if(IS_DIRECTORY ${PROJECT_SOURCE_DIR}/tests)
+  add_subdirectory(tests/unit)
+  add_subdirectory(tests/shapes)
+endif()

@@ -1,6 +1,7 @@
 # Entry points for Debian and Ubuntu. Each target first installs what it needs and is missing.
 #
 #   make run       build, then serve on LISTEN
+#   make deb       the Debian package, in build/
 #   make test      every test, against the release build (ARGS go to pytest)
 #   make sanitize  every test, under ASan and UBSan, validating the graph after each pass
 #   make lint      clang-format, clang-tidy, ruff and mypy
@@ -14,6 +15,7 @@ JOBS ?= $(shell nproc)
 BUILD_PACKAGES := gcc libc6-dev cmake pkg-config libmicrohttpd-dev libjansson-dev \
                   libprotobuf-c-dev protobuf-c-compiler libuv1-dev libsqlite3-dev \
                   libarchive-dev libinih-dev curl
+DEB_PACKAGES := dpkg-dev file
 TEST_PACKAGES := libcriterion-dev openssl prometheus
 LINT_PACKAGES := clang-format clang-tidy
 
@@ -37,7 +39,8 @@ endef
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: build run test sanitize lint format bench survey clean build-tools test-tools lint-tools
+.PHONY: build run deb test sanitize lint format bench survey clean
+.PHONY: build-tools package-tools test-tools lint-tools
 
 build: build-tools
 	$(call compile,build)
@@ -46,6 +49,9 @@ run: build
 	@printf '\nTry it from another terminal:\n  %s\n\n' \
 	  "curl -F 'model=@$(CURDIR)/examples/sample.onnx' -D - -o fused.onnx http://$(LISTEN)/optimize"
 	@build/onnxfuse serve --listen $(LISTEN) $(ARGS)
+
+deb: package-tools build
+	cpack --config build/CPackConfig.cmake
 
 test: test-tools build
 	$(call run_tests,build)
@@ -78,7 +84,10 @@ clean:
 build-tools:
 	@scripts/install-packages $(BUILD_PACKAGES)
 
-test-tools: build-tools
+package-tools: build-tools
+	@scripts/install-packages $(DEB_PACKAGES)
+
+test-tools: package-tools
 	@scripts/install-packages $(TEST_PACKAGES)
 	@scripts/make-venv
 

@@ -16,3 +16,4 @@ target_compile_definitions(server_lib PUBLIC ONNXFUSE_VERSION="${PROJECT_VERSION
 
 add_executable(onnxfuse main.c)
 target_link_libraries(onnxfuse PRIVATE server_lib)
+target_link_options(onnxfuse PRIVATE LINKER:-z,relro,-z,now)

@@ -1,0 +1,28 @@
+# ONNXFUSE_TOKEN=... docker compose -f docker/compose.yaml up --detach
+name: onnxfuse
+
+services:
+  onnxfuse:
+    build:
+      context: ..
+      dockerfile: docker/Dockerfile
+    environment:
+      ONNXFUSE_TOKEN: ${ONNXFUSE_TOKEN:?set it to a secret, such as the output of openssl rand -hex 32}
+    ports:
+      # Drop the address to let other machines in.
+      - 127.0.0.1:8080:8080
+    volumes:
+      - jobs:/var/lib/onnxfuse
+    restart: unless-stopped
+    # Longer than drain_timeout_s; Docker's default of 10 s would cut running jobs short.
+    stop_grace_period: 40s
+    read_only: true
+    tmpfs:
+      - /tmp
+    cap_drop:
+      - ALL
+    security_opt:
+      - no-new-privileges:true
+
+volumes:
+  jobs:
