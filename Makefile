@@ -14,7 +14,7 @@ JOBS ?= $(shell nproc)
 
 BUILD_PACKAGES := gcc libc6-dev cmake pkg-config libmicrohttpd-dev libjansson-dev \
                   libprotobuf-c-dev protobuf-c-compiler libuv1-dev libsqlite3-dev \
-                  libarchive-dev libinih-dev curl
+                  libarchive-dev libinih-dev libgnutls28-dev curl
 DEB_PACKAGES := dpkg-dev file
 TEST_PACKAGES := libcriterion-dev openssl prometheus
 LINT_PACKAGES := clang-format clang-tidy
