@@ -3,6 +3,7 @@
 import gzip
 import http.client
 import io
+import os
 import shutil
 import statistics
 import subprocess
@@ -90,11 +91,13 @@ def huge_model(setting: Setting) -> str:
     return markdown.table([*header, "At most 64 MB, and equal"], [row])
 
 
-def crowd_outcomes(server: Server) -> Counter[str]:
+def crowd_outcomes(server: Server, started: threading.Event, niceness: int) -> Counter[str]:
     """Each client has a model of its own, so that an answer to another's request is wrong."""
     models = [service_model.in_one_file(4, 256, seed) for seed in range(CLIENTS)]
     answers = [exchange(server, "/optimize", model) for model in models]
     together = threading.Barrier(CLIENTS, timeout=TIMEOUT_SECONDS)
+    os.nice(niceness)
+    started.set()
 
     def outcome(client: int) -> str:
         together.wait()
@@ -117,20 +120,33 @@ def time_probe(server: Server) -> float:
     return time.perf_counter() - start
 
 
-def crowd(setting: Setting) -> str:
+def crowd_row(setting: Setting, niceness: int) -> list[str]:
     # The clients get a process of their own, or the probe would be timing Python's lock.
-    with fresh_service(setting) as server, ProcessPoolExecutor(1, get_context("spawn")) as other:
-        running = other.submit(crowd_outcomes, server)
+    spawn = get_context("spawn")
+    with (
+        fresh_service(setting) as server,
+        spawn.Manager() as manager,
+        ProcessPoolExecutor(1, spawn) as other,
+    ):
+        started = manager.Event()
+        running = other.submit(crowd_outcomes, server, started, niceness)
+        started.wait(TIMEOUT_SECONDS)
         probes = []
         while not running.done():
             probes.append(time_probe(server) * 1000)
             time.sleep(0.01)
         outcomes, peak = running.result(), server.peak_bytes()
-    header = ["Clients", "Correct", "429", "Other", "/healthz ms, median", "Slowest", "Peak MB"]
-    row = [str(CLIENTS), *(str(outcomes[key]) for key in ("correct", "429", "other"))]
+    row = [f"{CLIENTS}, at nice {niceness}"]
+    row += [str(outcomes[key]) for key in ("correct", "429", "other")]
     row += [f"{statistics.median(probes):.1f}", f"{max(probes):.1f}", markdown.megabytes(peak)]
-    is_met = not outcomes["other"] and max(probes) <= 50
-    return markdown.table([*header, "All answered, within 50 ms"], [[*row, verdict(is_met)]])
+    return [*row, verdict(not outcomes["other"] and max(probes) <= 50)]
+
+
+def crowd(setting: Setting) -> str:
+    """Clients on this machine either take processors from the service, or yield and press less."""
+    header = ["Clients", "Correct", "429", "Other", "/healthz ms, median", "Slowest", "Peak MB"]
+    rows = [crowd_row(setting, niceness) for niceness in (0, 19)]
+    return markdown.table([*header, "All answered, within 50 ms"], rows)
 
 
 def tar_of(model: bytes) -> bytes:
