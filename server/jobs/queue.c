@@ -1,28 +1,146 @@
 #include "server/jobs/queue.h"
 
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "server/base/errors.h"
+#include "server/jobs/fingerprint.h"
+#include "server/jobs/recorder.h"
+#include "server/jobs/retention.h"
+#include "server/json/options.h"
+#include "server/store/local.h"
+
+struct queue {
+    struct store *store;
+    struct recorder *recorder;
+    struct retention *retention;
+    struct runners *runners;
+};
+
 enum status queue_start(const struct config *config, struct pool *pool, struct queue **queue,
                         struct error *err)
 {
-    (void)config, (void)pool, (void)err;
-    *queue = NULL;
+    struct queue *created = calloc(1, sizeof *created);
+    if (!created)
+        return error_no_memory(err);
+    if (local_store_create(config->data_dir, &created->store, err) ||
+        recorder_create(created->store, &created->recorder, err) ||
+        retention_create(config, created->store, &created->retention, err) ||
+        runners_create(config, pool, created->store, &created->runners, err)) {
+        queue_destroy(created);
+        return err->status;
+    }
+    *queue = created;
     return STATUS_OK;
 }
+
+/* The model, and then its data files. NULL when out of memory. */
+static struct store_input *list_inputs(const struct job *job, size_t *count)
+{
+    struct store_input unused;
+    *count = 1;
+    while (data_files_at(&job->data, *count - 1, &unused.name, &unused.fd))
+        ++*count;
+    struct store_input *inputs = calloc(*count, sizeof *inputs);
+    if (!inputs)
+        return NULL;
+    inputs[0] = (struct store_input){"", job->model_fd};
+    for (size_t i = 1; i < *count; i++)
+        data_files_at(&job->data, i - 1, &inputs[i].name, &inputs[i].fd);
+    return inputs;
+}
+
+static enum status add_once(struct store *store, const struct store_submission *submission,
+                            struct record *stored, struct error *err)
+{
+    /* `add` would notice too, but only after it has synced the files. */
+    if (submission->key && store->ops->find_key(store, submission->key, stored, err))
+        return err->status;
+    return record_exists(stored) ? STATUS_OK : store->ops->add(store, submission, stored, err);
+}
+
+enum status queue_submit(struct queue *queue, const char *id, const char *key,
+                         const struct job *job, struct record *stored, bool *is_other_request,
+                         struct error *err)
+{
+    struct record record = {.source = SOURCE_JOBS,
+                            .created_ms = record_now_ms(),
+                            .options = options_to_json(&job->options)};
+    snprintf(record.id, sizeof record.id, "%s", id);
+    size_t input_count;
+    struct store_input *inputs = list_inputs(job, &input_count);
+    struct store_submission submission = {&record, key, inputs, input_count};
+    *stored = (struct record){0};
+
+    enum status status = inputs && record.options ? STATUS_OK : error_no_memory(err);
+    if (!status && key)
+        status = fingerprint_take(&submission, &record.fingerprint, err);
+    if (!status)
+        status = add_once(queue->store, &submission, stored, err);
+    if (!status)
+        runners_wake(queue->runners);
+    *is_other_request = stored->fingerprint != record.fingerprint;
+    free(inputs);
+    record_fini(&record);
+    return status;
+}
+
+enum status queue_cancel(struct queue *queue, const char *id, struct record *record,
+                         struct error *err)
+{
+    enum status status = queue->store->ops->cancel(queue->store, id, record, err);
+    if (record_exists(record))
+        runners_interrupt(queue->runners, id);
+    return status;
+}
+
+struct store *queue_store(struct queue *queue)
+{
+    recorder_flush(queue->recorder);
+    return queue->store;
+}
+
+struct runners *queue_runners(struct queue *queue)
+{
+    return queue->runners;
+}
+
 void queue_record(struct queue *queue, const char *id, const struct job *job,
                   const struct error *failure)
 {
-    (void)queue, (void)id, (void)job, (void)failure;
+    recorder_add(queue->recorder, id, job, failure);
 }
+
 enum status queue_totals(struct queue *queue, struct queue_totals *totals, struct error *err)
 {
-    (void)queue, (void)err;
-    *totals = (struct queue_totals){0};
+    struct store *store = queue_store(queue);
+    struct store_totals stored;
+    if (store->ops->totals(store, &stored, err))
+        return err->status;
+    *totals = (struct queue_totals){.queued = stored.jobs[STATE_QUEUED],
+                                    .running = stored.jobs[STATE_RUNNING],
+                                    .succeeded = stored.jobs[STATE_SUCCEEDED],
+                                    .failed = stored.jobs[STATE_FAILED],
+                                    .cancelled = stored.jobs[STATE_CANCELLED]};
+    for (size_t state = 0; state < STATE_COUNT; state++)
+        totals->stored_bytes += stored.bytes[state];
     return STATUS_OK;
 }
+
 void queue_close(struct queue *queue)
 {
-    (void)queue;
+    runners_close(queue->runners);
 }
+
 void queue_destroy(struct queue *queue)
 {
-    (void)queue;
+    if (queue->runners)
+        runners_destroy(queue->runners);
+    if (queue->retention)
+        retention_destroy(queue->retention);
+    if (queue->recorder)
+        recorder_destroy(queue->recorder);
+    if (queue->store)
+        queue->store->ops->destroy(queue->store);
+    free(queue);
 }

@@ -4,6 +4,8 @@
 
 #include "server/config/config.h"
 #include "server/jobs/pool.h"
+#include "server/jobs/runners.h"
+#include "server/store/store.h"
 
 struct queue;
 
@@ -14,6 +16,23 @@ struct queue_totals {
 /* Takes the data folder for this process alone, and resumes the jobs in it. */
 MUST_CHECK enum status queue_start(const struct config *config, struct pool *pool,
                                    struct queue **queue, struct error *err);
+
+/*
+ * Stores a job durably, and fills `stored`. If a job already has the idempotency key, `stored` is
+ * that one instead, and `is_other_request` says whether it was asked to do something else.
+ */
+MUST_CHECK enum status queue_submit(struct queue *queue, const char *id, const char *key,
+                                    const struct job *job, struct record *stored,
+                                    bool *is_other_request, struct error *err);
+
+/* Fills the record only if the job had not ended. */
+MUST_CHECK enum status queue_cancel(struct queue *queue, const char *id, struct record *record,
+                                    struct error *err);
+
+/* For looking at jobs. It has every one that queue_record was given before this call. */
+struct store *queue_store(struct queue *queue);
+
+struct runners *queue_runners(struct queue *queue);
 
 /* Keeps the outcome of a job that ran for /optimize, without its model. `failure` may be NULL. */
 void queue_record(struct queue *queue, const char *id, const struct job *job,

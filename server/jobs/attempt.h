@@ -1,0 +1,20 @@
+/* One run of a stored job, from its inputs in the store to its result there. */
+#ifndef SERVER_JOBS_ATTEMPT_H
+#define SERVER_JOBS_ATTEMPT_H
+
+#include "server/jobs/pool.h"
+#include "server/store/store.h"
+
+struct attempt {
+    const struct config *config;
+    struct pool *pool;
+    struct store *store;
+    struct record record; /* As claimed. */
+    struct job job;
+    int64_t delay_ms; /* Before the next attempt, if this one did not end the job. */
+};
+
+/* False if the job has not ended, because it was interrupted or its end could not be stored. */
+bool attempt_run(struct attempt *attempt);
+
+#endif

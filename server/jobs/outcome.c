@@ -1,0 +1,53 @@
+#include "server/jobs/outcome.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "server/base/text.h"
+#include "server/jobs/require.h"
+#include "server/json/print.h"
+#include "server/json/report.h"
+#include "server/monitor/log.h"
+
+json_t *outcome_error(const struct error *failure)
+{
+    return json_pack("{ss so}", "code", status_code(failure->status), "detail",
+                     text_to_json(failure->message));
+}
+
+static char *report_text(const struct report *report)
+{
+    size_t size;
+    char *bytes = json_print_take(report_to_json(report), &size);
+    char *text = bytes ? strndup(bytes, size) : NULL;
+    free(bytes);
+    return text;
+}
+
+char *outcome_describe(struct record *record, const struct job *job, const struct error *failure)
+{
+    const struct report *report = job->result ? result_report(job->result) : NULL;
+    struct error unmet;
+    if (!failure && report && require_check(report, &unmet))
+        failure = &unmet;
+
+    record->finished_ms = record_now_ms();
+    record->state = failure ? STATE_FAILED : STATE_SUCCEEDED;
+    if (failure && failure->status == STATUS_CANCELLED)
+        record->state = STATE_CANCELLED;
+    else if (failure)
+        record->error = outcome_error(failure);
+    if (!report)
+        return NULL;
+    if (failure && failure->status == STATUS_REQUIREMENT)
+        json_object_update_new(record->error, report_shortfalls_to_json(report));
+    record->counters = report_counters_to_json(report);
+    return report_text(report);
+}
+
+void outcome_log_trouble(const char *id, const struct error *err)
+{
+    log_event(LOG_LEVEL_ERROR, "store_failed",
+              json_pack("{ss* ss so}", "job_id", id, "code", status_code(err->status), "detail",
+                        text_to_json(err->message)));
+}

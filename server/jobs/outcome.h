@@ -1,0 +1,20 @@
+/* How a job's end is written into its record. */
+#ifndef SERVER_JOBS_OUTCOME_H
+#define SERVER_JOBS_OUTCOME_H
+
+#include "server/jobs/job.h"
+#include "server/store/record.h"
+
+/*
+ * Sets the state, the end time, the counters and the error. `failure` may be NULL. Returns the
+ * report's text, which the caller frees, or NULL if the job has none.
+ */
+char *outcome_describe(struct record *record, const struct job *job, const struct error *failure);
+
+/* A record's `error`. */
+json_t *outcome_error(const struct error *failure);
+
+/* Logs a failure of the store that no client is there to hear of. `id` may be NULL. */
+void outcome_log_trouble(const char *id, const struct error *err);
+
+#endif

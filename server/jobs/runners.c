@@ -1,0 +1,232 @@
+#include "server/jobs/runners.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "server/base/errors.h"
+#include "server/jobs/attempt.h"
+#include "server/jobs/outcome.h"
+#include "server/jobs/waiting.h"
+
+/* Nobody announces that a postponed job is due, or that the store works again. */
+#define RETRY_S 1
+
+#define PROGRESS_INTERVAL_MS 100
+
+struct runner {
+    struct runners *all;
+    pthread_t thread;
+    struct attempt attempt;
+    /* The lock guards these. While is_busy, others may read the attempt's id and cancel its job. */
+    bool is_busy;
+    struct job_progress progress;
+    int64_t announced_ms;
+};
+
+struct runners {
+    pthread_mutex_t lock; /* Guards what follows. */
+    pthread_cond_t work, news;
+    uint64_t news_count;
+    bool is_closed, is_stopping;
+    bool has_suspect; /* A job that saw a crash runs alone, so that it takes no other with it. */
+    size_t count;
+    struct runner items[];
+};
+
+/* With the lock held. */
+static void announce(struct runners *all)
+{
+    all->news_count++;
+    pthread_cond_broadcast(&all->news);
+}
+
+static void note_progress(void *context, const char *step, uint64_t done, uint64_t total)
+{
+    struct runner *runner = context;
+    int64_t now_ms = record_now_ms();
+    pthread_mutex_lock(&runner->all->lock);
+    runner->progress = (struct job_progress){.done = done, .total = total};
+    snprintf(runner->progress.step, sizeof runner->progress.step, "%s", step);
+    if (llabs(now_ms - runner->announced_ms) >= PROGRESS_INTERVAL_MS) {
+        runner->announced_ms = now_ms;
+        announce(runner->all);
+    }
+    pthread_mutex_unlock(&runner->all->lock);
+}
+
+/* With the lock held, so that a cancellation cannot slip in between the claim and is_busy. */
+static void try_claim(struct runner *runner)
+{
+    struct attempt *attempt = &runner->attempt;
+    struct error err;
+    if (attempt->store->ops->claim(attempt->store, &attempt->record, &err))
+        outcome_log_trouble(NULL, &err);
+    if (!record_exists(&attempt->record))
+        return;
+    job_init(&attempt->job);
+    attempt->job.progress = note_progress;
+    attempt->job.progress_context = runner;
+    runner->is_busy = true;
+    runner->progress = (struct job_progress){0};
+    runner->all->has_suspect = attempt->record.crashes > 0;
+    announce(runner->all);
+    pthread_cond_signal(&runner->all->work); /* There may be more. */
+}
+
+static bool await_job(struct runner *runner)
+{
+    struct runners *all = runner->all;
+    pthread_mutex_lock(&all->lock);
+    while (!all->is_closed) {
+        if (!all->has_suspect)
+            try_claim(runner);
+        if (runner->is_busy)
+            break;
+        wait_before(&all->work, &all->lock, deadline_after(RETRY_S));
+    }
+    pthread_mutex_unlock(&all->lock);
+    return runner->is_busy;
+}
+
+/* False if the service is stopping. */
+static bool pause_before_retry(struct runners *all)
+{
+    struct timespec deadline = deadline_after(RETRY_S);
+    pthread_mutex_lock(&all->lock);
+    for (bool is_early = true; is_early && !all->is_stopping;)
+        is_early = wait_before(&all->news, &all->lock, deadline);
+    bool goes_on = !all->is_stopping;
+    pthread_mutex_unlock(&all->lock);
+    return goes_on;
+}
+
+/* It insists, because a job that is left as running would wait for the next start. */
+static void queue_again(struct runner *runner)
+{
+    const struct attempt *attempt = &runner->attempt;
+    struct error err;
+    while (
+        attempt->store->ops->release(attempt->store, &attempt->record, attempt->delay_ms, &err)) {
+        outcome_log_trouble(attempt->record.id, &err);
+        if (!pause_before_retry(runner->all))
+            return;
+    }
+}
+
+static void *run_jobs(void *context)
+{
+    struct runner *runner = context;
+    struct runners *all = runner->all;
+    while (await_job(runner)) {
+        bool is_suspect = runner->attempt.record.crashes > 0;
+        if (!attempt_run(&runner->attempt))
+            queue_again(runner);
+        pthread_mutex_lock(&all->lock);
+        runner->is_busy = false;
+        if (is_suspect)
+            all->has_suspect = false;
+        announce(all);
+        pthread_mutex_unlock(&all->lock);
+        job_fini(&runner->attempt.job);
+        record_fini(&runner->attempt.record);
+    }
+    return NULL;
+}
+
+enum status runners_create(const struct config *config, struct pool *pool, struct store *store,
+                           struct runners **runners, struct error *err)
+{
+    struct runners *all = malloc(sizeof *all + config->workers * sizeof all->items[0]);
+    if (!all)
+        return error_no_memory(err);
+    *all = (struct runners){.lock = PTHREAD_MUTEX_INITIALIZER,
+                            .work = PTHREAD_COND_INITIALIZER,
+                            .news = PTHREAD_COND_INITIALIZER,
+                            .news_count = 1};
+    for (; all->count < config->workers; all->count++) {
+        struct runner *runner = &all->items[all->count];
+        *runner = (struct runner){.all = all,
+                                  .attempt = {.config = config, .pool = pool, .store = store}};
+        if (thread_start(&runner->thread, run_jobs, runner, err)) {
+            runners_destroy(all);
+            return err->status;
+        }
+    }
+    *runners = all;
+    return STATUS_OK;
+}
+
+void runners_wake(struct runners *runners)
+{
+    pthread_mutex_lock(&runners->lock);
+    pthread_cond_signal(&runners->work);
+    pthread_mutex_unlock(&runners->lock);
+}
+
+/* With the lock held. */
+static struct runner *find_runner(struct runners *all, const char *id)
+{
+    for (size_t i = 0; i < all->count; i++) {
+        if (all->items[i].is_busy && strcmp(all->items[i].attempt.record.id, id) == 0)
+            return &all->items[i];
+    }
+    return NULL;
+}
+
+void runners_interrupt(struct runners *runners, const char *id)
+{
+    pthread_mutex_lock(&runners->lock);
+    struct runner *runner = find_runner(runners, id);
+    if (runner)
+        atomic_store(&runner->attempt.job.cancel, true);
+    announce(runners);
+    pthread_mutex_unlock(&runners->lock);
+}
+
+struct job_progress runners_progress(struct runners *runners, const char *id)
+{
+    pthread_mutex_lock(&runners->lock);
+    const struct runner *runner = find_runner(runners, id);
+    struct job_progress progress = runner ? runner->progress : (struct job_progress){0};
+    pthread_mutex_unlock(&runners->lock);
+    return progress;
+}
+
+enum news runners_await_news(struct runners *runners, uint64_t *seen, struct timespec deadline)
+{
+    pthread_mutex_lock(&runners->lock);
+    for (bool is_early = true; is_early && !runners->is_closed && *seen == runners->news_count;)
+        is_early = wait_before(&runners->news, &runners->lock, deadline);
+    enum news news = *seen == runners->news_count ? NEWS_NONE : NEWS_SOME;
+    if (runners->is_closed && *seen)
+        news = NEWS_CLOSED;
+    *seen = runners->news_count;
+    pthread_mutex_unlock(&runners->lock);
+    return news;
+}
+
+void runners_close(struct runners *runners)
+{
+    pthread_mutex_lock(&runners->lock);
+    runners->is_closed = true;
+    pthread_cond_broadcast(&runners->work);
+    announce(runners);
+    pthread_mutex_unlock(&runners->lock);
+}
+
+void runners_destroy(struct runners *runners)
+{
+    runners_close(runners);
+    pthread_mutex_lock(&runners->lock);
+    runners->is_stopping = true;
+    for (size_t i = 0; i < runners->count; i++) {
+        if (runners->items[i].is_busy)
+            atomic_store(&runners->items[i].attempt.job.cancel, true);
+    }
+    announce(runners);
+    pthread_mutex_unlock(&runners->lock);
+    for (size_t i = 0; i < runners->count; i++)
+        pthread_join(runners->items[i].thread, NULL);
+    free(runners);
+}

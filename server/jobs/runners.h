@@ -1,0 +1,40 @@
+/* The threads that take queued jobs from the store and see them through, one for each worker. */
+#ifndef SERVER_JOBS_RUNNERS_H
+#define SERVER_JOBS_RUNNERS_H
+
+#include <time.h>
+
+#include "server/jobs/pool.h"
+#include "server/store/store.h"
+
+struct runners;
+
+struct job_progress {
+    char step[48]; /* Empty unless the job is running here and has told of its progress. */
+    uint64_t done, total;
+};
+
+MUST_CHECK enum status runners_create(const struct config *config, struct pool *pool,
+                                      struct store *store, struct runners **runners,
+                                      struct error *err);
+
+/* Tells them that the store has a new job. */
+void runners_wake(struct runners *runners);
+
+/* Stops the work on a job that has been cancelled in the store. */
+void runners_interrupt(struct runners *runners, const char *id);
+
+struct job_progress runners_progress(struct runners *runners, const char *id);
+
+enum news { NEWS_SOME, NEWS_NONE, NEWS_CLOSED };
+
+/* Waits until some job has changed since the call that set `seen`, which starts as 0. */
+enum news runners_await_news(struct runners *runners, uint64_t *seen, struct timespec deadline);
+
+/* They start no further job. */
+void runners_close(struct runners *runners);
+
+/* Interrupts the running jobs and queues them again. */
+void runners_destroy(struct runners *runners);
+
+#endif

@@ -1,0 +1,35 @@
+/* What the queue's threads share in starting and in waiting. */
+#ifndef SERVER_JOBS_WAITING_H
+#define SERVER_JOBS_WAITING_H
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <time.h>
+
+#include "optimizer/base/status.h"
+
+static inline struct timespec deadline_after(int seconds)
+{
+    struct timespec deadline;
+    clock_gettime(CLOCK_MONOTONIC, &deadline);
+    deadline.tv_sec += seconds;
+    return deadline;
+}
+
+/* False once the deadline has passed. */
+static inline bool wait_before(pthread_cond_t *condition, pthread_mutex_t *lock,
+                               struct timespec deadline)
+{
+    return pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC, &deadline) == 0;
+}
+
+static inline enum status thread_start(pthread_t *thread, void *(*run)(void *), void *context,
+                                       struct error *err)
+{
+    int failure = pthread_create(thread, NULL, run, context);
+    errno = failure;
+    return failure ? error_from_errno(err, "start a thread") : STATUS_OK;
+}
+
+#endif

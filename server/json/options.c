@@ -1,0 +1,50 @@
+#include "server/json/options.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "server/base/errors.h"
+#include "server/json/build.h"
+#include "server/options/parser.h"
+
+static json_t *pass_names(uint64_t passes)
+{
+    json_t *names = json_array();
+    for (size_t i = 0; i < pass_count(); i++) {
+        if (passes & PASS_BIT(i))
+            names = with_item(names, json_string(pass_at(i)->name));
+    }
+    return names;
+}
+
+static json_t *assumption_names(unsigned assumptions)
+{
+    json_t *names = json_array();
+    for (enum assumption each = 0; each < ASSUMPTION_COUNT; each++) {
+        if (assumptions & ASSUMPTION_BIT(each))
+            names = with_item(names, json_string(assumption_name(each)));
+    }
+    return names;
+}
+
+json_t *options_to_json(const struct options *options)
+{
+    return json_pack("{ss so so ss so}", "target", target_name(options->target), "passes",
+                     pass_names(options->passes), "assume", assumption_names(options->assumptions),
+                     "external_data", external_data_name(options->external_data), "require",
+                     pass_names(options->required));
+}
+
+enum status options_from_json(const json_t *json, struct options *options, struct error *err)
+{
+    char *text = json_dumps(json, JSON_COMPACT);
+    if (!text)
+        return error_no_memory(err);
+    struct option_parser parser = {0};
+    enum status status = option_parser_add(&parser, "options", text, strlen(text), err);
+    if (!status)
+        status = option_parser_finish(&parser, options, err);
+    option_parser_fini(&parser);
+    free(text);
+    return status;
+}

@@ -1,0 +1,16 @@
+/* A job's options by name, which unlike their bits mean the same to every version. */
+#ifndef SERVER_JSON_OPTIONS_H
+#define SERVER_JSON_OPTIONS_H
+
+#include <jansson.h>
+
+#include "optimizer/base/status.h"
+#include "optimizer/options.h"
+
+/* What a client could send as the `options` field. A new reference, or NULL when out of memory. */
+json_t *options_to_json(const struct options *options);
+
+MUST_CHECK enum status options_from_json(const json_t *json, struct options *options,
+                                         struct error *err);
+
+#endif

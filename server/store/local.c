@@ -1,0 +1,127 @@
+#include "server/store/local.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "server/base/errors.h"
+#include "server/base/files.h"
+#include "server/store/local_ops.h"
+
+#define ROOT_NAME "jobs"
+
+static void destroy(struct store *store)
+{
+    struct local_store *local = as_local(store);
+    database_fini(&local->database);
+    if (local->files_fd >= 0)
+        close(local->files_fd);
+    if (local->root_fd >= 0)
+        close(local->root_fd);
+    free(local);
+}
+
+static const struct store_ops local_ops = {
+    .add = local_add,
+    .add_ended = local_add_ended,
+    .find = local_find,
+    .find_key = local_find_key,
+    .list = local_list,
+    .totals = local_totals,
+    .claim = local_claim,
+    .open_inputs = local_open_inputs,
+    .finish = local_finish,
+    .release = local_release,
+    .cancel = local_cancel,
+    .remove = local_remove,
+    .open_result = local_open_result,
+    .read_report = local_read_report,
+    .expire_one = local_expire_one,
+    .destroy = destroy,
+};
+
+/* The kernel drops the lock with the process, so a crash leaves none behind. */
+static enum status lock_root(struct local_store *local, const char *data_dir, struct error *err)
+{
+    int parent = open(data_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (parent < 0)
+        return file_error(err, "open", data_dir);
+    enum status status = folder_open(parent, ROOT_NAME, &local->root_fd, err);
+    close(parent);
+    if (status || flock(local->root_fd, LOCK_EX | LOCK_NB) == 0)
+        return status;
+    if (errno != EWOULDBLOCK)
+        return file_error(err, "lock", data_dir);
+    return error_set(err, STATUS_IO,
+                     "another onnxfuse is using %.400s; give each instance its own --data-dir",
+                     data_dir);
+}
+
+static enum status open_database(struct local_store *local, const char *data_dir, struct error *err)
+{
+    char *path;
+    /* SQLite would take a relative path that starts with "file:" for a URI. */
+    if (asprintf(&path, "%s%s/" ROOT_NAME "/jobs.db", data_dir[0] == '/' ? "" : "./", data_dir) < 0)
+        return error_no_memory(err);
+    enum status status =
+        database_init(&local->database, path, schema_migrations, schema_migration_count, err);
+    free(path);
+    return status;
+}
+
+/* A clean stop leaves no job running, so any that is was cut off by a crash. */
+static enum status recover_jobs(struct local_store *local, struct error *err)
+{
+    struct statement give_up = {
+        .access = ACCESS_DURABLE,
+        .sql = "UPDATE jobs SET state = 'failed', crashes = crashes + 1, finished_ms = ?1,"
+               "  stored_bytes = 0, input_names = NULL, error = ?2"
+               " WHERE state = 'running' AND crashes + 1 >= ?3",
+        .parameters = SQL_PARAMETERS(
+            SQL_INTEGER(record_now_ms()),
+            SQL_TEXT("{\"code\": \"crashed\", \"detail\": \"the service died each time that it "
+                     "ran this job, so it will not try again\"}"),
+            SQL_INTEGER(STORE_CRASHES_MAX)),
+    };
+    struct statement queue_again = {
+        .access = ACCESS_WRITE,
+        .sql = "UPDATE jobs SET state = 'queued', crashes = crashes + 1, started_ms = NULL"
+               " WHERE state = 'running'",
+    };
+    if (database_run(&local->database, &give_up, err))
+        return err->status;
+    return database_run(&local->database, &queue_again, err);
+}
+
+static enum status is_needed(void *store, const char *id, bool is_result, bool *needed,
+                             struct error *err)
+{
+    struct record record;
+    enum status status = local_find(store, id, &record, err);
+    *needed =
+        is_result ? record.result_bytes > 0 : record_exists(&record) && !record_has_ended(&record);
+    record_fini(&record);
+    return status;
+}
+
+enum status local_store_create(const char *data_dir, struct store **store, struct error *err)
+{
+    struct local_store *local = malloc(sizeof *local);
+    if (!local)
+        return error_no_memory(err);
+    *local = (struct local_store){.store.ops = &local_ops, .root_fd = -1, .files_fd = -1};
+    /* The sweep comes first too, as the recovery may need the space. */
+    if (lock_root(local, data_dir, err) ||
+        folder_open(local->root_fd, "files", &local->files_fd, err) ||
+        open_database(local, data_dir, err) ||
+        folder_sweep(local->files_fd, is_needed, local, err) || recover_jobs(local, err) ||
+        folder_sweep(local->files_fd, is_needed, local, err)) {
+        destroy(&local->store);
+        return err->status;
+    }
+    *store = &local->store;
+    return STATUS_OK;
+}

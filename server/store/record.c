@@ -1,0 +1,33 @@
+#include "server/store/record.h"
+
+#include <string.h>
+#include <time.h>
+
+const char *state_name(enum job_state state)
+{
+    static const char *const names[] = {"queued", "running", "succeeded", "failed", "cancelled"};
+    return names[state];
+}
+
+enum job_state state_from_name(const char *name)
+{
+    enum job_state state = STATE_QUEUED;
+    while (state < STATE_COUNT && strcmp(name, state_name(state)) != 0)
+        state++;
+    return state;
+}
+
+int64_t record_now_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+void record_fini(struct record *record)
+{
+    json_decref(record->options);
+    json_decref(record->counters);
+    json_decref(record->error);
+    *record = (struct record){0};
+}

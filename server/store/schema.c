@@ -1,0 +1,83 @@
+#include "server/store/schema.h"
+
+#include <stdio.h>
+
+/* Append only: a database that exists has already run the earlier ones. */
+const char *const schema_migrations[] = {
+    "CREATE TABLE jobs ("
+    "  sequence INTEGER PRIMARY KEY AUTOINCREMENT,"
+    "  id TEXT NOT NULL UNIQUE,"
+    "  source TEXT NOT NULL,"
+    "  state TEXT NOT NULL,"
+    "  created_ms INTEGER NOT NULL,"
+    "  started_ms INTEGER,"
+    "  finished_ms INTEGER,"
+    "  not_before_ms INTEGER NOT NULL DEFAULT 0,"
+    "  attempt INTEGER NOT NULL DEFAULT 0,"
+    "  crashes INTEGER NOT NULL DEFAULT 0,"
+    "  idempotency_key TEXT UNIQUE,"
+    "  fingerprint INTEGER,"
+    "  stored_bytes INTEGER NOT NULL,"
+    "  result_bytes INTEGER NOT NULL DEFAULT 0,"
+    "  result_is_tar INTEGER NOT NULL DEFAULT 0,"
+    "  options TEXT NOT NULL,"
+    "  counters TEXT,"
+    "  error TEXT,"
+    "  input_names BLOB," /* Each ends in a NUL. */
+    "  report TEXT);"     /* Last, so that a list need not read past it. */
+    "CREATE INDEX jobs_by_state ON jobs (state, sequence);"
+    "CREATE INDEX jobs_by_end ON jobs (finished_ms) WHERE finished_ms IS NOT NULL;"
+    "CREATE INDEX results_by_end ON jobs (finished_ms) WHERE result_bytes > 0;"
+
+    /* Every submission and every scrape asks for these, so they are not counted anew each time. */
+    "CREATE TABLE totals (state TEXT PRIMARY KEY, jobs INTEGER DEFAULT 0, bytes INTEGER DEFAULT 0);"
+    "INSERT INTO totals (state)"
+    "  VALUES ('queued'), ('running'), ('succeeded'), ('failed'), ('cancelled');"
+    "CREATE TRIGGER job_added AFTER INSERT ON jobs BEGIN"
+    "  UPDATE totals SET jobs = jobs + 1, bytes = bytes + new.stored_bytes WHERE state = new.state;"
+    "END;"
+    "CREATE TRIGGER job_changed AFTER UPDATE ON jobs BEGIN"
+    "  UPDATE totals SET jobs = jobs - 1, bytes = bytes - old.stored_bytes WHERE state = old.state;"
+    "  UPDATE totals SET jobs = jobs + 1, bytes = bytes + new.stored_bytes WHERE state = new.state;"
+    "END;"
+    "CREATE TRIGGER job_removed AFTER DELETE ON jobs BEGIN"
+    "  UPDATE totals SET jobs = jobs - 1, bytes = bytes - old.stored_bytes WHERE state = old.state;"
+    "END",
+};
+
+const size_t schema_migration_count = COUNT_OF(schema_migrations);
+
+static const char *text_at(sqlite3_stmt *row, int column)
+{
+    const unsigned char *text = sqlite3_column_text(row, column);
+    return text ? (const char *)text : "";
+}
+
+static json_t *json_at(sqlite3_stmt *row, int column)
+{
+    return json_loads(text_at(row, column), 0, NULL);
+}
+
+enum status schema_read_record(void *context, sqlite3_stmt *row, struct error *err)
+{
+    struct record *record = context;
+    int column = 0;
+    snprintf(record->id, sizeof record->id, "%s", text_at(row, column++));
+    snprintf(record->source, sizeof record->source, "%s", text_at(row, column++));
+    record->sequence = sqlite3_column_int64(row, column++);
+    record->state = state_from_name(text_at(row, column++));
+    record->created_ms = sqlite3_column_int64(row, column++);
+    record->started_ms = sqlite3_column_int64(row, column++);
+    record->finished_ms = sqlite3_column_int64(row, column++);
+    record->attempt = sqlite3_column_int64(row, column++);
+    record->crashes = sqlite3_column_int64(row, column++);
+    record->fingerprint = sqlite3_column_int64(row, column++);
+    record->result_bytes = sqlite3_column_int64(row, column++);
+    record->result_is_tar = sqlite3_column_int(row, column++) != 0;
+    record->options = json_at(row, column++);
+    record->counters = json_at(row, column++);
+    record->error = json_at(row, column);
+    if (record->state == STATE_COUNT || !record->options)
+        return error_set(err, STATUS_IO, "cannot read the record of job %s", record->id);
+    return STATUS_OK;
+}

@@ -1,0 +1,115 @@
+/*
+ * Where jobs and their files are kept. Any thread may call any operation, and each is atomic.
+ * Nothing here speaks of paths or of SQL: files go in and come out as descriptors.
+ *
+ * An operation that fills a record leaves it all zeros if it fails or no job fits.
+ */
+#ifndef SERVER_STORE_STORE_H
+#define SERVER_STORE_STORE_H
+
+#include "optimizer/base/status.h"
+#include "server/store/record.h"
+
+/* A job that was running at so many deaths of the process is taken for their cause. */
+#define STORE_CRASHES_MAX 3
+
+struct store;
+
+struct store_input {
+    const char *name; /* Any bytes. */
+    int fd;           /* Borrowed. */
+};
+
+struct store_submission {
+    const struct record *record; /* Its id, source, created_ms, options and fingerprint. */
+    const char *key;             /* The idempotency key, or NULL. */
+    const struct store_input *inputs;
+    size_t input_count;
+};
+
+struct store_filter {
+    enum job_state state; /* STATE_COUNT for any. */
+    const char *source;   /* NULL for any. */
+    int64_t before;       /* A sequence number. */
+    int64_t limit;
+};
+
+struct store_totals {
+    uint64_t jobs[STATE_COUNT];
+    uint64_t bytes[STATE_COUNT];
+};
+
+/* Owns `fd` even if it fails. */
+typedef enum status (*input_fn)(void *context, size_t index, const char *name, int fd,
+                                struct error *err);
+
+typedef void (*record_fn)(void *context, const struct record *record);
+
+struct store_ops {
+    /* Durable on return. If the key is taken, nothing is added and `stored` is the job with it. */
+    enum status (*add)(struct store *store, const struct store_submission *submission,
+                       struct record *stored, struct error *err);
+
+    /* Adds a job that has ended and has no files. A power cut may lose it. */
+    enum status (*add_ended)(struct store *store, const struct record *record, const char *report,
+                             struct error *err);
+
+    enum status (*find)(struct store *store, const char *id, struct record *record,
+                        struct error *err);
+    enum status (*find_key)(struct store *store, const char *key, struct record *record,
+                            struct error *err);
+
+    /* Newest first. `visit` may not use the store. */
+    enum status (*list)(struct store *store, const struct store_filter *filter, record_fn visit,
+                        void *context, struct error *err);
+
+    enum status (*totals)(struct store *store, struct store_totals *totals, struct error *err);
+
+    /* Makes the next queued job a running one. Those that saw a crash go first. */
+    enum status (*claim)(struct store *store, struct record *record, struct error *err);
+
+    /* Hands over the inputs in the order in which they were added. */
+    enum status (*open_inputs)(struct store *store, const char *id, input_fn take, void *context,
+                               struct error *err);
+
+    /*
+     * Ends a claimed job as the record says, durably, and drops its inputs. `report` may be NULL
+     * and `result_fd` -1. Like `release`, it does nothing unless that attempt is still running.
+     */
+    enum status (*finish)(struct store *store, const struct record *record, const char *report,
+                          int result_fd, struct error *err);
+
+    /* Queues a claimed job again with the record's error and crashes, to start after the delay. */
+    enum status (*release)(struct store *store, const struct record *record, int64_t delay_ms,
+                           struct error *err);
+
+    /* Fills the record only if the job had not ended. */
+    enum status (*cancel)(struct store *store, const char *id, struct record *record,
+                          struct error *err);
+
+    /* For a job that has ended. */
+    enum status (*remove)(struct store *store, const char *id, struct error *err);
+
+    /* A file that stays readable even if the job is removed, or -1 if there is none. */
+    enum status (*open_result)(struct store *store, const char *id, int *fd, struct error *err);
+
+    /* JSON text that the caller frees, or NULL if there is none. */
+    enum status (*read_report)(struct store *store, const char *id, char **report,
+                               struct error *err);
+
+    /*
+     * Removes the job that ended first, if that was before `before_ms` or the ended jobs hold more
+     * than `max_bytes`. The newest result is never removed for its size.
+     */
+    enum status (*expire_one)(struct store *store, int64_t before_ms, uint64_t max_bytes,
+                              bool *removed, struct error *err);
+
+    void (*destroy)(struct store *store);
+};
+
+/* The first member of every implementation. */
+struct store {
+    const struct store_ops *ops;
+};
+
+#endif
