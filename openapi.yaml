@@ -105,6 +105,229 @@ paths:
           $ref: "#/components/responses/Problem"
           description: "`no_space`: the data directory is full."
 
+  /jobs:
+    post:
+      operationId: submitJob
+      summary: Store a model to be optimized, and answer before it has run.
+      description: The request is that of `/optimize`. A fault of the model fails the job later.
+      parameters:
+        - name: Idempotency-Key
+          in: header
+          description: While a job has this key, the same request answers with it and adds none.
+          schema: {type: string, pattern: "^[!-~]([ -~]{0,253}[!-~])?$"}
+        - {name: passes, in: query, schema: {$ref: "#/components/schemas/PassList"}}
+        - {name: target, in: query, schema: {$ref: "#/components/schemas/Target"}}
+        - {name: assume, in: query, schema: {$ref: "#/components/schemas/AssumeList"}}
+        - {name: external_data, in: query, schema: {$ref: "#/components/schemas/ExternalData"}}
+        - {name: require, in: query, schema: {$ref: "#/components/schemas/RequireList"}}
+        - name: options
+          in: query
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Options"}
+      requestBody:
+        required: true
+        content:
+          multipart/form-data:
+            schema:
+              type: object
+              required: [model]
+              additionalProperties: false
+              properties:
+                model: {$ref: "#/components/schemas/File"}
+                data:
+                  description: The model's external data files, matched by file name.
+                  type: array
+                  items: {$ref: "#/components/schemas/File"}
+                passes: {$ref: "#/components/schemas/PassList"}
+                target: {$ref: "#/components/schemas/Target"}
+                assume: {$ref: "#/components/schemas/AssumeList"}
+                external_data: {$ref: "#/components/schemas/ExternalData"}
+                require: {$ref: "#/components/schemas/RequireList"}
+                options: {$ref: "#/components/schemas/Options"}
+          application/octet-stream:
+            schema: {$ref: "#/components/schemas/File"}
+          application/x-tar:
+            schema: {$ref: "#/components/schemas/File"}
+      responses:
+        "202":
+          description: The job is on disk, and survives a crash.
+          headers:
+            Location: {required: true, schema: {type: string}}
+            X-Job-Id: {$ref: "#/components/headers/JobId"}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Job"}
+        "400":
+          $ref: "#/components/responses/Problem"
+          description: "`invalid_option` or `invalid_request`: the options or the body are malformed."
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "408": {$ref: "#/components/responses/TooSlow"}
+        "413":
+          $ref: "#/components/responses/Problem"
+          description: "`limit_exceeded`: the request is past a limit."
+        "422":
+          $ref: "#/components/responses/Problem"
+          description: "`key_reused`: another request had this key. `not_onnx`: the body is no model."
+        "429": {$ref: "#/components/responses/Busy"}
+        "500": {$ref: "#/components/responses/Problem"}
+        "503":
+          $ref: "#/components/responses/Problem"
+          description: "`shutting_down`: the service is draining."
+        "507":
+          $ref: "#/components/responses/Problem"
+          description: "`no_space`: the data directory is full, and nothing was stored."
+    get:
+      operationId: listJobs
+      summary: List jobs, newest first.
+      parameters:
+        - {name: state, in: query, schema: {$ref: "#/components/schemas/JobState"}}
+        - {name: source, in: query, schema: {$ref: "#/components/schemas/JobSource"}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 500, default: 50}}
+        - name: cursor
+          in: query
+          description: The `next` of the page before.
+          schema: {type: string, pattern: "^[0-9]{1,18}$"}
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [jobs, next]
+                additionalProperties: false
+                properties:
+                  jobs: {type: array, items: {$ref: "#/components/schemas/Job"}}
+                  next: {type: [string, "null"], description: Null on the last page.}
+        "400":
+          $ref: "#/components/responses/Problem"
+          description: "`invalid_request`: a parameter is unknown or malformed."
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "500": {$ref: "#/components/responses/Problem"}
+
+  /jobs/{id}:
+    parameters:
+      - {$ref: "#/components/parameters/JobId"}
+    get:
+      operationId: getJob
+      summary: Get a job's state.
+      responses:
+        "200":
+          description: The job.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Job"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NoSuchJob"}
+        "500": {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: deleteJob
+      summary: Cancel a job that has not ended, or remove one that has.
+      responses:
+        "200":
+          description: The job is cancelled, unless it ended at that very moment. It is still listed.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Job"}
+        "204":
+          description: The job and its files are removed.
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NoSuchJob"}
+        "500": {$ref: "#/components/responses/Problem"}
+        "503":
+          $ref: "#/components/responses/Problem"
+          description: "`shutting_down`: the service is draining."
+        "507":
+          $ref: "#/components/responses/Problem"
+          description: "`no_space`: the data directory is full."
+
+  /jobs/{id}/model:
+    parameters:
+      - {$ref: "#/components/parameters/JobId"}
+    get:
+      operationId: getJobModel
+      summary: Download the result, which is a tar if it has a data file.
+      parameters:
+        - name: Range
+          in: header
+          description: One range of bytes. Anything else is ignored.
+          schema: {type: string, examples: ["bytes=100-"]}
+        - {name: If-Range, in: header, schema: {type: string}}
+      responses:
+        "200":
+          description: The whole result.
+          headers:
+            ETag: {required: true, schema: {type: string}}
+            X-Fusion-Counts:
+              description: The report's `counters`.
+              required: true
+              content:
+                application/json:
+                  schema: {$ref: "#/components/schemas/Counts"}
+          content:
+            application/octet-stream:
+              schema: {$ref: "#/components/schemas/File"}
+            application/x-tar:
+              schema: {$ref: "#/components/schemas/File"}
+        "206":
+          description: The range.
+          headers:
+            Content-Range: {required: true, schema: {type: string}}
+          content:
+            application/octet-stream:
+              schema: {$ref: "#/components/schemas/File"}
+            application/x-tar:
+              schema: {$ref: "#/components/schemas/File"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NoSuchJob"}
+        "409": {$ref: "#/components/responses/NoResult"}
+        "416":
+          $ref: "#/components/responses/Problem"
+          description: "`range_not_satisfiable`: the range starts past the end."
+        "500": {$ref: "#/components/responses/Problem"}
+
+  /jobs/{id}/report:
+    parameters:
+      - {$ref: "#/components/parameters/JobId"}
+    get:
+      operationId: getJobReport
+      summary: Get the report, which a job that failed its `require` has too.
+      responses:
+        "200":
+          description: The report.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Report"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NoSuchJob"}
+        "409": {$ref: "#/components/responses/NoResult"}
+        "500": {$ref: "#/components/responses/Problem"}
+
+  /jobs/{id}/events:
+    parameters:
+      - {$ref: "#/components/parameters/JobId"}
+    get:
+      operationId: watchJob
+      summary: Follow a job as server-sent events, until it ends or the service stops.
+      responses:
+        "200":
+          description: >-
+            `state` events carry the job, starting with its present state. `progress` events carry
+            `step`, `done` and `total`.
+          content:
+            text/event-stream: {}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NoSuchJob"}
+        "500": {$ref: "#/components/responses/Problem"}
+
   /inspect:
     post:
       operationId: inspect
@@ -266,6 +489,9 @@ components:
       type: http
       scheme: bearer
 
+  parameters:
+    JobId: {name: id, in: path, required: true, schema: {type: string, pattern: "^[0-9a-f]{32}$"}}
+
   headers:
     JobId:
       description: Names the job under `/jobs` and in the log, once the request has one.
@@ -282,6 +508,18 @@ components:
 
     Forbidden:
       description: "`forbidden`: the token lacks the scope, or the Host or Origin is foreign."
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+
+    NoSuchJob:
+      description: "`not_found`: the job is unknown, removed or expired."
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+
+    NoResult:
+      description: "`not_finished`: ask again later. `no_result`: the job ended without this."
       content:
         application/problem+json:
           schema: {$ref: "#/components/schemas/Problem"}
@@ -448,6 +686,50 @@ components:
           required: [read, passes, plan]
           additionalProperties: {type: number, minimum: 0}
 
+    JobState: {type: string, enum: [queued, running, succeeded, failed, cancelled]}
+
+    JobSource:
+      description: The route that the job came by. One from `/optimize` keeps no model.
+      type: string
+      enum: [jobs, optimize]
+
+    Job:
+      type: object
+      required:
+        [id, state, source, created_at, started_at, finished_at, attempts, crashes, options,
+         counters, result, error]
+      additionalProperties: false
+      properties:
+        id: {type: string, pattern: "^[0-9a-f]{32}$"}
+        state: {$ref: "#/components/schemas/JobState"}
+        source: {$ref: "#/components/schemas/JobSource"}
+        created_at: {type: string, format: date-time}
+        started_at: {type: [string, "null"], format: date-time}
+        finished_at: {type: [string, "null"], format: date-time}
+        attempts: {type: integer, minimum: 0, description: How often it was started.}
+        crashes: {type: integer, minimum: 0, description: How often the process died while it ran.}
+        options: {$ref: "#/components/schemas/Options"}
+        counters:
+          oneOf: [{$ref: "#/components/schemas/Counts"}, {type: "null"}]
+        result:
+          description: What `/jobs/{id}/model` serves.
+          type: [object, "null"]
+          required: [media_type, bytes]
+          additionalProperties: false
+          properties:
+            media_type: {enum: [application/octet-stream, application/x-tar]}
+            bytes: {$ref: "#/components/schemas/Count"}
+        error:
+          description: Why the job failed, or why a queued one had to be put off.
+          type: [object, "null"]
+          required: [code, detail]
+          additionalProperties: false
+          properties:
+            code: {type: string, description: "A problem's `code`, or `crashed`."}
+            detail: {type: string}
+            unmet: {$ref: "#/components/schemas/Problem/properties/unmet"}
+            declined: {$ref: "#/components/schemas/Problem/properties/declined"}
+
     Port:
       description: An input or an output, as the model declares it.
       type: object
@@ -578,6 +860,10 @@ components:
             - not_found
             - method_not_allowed
             - not_acceptable
+            - not_finished
+            - no_result
+            - key_reused
+            - range_not_satisfiable
             - limit_exceeded
             - not_onnx
             - invalid_model
