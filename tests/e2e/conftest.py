@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("tests.e2e.contract", "tests.e2e.service")
+pytest.register_assert_rewrite("tests.e2e.contract", "tests.e2e.jobs", "tests.e2e.service")
 
+from tests.e2e.jobs import stray_files  # noqa: E402
 from tests.e2e.models import GELU  # noqa: E402
 from tests.e2e.service import Service, serving, wait_until  # noqa: E402
 
@@ -19,11 +20,11 @@ def shared_service(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Service
 
 @pytest.fixture
 def service(shared_service: Service) -> Iterator[Service]:
-    """Whatever a test sent, the service must go on serving and keep no file."""
+    """Whatever a test sent, the service must go on serving and keep only jobs' results."""
     yield shared_service
     assert shared_service.request("GET", "/healthz").status_code == 200
     wait_until(lambda: shared_service.open_uploads() == 0)
-    assert not list(shared_service.data_dir.iterdir())
+    wait_until(lambda: not stray_files(shared_service.data_dir))
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ from contextlib import closing
 
 import pytest
 
+from tests.e2e.jobs import stray_files
 from tests.e2e.models import GELU, gelu_model
 from tests.e2e.service import counts, detail, run, serving, wait_until
 from tests.support.program import HANG_TIMEOUT_S
@@ -77,7 +78,7 @@ def test_signal_stops_a_busy_service(tmp_path, large_model, stop):
         wait_until(lambda: service.open_uploads() == 2)
         service.process.send_signal(stop)
         assert service.process.wait(HANG_TIMEOUT_S) == 0
-    assert not list(tmp_path.iterdir())
+    assert not stray_files(tmp_path)
 
 
 def test_failed_disk_write_fails_only_its_request(tmp_path, large_model):
