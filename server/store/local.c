@@ -19,8 +19,6 @@ static void destroy(struct store *store)
     database_fini(&local->database);
     if (local->files_fd >= 0)
         close(local->files_fd);
-    if (local->root_fd >= 0)
-        close(local->root_fd);
     free(local);
 }
 
@@ -43,16 +41,26 @@ static const struct store_ops local_ops = {
     .destroy = destroy,
 };
 
-/* The kernel drops the lock with the process, so a crash leaves none behind. */
-static enum status lock_root(struct local_store *local, const char *data_dir, struct error *err)
+static enum status open_folders(struct local_store *local, const char *data_dir, struct error *err)
 {
     int parent = open(data_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (parent < 0)
         return file_error(err, "open", data_dir);
-    enum status status = folder_open(parent, ROOT_NAME, &local->root_fd, err);
+    int root;
+    enum status status = folder_open(parent, ROOT_NAME, &root, err);
     close(parent);
-    if (status || flock(local->root_fd, LOCK_EX | LOCK_NB) == 0)
+    if (status)
         return status;
+    status = folder_open(root, "files", &local->files_fd, err);
+    close(root);
+    return status;
+}
+
+/* The kernel drops the lock with the process, so a crash leaves none behind. */
+static enum status lock(const struct local_store *local, const char *data_dir, struct error *err)
+{
+    if (flock(local->files_fd, LOCK_EX | LOCK_NB) == 0)
+        return STATUS_OK;
     if (errno != EWOULDBLOCK)
         return file_error(err, "lock", data_dir);
     return error_set(err, STATUS_IO,
@@ -112,10 +120,9 @@ enum status local_store_create(const char *data_dir, struct store **store, struc
     struct local_store *local = malloc(sizeof *local);
     if (!local)
         return error_no_memory(err);
-    *local = (struct local_store){.store.ops = &local_ops, .root_fd = -1, .files_fd = -1};
+    *local = (struct local_store){.store.ops = &local_ops, .files_fd = -1};
     /* The sweep comes first too, as the recovery may need the space. */
-    if (lock_root(local, data_dir, err) ||
-        folder_open(local->root_fd, "files", &local->files_fd, err) ||
+    if (open_folders(local, data_dir, err) || lock(local, data_dir, err) ||
         open_database(local, data_dir, err) ||
         folder_sweep(local->files_fd, is_needed, local, err) || recover_jobs(local, err) ||
         folder_sweep(local->files_fd, is_needed, local, err)) {

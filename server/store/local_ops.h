@@ -11,8 +11,7 @@
 
 struct local_store {
     struct store store;
-    int root_fd; /* Holds the lock. */
-    int files_fd;
+    int files_fd; /* Also holds the lock. */
     struct database database;
 };
 

@@ -1,6 +1,7 @@
 """Checks real responses against openapi.yaml."""
 
 import json
+import re
 from functools import reduce
 from typing import Any
 from urllib.parse import urlsplit
@@ -20,8 +21,12 @@ def _check_schema(instance: Any, schema: dict[str, Any]) -> None:
 
 
 def check_response(response: requests.Response) -> None:
-    operations = CONTRACT["paths"].get(urlsplit(response.url).path)
+    path = re.sub("^/jobs/[0-9a-f]{32}", "/jobs/{id}", urlsplit(response.url).path)
+    operations = CONTRACT["paths"].get(path)
     operation = (operations or {}).get(response.request.method.lower())
+    if response.status_code == 204 and operation:
+        assert "204" in operation["responses"]
+        return
     media_type = response.headers["Content-Type"].partition(";")[0]
     if operation is None:
         assert response.status_code == (405 if operations else 404)
