@@ -1,5 +1,6 @@
 """Small models whose fusions are known."""
 
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +29,16 @@ def gelu_model(half: float = 0.5, width: int = 8) -> onnx.ModelProto:
         weight = random.normal(0, width**-0.5, (width, width)).astype(np.float32)
         model.graph.initializer.append(numpy_helper.from_array(weight, name))
     return model
+
+
+def long_chain(length: int) -> bytes:
+    """gelu_model() and then many nodes, which keep a worker busy."""
+    model = gelu_model()
+    names = ["y", *(f"v{i}" for i in range(length))]
+    for source, result in itertools.pairwise(names):
+        model.graph.node.add(op_type="Sin", input=[source], output=[result])
+    model.graph.output[0].name = names[-1]
+    return model.SerializeToString()
 
 
 def with_external_data(first: str, second: str) -> tuple[bytes, dict[str, bytes]]:

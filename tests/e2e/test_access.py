@@ -60,6 +60,15 @@ def test_scopes(guarded, token, read, write):
     assert guarded.post(data=GELU, headers=bearer(token)).status_code == write
 
 
+def test_read_token_sees_a_job_but_cannot_remove_it(guarded):
+    job = guarded.request("POST", "/jobs", data=GELU, headers=bearer("file-write")).json()
+    path = f"/jobs/{job['id']}"
+    assert guarded.request("GET", path).status_code == 401
+    assert guarded.request("GET", path, headers=bearer("file-read")).status_code == 200
+    response = guarded.request("DELETE", path, headers=bearer("file-read"))
+    assert "write scope" in detail(response, 403, "forbidden")
+
+
 def test_scheme_ignores_case_but_must_be_bearer(guarded):
     assert guarded.post(data=GELU, headers={"Authorization": "bEARER  env-all"}).status_code == 200
     assert guarded.post(data=GELU, headers={"Authorization": "Basic env-all"}).status_code == 401

@@ -2,7 +2,7 @@
 
 import signal
 
-from tests.e2e.models import FUSED_OPS, GELU, op_types
+from tests.e2e.models import FUSED_OPS, GELU, long_chain, op_types
 from tests.e2e.service import detail, serving, wait_until
 from tests.e2e.wire import is_closed, read_answer, read_log, upload_head
 from tests.support.program import HANG_TIMEOUT_S
@@ -44,3 +44,14 @@ def test_drain_has_a_limit(tmp_path):
         assert is_closed(client)
         assert service.process.wait(HANG_TIMEOUT_S) == 0
     assert not read_log(tmp_path / "log", "stopped")[0]["drained"]
+
+
+def test_running_stored_job_finishes(tmp_path):
+    with (
+        (tmp_path / "log").open("w") as log,
+        serving(tmp_path / "data", "--drain-timeout-s", "600", stderr=log) as service,
+    ):
+        job = service.request("POST", "/jobs", data=long_chain(50_000)).json()
+        wait_until(lambda: service.metrics()["job_wait_seconds_count"])
+    [ended] = read_log(tmp_path / "log", "job_ended")
+    assert (ended["job_id"], ended["state"]) == (job["id"], "succeeded")

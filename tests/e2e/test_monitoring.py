@@ -62,6 +62,15 @@ def test_stats_agree(used):
     assert requests["total"] == requests["succeeded"] + 1
 
 
+def test_stored_jobs_are_counted(tmp_path):
+    with serving(tmp_path) as service:
+        service.request("POST", "/jobs", data=GELU)
+        wait_until(lambda: service.metrics()['stored_jobs{state="succeeded"}'] == 1)
+        stats = service.request("GET", "/stats").json()
+        assert (stats["jobs"]["succeeded"], stats["fusions"]["gelu"]) == (1, 1)
+        assert stats["bytes"]["stored"] > 0
+
+
 def test_client_cannot_add_series(service):
     service.request("BREW", "/made-up")
     other = 'http_requests_total{method="other",route="other",status="404"}'

@@ -1,6 +1,5 @@
 """Clients that are too many, too slow or gone."""
 
-import itertools
 import resource
 import select
 import socket
@@ -8,7 +7,7 @@ import time
 
 import pytest
 
-from tests.e2e.models import GELU, gelu_model
+from tests.e2e.models import GELU, gelu_model, long_chain
 from tests.e2e.service import counts, detail, serving, wait_until
 from tests.e2e.wire import is_closed, read_answer, read_problem, upload_head
 
@@ -30,15 +29,6 @@ def trickle(client):
         return False
 
     wait_until(has_reacted)
-
-
-def long_chain(length):
-    model = gelu_model()
-    names = ["y", *(f"v{i}" for i in range(length))]
-    for source, result in itertools.pairwise(names):
-        model.graph.node.add(op_type="Sin", input=[source], output=[result])
-    model.graph.output[0].name = names[-1]
-    return model.SerializeToString()
 
 
 def test_full_queue_refuses_before_the_body(tmp_path):
