@@ -9,6 +9,7 @@
 
 #include "server/base/errors.h"
 #include "server/base/files.h"
+#include "server/monitor/log.h"
 #include "server/store/local_ops.h"
 
 #define ROOT_NAME "jobs"
@@ -80,6 +81,15 @@ static enum status open_database(struct local_store *local, const char *data_dir
     return status;
 }
 
+static enum status log_given_up(void *unused, sqlite3_stmt *row, struct error *err)
+{
+    (void)unused, (void)err;
+    log_event(LOG_LEVEL_ERROR, "job_ended",
+              json_pack("{ss ss ss}", "job_id", (const char *)sqlite3_column_text(row, 0), "state",
+                        state_name(STATE_FAILED), "code", "crashed"));
+    return STATUS_OK;
+}
+
 /* A clean stop leaves no job running, so any that is was cut off by a crash. */
 static enum status recover_jobs(struct local_store *local, struct error *err)
 {
@@ -87,7 +97,8 @@ static enum status recover_jobs(struct local_store *local, struct error *err)
         .access = ACCESS_DURABLE,
         .sql = "UPDATE jobs SET state = 'failed', crashes = crashes + 1, finished_ms = ?1,"
                "  stored_bytes = 0, input_names = NULL, error = ?2"
-               " WHERE state = 'running' AND crashes + 1 >= ?3",
+               " WHERE state = 'running' AND crashes + 1 >= ?3 RETURNING id",
+        .on_row = log_given_up,
         .parameters = SQL_PARAMETERS(
             SQL_INTEGER(record_now_ms()),
             SQL_TEXT("{\"code\": \"crashed\", \"detail\": \"the service died each time that it "
@@ -121,7 +132,7 @@ enum status local_store_create(const char *data_dir, struct store **store, struc
     if (!local)
         return error_no_memory(err);
     *local = (struct local_store){.store.ops = &local_ops, .files_fd = -1};
-    /* The sweep comes first too, as the recovery may need the space. */
+    /* The first sweep makes room for the recovery; the second is for the jobs that it fails. */
     if (open_folders(local, data_dir, err) || lock(local, data_dir, err) ||
         open_database(local, data_dir, err) ||
         folder_sweep(local->files_fd, is_needed, local, err) || recover_jobs(local, err) ||

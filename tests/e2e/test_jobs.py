@@ -2,9 +2,10 @@
 
 import io
 import json
+import sqlite3
 import tarfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
 import requests
@@ -224,14 +225,17 @@ def test_running_job_is_cancelled(tmp_path):
 
 
 def test_events_follow_a_job_to_its_end(tmp_path):
-    with serving(tmp_path) as service:
-        with ExitStack() as hold:
+    with serving(tmp_path, "--workers", "1") as service:
+        with ExitStack() as hold, closing(sqlite3.connect(tmp_path / "jobs/jobs.db")) as database:
             with held_in_queue(tmp_path):
                 job_id = submit(service)
                 hold.enter_context(held_running(tmp_path, job_id))
                 events = events_of(service, job_id)
                 assert next(events) == ("state", job_of(service, job_id))
             assert next(events)[1]["state"] == "running"
+            database.execute("BEGIN IMMEDIATE")  # The job can now run, but not store its end.
+            hold.close()
+            assert next(events)[0] == "progress"
         *progress, last = events
         assert last == ("state", ended(service, job_id))
         assert all(name == "progress" and at["done"] <= at["total"] for name, at in progress)
@@ -243,4 +247,5 @@ def test_stop_ends_a_stream_of_events(tmp_path):
         events = events_of(service, submit(service))
         assert next(events)[1]["state"] == "queued"
         service.process.terminate()
+        assert list(events) == []
         assert service.process.wait(HANG_TIMEOUT_S) == 0
