@@ -31,8 +31,8 @@ static const struct value *moved_to(const struct node *node, size_t slot, size_t
     return !slot && only_moves_data(node->op) ? node_output(node, index) : NULL;
 }
 
-/* A node that appends to the value. When the search grows too long, any node will do. */
-static const struct node *find_appender(const struct value *value, int *steps)
+/* The use at which a node appends to the value. When the search grows too long, any will do. */
+static const struct use *find_appending(const struct value *value, int *steps)
 {
     FOR_EACH_USE (use, value) {
         const struct node *node = use->node;
@@ -44,11 +44,11 @@ static const struct node *find_appender(const struct value *value, int *steps)
         bool takes_past = (is_attention && slot >= 4 && value->dtype != DTYPE_I32) ||
                           (node->op == OP_MS_GROUP_QUERY_ATTENTION && (slot == 3 || slot == 4));
         if (node->op == OP_CONCAT || takes_past)
-            return node;
+            return use;
         for (size_t i = 0; moved_to(node, slot, i); i++) {
             if (--*steps < 0)
-                return node;
-            const struct node *found = find_appender(moved_to(node, slot, i), steps);
+                return use;
+            const struct use *found = find_appending(moved_to(node, slot, i), steps);
             if (found)
                 return found;
         }
@@ -60,14 +60,14 @@ static const struct node *find_appender(const struct value *value, int *steps)
 static unsigned emptiable_axes(const struct declaration *input)
 {
     int steps = SEARCH_STEPS;
-    const struct node *appender = find_appender(input->value, &steps);
-    if (!appender)
+    const struct use *use = find_appending(input->value, &steps);
+    if (!use)
         return 0;
+    const struct node *appender = use->node;
     int axis =
         appender->op == OP_CONCAT ? axis_within(node_int(appender, "axis", 0), input->rank) : 2;
-    for (size_t i = 0; appender->op == OP_CONCAT && i < appender->input_count; i++)
-        if (appender->inputs[i].value == input->value && axis >= 0)
-            return 1U << axis;
+    if (appender->op == OP_CONCAT && use->value == input->value && axis >= 0)
+        return 1U << axis;
     return axis > 0 ? ~1U : ~0U;
 }
 
