@@ -91,6 +91,8 @@ bool read_probabilities(struct attention *a, struct reason *why);
 bool read_contractions(struct attention *a, struct reason *why);
 bool read_chains(struct attention *a, struct reason *why);
 
+bool decline_disagreement(struct reason *why);
+
 /* The chain of a value that already is [batch..., length, size]. */
 bool chain_trace_plain(struct value *value, struct chain *chain);
 

@@ -119,9 +119,7 @@ bool read_chains(struct attention *a, struct reason *why)
     if (!trace(&a->query_input, &query, true, &a->query) ||
         !trace(&a->key_input, &key, true, &a->key) ||
         !trace(&a->value_input, &value, false, &a->value))
-        return decline(
-            why, WHY_SHAPE,
-            "the batch of the queries, keys or values is not known to be 1 or that of the scores");
+        return decline_disagreement(why);
     trace_result(a->mixing, &a->result);
     return true;
 }

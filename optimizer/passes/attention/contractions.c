@@ -105,6 +105,12 @@ static struct dim aligned_dim(const struct alignment *input, int rank, int from_
     return value_dim(input->value, input->axes[rank - from_end]);
 }
 
+bool decline_disagreement(struct reason *why)
+{
+    return decline(why, WHY_SHAPE,
+                   "queries, keys and values are not known to agree in their batch and lengths");
+}
+
 static bool read_sizes(struct attention *a, struct reason *why)
 {
     struct shape scores = value_shape(a->scores);
@@ -125,9 +131,7 @@ static bool read_sizes(struct attention *a, struct reason *why)
     weights.dims[weights.rank - 1] = dim_of(a->value_size);
     for (int i = 0; i < result.rank; i++)
         agrees = agrees && dim_equal(result.dims[i], weights.dims[a->result_axes[i]]);
-    return agrees ||
-           decline(why, WHY_SHAPE,
-                   "queries, keys and values are not known to agree in their batch and lengths");
+    return agrees || decline_disagreement(why);
 }
 
 static enum dtype wider(enum dtype a, enum dtype b)
