@@ -1,4 +1,5 @@
-pkg_check_modules(SERVER_DEPS REQUIRED IMPORTED_TARGET jansson libmicrohttpd libuv)
+pkg_check_modules(SERVER_DEPS REQUIRED IMPORTED_TARGET
+                  gnutls inih jansson libarchive libmicrohttpd libuv sqlite3)
 
 # The program serves its own contract, wherever it is installed.
 set(openapi ${PROJECT_SOURCE_DIR}/openapi.yaml)
@@ -15,3 +16,4 @@ target_compile_definitions(server_lib PUBLIC ONNXFUSE_VERSION="${PROJECT_VERSION
 
 add_executable(onnxfuse main.c)
 target_link_libraries(onnxfuse PRIVATE server_lib)
+target_link_options(onnxfuse PRIVATE LINKER:-z,relro,-z,now)

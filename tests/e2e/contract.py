@@ -1,6 +1,7 @@
 """Checks real responses against openapi.yaml."""
 
 import json
+import re
 from functools import reduce
 from typing import Any
 from urllib.parse import urlsplit
@@ -20,9 +21,13 @@ def _check_schema(instance: Any, schema: dict[str, Any]) -> None:
 
 
 def check_response(response: requests.Response) -> None:
-    operations = CONTRACT["paths"].get(urlsplit(response.url).path)
+    path = re.sub("^/jobs/[0-9a-f]{32}", "/jobs/{id}", urlsplit(response.url).path)
+    operations = CONTRACT["paths"].get(path)
     operation = (operations or {}).get(response.request.method.lower())
-    media_type = response.headers["Content-Type"]
+    if response.status_code == 204 and operation:
+        assert "204" in operation["responses"]
+        return
+    media_type = response.headers["Content-Type"].partition(";")[0]
     if operation is None:
         assert response.status_code == (405 if operations else 404)
         assert media_type == "application/problem+json"
@@ -34,12 +39,15 @@ def check_response(response: requests.Response) -> None:
     if media_type.endswith("json"):
         _check_schema(response.json(), content["schema"])
     for name, header in promised.get("headers", {}).items():
-        _check_header(response.headers[name], _resolve(header))
+        if name in response.headers or _resolve(header).get("required"):
+            _check_header(response.headers[name], _resolve(header))
 
 
 def _check_header(value: str, header: dict[str, Any]) -> None:
     if "content" in header:
         _check_schema(json.loads(value), header["content"]["application/json"]["schema"])
+    elif header["schema"].get("type") == "integer":
+        _check_schema(int(value), header["schema"])
     else:
         _check_schema(value, header["schema"])
 

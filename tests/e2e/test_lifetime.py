@@ -8,6 +8,7 @@ from contextlib import closing
 
 import pytest
 
+from tests.e2e.jobs import stray_files
 from tests.e2e.models import GELU, gelu_model
 from tests.e2e.service import counts, detail, run, serving, wait_until
 from tests.support.program import HANG_TIMEOUT_S
@@ -67,13 +68,17 @@ def test_memory_does_not_follow_the_weights(tmp_path, large_model):
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_signal_stops_a_busy_service(tmp_path, large_model, stop):
-    with serving(tmp_path) as service, service.connect() as sender, service.connect() as receiver:
+    with (
+        serving(tmp_path, "--drain-timeout-s", "1") as service,
+        service.connect() as sender,
+        service.connect() as receiver,
+    ):
         start_upload(sender, len(GELU), GELU[:10])
         start_upload(receiver, len(large_model), large_model)
         wait_until(lambda: service.open_uploads() == 2)
         service.process.send_signal(stop)
         assert service.process.wait(HANG_TIMEOUT_S) == 0
-    assert not list(tmp_path.iterdir())
+    assert not stray_files(tmp_path)
 
 
 def test_failed_disk_write_fails_only_its_request(tmp_path, large_model):

@@ -1,0 +1,26 @@
+#include "server/config/config.h"
+
+#include <sched.h>
+
+#include "server/config/keys.h"
+#include "server/jobs/pool.h"
+
+static unsigned default_workers(void)
+{
+    cpu_set_t usable;
+    int count = sched_getaffinity(0, sizeof usable, &usable) == 0 ? CPU_COUNT(&usable) : 1;
+    return count < POOL_WORKERS_MAX ? (unsigned)count : POOL_WORKERS_MAX;
+}
+
+void config_init(struct config *config)
+{
+    *config = (struct config){0};
+    for (size_t i = 0; i < key_count(); i++) {
+        const struct key *key = key_at(i);
+        if (key_is_number(key))
+            *(uint64_t *)key_member(key, config) = key->default_number;
+        else if (key->default_text)
+            *(const char **)key_member(key, config) = key->default_text;
+    }
+    config->workers = default_workers();
+}
