@@ -16,7 +16,7 @@ BUILD_PACKAGES := gcc libc6-dev cmake pkg-config libmicrohttpd-dev libjansson-de
                   libprotobuf-c-dev protobuf-c-compiler libuv1-dev libsqlite3-dev \
                   libarchive-dev libinih-dev libgnutls28-dev curl
 DEB_PACKAGES := dpkg-dev file
-TEST_PACKAGES := libcriterion-dev openssl prometheus
+TEST_PACKAGES := libcriterion-dev openssl
 LINT_PACKAGES := clang-format clang-tidy
 
 VENV := .venv/bin
@@ -90,6 +90,7 @@ package-tools: build-tools
 test-tools: package-tools
 	@scripts/install-packages $(TEST_PACKAGES)
 	@scripts/make-venv
+	@scripts/get-promtool
 
 lint-tools: test-tools
 	@scripts/install-packages $(LINT_PACKAGES)

@@ -58,6 +58,7 @@ def fast_tasks(setting: Setting, model: Model) -> Iterator[dict[str, Task]]:
     with serving([setting.tool("echo_server"), str(port)], port, setting.scratch) as echo:
         port = free_port()
         serve = [str(setting.program), "serve", "--listen", f"{HOST}:{port}"]
+        serve += ["--data-dir", str(setting.scratch / "data"), "--log-level", "error"]
         with serving(serve, port, setting.scratch) as service:
             tasks = [
                 Task(COPY, ["cp", model.path, output], output),

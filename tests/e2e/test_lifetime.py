@@ -99,7 +99,7 @@ def test_unusable_data_dir_stops_the_start(model_path):
     assert f"{model_path}: Not a directory" in done.stderr
 
 
-def test_port_in_use(service):
-    done = run("serve", "--listen", service.url.removeprefix("http://"))
+def test_port_in_use(service, tmp_path):
+    done = run("serve", "--listen", service.url.removeprefix("http://"), "--data-dir", tmp_path)
     assert done.returncode == 1
     assert "Address already in use" in done.stderr

@@ -15,13 +15,14 @@ from tests.support.program import ROOT
 
 ALERTS = ROOT / "config/alerts.yml"
 DASHBOARD = ROOT / "config/grafana-dashboard.json"
+PROMTOOL = ROOT / ".venv/bin/promtool"
 MANUAL = ROOT / "docs/monitoring.md"
 UPLOADS = [GELU, GELU, gelu_model(half=0.6).SerializeToString(), b"no model"]
 
 
 def promtool(*args, text=None):
     done = subprocess.run(
-        ["promtool", *args], input=text, text=True, capture_output=True, check=False
+        [PROMTOOL, *args], input=text, text=True, capture_output=True, check=False
     )
     assert done.returncode == 0, done.stdout + done.stderr
 
