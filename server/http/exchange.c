@@ -180,6 +180,10 @@ static enum MHD_Result receive(struct passage *passage, const char *bytes, size_
     if (passage->was_answered_early)
         return MHD_YES;
     check_pace(passage, size);
+    if (!has_failed(exchange) && !exchange->route->receive &&
+        passage->trace.received_bytes > DROPPED_BODY_MAX_BYTES)
+        problem_set(&exchange->problem, MHD_HTTP_CONTENT_TOO_LARGE, "limit_exceeded",
+                    "this route takes no body");
     if (!has_failed(exchange) && exchange->route->receive) {
         double start_s = monotonic_s();
         exchange->route->receive(exchange, bytes, size);

@@ -47,14 +47,18 @@ static void check_token(struct exchange *exchange)
                     is_read ? "read" : "write");
 }
 
-static bool waits_for_job(const struct route *route)
+/* Uploads for stored jobs are counted apart, so that they stay possible while workers are busy. */
+static atomic_uint_fast64_t *places_for(const struct exchange *exchange)
 {
-    return route == &route_optimize || route == &route_inspect;
+    struct gate *gate = exchange->resources->gate;
+    if (exchange->route == &route_optimize || exchange->route == &route_inspect)
+        return &gate->waiting_jobs;
+    return strcmp(exchange->route->method, "POST") == 0 ? &gate->uploads : NULL;
 }
 
 static bool take_place(struct exchange *exchange)
 {
-    atomic_uint_fast64_t *taken = &exchange->resources->gate->waiting_jobs;
+    atomic_uint_fast64_t *taken = places_for(exchange);
     uint64_t limit = exchange->resources->config->max_waiting_jobs;
     uint_fast64_t count = atomic_load(taken);
     while (count < limit) {
@@ -62,9 +66,9 @@ static bool take_place(struct exchange *exchange)
             return true;
     }
     problem_set(&exchange->problem, MHD_HTTP_TOO_MANY_REQUESTS, "busy",
-                "the limit of %" PRIu64 " jobs under way (max_waiting_jobs) is reached; try again, "
-                "or use POST /jobs",
-                limit);
+                "the limit of %" PRIu64
+                " jobs under way (max_waiting_jobs) is reached; try again%s",
+                limit, taken == &exchange->resources->gate->uploads ? "" : ", or use POST /jobs");
     return false;
 }
 
@@ -81,7 +85,7 @@ static bool has_room(struct exchange *exchange)
 {
     if (strcmp(exchange->route->method, "POST") == 0 && gate_refuse_if_draining(exchange))
         return false;
-    return !waits_for_job(exchange->route) || take_place(exchange);
+    return !places_for(exchange) || take_place(exchange);
 }
 
 bool gate_enter(struct exchange *exchange)
@@ -104,7 +108,7 @@ bool gate_enter(struct exchange *exchange)
 void gate_leave(const struct exchange *exchange)
 {
     struct gate *gate = exchange->resources->gate;
-    if (waits_for_job(exchange->route))
-        atomic_fetch_sub(&gate->waiting_jobs, 1);
+    if (places_for(exchange))
+        atomic_fetch_sub(places_for(exchange), 1);
     atomic_fetch_sub(&gate->requests, 1);
 }

@@ -10,6 +10,7 @@ struct gate {
     atomic_bool is_draining;
     atomic_uint_fast64_t requests;     /* Let in, and still under way. */
     atomic_uint_fast64_t waiting_jobs; /* Those of them that wait for their job. */
+    atomic_uint_fast64_t uploads;      /* Those that bring a job to be stored. */
 };
 
 /* The exchange must have a route. If it is let in, call gate_leave; if not, it has a problem. */

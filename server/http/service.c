@@ -89,6 +89,9 @@ static enum status start_parts(struct service *service, struct error *err)
 /* In this order, because connection threads use the queue, and both wait for the pool. */
 static void stop_parts(struct service *service)
 {
+    /* A connection's thread may be waiting for a worker that a stored job has. */
+    if (service->resources.queue)
+        queue_stop(service->resources.queue);
     if (service->daemon)
         MHD_stop_daemon(service->daemon);
     if (service->resources.queue)

@@ -96,11 +96,17 @@ static void add_curl_hint(const struct exchange *exchange, struct error *err)
              "; if it was sent with curl -d, which damages binary files, use -F model=@FILE");
 }
 
+static int client_socket(const struct exchange *exchange)
+{
+    return MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CONNECTION_FD)
+        ->connect_fd;
+}
+
 struct job *submission_finish(struct exchange *exchange)
 {
     struct submission *state = exchange->state;
     struct error err;
-    if (upload_finish(&state->upload, &err) == STATUS_OK)
+    if (upload_finish(&state->upload, client_socket(exchange), &err) == STATUS_OK)
         return &state->job;
     problem_from_error(&exchange->problem, &err);
     return NULL;
@@ -109,12 +115,12 @@ struct job *submission_finish(struct exchange *exchange)
 const struct result *submission_run(struct exchange *exchange)
 {
     struct submission *state = exchange->state;
-    int client = MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CONNECTION_FD)
-                     ->connect_fd;
+
     struct error err;
     if (!submission_finish(exchange))
         return NULL;
-    enum status status = pool_run(exchange->resources->pool, &state->job, client, &err);
+    enum status status =
+        pool_run(exchange->resources->pool, &state->job, client_socket(exchange), &err);
     if (state->job.kind == JOB_OPTIMIZE)
         queue_record(exchange->resources->queue, exchange->job_id, &state->job,
                      status ? &err : NULL);

@@ -82,11 +82,12 @@ static enum status adopt(struct data_files *members, struct job *job, struct err
     return status;
 }
 
-enum status tar_folder_open(struct job *job, const struct config *config, struct error *err)
+enum status tar_folder_open(struct job *job, int client_socket, const struct config *config,
+                            struct error *err)
 {
     struct data_files members = {0};
     bool is_tar;
-    enum status status = tar_unpack(job->model_fd, config, &members, &is_tar, err);
+    enum status status = tar_unpack(job->model_fd, client_socket, config, &members, &is_tar, err);
     if (!status && is_tar)
         status = adopt(&members, job, err);
     data_files_fini(&members);

@@ -5,7 +5,7 @@
 #include "server/jobs/job.h"
 
 /* If the job's model is a tar, replaces it with the model inside and adds the files beside that. */
-MUST_CHECK enum status tar_folder_open(struct job *job, const struct config *config,
-                                       struct error *err);
+MUST_CHECK enum status tar_folder_open(struct job *job, int client_socket,
+                                       const struct config *config, struct error *err);
 
 #endif

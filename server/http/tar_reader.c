@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -23,7 +24,7 @@
 struct tar_reader {
     struct archive *archive;
     const struct config *config;
-    int fd;
+    int fd, client_socket;
     bool is_gzip, is_tar, has_long_header;
     la_int64_t header_start; /* -1 unless a header is being read. */
     off_t offset, released;
@@ -126,6 +127,10 @@ static enum status copy_content(struct tar_reader *reader, int fd, la_int64_t fi
         if (offset < end || offset > file_size || size > (uint64_t)(file_size - offset))
             return error_set(err, STATUS_INVALID_REQUEST,
                              "the tar is damaged: a member does not fit its declared size");
+        if (reader->is_gzip &&
+            poll(&(struct pollfd){reader->client_socket, POLLRDHUP, 0}, 1, 0) > 0)
+            return error_set(err, STATUS_CANCELLED,
+                             "the connection closed while the tar was unpacked");
         if (lseek(fd, offset, SEEK_SET) < 0)
             return file_error(err, "write", NAME);
         if (file_write(fd, NAME, bytes, size, err))
@@ -190,8 +195,8 @@ static bool open_tar(struct tar_reader *reader)
            archive_read_open(reader->archive, reader, NULL, read_block, NULL) == ARCHIVE_OK;
 }
 
-enum status tar_unpack(int fd, const struct config *config, struct data_files *members,
-                       bool *is_tar, struct error *err)
+enum status tar_unpack(int fd, int client_socket, const struct config *config,
+                       struct data_files *members, bool *is_tar, struct error *err)
 {
     *is_tar = false;
     /* The magic numbers spare a plain model the cost of setting up libarchive. */
@@ -204,6 +209,7 @@ enum status tar_unpack(int fd, const struct config *config, struct data_files *m
     reader->archive = archive_read_new();
     reader->config = config;
     reader->fd = fd;
+    reader->client_socket = client_socket;
     reader->is_gzip = is_gzip;
     reader->header_start = -1;
     enum status status = reader->archive ? STATUS_OK : error_no_memory(err);

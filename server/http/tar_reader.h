@@ -7,9 +7,10 @@
 
 /*
  * Adds each regular member to `members` under its path, and uses up the file's content on the way.
- * A file that is no tar is left as it is.
+ * A file that is no tar is left as it is. A few bytes of gzip can be a long task, so it stops if
+ * the client hangs up.
  */
-MUST_CHECK enum status tar_unpack(int fd, const struct config *config, struct data_files *members,
-                                  bool *is_tar, struct error *err);
+MUST_CHECK enum status tar_unpack(int fd, int client_socket, const struct config *config,
+                                  struct data_files *members, bool *is_tar, struct error *err);
 
 #endif

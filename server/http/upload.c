@@ -161,7 +161,7 @@ enum status upload_receive(struct upload *upload, const char *bytes, size_t size
                                 : add_content(upload, bytes, size, err);
 }
 
-enum status upload_finish(struct upload *upload, struct error *err)
+enum status upload_finish(struct upload *upload, int client_socket, struct error *err)
 {
     if (upload->is_multipart ? multipart_finish(&upload->multipart, err) : end_part(upload, err))
         return err->status;
@@ -170,7 +170,7 @@ enum status upload_finish(struct upload *upload, struct error *err)
                          "the request has no \"model\" part; send one: " HOW_TO_SEND);
     if (option_parser_finish(&upload->options, &upload->job->options, err))
         return err->status;
-    return tar_folder_open(upload->job, upload->config, err);
+    return tar_folder_open(upload->job, client_socket, upload->config, err);
 }
 
 void upload_fini(struct upload *upload)

@@ -39,7 +39,7 @@ MUST_CHECK enum status upload_receive(struct upload *upload, const char *bytes, 
                                       struct error *err);
 
 /* On success the job is ready to run. */
-MUST_CHECK enum status upload_finish(struct upload *upload, struct error *err);
+MUST_CHECK enum status upload_finish(struct upload *upload, int client_socket, struct error *err);
 
 void upload_fini(struct upload *upload);
 

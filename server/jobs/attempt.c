@@ -11,6 +11,7 @@
 #include "server/json/options.h"
 #include "server/monitor/log.h"
 
+#define IO_ATTEMPTS_MAX 6
 #define DELAY_DOUBLINGS_MAX 8
 
 static enum status take_input(void *context, size_t index, const char *name, int fd,
@@ -85,7 +86,10 @@ bool attempt_run(struct attempt *attempt)
     enum status status = optimize_to_file(attempt, &result_fd, &failure);
     bool has_ended = false;
     attempt->delay_ms = 0;
-    if (status == STATUS_NO_SPACE) {
+    /* An I/O error may pass, as when descriptors have run out, and ending the job deletes its
+     * inputs. */
+    if (status == STATUS_NO_SPACE ||
+        (status == STATUS_IO && attempt->record.attempt < IO_ATTEMPTS_MAX)) {
         postpone(attempt, &failure);
     } else if (status != STATUS_CANCELLED) {
         has_ended = !finish(attempt, status ? &failure : NULL, result_fd, &err);

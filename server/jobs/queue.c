@@ -132,6 +132,11 @@ void queue_close(struct queue *queue)
     runners_close(queue->runners);
 }
 
+void queue_stop(struct queue *queue)
+{
+    runners_stop(queue->runners);
+}
+
 void queue_destroy(struct queue *queue)
 {
     if (queue->runners)

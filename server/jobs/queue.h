@@ -46,6 +46,8 @@ MUST_CHECK enum status queue_totals(struct queue *queue, struct queue_totals *to
 void queue_close(struct queue *queue);
 
 /* Jobs that are still running are interrupted, and run again after the next start. */
+void queue_stop(struct queue *queue);
+
 void queue_destroy(struct queue *queue);
 
 #endif

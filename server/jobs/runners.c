@@ -215,7 +215,7 @@ void runners_close(struct runners *runners)
     pthread_mutex_unlock(&runners->lock);
 }
 
-void runners_destroy(struct runners *runners)
+void runners_stop(struct runners *runners)
 {
     runners_close(runners);
     pthread_mutex_lock(&runners->lock);
@@ -226,6 +226,11 @@ void runners_destroy(struct runners *runners)
     }
     announce(runners);
     pthread_mutex_unlock(&runners->lock);
+}
+
+void runners_destroy(struct runners *runners)
+{
+    runners_stop(runners);
     for (size_t i = 0; i < runners->count; i++)
         pthread_join(runners->items[i].thread, NULL);
     free(runners);

@@ -194,6 +194,15 @@ enum status local_remove(struct store *store, const char *id, struct error *err)
     return remove_job(store, id, ACCESS_DURABLE, err);
 }
 
+/* A job with no result and no report still has a row, and a client could pile those up. */
+static uint64_t bytes_of_ended(const struct store_totals *totals)
+{
+    const uint64_t row_bytes = 1024;
+    uint64_t rows =
+        totals->jobs[STATE_SUCCEEDED] + totals->jobs[STATE_FAILED] + totals->jobs[STATE_CANCELLED];
+    return totals->bytes[STATE_SUCCEEDED] + totals->bytes[STATE_FAILED] + rows * row_bytes;
+}
+
 static enum status find_expired(struct store *store, int64_t before_ms, uint64_t max_bytes,
                                 struct record *record, struct error *err)
 {
@@ -204,8 +213,7 @@ static enum status find_expired(struct store *store, int64_t before_ms, uint64_t
                     "FROM jobs WHERE finished_ms < ? ORDER BY finished_ms LIMIT 1",
                     SQL_PARAMETERS(SQL_INTEGER(before_ms)), record, err))
         return err->status;
-    if (record_exists(record) ||
-        totals.bytes[STATE_SUCCEEDED] + totals.bytes[STATE_FAILED] <= max_bytes)
+    if (record_exists(record) || bytes_of_ended(&totals) <= max_bytes)
         return STATUS_OK;
     return local_fetch(store, ACCESS_READ,
                        "SELECT" RECORD_COLUMNS "FROM jobs WHERE finished_ms IS NOT NULL"

@@ -81,3 +81,22 @@ def test_full_disk_refuses_new_jobs_and_loses_no_accepted_one(tmp_path):
         assert (job["state"], job["error"]) == ("succeeded", None)
         assert service.request("GET", f"/jobs/{job_id}/model").content == expected
         assert ended(service, submit(service, GELU))["state"] == "succeeded"
+
+
+def test_job_outlasts_a_passing_fault(tmp_path):
+    with serving(tmp_path) as service:
+        with held_in_queue(tmp_path):
+            job_id = submit(service)
+            stored = tmp_path / f"jobs/files/{job_id}.0"
+            aside = stored.rename(tmp_path / "aside")
+        submit(service)  # Wakes a runner.
+        wait_until(lambda: job_of(service, job_id)["error"])
+        aside.rename(stored)
+        assert ended(service, job_id)["state"] == "succeeded"
+
+
+def test_jobs_without_a_result_count_against_retention(tmp_path):
+    with serving(tmp_path, "--retention-bytes", "4096") as service:
+        for _ in range(12):
+            assert service.optimize(b"no model").status_code == 422
+        wait_until(lambda: 0 < len(listed(service)) <= 4)

@@ -126,3 +126,24 @@ def test_descriptor_limit_is_raised(tmp_path):
 
     with serving(tmp_path, preexec_fn=lower_limit) as service:
         assert resource.prlimit(service.process.pid, resource.RLIMIT_NOFILE) == (hard, hard)
+
+
+def test_uploads_for_stored_jobs_have_places_of_their_own(tmp_path):
+    with serving(tmp_path, "--max-waiting-jobs", "1") as service, service.connect() as first:
+        first.sendall(upload_head(len(GELU), "/jobs") + GELU[:10])
+        wait_until(service.open_uploads)
+        with service.connect() as second:
+            second.sendall(upload_head(len(GELU), "/jobs"))
+            assert read_problem(second) == (429, "busy")
+        assert service.optimize().status_code == 200
+
+        first.sendall(GELU[10:])
+        assert read_answer(first)[0].status == 202
+        wait_until(lambda: service.request("POST", "/jobs", data=GELU).status_code == 202)
+
+
+def test_route_without_a_body_does_not_read_one_for_ever(service):
+    with service.connect() as client:
+        client.sendall(upload_head(None, "/healthz").replace(b"POST", b"GET"))
+        client.sendall((b"1000\r\n" + bytes(0x1000) + b"\r\n") * 257)
+        assert read_problem(client) == (413, "limit_exceeded")
