@@ -3,7 +3,8 @@
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <time.h>
+
+#include "optimizer/base/clock.h"
 
 #define POLLS_PER_CLOCK_READING 256
 
@@ -25,23 +26,16 @@ void trap_check(struct trap *trap, enum status status)
     longjmp(trap->jump, 1);
 }
 
-static uint64_t now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
-}
-
 void trap_set_time_limit(struct trap *trap, uint64_t time_limit_ms)
 {
     trap->time_limit_ms = time_limit_ms;
-    trap->deadline_ms = time_limit_ms ? now_ms() + time_limit_ms : 0;
+    trap->deadline_ms = time_limit_ms ? (uint64_t)monotonic_ms() + time_limit_ms : 0;
 }
 
 void trap_poll(struct trap *trap)
 {
     if (trap->deadline_ms && ++trap->polls % POLLS_PER_CLOCK_READING == 0 &&
-        now_ms() > trap->deadline_ms)
+        (uint64_t)monotonic_ms() > trap->deadline_ms)
         trap_raise(trap, STATUS_LIMIT, "the job took longer than the limit of %" PRIu64 " s",
                    trap->time_limit_ms / 1000);
     if (trap->cancel && atomic_load_explicit(trap->cancel, memory_order_relaxed))

@@ -117,7 +117,7 @@ uint8_t *tensor_load(const struct tensor *tensor, struct arena *arena)
 {
     uint8_t *bytes = NEW(arena, uint8_t, tensor->data.size);
     struct trap *trap = arena->trap;
-    trap_check(trap, blob_read(&tensor->data, 0, bytes, tensor->data.size, &trap->error));
+    blob_load(trap, &tensor->data, 0, bytes, tensor->data.size);
     return bytes;
 }
 

@@ -21,7 +21,7 @@ static void read_file(struct wire *wire, uint64_t offset, void *out, size_t size
     struct model *model = wire->model;
     struct blob file = blob_of_file(model->fd, 0, model->file_size);
     trap_poll(model->trap);
-    trap_check(model->trap, blob_read(&file, offset, out, size, &model->trap->error));
+    blob_load(model->trap, &file, offset, out, size);
 }
 
 static const uint8_t *look_at(struct wire *wire, uint64_t offset, size_t size)

@@ -235,3 +235,9 @@ enum status blob_read(const struct blob *blob, uint64_t offset, void *buffer, si
     memcpy(buffer, blob->bytes + blob->offset + offset, size);
     return STATUS_OK;
 }
+
+void blob_load(struct trap *trap, const struct blob *blob, uint64_t offset, void *buffer,
+               size_t size)
+{
+    trap_check(trap, blob_read(blob, offset, buffer, size, &trap->error));
+}

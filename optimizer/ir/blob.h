@@ -43,4 +43,8 @@ struct blob blob_transpose(struct arena *arena, struct blob blob, uint64_t rows,
 MUST_CHECK enum status blob_read(const struct blob *blob, uint64_t offset, void *buffer,
                                  size_t size, struct error *err);
 
+/* The same for a running job: a failure raises. */
+void blob_load(struct trap *trap, const struct blob *blob, uint64_t offset, void *buffer,
+               size_t size);
+
 #endif

@@ -36,8 +36,7 @@ static void add_tensor(struct key *key, struct model *model, struct tensor *tens
     key->is_unusable |= !tensor || tensor->data.size > sizeof bytes || !tensor_open(model, tensor);
     if (key->is_unusable || !tensor)
         return;
-    trap_check(model->trap,
-               blob_read(&tensor->data, 0, bytes, tensor->data.size, &model->trap->error));
+    blob_load(model->trap, &tensor->data, 0, bytes, tensor->data.size);
     add_number(key, tensor->dtype);
     add_number(key, tensor->rank);
     add_bytes(key, tensor->dims, tensor->rank * sizeof *tensor->dims);

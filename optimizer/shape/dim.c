@@ -1,8 +1,5 @@
 /* Arithmetic and comparison of dims. */
-#include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
-#include <string.h>
 
 #include "optimizer/shape/polynomial.h"
 
@@ -333,25 +330,4 @@ struct dim atom_apply(enum atom_kind kind, struct dim a, struct dim b)
     if (kind == ATOM_BROADCAST)
         return dim_broadcast(a, b);
     return kind == ATOM_MIN ? dim_min(a, b) : dim_max(a, b);
-}
-
-static void append(char *text, size_t size, const char *before, int64_t number)
-{
-    size_t used = strlen(text);
-    snprintf(text + used, size - used, "%s%" PRId64, before, number);
-}
-
-const char *dim_format(struct dim a, char *text, size_t size)
-{
-    a = dim_resolve(a);
-    snprintf(text, size, "%s", dim_is_known(a) ? "" : "?");
-    for (size_t i = 0; a.terms && i < a.terms->count; i++) {
-        const struct term *term = &a.terms->items[i];
-        append(text, size, i && term->coefficient > 0 ? "+" : "", term->coefficient);
-        for (size_t j = 0; j < term_degree(term); j++)
-            append(text, size, "*s", term->atoms[j]);
-    }
-    if (dim_is_known(a) && (a.constant || !a.terms))
-        append(text, size, a.terms && a.constant > 0 ? "+" : "", a.constant);
-    return text;
 }

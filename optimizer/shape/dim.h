@@ -83,7 +83,4 @@ double dim_highest(struct dim a);
 struct dim dim_require_equal(struct dim a, struct dim b);
 void dim_require_at_least(struct dim a, int64_t constant);
 
-/* For messages and tests, such as "2*s1*s2+1". */
-const char *dim_format(struct dim a, char *text, size_t size);
-
 #endif

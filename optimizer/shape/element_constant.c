@@ -35,8 +35,7 @@ static struct triangle scan(struct model *model, const struct tensor *tensor, si
     for (size_t r = 0; r < rows; r++) {
         size_t below = r < columns ? r + 1 : columns;
         trap_poll(model->trap);
-        trap_check(model->trap, blob_read(&tensor->data, r * columns * width, row, columns * width,
-                                          &model->trap->error));
+        blob_load(model->trap, &tensor->data, r * columns * width, row, columns * width);
         if (!r)
             memcpy(corner, row, 2 * width);
         if (!repeats(row, below, corner, width) ||

@@ -185,8 +185,7 @@ bool constant_of_shape_fill(const struct node *node, union cell *fill)
     if (tensor->count != 1 || (!is_float && !dtype_is_integer(tensor->dtype)) ||
         !tensor_open(model, tensor))
         return false;
-    trap_check(model->trap,
-               blob_read(&tensor->data, 0, bytes, tensor->data.size, &model->trap->error));
+    blob_load(model->trap, &tensor->data, 0, bytes, tensor->data.size);
     if (is_float)
         fill->real = dtype_load_real(tensor->dtype, bytes);
     else

@@ -1,26 +1,19 @@
 #include "server/cli/progress.h"
 
-#include <time.h>
+#include "optimizer/base/clock.h"
 
 #define REDRAW_INTERVAL_MS 100
 #define ERASE_LINE "\r\033[K"
 
-static int64_t now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
 void progress_init(struct progress *progress, FILE *terminal, int64_t delay_ms)
 {
-    *progress = (struct progress){.terminal = terminal, .next_draw_ms = now_ms() + delay_ms};
+    *progress = (struct progress){.terminal = terminal, .next_draw_ms = monotonic_ms() + delay_ms};
 }
 
 void progress_update(void *context, const char *step, uint64_t done, uint64_t total)
 {
     struct progress *progress = context;
-    int64_t now = now_ms();
+    int64_t now = monotonic_ms();
     if (now < progress->next_draw_ms)
         return;
     progress->next_draw_ms = now + REDRAW_INTERVAL_MS;

@@ -9,6 +9,11 @@ def halves(s: Sketch, x: str, size: int, interleaved: bool) -> list[str]:
     return s.split(x, -1, [size // 2] * 2)
 
 
+def flawed_halves(s: Sketch, x: str, size: int, interleaved: bool, flaw: str) -> list[str]:
+    a, b = halves(s, x, size, interleaved != (flaw == "other_pairs"))
+    return [b, a] if flaw == "swapped_halves" else [a, b]
+
+
 def join(s: Sketch, a: str, b: str, rank: int, interleaved: bool) -> str:
     if not interleaved:
         return s.op("Concat", a, b, axis=-1)
@@ -21,9 +26,7 @@ def turn_whole(
 ) -> str:
     """x * cos + turned(x) * sin, with tables of full width. `shape` is x's rank and size."""
     rank, size = shape
-    a, b = halves(s, x, size, interleaved != (flaw == "other_pairs"))
-    if flaw == "swapped_halves":
-        a, b = b, a
+    a, b = flawed_halves(s, x, size, interleaved, flaw)
     minus = s.op("Neg", b) if s.any_of(True, False) else s.op("Mul", b, s.like(b, -1))
     turned = join(s, *((a, minus) if flaw == "other_sign" else (minus, a)), rank, interleaved)
     return s.combine("Add", s.combine("Mul", x, cos), s.combine("Mul", turned, sin))
@@ -34,9 +37,7 @@ def turn_halves(
 ) -> str:
     """Each half on its own, with tables of half the width."""
     rank, size = shape
-    a, b = halves(s, x, size, interleaved != (flaw == "other_pairs"))
-    if flaw == "swapped_halves":
-        a, b = b, a
+    a, b = flawed_halves(s, x, size, interleaved, flaw)
     low = s.op("Sub", s.combine("Mul", a, cos), s.combine("Mul", b, sin))
     high = s.combine("Add", s.combine("Mul", b, cos), s.combine("Mul", a, sin))
     return join(s, *((high, low) if flaw == "other_sign" else (low, high)), rank, interleaved)

@@ -38,7 +38,7 @@ static bool table_has_equal_pairs(struct model *model, struct tensor *tensor, bo
     for (uint64_t at = 0; equal && at < tensor->data.size; at += step) {
         size_t size = tensor->data.size - at < step ? tensor->data.size - at : step;
         trap_poll(model->trap);
-        trap_check(model->trap, blob_read(&tensor->data, at, block, size, &model->trap->error));
+        blob_load(model->trap, &tensor->data, at, block, size);
         for (size_t i = 0; equal && i < size; i += row)
             equal = row_has_equal_pairs(block + i, row, width, is_interleaved);
     }
