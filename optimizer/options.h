@@ -52,7 +52,13 @@ enum external_data {
 
 const char *external_data_name(enum external_data mode);
 
+#define KEEP_NAMES_BYTES 4096
+
 struct options {
+    /* Operator types and node names that float16 leaves alone. Each ends with a NUL, and an empty
+     * one ends the list. */
+    char float16_keep[KEEP_NAMES_BYTES];
+    int64_t opset; /* To raise the model to; 0 to keep its own. */
     enum external_data external_data;
     enum target target;
     unsigned assumptions;

@@ -85,11 +85,26 @@ static void settle(struct pipeline *p)
     for (int round = 0; round < MAX_ROUNDS && version != p->version; round++) {
         model_infer(p->model);
         version = ++p->version;
-        for (enum stage stage = STAGE_SIMPLIFY + 1; stage < STAGE_COUNT; stage++) {
+        for (enum stage stage = STAGE_SIMPLIFY + 1; stage <= STAGE_LOSSY; stage++) {
             settle_stage(p, STAGE_SIMPLIFY);
             settle_stage(p, stage);
         }
     }
+}
+
+static void run_stage_once(struct pipeline *p, enum stage stage)
+{
+    const struct options *options = &p->request->options;
+    for (size_t i = 0; i < pass_count(); i++)
+        if (catalogue_at(i)->stage == stage && is_selected(options, i) && is_usable(options, i))
+            run_pass(p, i);
+}
+
+static void run_stages(struct pipeline *p)
+{
+    run_stage_once(p, STAGE_OPENING);
+    settle(p);
+    run_stage_once(p, STAGE_PRECISION);
 }
 
 static void gather_declines(struct pipeline *p)
@@ -125,7 +140,7 @@ void pipeline_run(struct model *model, const struct request *request, struct rep
                    "the model has training_info, whose graphs may read or change any value; export "
                    "it for inference");
     if (request->options.passes)
-        settle(&pipeline);
+        run_stages(&pipeline);
     if (model->changed)
         model_settle_names(model);
     model_validate(model, "the last pass");

@@ -14,8 +14,13 @@ struct strip {
     uint64_t stride, offset, width;
 };
 
-/* A matrix: strips side by side or, if element_bytes is set, the transpose of the one strip. */
+/*
+ * What `compute` makes of `state`. Without that it is a matrix: strips side by side or, if
+ * element_bytes is set, the transpose of the one strip.
+ */
 struct recipe {
+    blob_compute_fn compute;
+    const void *state;
     uint64_t row_bytes;
     size_t element_bytes;
     unsigned depth;
@@ -96,6 +101,14 @@ struct blob blob_transpose(struct arena *arena, struct blob blob, uint64_t rows,
     recipe->element_bytes = element_bytes;
     recipe->row_bytes = rows * element_bytes;
     return (struct blob){.size = blob.size, .recipe = recipe};
+}
+
+struct blob blob_computed(struct arena *arena, uint64_t size, unsigned source_depth,
+                          blob_compute_fn compute, const void *state)
+{
+    struct recipe *recipe = NEW(arena, struct recipe, 1);
+    *recipe = (struct recipe){.compute = compute, .state = state, .depth = source_depth + 1};
+    return (struct blob){.size = size, .recipe = recipe};
 }
 
 static enum status read_file(int fd, uint64_t offset, uint8_t *out, size_t size, struct error *err)
@@ -228,6 +241,8 @@ enum status blob_read(const struct blob *blob, uint64_t offset, void *buffer, si
 {
     if (!size)
         return STATUS_OK;
+    if (blob->recipe && blob->recipe->compute)
+        return blob->recipe->compute(blob->recipe->state, blob->offset + offset, buffer, size, err);
     if (blob->recipe)
         return read_recipe(blob->recipe, blob->offset + offset, buffer, size, err);
     if (!blob->bytes)

@@ -39,6 +39,14 @@ struct blob blob_cut_rows(struct arena *arena, struct blob blob, uint64_t rows, 
 struct blob blob_transpose(struct arena *arena, struct blob blob, uint64_t rows,
                            size_t element_bytes);
 
+/* Fills `out` from any byte offset on. Several threads may call it at once, and it never raises. */
+typedef enum status (*blob_compute_fn)(const void *state, uint64_t offset, uint8_t *out,
+                                       size_t size, struct error *err);
+
+/* `state` lives in the job's arena. `source_depth` is that of the deepest blob that it reads. */
+struct blob blob_computed(struct arena *arena, uint64_t size, unsigned source_depth,
+                          blob_compute_fn compute, const void *state);
+
 /* Produces part of the blob. It never raises, so it may run after the job's trap is gone. */
 MUST_CHECK enum status blob_read(const struct blob *blob, uint64_t offset, void *buffer,
                                  size_t size, struct error *err);

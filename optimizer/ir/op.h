@@ -192,6 +192,7 @@
 #define MICROSOFT_OPS(X)                                                                           \
     X(MS_ATTENTION, Attention, 2, 7, "*")                                                          \
     X(MS_BIAS_GELU, BiasGelu, 2, 2, "")                                                            \
+    X(MS_BIAS_SPLIT_GELU, BiasSplitGelu, 2, 2, "")                                                 \
     X(MS_DEQUANTIZE, DequantizeLinear, 2, 3, "axis")                                               \
     X(MS_DYNAMIC_QUANTIZE_MAT_MUL, DynamicQuantizeMatMul, 3, 5, "")                                \
     X(MS_EMBED_NORM, EmbedLayerNormalization, 1, 9, "epsilon mask_index_type")                     \
@@ -203,10 +204,15 @@
     X(MS_MAT_MUL_INTEGER_TO_FLOAT, MatMulIntegerToFloat, 4, 7, "")                                 \
     X(MS_MAT_MUL_N_BITS, MatMulNBits, 3, 6, "*")                                                   \
     X(MS_MULTI_HEAD_ATTENTION, MultiHeadAttention, 1, 10, "*")                                     \
+    X(MS_NHWC_CONV, NhwcConv, 2, 3, CONV_ATTRIBUTES)                                               \
+    X(MS_QORDERED_ATTENTION, QOrderedAttention, 14, 20, "*")                                       \
+    X(MS_QORDERED_GELU, QOrderedGelu, 3, 3, "order_X order_Y")                                     \
+    X(MS_QORDERED_NORM, QOrderedLayerNormalization, 3, 5, "axis epsilon order_X order_Y")          \
     X(MS_QORDERED_MAT_MUL, QOrderedMatMul, 5, 8, "order_A order_B order_Y")                        \
     X(MS_QUANTIZE, QuantizeLinear, 2, 3, "axis")                                                   \
     X(MS_QUICK_GELU, QuickGelu, 1, 1, "alpha")                                                     \
     X(MS_ROTARY, RotaryEmbedding, 4, 4, "*")                                                       \
+    X(MS_SKIP_GROUP_NORM, SkipGroupNorm, 4, 5, "activation channels_last epsilon groups")          \
     X(MS_SKIP_NORM, SkipLayerNormalization, 3, 5, "epsilon")                                       \
     X(MS_SKIP_SIMPLIFIED_NORM, SkipSimplifiedLayerNormalization, 3, 4, "epsilon")
 

@@ -40,6 +40,13 @@ static const struct support table[OP_COUNT] = {
     [OP_MS_MULTI_HEAD_ATTENTION] = {.types = {COMMON, COMMON, COMMON}},
     [OP_MS_GROUP_QUERY_ATTENTION] = {.types = {COMMON, F16 | BF16, F16}},
     [OP_MS_ROTARY] = {.types = {COMMON, FLOATS, COMMON}},
+    [OP_MS_GROUP_NORM] = {.types = {0, COMMON}},
+    [OP_MS_SKIP_GROUP_NORM] = {.types = {0, COMMON}},
+    [OP_MS_BIAS_SPLIT_GELU] = {.types = {0, COMMON}},
+    [OP_MS_NHWC_CONV] = {.types = {0, COMMON}},
+    [OP_MS_QORDERED_ATTENTION] = {.types = {0, I8}},
+    [OP_MS_QORDERED_GELU] = {.types = {0, I8}},
+    [OP_MS_QORDERED_NORM] = {.types = {0, I8}},
     [OP_MS_QORDERED_MAT_MUL] = {.types = {0, I8}},
 };
 

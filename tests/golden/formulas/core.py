@@ -1,7 +1,6 @@
 """A random spelling of what each rule looks for. Each function returns the formula's result."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from math import pi, sqrt
 
@@ -9,6 +8,7 @@ import numpy as np
 from onnx import TensorProto, helper
 
 from tests.golden.draft import Dims, Draft
+from tests.golden.formulas.formula import Formula
 
 WIDTH = 8
 TOKENS: Dims = ("B", "S", WIDTH)
@@ -316,15 +316,6 @@ def grid(d: Draft) -> str:
         for each, where in zip((steps, columns), axes, strict=True)
     ]
     return d.op("Relu", d.op("GatherND", x, d.op("Concat", *parts, axis=-1)))
-
-
-@dataclass
-class Formula:
-    passes: str
-    spell: Callable[[Draft], str]
-    left: str
-    """The operators that a flawless spelling ends as. One with `?` may be missing."""
-    target: str = "cpu"
 
 
 SKIP, SKIP_RMS = "SkipLayerNormalization", "SkipSimplifiedLayerNormalization"

@@ -1,0 +1,3 @@
+#include "optimizer/passes/catalogue.h"
+
+const struct rule conv_fold_rules[] = {{0}};

@@ -1,0 +1,3 @@
+#include "optimizer/passes/catalogue.h"
+
+const struct rule gemm_rules[] = {{0}};

@@ -1,0 +1,3 @@
+#include "optimizer/passes/catalogue.h"
+
+const struct rule merge_chains_rules[] = {{0}};

@@ -1,0 +1,3 @@
+#include "optimizer/passes/catalogue.h"
+
+const struct rule nhwc_conv_rules[] = {{0}};

@@ -1,0 +1,3 @@
+#include "optimizer/passes/catalogue.h"
+
+const struct rule qordered_gelu_rules[] = {{0}};

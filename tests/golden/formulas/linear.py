@@ -1,0 +1,3 @@
+from tests.golden.formulas.formula import Formula
+
+FORMULAS: dict[str, Formula] = {}
