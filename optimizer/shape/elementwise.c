@@ -67,6 +67,8 @@ static const bool keeps_shape[OP_COUNT] = {
     [OP_MS_FAST_GELU] = true,
     [OP_MS_GELU] = true,
     [OP_MS_GROUP_NORM] = true,
+    [OP_MS_QORDERED_GELU] = true,
+    [OP_MS_QORDERED_NORM] = true,
     [OP_MS_QUICK_GELU] = true,
     [OP_MS_ROTARY] = true,
 };
