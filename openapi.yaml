@@ -24,6 +24,8 @@ paths:
       parameters:
         - {name: passes, in: query, schema: {$ref: "#/components/schemas/PassList"}}
         - {name: target, in: query, schema: {$ref: "#/components/schemas/Target"}}
+        - {name: opset, in: query, schema: {$ref: "#/components/schemas/Opset"}}
+        - {name: float16_keep, in: query, schema: {$ref: "#/components/schemas/KeepList"}}
         - {name: assume, in: query, schema: {$ref: "#/components/schemas/AssumeList"}}
         - {name: external_data, in: query, schema: {$ref: "#/components/schemas/ExternalData"}}
         - {name: require, in: query, schema: {$ref: "#/components/schemas/RequireList"}}
@@ -48,6 +50,8 @@ paths:
                   items: {$ref: "#/components/schemas/File"}
                 passes: {$ref: "#/components/schemas/PassList"}
                 target: {$ref: "#/components/schemas/Target"}
+                opset: {$ref: "#/components/schemas/Opset"}
+                float16_keep: {$ref: "#/components/schemas/KeepList"}
                 assume: {$ref: "#/components/schemas/AssumeList"}
                 external_data: {$ref: "#/components/schemas/ExternalData"}
                 require: {$ref: "#/components/schemas/RequireList"}
@@ -94,6 +98,7 @@ paths:
           $ref: "#/components/responses/Problem"
           description: >-
             `not_onnx`, `invalid_model` or `missing_data`: the model cannot be read.
+            `cannot_convert`: it cannot be raised to `opset`.
             `requirement_unmet`: a pass in `require` fell short.
         "500":
           $ref: "#/components/responses/Problem"
@@ -117,6 +122,8 @@ paths:
           schema: {type: string, pattern: "^[!-~]([ -~]{0,253}[!-~])?$"}
         - {name: passes, in: query, schema: {$ref: "#/components/schemas/PassList"}}
         - {name: target, in: query, schema: {$ref: "#/components/schemas/Target"}}
+        - {name: opset, in: query, schema: {$ref: "#/components/schemas/Opset"}}
+        - {name: float16_keep, in: query, schema: {$ref: "#/components/schemas/KeepList"}}
         - {name: assume, in: query, schema: {$ref: "#/components/schemas/AssumeList"}}
         - {name: external_data, in: query, schema: {$ref: "#/components/schemas/ExternalData"}}
         - {name: require, in: query, schema: {$ref: "#/components/schemas/RequireList"}}
@@ -141,6 +148,8 @@ paths:
                   items: {$ref: "#/components/schemas/File"}
                 passes: {$ref: "#/components/schemas/PassList"}
                 target: {$ref: "#/components/schemas/Target"}
+                opset: {$ref: "#/components/schemas/Opset"}
+                float16_keep: {$ref: "#/components/schemas/KeepList"}
                 assume: {$ref: "#/components/schemas/AssumeList"}
                 external_data: {$ref: "#/components/schemas/ExternalData"}
                 require: {$ref: "#/components/schemas/RequireList"}
@@ -590,6 +599,18 @@ components:
       minLength: 1
       examples: ["gelu,layer_norm"]
 
+    Opset:
+      description: The opset to raise the model to before any pass runs.
+      type: integer
+      minimum: 11
+      maximum: 23
+
+    KeepList:
+      description: Operator types or node names that the `float16` pass leaves in float32.
+      type: string
+      minLength: 1
+      examples: ["Softmax,/head/Gemm"]
+
     Options:
       type: object
       additionalProperties: false
@@ -599,6 +620,11 @@ components:
             - {$ref: "#/components/schemas/PassList"}
             - {type: array, items: {type: string}}
         target: {$ref: "#/components/schemas/Target"}
+        opset: {$ref: "#/components/schemas/Opset"}
+        float16_keep:
+          oneOf:
+            - {$ref: "#/components/schemas/KeepList"}
+            - {type: array, items: {type: string}}
         assume:
           oneOf:
             - {$ref: "#/components/schemas/AssumeList"}
@@ -868,6 +894,7 @@ components:
             - not_onnx
             - invalid_model
             - missing_data
+            - cannot_convert
             - requirement_unmet
             - io_error
             - internal_error

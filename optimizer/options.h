@@ -29,6 +29,7 @@ struct pass_info {
 /* The catalogue, in the order in which passes run. */
 size_t pass_count(void);
 const struct pass_info *pass_at(size_t index);
+size_t pass_index(const char *name); /* pass_count() if there is none. */
 uint64_t pass_defaults(enum target target);
 
 /* Promises about a model's inputs, which allow faster operators. */
@@ -52,6 +53,8 @@ enum external_data {
 
 const char *external_data_name(enum external_data mode);
 
+#define OLDEST_RAISED_OPSET 11
+#define NEWEST_RAISED_OPSET 23
 #define KEEP_NAMES_BYTES 4096
 
 struct options {

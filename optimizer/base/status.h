@@ -12,6 +12,7 @@
     X(STATUS_NOT_ONNX, "not_onnx")                                                                 \
     X(STATUS_INVALID_MODEL, "invalid_model")                                                       \
     X(STATUS_MISSING_DATA, "missing_data")                                                         \
+    X(STATUS_CANNOT_CONVERT, "cannot_convert")                                                     \
     X(STATUS_REQUIREMENT, "requirement_unmet")                                                     \
     X(STATUS_INVALID_OPTION, "invalid_option")                                                     \
     X(STATUS_INVALID_REQUEST, "invalid_request")                                                   \

@@ -1,5 +1,7 @@
 #include "optimizer/passes/catalogue.h"
 
+#include <string.h>
+
 enum {
     CPU = TARGET_BIT(TARGET_CPU),
     CUDA = TARGET_BIT(TARGET_CUDA),
@@ -123,6 +125,15 @@ static const struct pass passes[] = {
       ROCM, MS "GemmFastGelu"},
      STAGE_BIASES,
      .rules = gemm_fast_gelu_rules},
+    {{"conv_fold",
+      "Takes BatchNormalization, constant Mul and Add, and zero Pad into a convolution.", false,
+      ALL, ALL, "Conv ConvTranspose " MS "NhwcConv"},
+     STAGE_LINEAR,
+     .rules = conv_fold_rules},
+    {{"gemm", "A 2-D MatMul with its Add, or with a transposed weight, becomes Gemm.", false, ALL,
+      ALL, "Gemm"},
+     STAGE_LINEAR,
+     .rules = gemm_rules},
     {{"nhwc_conv", "A 2-D Conv becomes the channels-last NhwcConv.", false, CUDA, CUDA,
       MS "NhwcConv"},
      STAGE_LAYOUT,
@@ -135,15 +146,6 @@ static const struct pass passes[] = {
       GPU, CUDA, NULL},
      STAGE_LAYOUT,
      .rules = insert_transpose_rules},
-    {{"conv_fold",
-      "Takes BatchNormalization, constant Mul and Add, and zero Pad into a convolution.", false,
-      ALL, ALL, "Conv ConvTranspose " MS "NhwcConv"},
-     STAGE_LINEAR,
-     .rules = conv_fold_rules},
-    {{"gemm", "A 2-D MatMul with its Add, or with a transposed weight, becomes Gemm.", false, ALL,
-      ALL, "Gemm"},
-     STAGE_LINEAR,
-     .rules = gemm_rules},
     {{"gelu_approximation", "The erf form of GELU becomes the faster tanh form.", true, ALL, 0,
       TANH_GELUS},
      STAGE_LOSSY,
@@ -170,6 +172,14 @@ size_t pass_count(void)
 const struct pass_info *pass_at(size_t index)
 {
     return &passes[index].info;
+}
+
+size_t pass_index(const char *name)
+{
+    size_t index = 0;
+    while (index < COUNT_OF(passes) && strcmp(passes[index].info.name, name) != 0)
+        index++;
+    return index;
 }
 
 uint64_t pass_defaults(enum target target)

@@ -12,8 +12,8 @@ enum stage {
     STAGE_ATTENTION,
     STAGE_QUANTIZED,
     STAGE_BIASES,
+    STAGE_LINEAR, /* Before a Conv changes its layout. */
     STAGE_LAYOUT,
-    STAGE_LINEAR,
     STAGE_LOSSY,
     STAGE_PRECISION, /* Once, when all else has settled. */
     STAGE_COUNT

@@ -30,6 +30,7 @@ static unsigned http_status_of(enum status status)
     case STATUS_NOT_ONNX:
     case STATUS_INVALID_MODEL:
     case STATUS_MISSING_DATA:
+    case STATUS_CANNOT_CONVERT:
     case STATUS_REQUIREMENT:
         return 422;
     case STATUS_CANCELLED:

@@ -27,12 +27,26 @@ static json_t *assumption_names(unsigned assumptions)
     return names;
 }
 
+static json_t *kept_names(const char *name)
+{
+    json_t *names = json_array();
+    for (; *name; name += strlen(name) + 1)
+        names = with_item(names, json_string(name));
+    return names;
+}
+
 json_t *options_to_json(const struct options *options)
 {
-    return json_pack("{ss so so ss so}", "target", target_name(options->target), "passes",
-                     pass_names(options->passes), "assume", assumption_names(options->assumptions),
-                     "external_data", external_data_name(options->external_data), "require",
-                     pass_names(options->required));
+    json_t *json =
+        json_pack("{ss so so ss so}", "target", target_name(options->target), "passes",
+                  pass_names(options->passes), "assume", assumption_names(options->assumptions),
+                  "external_data", external_data_name(options->external_data), "require",
+                  pass_names(options->required));
+    if (options->opset)
+        json = with_member(json, "opset", json_integer(options->opset));
+    if (*options->float16_keep)
+        json = with_member(json, "float16_keep", kept_names(options->float16_keep));
+    return json;
 }
 
 enum status options_from_json(const json_t *json, struct options *options, struct error *err)

@@ -1,5 +1,8 @@
 #include "server/options/table.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 #include "server/options/presets.h"
 
 static enum status apply_target(const json_t *value, struct options *options, struct error *err)
@@ -70,11 +73,54 @@ static enum status apply_external_data(const json_t *value, struct options *opti
     return STATUS_OK;
 }
 
+static enum status apply_opset(const json_t *value, struct options *options, struct error *err)
+{
+    if (!value)
+        return STATUS_OK;
+    const char *text = json_string_value(value);
+    char *end;
+    options->opset = strtoll(text, &end, 10);
+    if (*end || options->opset < OLDEST_RAISED_OPSET || options->opset > NEWEST_RAISED_OPSET)
+        return error_set(err, STATUS_INVALID_OPTION,
+                         "\"opset\" must be a whole number from %d to %d, not \"%.64s\"",
+                         OLDEST_RAISED_OPSET, NEWEST_RAISED_OPSET, text);
+    return STATUS_OK;
+}
+
+static enum status apply_float16_keep(const json_t *value, struct options *options,
+                                      struct error *err)
+{
+    if (json_array_size(value) && !(options->passes & PASS_BIT(pass_index("float16"))))
+        return error_set(err, STATUS_INVALID_OPTION,
+                         "\"float16_keep\" needs the pass \"float16\"; add it to \"passes\"");
+    size_t used = 0;
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        const char *name = json_string_value(json_array_get(value, i));
+        size_t size = strlen(name) + 1;
+        /* A stored job keeps its options as JSON. */
+        json_t *checked = json_string(name);
+        bool is_text = checked != NULL;
+        json_decref(checked);
+        if (size == 1 || !is_text)
+            return error_set(err, STATUS_INVALID_OPTION,
+                             "item %zu of \"float16_keep\" is empty or not UTF-8", i + 1);
+        if (used + size >= sizeof options->float16_keep)
+            return error_set(err, STATUS_LIMIT, "\"float16_keep\" is longer than %d bytes",
+                             KEEP_NAMES_BYTES - 2);
+        memcpy(options->float16_keep + used, name, size);
+        used += size;
+    }
+    return STATUS_OK;
+}
+
 static const struct option_info table[] = {
     {"target", OPTION_WORD, "NAME", "where the result runs: cpu (default), cuda, rocm or onnx",
      apply_target},
     {"passes", OPTION_LIST, "LIST",
      "passes or presets: \"gelu,cleanup\", \"default,-gelu\" or \"[]\"", apply_passes},
+    {"opset", OPTION_SCALAR, "N", "first raise the model to this opset, at most 23", apply_opset},
+    {"float16_keep", OPTION_LIST, "LIST", "operator types or node names that float16 leaves alone",
+     apply_float16_keep},
     {"assume", OPTION_LIST, "LIST", "promises about the inputs: right_padding, batch_1",
      apply_assume},
     {"external_data", OPTION_WORD, "MODE",

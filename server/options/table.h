@@ -8,8 +8,9 @@
 #include "optimizer/options.h"
 
 enum option_kind {
-    OPTION_WORD, /* `apply` gets a JSON string. */
-    OPTION_LIST, /* `apply` gets a JSON array of strings. */
+    OPTION_WORD,   /* `apply` gets a JSON string. */
+    OPTION_SCALAR, /* The same, also for a JSON number or boolean. */
+    OPTION_LIST,   /* `apply` gets a JSON array of strings. */
 };
 
 struct option_info {

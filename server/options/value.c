@@ -117,12 +117,22 @@ enum status option_value_from_text(const struct option_info *option, const char 
 {
     if (check_is_text(option->name, text, size, err))
         return err->status;
-    *value = option->kind == OPTION_WORD ? word_create(trim(text, size)) : json_array();
+    *value = option->kind == OPTION_LIST ? json_array() : word_create(trim(text, size));
     if (!*value)
         return error_no_memory(err);
-    if (option->kind == OPTION_WORD)
+    if (option->kind != OPTION_LIST)
         return STATUS_OK;
     return keep_if_ok(append_text(*value, option->name, trim(text, size), err), value);
+}
+
+static enum status spell_scalar(const struct option_info *option, const json_t *json,
+                                json_t **value, struct error *err)
+{
+    if (!json_is_number(json) && !json_is_boolean(json))
+        return error_set(err, STATUS_INVALID_OPTION, "\"%s\" must be a single value", option->name);
+    char text[64];
+    size_t size = json_dumpb(json, text, sizeof text, JSON_ENCODE_ANY);
+    return option_value_from_text(option, text, size <= sizeof text ? size : 0, value, err);
 }
 
 enum status option_value_from_json(const struct option_info *option, const json_t *json,
@@ -131,6 +141,8 @@ enum status option_value_from_json(const struct option_info *option, const json_
     if (json_is_string(json))
         return option_value_from_text(option, json_string_value(json), json_string_length(json),
                                       value, err);
+    if (option->kind == OPTION_SCALAR)
+        return spell_scalar(option, json, value, err);
     if (option->kind == OPTION_WORD)
         return error_set(err, STATUS_INVALID_OPTION, "\"%s\" must be a string", option->name);
     *value = json_array();
