@@ -4,6 +4,7 @@
 #include "optimizer/ir/order.h"
 #include "optimizer/ir/validate.h"
 #include "optimizer/passes/catalogue.h"
+#include "optimizer/passes/freeze_initializers.h"
 
 /* Both are far above what real models need. They bound the time for one that never settles. */
 #define MAX_ROUNDS 8
@@ -14,7 +15,8 @@ struct pipeline {
     const struct request *request;
     struct report *report;
     unsigned runs;
-    uint64_t version; /* Changes with the model, or with what is known about it. */
+    bool settled, waiting; /* As in a pass's context. */
+    uint64_t version;      /* Changes with the model, or with what is known about it. */
     struct {
         unsigned last_run;
         uint64_t idle_at; /* The version at which it last found nothing to do. */
@@ -46,8 +48,12 @@ static void run_pass(struct pipeline *p, size_t index)
 {
     const struct pass *pass = catalogue_at(index);
     const struct request *request = p->request;
-    struct context context = {p->model, &request->options,       index, ++p->runs,
-                              0,        &p->passes[index].memory};
+    struct context context = {.model = p->model,
+                              .options = &request->options,
+                              .pass = index,
+                              .run = ++p->runs,
+                              .memory = &p->passes[index].memory,
+                              .settled = p->settled};
     if (request->progress)
         request->progress(request->context, pass->info.name, index, pass_count());
     if (pass->run)
@@ -55,6 +61,7 @@ static void run_pass(struct pipeline *p, size_t index)
     else
         rules_run(&context, pass->rules);
     p->passes[index].last_run = context.run;
+    p->waiting |= context.waiting;
     if (!context.rewrites) {
         p->passes[index].idle_at = p->version;
         return;
@@ -104,6 +111,9 @@ static void run_stages(struct pipeline *p)
 {
     run_stage_once(p, STAGE_OPENING);
     settle(p);
+    p->settled = true;
+    if (p->waiting)
+        settle(p);
     run_stage_once(p, STAGE_PRECISION);
 }
 
@@ -127,6 +137,9 @@ static void gather_declines(struct pipeline *p)
             }
         }
     }
+    struct decline advice;
+    if (advise_freezing(p->model, options, &advice))
+        *LIST_PUSH(arena, &declines) = advice;
     p->report->declines = declines.items;
     p->report->decline_count = declines.count;
 }

@@ -12,6 +12,8 @@ struct context {
     unsigned run;    /* Which of the job's pass runs this is. Only a pass's last one is reported. */
     size_t rewrites; /* In this run. */
     struct table *memory; /* The pass's own, for the whole job. */
+    bool settled;         /* The rules that do not wait have nothing left to do. */
+    bool waiting;         /* A rule that waits for that has a match. */
 };
 
 struct reason {

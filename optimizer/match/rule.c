@@ -29,6 +29,10 @@ static void try_rule(struct context *context, struct node *node, void *data)
     struct match m = {.context = context, .names = &prepared->names, .root = node};
     struct reason why = {0};
     if (match_search(&m, prepared->rule, prepared->pattern, &why)) {
+        if (prepared->rule->waits && !context->settled) {
+            context->waiting = true;
+            return;
+        }
         struct builder b = builder_at(context, node);
         struct value *result = prepared->rule->rewrite(&b, &m);
         if (result)

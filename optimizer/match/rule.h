@@ -33,6 +33,9 @@ struct rule {
     /* The root's further outputs may be in use; the rewrite replaces them itself. */
     bool keeps_outputs;
 
+    /* It could take a node from a larger fusion, so it fires only once the others have settled. */
+    bool waits;
+
     /*
      * Only reads. It is asked about each way in which the pattern fits, until it agrees. The engine
      * then declines if a matched node's result is needed outside the match.

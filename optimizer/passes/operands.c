@@ -42,6 +42,11 @@ bool check_bias(const struct value *bias, const struct value *x, struct reason *
                    value_label(bias), value_label(x));
 }
 
+bool is_dequantized(const struct value *value)
+{
+    return value_made_by(value, OP_DEQUANTIZE) || value_made_by(value, OP_MS_DEQUANTIZE);
+}
+
 bool gelu_is_tanh(const struct node *node)
 {
     return node->op == OP_MS_FAST_GELU || !strcmp(node_text(node, "approximate", "none"), "tanh");

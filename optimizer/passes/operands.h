@@ -16,6 +16,9 @@ bool looks_like_bias(const struct value *addend);
 /* Declines unless `bias` holds one number for each element of x's last axis. */
 bool check_bias(const struct value *bias, const struct value *x, struct reason *why);
 
+/* Whether a DequantizeLinear makes it. */
+bool is_dequantized(const struct value *value);
+
 /* Whether a Gelu, FastGelu or BiasGelu computes the tanh form. */
 bool gelu_is_tanh(const struct node *node);
 

@@ -20,7 +20,12 @@ def optimize_checked(
 ) -> Result:
     """Optimize and check every promise. Without feeds, the models are not run."""
     result = program.optimize(model, **options)
-    check_rest_is_kept(model, result.model)
+    if "freeze_initializers" in result.report["passes"]:
+        check_rest_is_kept(_frozen(model), result.model)
+        inputs = {value.name for value in result.model.graph.input}
+        feeds = [{name: feed[name] for name in feed.keys() & inputs} for feed in feeds]
+    else:
+        check_rest_is_kept(model, result.model)
     check_node_counts(model, result)
     assert result.report["exact"] == LOSSY_PASSES.isdisjoint(result.fused)
     if result.model != model:
@@ -29,6 +34,17 @@ def optimize_checked(
             check_same_outputs(model, result.model, feeds, result.report["exact"])
         check_second_run_is_idle(program, result, options)
     return result
+
+
+def _frozen(model: onnx.ModelProto) -> onnx.ModelProto:
+    """With the interface that freeze_initializers must leave."""
+    frozen = copy_of(model)
+    if model.ir_version >= 4:
+        weights = {tensor.name for tensor in model.graph.initializer}
+        weights |= {tensor.values.name for tensor in model.graph.sparse_initializer}
+        del frozen.graph.input[:]
+        frozen.graph.input.extend(value for value in model.graph.input if value.name not in weights)
+    return frozen
 
 
 def check_rest_is_kept(before: onnx.ModelProto, after: onnx.ModelProto) -> None:

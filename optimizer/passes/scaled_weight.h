@@ -1,0 +1,24 @@
+/* A convolution's weight times one factor for each output channel, as a recipe. */
+#ifndef OPTIMIZER_PASSES_SCALED_WEIGHT_H
+#define OPTIMIZER_PASSES_SCALED_WEIGHT_H
+
+#include "optimizer/match/context.h"
+
+/* A weight as groups of `rows` by `columns` runs of elements. Each column is an output channel. */
+struct channel_layout {
+    size_t channels;
+    uint64_t rows, columns, run;
+};
+
+/*
+ * The largest magnitude that scaled_weight() would hold before rounding. The tensor is an opened,
+ * non-empty one of floats. It is read once per job, a block at a time.
+ */
+double scaled_weight_peak(struct context *context, const struct tensor *weight,
+                          const struct channel_layout *layout, const double *factors);
+
+/* Scaling the result again multiplies the factors, so the recipe grows no deeper. */
+struct tensor *scaled_weight(struct context *context, const struct tensor *weight,
+                             const struct channel_layout *layout, const double *factors);
+
+#endif
