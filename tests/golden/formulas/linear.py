@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from onnx import numpy_helper
 
-from tests.golden.draft import Draft
+from tests.golden.draft import Dims, Draft
 from tests.golden.formulas.formula import Formula
 
 END = 2**63 - 1
@@ -60,7 +60,7 @@ def padded_convolution(op: str, d: Draft) -> str:
     x = d.op("Pad", x, widths, *fill, mode=d.unless("constant", "edge"))
     strides = [d.any_of(1, 2) for _ in range(spatial)]
     pads = [d.any_of(2, 3) for _ in range(2 * spatial)]
-    padding = d.unless({"pads": pads}, {"auto_pad": "SAME_UPPER"})
+    padding: dict[str, Any] = d.unless({"pads": pads}, {"auto_pad": "SAME_UPPER"})
     return convolve(d, op, x, spatial, strides=strides, **padding)[0]
 
 
@@ -71,7 +71,7 @@ def linear_layer(d: Draft) -> str:
         weight = d.op(
             "Transpose", weight, **d.unless(d.any_of({}, {"perm": [1, 0]}), {"perm": [0, 1]})
         )
-    addend = d.unless(d.any_of([], [4], [1, 4], ["B", 1], ["B", 4]), [2, 1, 4])
+    addend: Dims = d.unless(d.any_of([], [4], [1, 4], ["B", 1], ["B", 4]), [2, 1, 4])
     return d.combine("Add", d.op("MatMul", x, weight), d.input(addend))
 
 
