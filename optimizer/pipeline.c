@@ -122,6 +122,10 @@ static void gather_declines(struct pipeline *p)
     const struct options *options = &p->request->options;
     struct arena *arena = p->model->arena;
     LIST(struct decline) declines = {0};
+    /* It explains many of the others, and a summary shows only the first few. */
+    struct decline advice;
+    if (advise_freezing(p->model, options, &advice))
+        *LIST_PUSH(arena, &declines) = advice;
     for (size_t i = 0; i < pass_count(); i++)
         if (is_selected(options, i) && !is_usable(options, i))
             *LIST_PUSH(arena, &declines) =
@@ -137,9 +141,6 @@ static void gather_declines(struct pipeline *p)
             }
         }
     }
-    struct decline advice;
-    if (advise_freezing(p->model, options, &advice))
-        *LIST_PUSH(arena, &declines) = advice;
     p->report->declines = declines.items;
     p->report->decline_count = declines.count;
 }
