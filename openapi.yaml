@@ -697,6 +697,11 @@ components:
         declined:
           type: array
           items: {$ref: "#/components/schemas/Decline"}
+        opset:
+          description: Of the default domain; 0 if the model does not import it.
+          type: object
+          required: [before, after]
+          additionalProperties: {type: integer}
         nodes: {$ref: "#/components/schemas/Change"}
         ops:
           description: Nodes by operator, subgraphs included. Other domains read `domain.Type`.

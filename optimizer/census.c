@@ -18,7 +18,7 @@ struct census census_take(struct model *model, uint64_t size_bytes)
 {
     struct arena_mark mark = arena_mark(model->scratch);
     struct table positions = {.arena = model->scratch};
-    struct census census = {.size_bytes = size_bytes};
+    struct census census = {.size_bytes = size_bytes, .opset = model->opset};
     LIST(struct op_count) ops = {0};
     FOR_EACH_GRAPH (graph, model) {
         FOR_EACH_NODE (node, graph) {

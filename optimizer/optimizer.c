@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "optimizer/calls.h"
 #include "optimizer/census.h"
 #include "optimizer/inspect.h"
 #include "optimizer/io/reader.h"
@@ -40,6 +41,7 @@ static void optimize_model(struct result *job)
     model_read(model, &job->request);
     report->before = census_take(model, model->file_size + model->data_bytes);
     report->read_ms = lap_ms(&clock);
+    calls_choose(model, &job->request);
     pipeline_run(model, &job->request, report);
     report->passes_ms = lap_ms(&clock);
     model_plan(model, &job->request, &job->plans[RESULT_MODEL], &job->plans[RESULT_DATA]);

@@ -3,6 +3,7 @@
 #include "optimizer/ir/names.h"
 #include "optimizer/ir/order.h"
 #include "optimizer/ir/validate.h"
+#include "optimizer/opset/raise.h"
 #include "optimizer/passes/catalogue.h"
 #include "optimizer/passes/freeze_initializers.h"
 
@@ -110,7 +111,9 @@ static void run_stage_once(struct pipeline *p, enum stage stage)
 static void run_stages(struct pipeline *p)
 {
     run_stage_once(p, STAGE_OPENING);
-    settle(p);
+    opset_raise(p->model, &p->request->options);
+    if (p->request->options.passes)
+        settle(p);
     p->settled = true;
     if (p->waiting)
         settle(p);
@@ -153,8 +156,7 @@ void pipeline_run(struct model *model, const struct request *request, struct rep
         trap_raise(model->trap, STATUS_INVALID_MODEL,
                    "the model has training_info, whose graphs may read or change any value; export "
                    "it for inference");
-    if (request->options.passes)
-        run_stages(&pipeline);
+    run_stages(&pipeline);
     if (model->changed)
         model_settle_names(model);
     model_validate(model, "the last pass");

@@ -38,6 +38,7 @@ struct op_count {
 /* Counts include subgraphs. */
 struct census {
     size_t nodes;
+    int64_t opset; /* Of the default domain; 0 if it is not imported. */
     uint64_t size_bytes;
     const struct op_count *ops; /* Sorted by name. */
     size_t op_kinds;

@@ -1,5 +1,5 @@
 /* Turns the names of a model just read into pointers, and refuses a graph that makes no sense. */
-#include "optimizer/io/reader.h"
+#include "optimizer/io/functions.h"
 #include "optimizer/ir/edit.h"
 #include "optimizer/ir/order.h"
 
@@ -9,6 +9,7 @@
 struct scope {
     struct table values;
     const struct scope *outer;
+    struct table omitted; /* A function's inputs that its call leaves out. */
 };
 
 static struct value *look_up(const struct scope *scope, const char *name)
@@ -17,6 +18,13 @@ static struct value *look_up(const struct scope *scope, const char *name)
     for (; scope && !value; scope = scope->outer)
         value = table_get_text(&scope->values, name);
     return value;
+}
+
+static bool is_omitted(const struct scope *scope, const char *name)
+{
+    while (scope->outer)
+        scope = scope->outer;
+    return table_get_text(&scope->omitted, name) != NULL;
 }
 
 static void define(struct scope *scope, struct value *value)
@@ -55,6 +63,8 @@ static void link_inputs(struct node *node, const struct scope *scope)
         if (!name || !*name)
             continue;
         struct value *value = look_up(scope, name);
+        if (!value && is_omitted(scope, name))
+            continue;
         if (!value)
             trap_raise(node->graph->model->trap, STATUS_INVALID_MODEL,
                        "node '%s' reads the undefined value '%s'", node_label(node), name);
@@ -158,20 +168,27 @@ static void sort_nodes(struct graph *graph)
                    node_label(cyclic));
 }
 
+static void link_graph(struct graph *graph, const struct scope *outer);
+
+static void link_nodes(struct graph *graph, struct scope *scope)
+{
+    define_values(graph, scope);
+    FOR_EACH_NODE (node, graph) {
+        trap_poll(graph->model->trap);
+        link_inputs(node, scope);
+        recognize(node);
+        struct subgraph_cursor cursor = {0};
+        for (struct graph *body; (body = node_next_subgraph(node, &cursor));)
+            link_graph(body, scope);
+    }
+}
+
 static void link_graph(struct graph *graph, const struct scope *outer)
 {
     struct model *model = graph->model;
     struct arena_mark mark = arena_mark(model->scratch);
-    struct scope scope = {{.arena = model->scratch}, outer};
-    define_values(graph, &scope);
-    FOR_EACH_NODE (node, graph) {
-        trap_poll(model->trap);
-        link_inputs(node, &scope);
-        recognize(node);
-        struct subgraph_cursor cursor = {0};
-        for (struct graph *body; (body = node_next_subgraph(node, &cursor));)
-            link_graph(body, &scope);
-    }
+    struct scope scope = {.values.arena = model->scratch, .outer = outer};
+    link_nodes(graph, &scope);
     link_declarations(graph, &scope);
     arena_rewind(model->scratch, mark);
     sort_nodes(graph);
@@ -180,4 +197,27 @@ static void link_graph(struct graph *graph, const struct scope *outer)
 void model_link(struct model *model)
 {
     link_graph(model->graph, NULL);
+}
+
+void function_link(const struct function *function, struct graph *body, struct value **results)
+{
+    struct model *model = body->model;
+    struct node *call = body->owner;
+    struct arena_mark mark = arena_mark(model->scratch);
+    struct scope scope = {.values.arena = model->scratch, .omitted.arena = model->scratch};
+    for (size_t i = 0; i < function->inputs.count; i++) {
+        struct value *given = node_input(call, i);
+        table_set_text(given ? &scope.values : &scope.omitted, function->inputs.items[i],
+                       given ? (void *)given : call);
+    }
+    link_nodes(body, &scope);
+    for (size_t i = 0; i < call->output_count; i++) {
+        results[i] = look_up(&scope, function->outputs.items[i]);
+        if (!results[i] && call->outputs[i])
+            trap_raise(model->trap, STATUS_INVALID_MODEL,
+                       "output '%s' of function '%s' is undefined", function->outputs.items[i],
+                       function->name);
+    }
+    arena_rewind(model->scratch, mark);
+    sort_nodes(body);
 }

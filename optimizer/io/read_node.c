@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "onnx.pb-c.h"
-#include "optimizer/io/reader.h"
+#include "optimizer/io/functions.h"
 #include "optimizer/ir/edit.h"
 
 static void copy_attr_value(struct arena *arena, const Onnx__AttributeProto *from, struct attr *to)
@@ -31,7 +31,7 @@ static struct nested *read_nested(struct reader *reader, struct node *node,
     nested->field = field->number;
     if (field->number == ATTRIBUTE_TENSOR || field->number == ATTRIBUTE_TENSORS) {
         nested->tensor = read_tensor(reader, field->body, NULL);
-    } else {
+    } else if (node) {
         nested->graph = graph_create(reader->model, node);
         read_graph(reader, nested->graph, field->body, depth + 1);
     }
@@ -44,14 +44,15 @@ static bool is_plain_value(uint32_t number)
            number == ATTRIBUTE_STRING || number == ATTRIBUTE_FLOATS || number == ATTRIBUTE_INTS;
 }
 
-static struct attr *read_attr(struct reader *reader, struct node *node, struct range message,
-                              unsigned depth)
+struct attr *read_attr(struct reader *reader, struct node *node, struct range message,
+                       unsigned depth)
 {
     struct wire *wire = &reader->wire;
     struct attr *attr = NEW(reader->model->arena, struct attr, 1);
     struct nested **tail = &attr->nested;
     struct picked picked = {0};
     uint64_t start = message.at;
+    const char *reference = "";
     attr->name = "";
     for (struct field field; wire_next(wire, &message, &field);) {
         uint32_t number = field_of_bytes(&field);
@@ -66,10 +67,17 @@ static struct attr *read_attr(struct reader *reader, struct node *node, struct r
         }
         if (number == ATTRIBUTE_NAME)
             attr->name = wire_name(wire, &field);
+        else if (number == ATTRIBUTE_REFERENCE && reader->call)
+            reference = wire_name(wire, &field);
         else if (is_plain_value(field.number))
             wire_pick(wire, &picked, &field);
         wire_keep(wire, &attr->kept, &field);
     }
+    if (*reference && attr->nested)
+        trap_raise(reader->model->trap, STATUS_INVALID_MODEL,
+                   "the attribute at byte %" PRIu64 " has more than one value", start);
+    if (*reference)
+        return function_argument(reader, attr->name, reference);
     if (!picked.too_large)
         copy_attr_value(reader->model->arena,
                         wire_decode(wire, &picked, &onnx__attribute_proto__descriptor, start),
@@ -101,6 +109,10 @@ static struct value *read_output(struct wire *wire, struct node *node, const str
 void read_node(struct reader *reader, struct graph *graph, struct range message, unsigned depth)
 {
     struct wire *wire = &reader->wire;
+    uint64_t limit = reader->request->limits.nodes;
+    if (limit && ++reader->node_count > limit)
+        trap_raise(reader->model->trap, STATUS_LIMIT,
+                   "the model has more nodes than the limit of %" PRIu64, limit);
     struct node *node = create_with_room(wire, graph, message);
     struct attr **tail = &node->attrs;
     size_t inputs = 0;
@@ -120,7 +132,7 @@ void read_node(struct reader *reader, struct graph *graph, struct range message,
             node->domain = wire_name(wire, &field);
         } else if (number == NODE_ATTRIBUTE) {
             *tail = read_attr(reader, node, field.body, depth);
-            tail = &(*tail)->next;
+            tail = *tail ? &(*tail)->next : tail;
         } else {
             node->is_sharded |= number == NODE_DEVICES;
             wire_keep(wire, &node->kept, &field);

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "onnx.pb-c.h"
-#include "optimizer/io/external.h"
+#include "optimizer/io/functions.h"
 #include "optimizer/io/sniff.h"
 
 static void read_initializer(struct reader *reader, struct graph *graph, const struct field *field)
@@ -47,10 +47,6 @@ static void read_graph_field(struct reader *reader, struct graph *graph, const s
     struct arena *arena = reader->model->arena;
     switch (field_of_bytes(field)) {
     case GRAPH_NODE:
-        if (reader->request->limits.nodes && ++reader->node_count > reader->request->limits.nodes)
-            trap_raise(reader->model->trap, STATUS_LIMIT,
-                       "the model has more nodes than the limit of %" PRIu64,
-                       reader->request->limits.nodes);
         read_node(reader, graph, field->body, depth);
         break;
     case GRAPH_INITIALIZER:
@@ -93,30 +89,13 @@ void read_graph(struct reader *reader, struct graph *graph, struct range message
     }
 }
 
-static void read_opset(struct reader *reader, const struct field *field)
+struct import read_import(struct reader *reader, const struct field *field)
 {
     const Onnx__OperatorSetIdProto *opset =
         decode_whole(reader, field, &onnx__operator_set_id_proto__descriptor);
     const char *domain = wire_decoded_name(&reader->wire, opset->domain);
-    if (domain_is_default(domain))
-        reader->model->opset = opset->version;
-    reader->model->imports_microsoft |= !strcmp(domain, MICROSOFT_DOMAIN);
-}
-
-/* A function's body is copied unread. All that matters here is whose name it takes. */
-static void read_function(struct reader *reader, struct range message)
-{
-    const char *name = "";
-    const char *domain = NULL;
-    const struct range whole = message;
-    for (struct field field; wire_next(&reader->wire, &message, &field);) {
-        if (field_of_bytes(&field) == FUNCTION_NAME)
-            name = wire_name(&reader->wire, &field);
-        else if (field_of_bytes(&field) == FUNCTION_DOMAIN)
-            domain = wire_name(&reader->wire, &field);
-    }
-    reader->model->redefined[op_find(domain, name)] = true;
-    refuse_external_in_function(reader, whole, name);
+    return (struct import){domain_is_default(domain) ? "" : domain, opset->version,
+                           .extent = {field->start, field->body.end - field->start, NULL}};
 }
 
 static void read_model_field(struct reader *reader, const struct field *field)
@@ -131,11 +110,11 @@ static void read_model_field(struct reader *reader, const struct field *field)
     if (field->number == MODEL_IR_VERSION && field->type == WIRE_VARINT)
         model->ir_version = (int64_t)field->varint;
     else if (number == MODEL_OPSET)
-        read_opset(reader, field);
+        model_add_import(model, read_import(reader, field));
     else if (number == MODEL_FUNCTION)
-        read_function(reader, field->body);
+        read_function(reader, field);
     model->trainable |= number == MODEL_TRAINING;
-    model->has_opsets |= number == MODEL_OPSET;
+
     wire_keep(&reader->wire, model->graph ? &model->kept_after : &model->kept_before, field);
 }
 
@@ -164,7 +143,7 @@ static void require_whole_model(struct model *model)
                    "the model has IR version %" PRId64 ", and 3 is the oldest that is supported",
                    model->ir_version);
     /* The imports follow the graph, so a cut just before them leaves valid protobuf. */
-    if (!model->has_opsets)
+    if (!model->imports)
         trap_raise(model->trap, STATUS_INVALID_MODEL,
                    "the model imports no opset: it is truncated, or was saved incomplete");
 }
@@ -178,14 +157,16 @@ void model_read_outline(struct model *model, const struct request *request,
     model->fd = request->model_fd;
     model->file_size = (uint64_t)file.st_size;
 
-    struct reader reader = {
+    /* It outlives this call, to read the bodies of functions. */
+    struct reader *reader = NEW(model->arena, struct reader, 1);
+    *reader = (struct reader){
         .model = model, .request = request, .data_files.arena = model->arena, .outline = outline};
-    wire_init(&reader.wire, model, model->arena);
-    refuse_foreign_file(&reader);
+    wire_init(&reader->wire, model, model->arena);
+    refuse_foreign_file(reader);
     struct range message = {0, model->file_size};
-    for (struct field field; wire_next(&reader.wire, &message, &field);) {
+    for (struct field field; wire_next(&reader->wire, &message, &field);) {
         struct arena_mark mark = arena_mark(model->scratch);
-        read_model_field(&reader, &field);
+        read_model_field(reader, &field);
         arena_rewind(model->scratch, mark);
     }
     require_whole_model(model);

@@ -3,7 +3,10 @@
 #define OPTIMIZER_IO_READER_H
 
 #include "optimizer/io/wire.h"
+#include "optimizer/ir/imports.h"
 #include "optimizer/optimizer.h"
+
+struct function;
 
 struct reader {
     struct wire wire;
@@ -12,6 +15,8 @@ struct reader {
     uint64_t node_count;
     struct table data_files;    /* Of blobs or, for an outline, of its external files. */
     struct inspection *outline; /* NULL unless only an outline is read. */
+    const struct node *call;    /* Set while the body of `function` is read for it. */
+    const struct function *function;
 };
 
 /* The model must have its trap and arenas. Bad input raises. */
@@ -31,10 +36,19 @@ struct tensor *read_sparse_tensor(struct reader *reader, const struct field *fie
                                   const char **name);
 void read_declaration(struct reader *reader, struct range message, bool with_dims,
                       struct declaration *declaration);
+struct import read_import(struct reader *reader, const struct field *field);
+
+/* NULL for a reference to an attribute that the call leaves unset. Without a node, graphs are
+ * skipped. */
+struct attr *read_attr(struct reader *reader, struct node *node, struct range message,
+                       unsigned depth);
 void read_node(struct reader *reader, struct graph *graph, struct range message, unsigned depth);
 void read_graph(struct reader *reader, struct graph *graph, struct range message, unsigned depth);
 
 /* Resolves names by scope, recognizes operators and sorts the nodes. */
 void model_link(struct model *model);
+
+/* The same for a function's body, whose inputs are those of the call that owns it. */
+void function_link(const struct function *function, struct graph *body, struct value **results);
 
 #endif

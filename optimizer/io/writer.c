@@ -188,6 +188,8 @@ static void put_new_attr(struct writer *w, const struct attr *attr)
         put_text(w, ATTRIBUTE_STRING, attr->text);
     for (size_t i = 0; attr->type == ATTR_INTS && i < attr->count; i++)
         put_integer(w, ATTRIBUTE_INTS, attr->ints[i]);
+    for (size_t i = 0; attr->type == ATTR_FLOATS && i < attr->count; i++)
+        put_float(w, ATTRIBUTE_FLOATS, attr->floats[i]);
     put_integer(w, ATTRIBUTE_TYPE, attr->type);
 }
 
@@ -270,6 +272,14 @@ static void put_graph(struct writer *w, uint32_t field, const struct graph *grap
     close_message(w, opening);
 }
 
+static void put_import(struct writer *w, const char *domain, int64_t version)
+{
+    struct opening opening = open_message(w, MODEL_OPSET);
+    put_text(w, OPSET_DOMAIN, domain);
+    put_integer(w, OPSET_VERSION, version);
+    close_message(w, opening);
+}
+
 /* Other tools expect the fields in the order of their numbers, and some sniff for it. */
 static void put_model(struct writer *w)
 {
@@ -279,12 +289,11 @@ static void put_model(struct writer *w)
     put_kept(w, &model->kept_before);
     put_graph(w, MODEL_GRAPH, model->graph);
     put_kept(w, &model->kept_after);
-    if (w->uses_microsoft && !model->imports_microsoft) {
-        struct opening opening = open_message(w, MODEL_OPSET);
-        put_text(w, OPSET_DOMAIN, MICROSOFT_DOMAIN);
-        put_integer(w, OPSET_VERSION, 1);
-        close_message(w, opening);
-    }
+    for (const struct import *import = model->imports; import; import = import->next)
+        if (import->is_new)
+            put_import(w, import->domain, import->version);
+    if (w->uses_microsoft && !model_import(model, MICROSOFT_DOMAIN))
+        put_import(w, MICROSOFT_DOMAIN, 1);
 }
 
 static bool fits_protobuf(struct writer *w)

@@ -1,5 +1,7 @@
 #include "optimizer/ir/edit.h"
 
+#include <string.h>
+
 struct removal {
     struct arena *scratch;
     LIST(struct node *) pending;
@@ -19,6 +21,36 @@ void use_set(struct use *use, struct value *value)
         use->next->previous = use;
     if (value)
         value->uses = use;
+}
+
+void node_set_input(struct node *node, size_t index, struct value *value)
+{
+    if (index >= node->input_count) {
+        struct use *inputs = NEW(node->graph->model->arena, struct use, index + 1);
+        for (size_t i = 0; i <= index; i++) {
+            inputs[i].node = node;
+            use_set(&inputs[i], node_input(node, i));
+            if (i < node->input_count)
+                use_set(&node->inputs[i], NULL);
+        }
+        node->inputs = inputs;
+        node->input_count = index + 1;
+    }
+    use_set(&node->inputs[index], value);
+}
+
+bool node_drop_attr(struct node *node, const char *name)
+{
+    bool had = false;
+    for (struct attr **link = &node->attrs; *link;) {
+        if (strcmp((*link)->name, name) != 0 || (*link)->nested) {
+            link = &(*link)->next;
+            continue;
+        }
+        *link = (*link)->next;
+        had = true;
+    }
+    return had;
 }
 
 void node_insert(struct node *node, struct node *next)

@@ -7,6 +7,12 @@
 /* Points the use at another value, or at none. What it read before may now be unused. */
 void use_set(struct use *use, struct value *value);
 
+/* Gives the node more inputs if it has too few. What it read before may now be unused. */
+void node_set_input(struct node *node, size_t index, struct value *value);
+
+/* Whether it had such an attribute. */
+bool node_drop_attr(struct node *node, const char *name);
+
 /* Puts the node in its graph's list before `next`, or last if that is NULL. */
 void node_insert(struct node *node, struct node *next);
 

@@ -10,8 +10,11 @@
 #define MAX_RANK 12 /* A value of higher rank counts as one of unknown rank. */
 #define RANK_UNKNOWN (-1)
 
+struct calls;
 struct dim;
 struct dims;
+struct functions;
+struct import;
 union cell;
 struct note;
 
@@ -138,10 +141,13 @@ struct model {
     uint64_t file_size, data_bytes; /* Of the model file, and of its external data files. */
 
     int64_t ir_version;
-    int64_t opset; /* Of the default domain; 0 if it is not imported. */
-    bool has_opsets, imports_microsoft;
-    bool trainable;           /* It has training_info, which may change any initializer. */
-    bool redefined[OP_COUNT]; /* A local function has taken the operator's name. */
+    int64_t opset;          /* Of the default domain; 0 if it is not imported. */
+    struct import *imports; /* The last first. */
+    struct table imports_by_domain;
+    struct functions *functions; /* NULL if it has none. */
+    struct calls *calls;         /* Of those, once something has looked for them. */
+    bool trainable;              /* It has training_info, which may change any initializer. */
+    bool redefined[OP_COUNT];    /* A local function has taken the operator's name. */
     struct kept kept_before, kept_after; /* The graph. */
     struct graph *graph, *last_graph;
 

@@ -109,6 +109,9 @@ json_t *report_to_json(const struct report *report)
     json = with_member(json, "exact", json_boolean(report->exact));
     json = with_member(json, "counters", report_counters_to_json(report));
     json = with_member(json, "declined", declines_to_json(report, UINT64_MAX));
+    json = with_member(json, "opset",
+                       json_pack("{sI sI}", "before", (json_int_t)before->opset, "after",
+                                 (json_int_t)after->opset));
     json = with_member(json, "nodes", change_to_json(before->nodes, after->nodes));
     json = with_member(json, "ops",
                        json_pack("{so so}", "before", report_ops_to_json(before), "after",

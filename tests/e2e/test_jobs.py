@@ -40,7 +40,12 @@ def events_of(service, job_id):
 
 @pytest.mark.parametrize(
     "options",
-    [{}, {"passes": "[]"}, {"target": "cuda", "assume": "batch_1", "require": "gelu"}],
+    [
+        {},
+        {"passes": "[]"},
+        {"target": "cuda", "assume": "batch_1", "require": "gelu"},
+        {"opset": "23", "passes": "float16", "float16_keep": "Erf,Div"},
+    ],
 )
 def test_job_gives_what_optimize_gives(service, options):
     accepted = service.request("POST", "/jobs", data=GELU, params=options)

@@ -57,6 +57,11 @@ def test_options_object(service, model_path, tmp_path, passes):
 @pytest.mark.parametrize(
     ("fields", "words"),
     [
+        ({"opset": "24"}, '"opset" must be a whole number from 11 to 23, not "24"'),
+        ({"opset": "17.5"}, "whole number"),
+        ({"options": '{"opset": [17]}'}, "single value"),
+        ({"float16_keep": "Exp"}, 'needs the pass "float16"'),
+        ({"passes": "float16", "float16_keep": '[""]'}, "is empty"),
         ({"passes": "gleu"}, 'unknown pass "gleu"; did you mean "gelu"?'),
         ({"passes": "default,-layernorm"}, 'did you mean "layer_norm"?'),
         ({"passes": " , "}, "write [] for none"),
@@ -100,3 +105,8 @@ def test_limits(service):
     assert "longer than 65536 bytes" in detail(too_long, 413, "limit_exceeded")
     too_many = service.optimize(passes="gelu," * 4097)
     assert "more than 4096 items" in detail(too_many, 413, "limit_exceeded")
+
+
+def test_the_opset_may_be_a_json_number(service):
+    assert service.report(options='{"opset": 23}')["opset"]["after"] == 23
+    assert "never lowered" in detail(service.optimize(opset="11"), 422, "cannot_convert")

@@ -22,6 +22,7 @@ class Draft:
         self.flaws_offered = 0
         self.opset = self.random.choice([13, 14, 17, 18, 21])
         self.graph = helper.make_graph([], "draft", [], [])
+        self.functions: list[onnx.FunctionProto] = []
         self.types: dict[str, Any] = {}
 
     def any_of(self, *choices: T) -> T:
@@ -76,8 +77,8 @@ class Draft:
     def op(self, op_type: str, *inputs: str, dtype: Any = None, **attributes: Any) -> str:
         """`ms.` stands for the runtime's domain. Its flaw: the caller wants the result too."""
         name = self._name(dtype or self.types[inputs[0]])
-        domain = MICROSOFT if op_type.startswith("ms.") else None
-        op_type = op_type.removeprefix("ms.")
+        prefix, _, op_type = op_type.rpartition(".")
+        domain = MICROSOFT if prefix == "ms" else prefix or None
         self.graph.node.append(
             helper.make_node(op_type, inputs, [name], domain=domain, **attributes)
         )
@@ -103,7 +104,10 @@ class Draft:
 
     def model(self, graph: onnx.GraphProto | None = None) -> onnx.ModelProto:
         imports = [helper.make_opsetid("", self.opset), helper.make_opsetid(MICROSOFT, 1)]
-        return helper.make_model(graph or self.graph, opset_imports=imports, ir_version=10)
+        imports += [helper.make_opsetid(domain, 1) for domain in {f.domain for f in self.functions}]
+        return helper.make_model(
+            graph or self.graph, opset_imports=imports, ir_version=10, functions=self.functions
+        )
 
     def _name(self, dtype: Any) -> str:
         name = f"v{len(self.types)}"

@@ -24,6 +24,18 @@ def without_padding(output, mask):
     return output[mask[:, -output.shape[1] :] == 1]
 
 
+def check_equal_outputs(export, after):
+    before, feeds = export.model(), export.feeds()
+    for feed, wants, gots in zip(feeds, run(before, feeds), run(after, feeds), strict=True):
+        for value, want, got in zip(before.graph.output, wants, gots, strict=True):
+            assert got.shape == want.shape, value.name
+            assert np.isfinite(got).all(), value.name
+            if export.padding_is_free:
+                want, got = (without_padding(x, feed["attention_mask"]) for x in (want, got))
+            allowed = TOLERANCE * np.abs(want).max()
+            np.testing.assert_allclose(got, want, rtol=0, atol=allowed, err_msg=value.name)
+
+
 @pytest.mark.parametrize("target", ["cpu", "cuda"])
 def test_all_attention_is_fused(program, export, target):
     report = program.optimize(export.path, target=target).report
@@ -33,19 +45,12 @@ def test_all_attention_is_fused(program, export, target):
 
 @pytest.mark.parametrize("target", ["cpu", "cuda"])
 def test_outputs_stay_equal(program, export, target):
-    before, feeds = export.model(), export.feeds()
+    before = export.model()
     after = program.optimize(export.path, target=target).model
     assert len(after.graph.node) < len(before.graph.node)
     check_rest_is_kept(before, after)
     check_valid(after, target)
-    for feed, wants, gots in zip(feeds, run(before, feeds), run(after, feeds), strict=True):
-        for value, want, got in zip(before.graph.output, wants, gots, strict=True):
-            assert got.shape == want.shape, value.name
-            assert np.isfinite(got).all(), value.name
-            if export.padding_is_free:
-                want, got = (without_padding(x, feed["attention_mask"]) for x in (want, got))
-            allowed = TOLERANCE * np.abs(want).max()
-            np.testing.assert_allclose(got, want, rtol=0, atol=allowed, err_msg=value.name)
+    check_equal_outputs(export, after)
 
 
 def test_a_second_run_is_idle(program, export):
