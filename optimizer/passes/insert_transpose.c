@@ -1,7 +1,7 @@
 /*
  * An embedding [B,C] is added to an NCHW image that then goes channels-last for a GroupNorm. Built
- * as [B,1,1,C] and transposed, it lets the runtime move the whole Add to channels-last and cancel
- * a pair of Transposes.
+ * as [B,1,1,C] and transposed, it lets the transpose pass, or the runtime, move the whole Add to
+ * channels-last and cancel a pair of Transposes.
  */
 #include "optimizer/passes/catalogue.h"
 

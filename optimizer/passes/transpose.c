@@ -1,5 +1,9 @@
-/* Two Transposes become one, or none. A Cast between them does not care about the order. */
+/*
+ * Two Transposes become one, or none. Operators that do not care about the order of axes change
+ * theirs where that leaves fewer Transposes. No rule adds to their number.
+ */
 #include "optimizer/passes/catalogue.h"
+#include "optimizer/passes/region.h"
 
 /* Returns the rank, which is 0 for two reversals at an unknown rank, or -1. */
 static int compose(const struct match *m, int64_t *composed)
@@ -38,8 +42,47 @@ static struct value *rewrite(struct builder *b, const struct match *m)
     return build_transpose(b, x, composed, (size_t)rank);
 }
 
+/* The region ends in the root, or else the root is in it and reads the Transpose `first`. */
+static struct value *region_seed(const struct match *m, struct permutation *order)
+{
+    const struct node *first = match_node(m, "first");
+    *order = first ? permutation_inverse(permutation_of(first)) : permutation_of(m->root);
+    return first ? m->root->outputs[0] : node_input(m->root, 0);
+}
+
+static bool move_guard(const struct match *m, struct reason *why)
+{
+    (void)why;
+    struct permutation order;
+    struct value *seed = region_seed(m, &order);
+    return seed->graph == m->root->graph && region_gains(m->context, seed, order);
+}
+
+static struct value *move_rewrite(struct builder *b, const struct match *m)
+{
+    struct permutation order;
+    struct value *seed = region_seed(m, &order);
+    region_permute(b->context, seed, order);
+    return NULL;
+}
+
+static bool shape_guard(const struct match *m, struct reason *why)
+{
+    (void)why;
+    return only_shape_is_read(m->root->outputs[0]);
+}
+
+static struct value *shape_rewrite(struct builder *b, const struct match *m)
+{
+    bypass_for_shapes(b->context, m->root->outputs[0]);
+    return NULL;
+}
+
 const struct rule transpose_rules[] = {
     {"Transpose(first=*Transpose(x))", .guard = guard, .rewrite = rewrite},
     {"Transpose(cast=Cast(first=*Transpose(x)))", .guard = guard, .rewrite = rewrite},
+    {"Transpose(x)", .guard = move_guard, .rewrite = move_rewrite},
+    {"Add|Sub|Mul|Concat(first=*Transpose(x))", .guard = move_guard, .rewrite = move_rewrite},
+    {"Transpose(x)", .guard = shape_guard, .rewrite = shape_rewrite},
     {0},
 };

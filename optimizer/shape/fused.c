@@ -14,6 +14,19 @@ static void skip_norm(const struct node *node)
     refine_output(node, 3, input_shape(node, 0));
 }
 
+static void skip_group_norm(const struct node *node)
+{
+    refine_output(node, 0, input_shape(node, 0));
+    refine_output(node, 1, input_shape(node, 0));
+}
+
+static void bias_split_gelu(const struct node *node)
+{
+    struct dim half = dim_div_floor(value_dim(node_input(node, 0), -1), dim_of(2));
+    struct shape shape = input_shape(node, 0);
+    refine_output(node, 0, shape.rank == 3 ? with_last(shape, half) : shape_of_rank(3));
+}
+
 static void embed_norm(const struct node *node)
 {
     const struct value *table = node_input(node, 2);
@@ -105,6 +118,8 @@ bool infer_fused(const struct node *node)
     static void (*const rules[OP_COUNT])(const struct node *) = {
         [OP_MS_SKIP_NORM] = skip_norm,
         [OP_MS_SKIP_SIMPLIFIED_NORM] = skip_norm,
+        [OP_MS_SKIP_GROUP_NORM] = skip_group_norm,
+        [OP_MS_BIAS_SPLIT_GELU] = bias_split_gelu,
         [OP_MS_EMBED_NORM] = embed_norm,
         [OP_MS_ATTENTION] = packed_attention,
         [OP_MS_MULTI_HEAD_ATTENTION] = multi_head_attention,

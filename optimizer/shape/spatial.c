@@ -20,7 +20,8 @@ static struct window window_on(const struct node *node, const struct value *weig
 {
     const char *auto_pad = node_text(node, "auto_pad", "NOTSET");
     struct dim one = dim_of(1);
-    struct dim kernel = listed(node, "kernel_shape", axis - 2, value_dim(weight, axis));
+    int weight_axis = node->op == OP_MS_NHWC_CONV ? axis - 1 : axis;
+    struct dim kernel = listed(node, "kernel_shape", axis - 2, value_dim(weight, weight_axis));
     struct dim before = listed(node, "pads", axis - 2, dim_of(0));
     struct dim after = listed(node, "pads", axis - 2 + rank - 2, dim_of(0));
     return (struct window){
@@ -77,6 +78,18 @@ static struct shape slide(const struct node *node, const struct value *weight)
         shape.dims[1] = value_dim(weight, 0);
     for (int i = 2; i < shape.rank; i++)
         shape.dims[i] = window_count(node, shape.dims[i], window_on(node, weight, i, shape.rank));
+    return shape;
+}
+
+static struct shape channels_last_conv(const struct node *node)
+{
+    const struct value *weight = node_input(node, 1);
+    struct shape shape = input_shape(node, 0);
+    if (shape.rank != 4)
+        return shape_of_rank(shape.rank);
+    for (int i = 1; i <= 2; i++)
+        shape.dims[i] = window_count(node, shape.dims[i], window_on(node, weight, i + 1, 4));
+    shape.dims[3] = value_dim(weight, 0);
     return shape;
 }
 
@@ -187,6 +200,7 @@ bool infer_spatial(const struct node *node)
 {
     static struct shape (*const rules[OP_COUNT])(const struct node *) = {
         [OP_CONV_TRANSPOSE] = conv_transpose,
+        [OP_MS_NHWC_CONV] = channels_last_conv,
         [OP_GLOBAL_AVERAGE_POOL] = global_pool,
         [OP_GRID_SAMPLE] = grid_sample,
         [OP_COL2IM] = columns_to_image,

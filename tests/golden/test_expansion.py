@@ -17,6 +17,15 @@ QORDERED = """g (int8[1,1,2] a, int8[1,1,3] c) => (int8[] y)
         (a, sa, w, sw, sy, bias, c, sc) }"""
 GEMM = """g (float[3,2] x, float[2,4] w, float[4] bias) => (float[] y) {
     y = com.microsoft.GemmFastGelu(x, w, bias) }"""
+NORM = """g (float[2,3,5,4] x, float[4] gamma, float[4] beta) => (float[] y) {
+    y = com.microsoft.GroupNorm<groups = 2, activation = 1>(x, gamma, beta) }"""
+HALF_NORM = NORM.replace("float[2,3,5,4]", "float16[2,3,5,4]").replace("float[]", "float16[]")
+SKIP = """g (float[2,3,5,4] x, float[4] gamma, float[2,1,1,4] skip, float[4] bias) => (float[] y) {
+    y = com.microsoft.SkipGroupNorm<groups = 2, activation = 0>(x, gamma, gamma, skip, bias) }"""
+GATE = """g (float[1,2,2560] x, float[2560] bias) => (float[] y) {
+    y = com.microsoft.BiasSplitGelu(x, bias) }"""
+CONV = """g (float[1,5,5,2] x, float[4,3,3,2] w) => (float[] y) {
+    y = com.microsoft.NhwcConv<pads = [1, 1, 1, 1]>(x, w) }"""
 
 
 def test_qordered_matmul_reads_its_weight_by_column():
@@ -43,6 +52,27 @@ def test_qordered_matmul_reads_its_weight_by_column():
         (GEMM, "float[3,2] x", "float[2] x", "X must not be a vector"),
         (GEMM, "float[2,4] w", "float[1,2,4] w", "W must be a matrix"),
         (GEMM, "float[4] bias", "float[1,4] bias", "expected to have 1 dimension"),
+        (NORM, "groups = 2", "groups = 4", "a group must be even"),
+        (NORM, "4]", "1028]", "a group is too large"),
+        (NORM, "groups = 2", "groups = 2, channels_last = 0", "channels must be last"),
+        (NORM, "groups = 2", "groups = 2, epsilon = -1.0", "epsilon must not be negative"),
+        (NORM, "activation = 1", "activation = 2", "activation must be 0 or 1"),
+        (NORM, "float[4] gamma", "float[1,4] gamma", "gamma must be a vector"),
+        (NORM, "float[4] beta", "float[1] beta", "beta must be a vector"),
+        (NORM, "float[2,3,5,4]", "float[2,3,4]", "perm"),
+        (NORM, "float[2,3,5,4]", "double[2,3,5,4]", "X must be float32 or float16"),
+        (HALF_NORM, "float[4] gamma", "float16[4] gamma", "bound to different types"),
+        (SKIP, "[2,1,1,4]", "[1,1,1,4]", "skip must have"),
+        (SKIP, "[2,1,1,4]", "[2,5,3,4]", "skip must have"),
+        (SKIP, "[2,1,1,4]", "[2,1,4]", "skip must have"),
+        (SKIP, "float[2,1,1,4]", "float16[2,1,1,4]", "bound to different types"),
+        (SKIP, "float[4] bias", "float[1,4] bias", "bias must be a vector"),
+        (GATE, "2560", "1280", "the kernel lacks this width"),
+        (GATE, "[1,2,2560]", "[1,1,1,2560]", "X must have rank 3"),
+        (GATE, "[2560] bias", "[1] bias", "bias must be a vector"),
+        (CONV, "[1, 1, 1, 1]", "[0, 0, 1, 1]", "padding must be even"),
+        (CONV, "[4,3,3,2]", "[4,2,3,3]", "channels"),
+        (CONV, "float", "double", "X must be float32 or float16"),
     ],
     ids=lambda value: value.split("microsoft.")[-1][:14],
 )

@@ -11,6 +11,7 @@ from onnx import helper, numpy_helper
 
 from tests.support.expansion import diffusion, quantized
 from tests.support.expansion.base import MICROSOFT, Constants, ContractError, Expansion
+from tests.support.expansion.float_types import FloatTypes, float_types
 from tests.support.models import copy_of, nodes
 
 __all__ = ["ContractError", "expand"]
@@ -18,20 +19,23 @@ __all__ = ["ContractError", "expand"]
 
 def expand(model: onnx.ModelProto) -> onnx.ModelProto:
     copy = copy_of(model)
-    _expand_graph(copy.graph, {}, copy.ir_version)
+    _expand_graph(copy.graph, {}, {}, copy.ir_version)
     return copy
 
 
-def _expand_graph(graph: onnx.GraphProto, outer: Constants, ir_version: int) -> None:
+def _expand_graph(
+    graph: onnx.GraphProto, outer: Constants, outer_types: FloatTypes, ir_version: int
+) -> None:
     if not any(_needs_expansion(node) for node in nodes(graph)):
         return
     constants = outer | _constants(graph, ir_version)
+    types = float_types(graph, outer_types)
     expanded: list[onnx.NodeProto] = []
     for node in graph.node:
         for attribute in node.attribute:
             if attribute.HasField("g"):
-                _expand_graph(attribute.g, constants, ir_version)
-        expanded += _expand_node(node, constants) if _needs_expansion(node) else [node]
+                _expand_graph(attribute.g, constants, types, ir_version)
+        expanded += _expand_node(node, constants, types) if _needs_expansion(node) else [node]
     graph.ClearField("node")
     graph.node.extend(expanded)
 
@@ -40,8 +44,10 @@ def _needs_expansion(node: onnx.NodeProto) -> bool:
     return node.domain == MICROSOFT and node.op_type in EXPANSIONS
 
 
-def _expand_node(node: onnx.NodeProto, constants: Constants) -> list[onnx.NodeProto]:
-    expansion = Expansion(node, constants)
+def _expand_node(
+    node: onnx.NodeProto, constants: Constants, types: FloatTypes
+) -> list[onnx.NodeProto]:
+    expansion = Expansion(node, constants, types)
     EXPANSIONS[node.op_type](expansion)
     expansion.nodes[-1].output[0] = node.output[0]
     return expansion.nodes

@@ -7,6 +7,8 @@ import onnx
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
+from tests.support.expansion.float_types import FloatTypes
+
 MICROSOFT = "com.microsoft"
 Constants = dict[str, NDArray[Any]]
 
@@ -18,8 +20,9 @@ class ContractError(Exception):
 class Expansion:
     """The nodes that stand in for one node. The last gives its result."""
 
-    def __init__(self, node: onnx.NodeProto, constants: Constants) -> None:
+    def __init__(self, node: onnx.NodeProto, constants: Constants, float_types: FloatTypes) -> None:
         self.node = node
+        self.float_types = float_types
         self.constants = constants
         self.attributes = {each.name: helper.get_attribute_value(each) for each in node.attribute}
         self.nodes: list[onnx.NodeProto] = []
