@@ -12,6 +12,7 @@ from .feeds import Array, Batch, make_feed
 from .models import Model
 
 TOLERANCE = 1e-4
+HALF_TOLERANCE = 1e-2
 LOG_FATAL_ONLY = 4
 
 BATCHES = (
@@ -72,17 +73,19 @@ class Reference:
         self.feeds = {batch: make_feed(inputs, batch, model.vocabulary) for batch in batches}
         self.expected = {batch: session.run(None, feed) for batch, feed in self.feeds.items()}
 
-    def judge(self, path: Path) -> Verdict:
+    def judge(self, path: Path, tolerance: float = TOLERANCE) -> Verdict:
         try:
-            return self.compare(open_session(path), self.feeds)
+            return self.compare(open_session(path), self.feeds, tolerance)
         except Exception as error:  # The runtime's errors share no other base.
             return Verdict(equal=False, detail=f"does not run: {error}")
 
-    def compare(self, session: Any, batches: Iterable[Batch]) -> Verdict:
+    def compare(
+        self, session: Any, batches: Iterable[Batch], tolerance: float = TOLERANCE
+    ) -> Verdict:
         errors = {batch.name: self.error(session, batch) for batch in batches}
         # The batches go from simple to hard, so the first to differ says most about the cause.
         for name, difference in errors.items():
-            if difference > TOLERANCE:
+            if difference > tolerance:
                 return Verdict(equal=False, detail=f"{difference:.0e}, {name}")
         worst = max(errors.values())
         return Verdict(equal=True, detail=f"{worst:.0e}" if worst else "0")

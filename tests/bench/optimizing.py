@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import markdown, peers
-from .equality import Reference, Verdict
+from .equality import HALF_TOLERANCE, TOLERANCE, Reference, Verdict
 from .models import Model, count_nodes
 from .servers import HOST, Server, free_port, serving
 from .setting import BenchmarkError, Setting
@@ -17,6 +17,7 @@ DEFAULT_MODELS = ("bert", "minilm", "gpt2", "smollm")
 
 COPY = "`cp`"
 COMMAND_LINE = "`onnxfuse optimize`"
+HALVED = "`onnxfuse optimize --passes default,float16`"
 ECHO = "bare upload and return"
 SERVICE = "`POST /optimize`"
 
@@ -60,17 +61,19 @@ def fast_tasks(setting: Setting, model: Model) -> Iterator[dict[str, Task]]:
         serve = [str(setting.program), "serve", "--listen", f"{HOST}:{port}"]
         serve += ["--data-dir", str(setting.scratch / "data"), "--log-level", "error"]
         with serving(serve, port, setting.scratch) as service:
+            optimize: list[str | Path] = [setting.program, "optimize", model.path, "-o", output]
             tasks = [
                 Task(COPY, ["cp", model.path, output], output),
-                Task(COMMAND_LINE, [setting.program, "optimize", model.path, "-o", output], output),
+                Task(COMMAND_LINE, optimize, output),
+                Task(HALVED, [*optimize, "--passes", "default,float16"], output),
                 upload_task(ECHO, echo, model, output),
                 upload_task(SERVICE, service, model, output),
             ]
             yield {task.name: task for task in tasks}
 
 
-def examine(output: Path, reference: Reference) -> Outcome:
-    outcome = Outcome(count_nodes(output), reference.judge(output))
+def examine(output: Path, reference: Reference, tolerance: float = TOLERANCE) -> Outcome:
+    outcome = Outcome(count_nodes(output), reference.judge(output, tolerance))
     output.unlink()
     return outcome
 
@@ -106,7 +109,7 @@ def peer_row(
 def examine_ours(setting: Setting, task: Task, reference: Reference) -> Outcome:
     """Runs us once more for the result. A wrong one makes the times meaningless."""
     time_once(setting, task)
-    outcome = examine(task.output, reference)
+    outcome = examine(task.output, reference, HALF_TOLERANCE if task.name == HALVED else TOLERANCE)
     if not outcome.verdict.equal:
         raise BenchmarkError(f"{task.name} changed the outputs: {outcome.verdict.detail}")
     return outcome
@@ -118,9 +121,11 @@ def measure_model(setting: Setting, model: Model) -> str:
     rows = []
     with fast_tasks(setting, model) as tasks:
         costs = time_interleaved(setting, list(tasks.values()))
-        for floor, ours in ((COPY, COMMAND_LINE), (ECHO, SERVICE)):
-            outcome = examine_ours(setting, tasks[ours], reference)
-            rows += [row(floor, costs[floor]), row(ours, costs[ours], costs[floor], outcome)]
+        for floor, ours in ((COPY, [COMMAND_LINE, HALVED]), (ECHO, [SERVICE])):
+            rows.append(row(floor, costs[floor]))
+            for name in ours:
+                outcome = examine_ours(setting, tasks[name], reference)
+                rows.append(row(name, costs[name], costs[floor], outcome))
         counts = fusion_counts(tasks[SERVICE].output)
     if setting.with_peers:
         rows += [peer_row(setting, peer, model, reference, costs[COPY]) for peer in peers.PEERS]

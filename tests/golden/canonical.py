@@ -88,6 +88,8 @@ class _Scope:
 
 def _constants(graph: onnx.GraphProto) -> dict[str, str]:
     found = {tensor.name: _tensor(tensor) for tensor in graph.initializer}
+    for sparse in graph.sparse_initializer:
+        found[sparse.values.name] = f"{_tensor(sparse.values)} at {_tensor(sparse.indices)}"
     for node in graph.node:
         if (node.domain, node.op_type) == ("", "Constant"):
             value = helper.get_attribute_value(node.attribute[0])

@@ -34,7 +34,7 @@ def check_same_outputs(
     before: onnx.ModelProto, after: onnx.ModelProto, feeds: list[Feed], exact: bool = True
 ) -> None:
     tolerance = FLOAT_TOLERANCE if exact else LOSSY_TOLERANCE
-    if _computes_in_half(before):
+    if _computes_in_half(before) or (not exact and _computes_in_half(after)):
         tolerance = HALF_TOLERANCE
     for turn, (wants, gots) in enumerate(zip(run(before, feeds), run(after, feeds), strict=True)):
         for value, want, got in zip(before.graph.output, wants, gots, strict=True):

@@ -1,6 +1,0 @@
-#include "optimizer/passes/catalogue.h"
-
-void run_float16(struct context *context)
-{
-    (void)context;
-}
