@@ -149,6 +149,10 @@ enum status presets_define_built_in(struct error *err)
         {"activations", "gelu, fast_gelu, quick_gelu, bias_gelu"},
         {"norms", "layer_norm, rms_norm"},
         {"approximate", "default, gelu_approximation"},
+        {"O1", "simplify, inline_functions, merge_chains, conv_fold, gemm"},
+        {"O2", "default"},
+        {"O3", "default, gelu_approximation"},
+        {"O4", "default, gelu_approximation, float16"},
     };
     for (size_t i = 0; i < COUNT_OF(built_in); i++) {
         if (preset_define(built_in[i].name, built_in[i].list, err))
