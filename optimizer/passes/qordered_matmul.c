@@ -3,8 +3,6 @@
 #include "optimizer/passes/operands.h"
 #include "optimizer/passes/quantized.h"
 
-enum { ORDER_COLUMN_MAJOR, ORDER_ROW_MAJOR };
-
 static bool check_residual(const struct node *residual, const struct value *product,
                            struct reason *why)
 {
@@ -41,7 +39,7 @@ static bool guard(const struct match *m, struct reason *why)
     /* A dequantized addend is left to the rule that takes it as the residual. */
     if ((!residual && value_made_by(bias, OP_DEQUANTIZE)) ||
         !read_int8_activation(a, &activation, why) || !check_per_tensor(m->root, why) ||
-        !read_int8_weight(match_value(m, "weight"), &weight, why))
+        !read_int8_weight(match_value(m, "weight"), false, &weight, why))
         return false;
     if (a->rank != 2 && a->rank != 3)
         return decline(why, WHY_SHAPE, "%s is not known to have rank 2 or 3", value_label(a));
@@ -58,7 +56,7 @@ static struct value *rewrite(struct builder *b, const struct match *m)
     struct int8_weight weight;
     struct reason unused;
     read_int8_activation(match_value(m, "a"), &activation, &unused);
-    read_int8_weight(match_value(m, "weight"), &weight, &unused);
+    read_int8_weight(match_value(m, "weight"), false, &weight, &unused);
 
     struct value *inputs[8] = {build_int8_activation(b, &activation)};
     inputs[1] = build_tensor_scale(b, activation.dequantize);

@@ -8,14 +8,20 @@
 #define MAX_WEIGHT_STEPS 6
 #define MAX_COLUMNS (1 << 20)
 
-/* The bytes of a constant scale or zero point, in the scratch arena, or NULL. */
-static const uint8_t *parameter_bytes(const struct value *value)
+/* The bytes of a small constant, in the scratch arena, or NULL. */
+static const uint8_t *constant_bytes(const struct value *value)
 {
     struct model *model = value->graph->model;
     struct tensor *tensor = value_tensor(value);
-    if (!tensor || tensor->count > MAX_COLUMNS || tensor->rank > 1 || !tensor_open(model, tensor))
+    if (!tensor || tensor->count > MAX_COLUMNS || !tensor_open(model, tensor))
         return NULL;
     return tensor_load(tensor, model->scratch);
+}
+
+/* Likewise of a scale or a zero point. */
+static const uint8_t *parameter_bytes(const struct value *value)
+{
+    return value->rank <= 1 ? constant_bytes(value) : NULL;
 }
 
 static bool zero_point_is_zero(const struct value *zero_point)
@@ -77,6 +83,56 @@ struct value *build_tensor_scale(struct builder *b, const struct node *node)
     return build_reshape(b, node_input(node, 1), NULL, 0);
 }
 
+double tensor_scale(const struct node *node)
+{
+    const float *scale = load_reals(node_input(node, 1));
+    return scale ? scale[0] : NAN;
+}
+
+static const float *load_dequantized(const struct node *node)
+{
+    const struct value *stored = node_input(node, 0);
+    const struct value *scale = node_input(node, 1);
+    bool is_per_element = stored->rank == 1 && value_count(scale) == value_count(stored);
+    if ((stored->dtype != DTYPE_I8 && stored->dtype != DTYPE_I32) || !value_tensor(scale) ||
+        (value_count(scale) != 1 && !is_per_element) || node_int(node, "block_size", 0) ||
+        (node_input(node, 2) && !zero_point_is_zero(node_input(node, 2))))
+        return NULL;
+    const uint8_t *bytes = constant_bytes(stored);
+    const float *scales = load_reals(scale);
+    if (!bytes || !scales)
+        return NULL;
+    float *reals = NEW(node->graph->model->scratch, float, (size_t)stored->tensor->count);
+    for (int64_t i = 0; i < stored->tensor->count; i++)
+        reals[i] =
+            (float)dtype_load_integer(stored->dtype, bytes + i * (dtype_bits(stored->dtype) / 8)) *
+            scales[is_per_element ? i : 0];
+    return reals;
+}
+
+const float *load_reals(const struct value *value)
+{
+    if (value->dtype != DTYPE_F32)
+        return NULL;
+    if (value_made_by(value, OP_DEQUANTIZE))
+        return load_dequantized(value->producer);
+    const uint8_t *bytes = constant_bytes(value);
+    if (!bytes)
+        return NULL;
+    float *reals = NEW(value->graph->model->scratch, float, (size_t)value->tensor->count);
+    for (int64_t i = 0; i < value->tensor->count; i++)
+        reals[i] = (float)dtype_load_real(DTYPE_F32, bytes + 4 * i);
+    return reals;
+}
+
+bool read_dequantized_scalar(const struct value *value, double *scalar)
+{
+    const float *reals = value_count(value) == 1 ? load_reals(value) : NULL;
+    if (reals)
+        *scalar = reals[0];
+    return reals != NULL;
+}
+
 bool read_int8_activation(const struct value *value, struct int8_activation *out,
                           struct reason *why)
 {
@@ -134,9 +190,10 @@ static bool take_weight_scale(const struct node *node, struct int8_weight *weigh
     return true;
 }
 
-bool read_int8_weight(const struct value *value, struct int8_weight *out, struct reason *why)
+bool read_int8_weight(const struct value *value, bool is_transposed, struct int8_weight *out,
+                      struct reason *why)
 {
-    *out = (struct int8_weight){0};
+    *out = (struct int8_weight){.is_transposed = is_transposed};
     if (value->rank != 2)
         return decline(why, WHY_SHAPE, "the weight %s is not known to be a matrix",
                        value_label(value));
@@ -162,6 +219,14 @@ bool read_int8_weight(const struct value *value, struct int8_weight *out, struct
     return true;
 }
 
+struct blob weight_by_column(struct arena *arena, const struct int8_weight *weight)
+{
+    const struct tensor *stored = weight->stored->tensor;
+    return weight->is_transposed
+               ? stored->data
+               : blob_transpose(arena, stored->data, (uint64_t)stored->dims[0], 1);
+}
+
 struct value *build_column_major(struct builder *b, const struct int8_weight *weight)
 {
     struct arena *arena = b->graph->model->arena;
@@ -172,9 +237,7 @@ struct value *build_column_major(struct builder *b, const struct int8_weight *we
     const struct tensor *stored = weight->stored->tensor;
     const int64_t dims[] = {stored->dims[weight->is_transposed],
                             stored->dims[!weight->is_transposed]};
-    struct blob bytes = weight->is_transposed
-                            ? stored->data
-                            : blob_transpose(arena, stored->data, (uint64_t)dims[0], 1);
+    struct blob bytes = weight_by_column(arena, weight);
     value =
         build_tensor_in(b, weight->stored->graph, tensor_create(arena, DTYPE_I8, dims, 2, bytes));
     context_remember(b->context, key, sizeof key, value);

@@ -6,9 +6,20 @@
 
 #define MAX_LAYOUT_STEPS 4
 
+/* The values of the QOrdered operators' order attributes. */
+enum { ORDER_COLUMN_MAJOR, ORDER_ROW_MAJOR };
+
 /* Of a Q or DQ node: int8, zero points all 0, and one constant positive float32 scale. */
 bool check_per_tensor(const struct node *node, struct reason *why);
 struct value *build_tensor_scale(struct builder *b, const struct node *node);
+
+/* Of a node that check_per_tensor() has passed. */
+double tensor_scale(const struct node *node);
+
+/* The elements of a float32 constant, or of an int8 or int32 one's DQ, in the scratch arena, or
+ * NULL. */
+const float *load_reals(const struct value *value);
+bool read_dequantized_scalar(const struct value *value, double *scalar);
 
 /* A float value that is a DQ's result, after some Transpose and Reshape nodes. */
 struct int8_activation {
@@ -29,7 +40,11 @@ struct int8_weight {
     bool is_transposed;  /* It is stored as [N,K]. */
 };
 
-bool read_int8_weight(const struct value *value, struct int8_weight *out, struct reason *why);
+/* `is_transposed` says that the value itself is [N,K]. */
+bool read_int8_weight(const struct value *value, bool is_transposed, struct int8_weight *out,
+                      struct reason *why);
+
+struct blob weight_by_column(struct arena *arena, const struct int8_weight *weight);
 
 /* With dims [K,N] and its bytes by column. It is made once for each stored weight. */
 struct value *build_column_major(struct builder *b, const struct int8_weight *weight);

@@ -139,6 +139,14 @@ static struct shape packed_product(const struct node *node)
     return shape;
 }
 
+/* [batch, length, the values' width] */
+static struct shape attended(const struct node *node)
+{
+    const struct value *input = node_input(node, 0);
+    return (struct shape){
+        3, {value_dim(input, 0), value_dim(input, 1), value_dim(node_input(node, 7), 1)}};
+}
+
 bool infer_contraction(const struct node *node)
 {
     switch (node->op) {
@@ -155,6 +163,9 @@ bool infer_contraction(const struct node *node)
         return multiply(node, 3, node_input(node, 7)->dtype);
     case OP_MS_QORDERED_MAT_MUL:
         return multiply(node, 2, DTYPE_I8);
+    case OP_MS_QORDERED_ATTENTION:
+        value_refine(node->outputs[0], DTYPE_I8, attended(node));
+        return true;
     case OP_MS_MAT_MUL_N_BITS:
         refine_output(node, 0, packed_product(node));
         return true;

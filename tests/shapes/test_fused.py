@@ -7,7 +7,14 @@ import pytest
 from tests.shapes.cases import check_known, model_of
 from tests.support.program import ROOT
 
-NO_CPU_KERNEL = {"GemmFastGelu", "GroupNorm", "QOrderedMatMul"}
+NO_CPU_KERNEL = {
+    "GemmFastGelu",
+    "GroupNorm",
+    "QOrderedAttention",
+    "QOrderedGelu",
+    "QOrderedLayerNormalization",
+    "QOrderedMatMul",
+}
 X = "float[B, S, 8] x"
 QKV = "float[B, S, 8] q, float[B, T, 8] k, float[B, T, 12] v"
 PAST = "float[B, 2, past, 4] pk, float[B, 2, past, 6] pv"

@@ -11,6 +11,7 @@
 
 #define MAX_CHAIN 14
 #define MAX_MASK_STEPS 8
+#define MAX_SCORE_ROUNDINGS 4
 #define MAX_INNER_VALUES 48
 
 /* A score this low gets no weight. It is -10000, the mildest fill in use, rounded to bfloat16. */
@@ -51,7 +52,15 @@ struct mask_step {
     enum dtype dtype;
 };
 
+/* A QuantizeLinear and its DequantizeLinear on the way from the scoring to the Softmax. */
+struct score_rounding {
+    const struct node *dequantize;
+    double scale;   /* The scalar factors after it. */
+    bool is_masked; /* A masking step comes before it. */
+};
+
 struct attention {
+    bool is_int8; /* Given, not found: whether to look through Q/DQ pairs. */
     struct node *softmax, *scoring, *mixing;
     struct alignment query_input, key_input, value_input;
     const struct value
@@ -69,6 +78,9 @@ struct attention {
     struct mask_step steps[MAX_MASK_STEPS]; /* In the order in which they apply. */
     bool is_guarded;                        /* NaN probabilities become 0. */
 
+    size_t rounding_count;
+    struct score_rounding roundings[MAX_SCORE_ROUNDINGS];
+
     size_t inner_count;
     struct value *inner[MAX_INNER_VALUES]; /* From the scores to the probabilities. */
 
@@ -81,6 +93,9 @@ bool is_contraction(const struct node *node);
  * after. */
 bool follows_contraction(const struct value *value);
 bool precedes_contraction(const struct node *start);
+
+/* Whether the node is half of a Q/DQ pair that this analysis looks through. */
+bool attention_sees_through(const struct attention *a, const struct node *node);
 
 /* False if there is no room. */
 bool attention_add_inner(struct attention *a, struct value *value);

@@ -1,13 +1,14 @@
 /* Follows queries, keys, values and the result through the layout nodes around the contractions. */
 #include "optimizer/passes/attention/attention.h"
 
-/* The input that the node only rearranges or, if `scale` is given, multiplies by a scalar. */
-static struct value *step_back(const struct value *value, double *scale)
+/* The input that the node only rearranges, rounds or, if `scale` is given, multiplies by a scalar.
+ */
+static struct value *step_back(const struct attention *a, const struct value *value, double *scale)
 {
     const struct node *node = value->producer;
     if (!node || value->tensor)
         return NULL;
-    if (op_keeps_view(node->op))
+    if (op_keeps_view(node->op) || (a && attention_sees_through(a, node)))
         return node_input(node, 0);
     double number = 0;
     for (size_t i = 0; scale && (node->op == OP_MUL || (node->op == OP_DIV && !i)) && i < 2; i++) {
@@ -56,8 +57,8 @@ static void settle_batch(const struct alignment *input, const struct shape *fram
     cut->expansion = settle_broadcast(&cut->shape, &full);
 }
 
-static bool trace(const struct alignment *input, const struct shape *shape, bool takes_scale,
-                  struct chain *chain)
+static bool trace(const struct attention *a, const struct alignment *input,
+                  const struct shape *shape, bool takes_scale, struct chain *chain)
 {
     double scale = 1;
     chain->count = 0;
@@ -71,7 +72,7 @@ static bool trace(const struct alignment *input, const struct shape *shape, bool
         view_permute(&cut->view, input->axes, shape->rank);
         if (!view_broadcast(&cut->view, shape))
             break;
-        value = cut->expansion.rank ? NULL : step_back(value, takes_scale ? &scale : NULL);
+        value = cut->expansion.rank ? NULL : step_back(a, value, takes_scale ? &scale : NULL);
     }
     add_costs(chain);
     return chain->count > 0;
@@ -83,17 +84,20 @@ bool chain_trace_plain(struct value *value, struct chain *chain)
     struct shape shape = value_shape(value);
     for (int i = 0; i < MAX_RANK; i++)
         input.axes[i] = i;
-    return trace(&input, &shape, false, chain);
+    return trace(NULL, &input, &shape, false, chain);
 }
 
-static void trace_result(const struct node *mixing, struct chain *chain)
+static void trace_result(const struct attention *a, struct chain *chain)
 {
+    const struct node *mixing = a->mixing;
     struct value *value = mixing->outputs[0];
     for (chain->count = 0; value && chain->count < MAX_CHAIN;) {
         chain->cuts[chain->count++] = (struct cut){.value = value, .scale = 1};
         const struct node *next = only_data_reader(value);
-        bool rearranges = next && (op_only_reshapes(next->op) || next->op == OP_TRANSPOSE ||
-                                   next->op == OP_IDENTITY);
+        bool rearranges =
+            next &&
+            (op_only_reshapes(next->op) || next->op == OP_TRANSPOSE || next->op == OP_IDENTITY ||
+             (a->is_int8 && (next->op == OP_QUANTIZE || next->op == OP_DEQUANTIZE)));
         value = rearranges && next->graph == mixing->graph && node_input(next, 0) == value
                     ? next->outputs[0]
                     : NULL;
@@ -116,10 +120,10 @@ bool read_chains(struct attention *a, struct reason *why)
     struct shape query = framed(a->scores, a->queries, a->key_size);
     struct shape key = framed(a->scores, a->keys, a->key_size);
     struct shape value = framed(a->probabilities, a->keys, a->value_size);
-    if (!trace(&a->query_input, &query, true, &a->query) ||
-        !trace(&a->key_input, &key, true, &a->key) ||
-        !trace(&a->value_input, &value, false, &a->value))
+    if (!trace(a, &a->query_input, &query, true, &a->query) ||
+        !trace(a, &a->key_input, &key, true, &a->key) ||
+        !trace(a, &a->value_input, &value, false, &a->value))
         return decline_disagreement(why);
-    trace_result(a->mixing, &a->result);
+    trace_result(a, &a->result);
     return true;
 }

@@ -9,14 +9,8 @@
 #include "optimizer/match/target.h"
 #include "optimizer/passes/attention/plan.h"
 
-#define MAX_CANDIDATES 8
 #define MAX_HEADS 4096
 #define LONG_SEQUENCE 1024
-
-struct candidates {
-    size_t count;
-    int64_t items[MAX_CANDIDATES];
-};
 
 static void propose(struct candidates *list, const struct attention *a, struct dim dim)
 {
@@ -30,7 +24,7 @@ static void propose(struct candidates *list, const struct attention *a, struct d
     list->items[list->count++] = heads;
 }
 
-static struct candidates head_counts(const struct attention *a)
+struct candidates head_counts(const struct attention *a)
 {
     struct candidates list = {0};
     struct shape scores = value_shape(a->scores);

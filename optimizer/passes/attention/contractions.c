@@ -147,8 +147,8 @@ static bool read_type(struct attention *a, struct reason *why)
     a->dtype = scores == result ? result : wider(scores, result);
     for (size_t i = 0; i < a->inner_count; i++) {
         const struct value *value = a->inner[i];
-        if (value->dtype != DTYPE_BOOL && value->dtype != result &&
-            !dtype_holds(value->dtype, result))
+        if (value->dtype != DTYPE_BOOL && !value_made_by(value, OP_QUANTIZE) &&
+            value->dtype != result && !dtype_holds(value->dtype, result))
             return decline(why, WHY_TYPE, "%s is %s on the way to a %s result", value_label(value),
                            dtype_name(value->dtype), dtype_name(result));
     }

@@ -138,6 +138,13 @@ static void free_from_shape_uses(struct builder *b, struct site *site, const str
     }
 }
 
+void plan_commit(struct builder *b, struct site *site, const struct plan *plan,
+                 struct value *result)
+{
+    free_from_shape_uses(b, site, plan);
+    builder_rewrite(b, plan->result.cut->value, result);
+}
+
 void plan_carry_out(struct site *site, const struct plan *plan)
 {
     struct builder builder = builder_at(site->context, site->a.mixing);

@@ -12,10 +12,8 @@ static bool is_readable(const struct value *value)
 }
 
 /* A weight that others read too, or that must stay as an input, would be stored twice. */
-static bool read_weight(const struct node *product, struct projection *p)
+static bool read_weight(struct projection *p)
 {
-    p->weight = node_input(product, 1);
-    p->is_transposed = node_int(product, "transB", 0);
     const struct node *transpose = value_made_by(p->weight, OP_TRANSPOSE);
     int order[MAX_RANK] = {0};
     if (transpose && value_only_reader(p->weight) && transpose_permutation(transpose, order) == 2) {
@@ -27,15 +25,16 @@ static bool read_weight(const struct node *product, struct projection *p)
         return false;
     p->width = p->weight->tensor->dims[p->is_transposed];
     p->columns = p->weight->tensor->dims[!p->is_transposed];
-    return p->width > 0 && p->width <= MAX_WIDTH && p->columns <= 3 * MAX_WIDTH;
+    return true;
 }
 
-static bool read_product(const struct value *result, struct projection *p)
+bool projection_read(const struct value *result, struct projection *p)
 {
     const struct node *add = value_made_by(result, OP_ADD);
     *p = (struct projection){0};
     if (add) {
-        p->bias = node_input(add, value_tensor(node_input(add, 1)) != NULL);
+        const struct node *left = node_input(add, 0)->producer;
+        p->bias = node_input(add, left && is_contraction(left));
         result = node_other_input(add, p->bias);
     }
     const struct node *node = result->producer;
@@ -47,8 +46,9 @@ static bool read_product(const struct value *result, struct projection *p)
         return false;
     p->bias = add ? p->bias : node_input(node, 2);
     p->input = node_input(node, 0);
-    return p->input->rank >= 1 && read_weight(node, p) &&
-           (!p->bias || (is_readable(p->bias) && spans_last_axes(p->bias, result, 1)));
+    p->weight = node_input(node, 1);
+    p->is_transposed = node_int(node, "transB", 0);
+    return p->input->rank >= 1 && (!p->bias || spans_last_axes(p->bias, result, 1));
 }
 
 /*
@@ -115,36 +115,52 @@ static bool vanishes(const struct attention *a, const struct chain *chain)
     return true;
 }
 
-void plan_packing(const struct site *site, struct plan *plan)
+bool plan_projections(const struct site *site, struct plan *plan)
 {
     struct view rows[OPERAND_COUNT];
-    if (plan->group > 1 || plan->form == KEYS_CACHED)
-        return;
     for (int i = QUERY; i <= VALUE; i++) {
         const struct chain *chain = attention_chain(&site->a, i);
         const struct cut *base = &chain->cuts[chain->count - 1];
         struct projection *p = &plan->projections[i];
-        if (base->expansion.rank || !read_product(base->value, p) ||
-            p->weight->dtype != site->a.dtype || !p->columns ||
-            !read_columns(base->view, plan, p, &rows[i]) || !vanishes(&site->a, chain) ||
-            p->input != plan->projections[QUERY].input ||
+        if (base->expansion.rank || p->width < 1 || p->width > MAX_WIDTH || p->columns < 1 ||
+            p->columns > 3 * MAX_WIDTH || !read_columns(base->view, plan, p, &rows[i]) ||
+            !vanishes(&site->a, chain) || p->input != plan->projections[QUERY].input ||
             p->width != plan->projections[QUERY].width || !view_equal(&rows[i], &rows[QUERY]))
-            return;
+            return false;
     }
     struct shape input = value_shape(plan->projections[QUERY].input);
-    if (relayout_plan(&input, &rows[QUERY], &site->sizes, &plan->input))
+    return relayout_plan(&input, &rows[QUERY], &site->sizes, &plan->input);
+}
+
+void plan_packing(const struct site *site, struct plan *plan)
+{
+    if (plan->group > 1 || plan->form == KEYS_CACHED)
+        return;
+    for (int i = QUERY; i <= VALUE; i++) {
+        const struct chain *chain = attention_chain(&site->a, i);
+        struct projection *p = &plan->projections[i];
+        if (!projection_read(chain->cuts[chain->count - 1].value, p) || !read_weight(p) ||
+            p->weight->dtype != site->a.dtype || (p->bias && !is_readable(p->bias)))
+            return;
+    }
+    if (plan_projections(site, plan))
         plan->op = OP_MS_ATTENTION;
+}
+
+struct blob projection_cut(struct arena *arena, struct blob matrix, int64_t rows, int64_t heads,
+                           const struct projection *p, uint64_t column_size)
+{
+    bool is_interleaved = p->head_stride != p->head_size;
+    return blob_cut_rows(arena, matrix, (uint64_t)(is_interleaved ? rows * heads : rows),
+                         (uint64_t)p->first * column_size,
+                         (uint64_t)(is_interleaved ? p->head_size : heads * p->head_size) *
+                             column_size);
 }
 
 static struct blob columns_of(struct arena *arena, struct blob matrix, int64_t rows, int64_t heads,
                               const struct projection *p)
 {
-    uint64_t element = dtype_bits(p->weight->dtype) / 8;
-    bool is_interleaved = p->head_stride != p->head_size;
-    return blob_cut_rows(arena, matrix, (uint64_t)(is_interleaved ? rows * heads : rows),
-                         (uint64_t)p->first * element,
-                         (uint64_t)(is_interleaved ? p->head_size : heads * p->head_size) *
-                             element);
+    return projection_cut(arena, matrix, rows, heads, p, dtype_bits(p->weight->dtype) / 8);
 }
 
 static int64_t packed_columns(const struct plan *plan)

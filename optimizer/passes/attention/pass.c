@@ -76,28 +76,46 @@ static bool analyze(struct site *site, struct reason *why)
     return true;
 }
 
+struct visitor {
+    bool is_int8;
+    bool (*fuse)(struct site *site, struct reason *why);
+};
+
 static void visit(struct context *context, struct node *node, void *data)
 {
-    (void)data;
+    const struct visitor *visitor = data;
     if (node->op != OP_SOFTMAX || !follows_contraction(node_input(node, 0)) ||
         !precedes_contraction(node))
         return;
     struct arena *scratch = context->model->scratch;
     struct arena_mark mark = arena_mark(scratch);
     struct site *site = NEW(scratch, struct site, 1);
-    struct plan *plan = NEW(scratch, struct plan, 1);
     struct reason why = {0};
     site->context = context;
     site->a.softmax = node;
-    if (analyze(site, &why) && plan_choose(site, plan, &why))
-        plan_carry_out(site, plan);
-    else if (why.given)
+    site->a.is_int8 = visitor->is_int8;
+    if (!(analyze(site, &why) && visitor->fuse(site, &why)) && why.given)
         context_note(context, node, node, &why);
     arena_rewind(scratch, mark);
 }
 
-void run_attention(struct context *context)
+void attention_visit(struct context *context, bool is_int8,
+                     bool (*fuse)(struct site *site, struct reason *why))
 {
     if (context->model->has_had[OP_SOFTMAX])
-        context_visit(context, visit, NULL);
+        context_visit(context, visit, &(struct visitor){is_int8, fuse});
+}
+
+static bool fuse_float(struct site *site, struct reason *why)
+{
+    struct plan *plan = NEW(site->context->model->scratch, struct plan, 1);
+    if (!plan_choose(site, plan, why))
+        return false;
+    plan_carry_out(site, plan);
+    return true;
+}
+
+void run_attention(struct context *context)
+{
+    attention_visit(context, false, fuse_float);
 }

@@ -74,6 +74,20 @@ struct plan {
     struct relayout input;
 };
 
+#define MAX_CANDIDATES 8
+
+struct candidates {
+    size_t count;
+    int64_t items[MAX_CANDIDATES];
+};
+
+/* Calls `fuse` on each block. If that returns false with a reason, the reason is reported. */
+void attention_visit(struct context *context, bool is_int8,
+                     bool (*fuse)(struct site *site, struct reason *why));
+
+/* The numbers of heads that are worth trying. */
+struct candidates head_counts(const struct attention *a);
+
 const struct chain *attention_chain(const struct attention *a, int operand);
 
 /* MultiHeadAttention has no groups, so each group's heads become further queries of one head. */
@@ -94,6 +108,19 @@ double plan_scale(const struct site *site, const struct plan *plan);
 /* Needs the plan's op, batch, heads, group and form, and finds its routes and cost. */
 bool plan_routes(const struct site *site, struct plan *plan);
 
+/* The route to the best of the result's cuts from `first` up to, not including, `end`. */
+bool plan_result(const struct site *site, struct plan *plan, int first, int end);
+
+/* Reads `result` as input @ weight + bias. It fills those three and is_transposed. */
+bool projection_read(const struct value *result, struct projection *p);
+
+/* Given the projections' weights, finds their columns and the plan's input, which they share. */
+bool plan_projections(const struct site *site, struct plan *plan);
+
+/* The projection's part of each of `rows` rows, whose columns have `column_size` bytes. */
+struct blob projection_cut(struct arena *arena, struct blob matrix, int64_t rows, int64_t heads,
+                           const struct projection *p, uint64_t column_size);
+
 /* Turns a plan for MultiHeadAttention into one for Attention with packed weights, if it can. */
 void plan_packing(const struct site *site, struct plan *plan);
 struct value *build_packed_weight(struct builder *b, const struct plan *plan);
@@ -103,6 +130,11 @@ bool bias_can_build(const struct site *site, const struct plan *plan);
 
 /* The bias or the key mask, as the plan says. Blocks with the same one share it. */
 struct value *bias_build(struct builder *b, struct site *site, const struct plan *plan);
+
+/* Puts `result`, which has the fused node's layout brought to the plan's cut, in the block's place.
+ */
+void plan_commit(struct builder *b, struct site *site, const struct plan *plan,
+                 struct value *result);
 
 void plan_carry_out(struct site *site, const struct plan *plan);
 

@@ -17,25 +17,29 @@ static struct node *nan_guard_of(const struct value *p)
     return NULL;
 }
 
-static bool passes_probabilities_on(const struct node *node, const struct value *p)
+static bool passes_probabilities_on(const struct attention *a, const struct node *node,
+                                    const struct value *p)
 {
     const struct value *result = node_output(node, 0);
     if (node_input(node, 0) != p || !result)
         return false;
+    if (attention_sees_through(a, node))
+        return true;
     if (op_only_reshapes(node->op))
         return dim_equal(value_dim(p, -1), value_dim(result, -1));
     return node->op == OP_IDENTITY || (node->op == OP_CAST && dtype_is_float(result->dtype));
 }
 
 /* The reader that leads on. Whether there are others is judged once the whole block is known. */
-static struct node *next_reader(const struct value *p)
+static struct node *next_reader(const struct attention *a, const struct value *p)
 {
     struct node *fallback = NULL;
     FOR_EACH_USE (use, p) {
         struct node *node = use->node;
         if (!node || is_shape_use(use) || !precedes_contraction(node))
             continue;
-        if (node->graph == p->graph && (is_contraction(node) || passes_probabilities_on(node, p)))
+        if (node->graph == p->graph &&
+            (is_contraction(node) || passes_probabilities_on(a, node, p)))
             return node;
         fallback = node;
     }
@@ -52,13 +56,13 @@ bool read_probabilities(struct attention *a, struct reason *why)
             p = node->outputs[0];
             continue;
         }
-        node = next_reader(p);
+        node = next_reader(a, p);
         if (node && node->graph == p->graph && is_contraction(node)) {
             a->mixing = node;
             a->probabilities = p;
             return true;
         }
-        if (!node || node->graph != p->graph || !passes_probabilities_on(node, p)) {
+        if (!node || node->graph != p->graph || !passes_probabilities_on(a, node, p)) {
             p = node && node_output(node, 0) ? node->outputs[0] : p;
             break;
         }

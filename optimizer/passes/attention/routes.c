@@ -122,19 +122,22 @@ static bool view_result(const struct attention *a, const struct plan *plan, stru
     return true;
 }
 
-static bool route_out(const struct site *site, const struct plan *plan, struct route *best)
+bool plan_result(const struct site *site, struct plan *plan, int first, int end)
 {
+    struct route *best = &plan->result;
     const struct chain *chain = &site->a.result;
     struct shape fused;
     struct view view;
     best->cut = NULL;
     if (!view_result(&site->a, plan, &fused, &view))
         return false;
-    for (int i = 0; i < chain->count; i++) {
+    for (int i = 0; i < end; i++) {
+        struct value *value = chain->cuts[i].value;
         if (i && (!shape_uses_can_move(chain->cuts[i - 1].value, &site->sizes) ||
-                  !view_follow(&view, chain->cuts[i].value)))
+                  (op_keeps_view(value->producer->op) && !view_follow(&view, value))))
             break;
-        consider(best, &chain->cuts[i], &fused, &view, &site->sizes);
+        if (i >= first)
+            consider(best, &chain->cuts[i], &fused, &view, &site->sizes);
     }
     return best->cut != NULL;
 }
@@ -142,7 +145,7 @@ static bool route_out(const struct site *site, const struct plan *plan, struct r
 bool plan_routes(const struct site *site, struct plan *plan)
 {
     if (!route_in(site, plan, &site->a.query, shape_query, &plan->operands[QUERY]) ||
-        !route_out(site, plan, &plan->result))
+        !plan_result(site, plan, 0, site->a.result.count))
         return false;
     plan->cost = plan->operands[QUERY].cost + plan->result.cost;
     for (int i = KEY; i <= VALUE; i++) {

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "optimizer/passes/attention/attention.h"
+#include "optimizer/passes/quantized.h"
 
 /* An Add may have the scores on either side, so the search branches. */
 #define MAX_SEARCH_STEPS 200
@@ -93,6 +94,33 @@ bool attention_add_inner(struct attention *a, struct value *value)
     return true;
 }
 
+bool attention_sees_through(const struct attention *a, const struct node *node)
+{
+    if (node->op == OP_DEQUANTIZE)
+        return a->is_int8 && value_made_by(node_input(node, 0), OP_QUANTIZE);
+    if (!a->is_int8 || node->op != OP_QUANTIZE)
+        return false;
+    FOR_EACH_USE (use, node->outputs[0])
+        if (use->node && use->node->op == OP_DEQUANTIZE)
+            return true;
+    return false;
+}
+
+static bool read_rounding(struct score_reader *r, const struct node *dequantize, double factor)
+{
+    struct attention *a = r->a;
+    struct value *stored = node_input(dequantize, 0);
+    if (!attention_sees_through(a, dequantize) || !attention_add_inner(a, stored))
+        return is_in_the_way(r, dequantize);
+    if (!read_input(r, stored->producer, 0, factor))
+        return false;
+    if (a->rounding_count == MAX_SCORE_ROUNDINGS)
+        return is_in_the_way(r, dequantize);
+    a->roundings[a->rounding_count++] =
+        (struct score_rounding){dequantize, factor, a->step_count > 0};
+    return true;
+}
+
 /* Reads a node with the scores at input `index`, and its other input at `other`. */
 static bool read_binary(struct score_reader *r, const struct node *node, size_t index, size_t other,
                         double factor)
@@ -107,7 +135,8 @@ static bool read_binary(struct score_reader *r, const struct node *node, size_t 
                         (struct mask_step){STEP_ADD,
                                            .number = node->op == OP_SUB ? -factor : factor,
                                            .operand = operand});
-    if (!uniform_number(operand, &number))
+    if (!uniform_number(operand, &number) &&
+        !(r->a->is_int8 && read_dequantized_scalar(operand, &number)))
         return is_in_the_way(r, node);
     if (node->op == OP_MUL || node->op == OP_DIV)
         return number > 0 ? read_input(r, node, index,
@@ -133,7 +162,7 @@ static bool read_either(struct score_reader *r, const struct node *node, size_t 
         return false;
     struct reason first_reason = *r->why;
     a->inner_count = inner_count;
-    a->step_count = 0;
+    a->step_count = a->rounding_count = 0;
     if (read_binary(r, node, first + 1, first, factor))
         return true;
     if (leads_there)
@@ -172,6 +201,8 @@ static bool read_value(struct score_reader *r, struct value *value, double facto
     case OP_CAST:
         return dtype_is_float(node_input(node, 0)->dtype) ? read_input(r, node, 0, factor)
                                                           : is_in_the_way(r, node);
+    case OP_DEQUANTIZE:
+        return read_rounding(r, node, factor);
     case OP_MAX:
         return node->input_count == 2 ? read_either(r, node, 0, factor) : is_in_the_way(r, node);
     case OP_ADD:
