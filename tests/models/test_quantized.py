@@ -102,3 +102,11 @@ def test_what_the_kernel_cannot_do_is_declined(program, quantized, settings, ass
     result = optimize_checked(program, quantized(**settings), FEEDS, assume=assume, **OPTIONS)
     assert [reason in message for message in attention_declines(result)] == [True] * LAYERS
     assert set(INT8_PASSES) & set(result.fused) == set(INT8_PASSES[1:])
+
+
+def test_float16_leaves_the_int8_operators_their_float32_scales(program, quantized):
+    model, passes = quantized(), OPTIONS["passes"] + ",float16"
+    result = program.optimize(model, target="cuda", assume="right_padding", passes=passes)
+    assert result.report["counters"]["qordered_attention"] == LAYERS
+    [[want]], [[got]] = (run(each, FEEDS[1:]) for each in (model, result.model))
+    assert np.corrcoef(want.ravel(), got.ravel())[0, 1] > 0.99
