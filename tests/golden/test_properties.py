@@ -41,7 +41,7 @@ def test_a_spelling_fuses(program, name, turn):
     allowed = FORMULAS[name].left.split()
     assert Counter(op for op in allowed if not op.endswith("?")) <= left
     assert left <= Counter(op.removesuffix("?") for op in allowed)
-    assert list(result.fused) == [FORMULAS[name].passes]
+    assert list(result.fused) == FORMULAS[name].passes.split(",")
     assert result.report["declined"] == []
 
 
@@ -66,4 +66,4 @@ def test_every_pass_has_a_formula():
     listing = subprocess.run([BINARY, "passes"], capture_output=True, text=True, check=True)
     rows = listing.stdout.split("\n\n")[0].splitlines()[1:]
     names = {row.split()[0] for row in rows}
-    assert names == {formula.passes for formula in FORMULAS.values()}
+    assert names == {formula.passes.split(",")[0] for formula in FORMULAS.values()}
