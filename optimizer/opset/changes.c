@@ -43,6 +43,25 @@ static const char *drop_ratio(struct builder *b, struct node *node)
     return mask && mask->uses ? "its mask is read, which runtimes fill otherwise from 12 on" : NULL;
 }
 
+static bool may_be_empty_from(const struct value *x, int first_axis)
+{
+    for (int axis = first_axis; axis < x->rank; axis++)
+        if (!dim_at_least(value_dim(x, axis), 1))
+            return true;
+    return x->rank < 0;
+}
+
+/*
+ * Until opset 14 a 0 in a Reshape's target copies the input's dim. This puts a dim in front of the
+ * matrix for each of the target's: 0 where that is 0, and else 1.
+ */
+static struct value *with_zeros_to_copy(struct builder *b, struct value *matrix,
+                                        struct value *target)
+{
+    struct value *parts[] = {BUILD(b, OP_SIGN, target), build_ints(b, INTS(1, 1))};
+    return BUILD(b, OP_EXPAND, matrix, build_concat(b, 0, parts, COUNT_OF(parts)));
+}
+
 /* Before opset 13, Softmax and its kin ran over every axis from `axis` on. */
 static const char *flatten_trailing_axes(struct builder *b, struct node *node)
 {
@@ -58,8 +77,14 @@ static const char *flatten_trailing_axes(struct builder *b, struct node *node)
     stage_int(flatten, "axis", axis);
     struct node *rows = STAGE(b, node->op, stage_finish(flatten));
     stage_attrs_of(rows, node);
-    struct node *back = STAGE(b, OP_RESHAPE, stage_finish(rows), BUILD(b, OP_SHAPE, x));
-    if (b->graph->model->opset >= 14)
+    struct value *result = stage_finish(rows);
+    struct value *dims = BUILD(b, OP_SHAPE, x);
+    bool allows_zero = b->graph->model->opset >= 14;
+    /* An empty first axis leaves no rows, so there the right 0 is copied. */
+    if (!allows_zero && may_be_empty_from(x, axis > 0))
+        result = with_zeros_to_copy(b, result, dims);
+    struct node *back = STAGE(b, OP_RESHAPE, result, dims);
+    if (allows_zero)
         stage_int(back, "allowzero", 1);
     builder_replace(b, node->outputs[0], stage_finish(back));
     return NULL;

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from itertools import pairwise
 
+import numpy as np
 import onnx
 import pytest
 
@@ -166,6 +167,18 @@ def test_a_softmax_over_the_last_axis_stays_one_node(program):
     model = model_of(*CASES["Softmax<axis=2>"])
     result = raise_checked(program, model, make_feeds(model), 13)
     assert [node.op_type for node in nodes(result.model.graph)] == ["Softmax"]
+
+
+@pytest.mark.parametrize("opset", [13, 14])
+@pytest.mark.parametrize("passes", ["[]", "default"])
+@pytest.mark.parametrize("axis", [0, 1, -2])
+def test_a_flattened_softmax_takes_empty_tensors(program, axis, passes, opset):
+    body = f"""<int64[3] starts = {{1, 1, 1}}, int64[3] ends = {{9, 9, 9}}>
+        {{ rest = Slice(x, starts, ends) y = Softmax<axis={axis}>(rest) }}"""
+    model = model_of(11, "float[A,B,C] x", "float[D,E,F] y", body)
+    shapes = [(3, 4, 5), (1, 4, 5), (3, 1, 5), (3, 4, 1), (1, 4, 1)]
+    feeds = [{"x": np.random.default_rng(0).random(shape, np.float32)} for shape in shapes]
+    raise_checked(program, model, feeds, opset, passes=passes)
 
 
 def test_ir_version_3_gets_constant_nodes(program):
