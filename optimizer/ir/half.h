@@ -4,6 +4,9 @@
 
 #include "optimizer/ir/blob.h"
 
+#define LARGEST_HALF 65504.0F
+#define SMALLEST_NORMAL_HALF 0x1p-14F
+
 /*
  * Raises each number to at least `floor`, then rounds it to nearest, ties to even. A NaN keeps its
  * sign and the top of its payload, and becomes quiet. The first uses F16C where the processor has

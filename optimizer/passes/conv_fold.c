@@ -1,7 +1,9 @@
 /* conv(x, w, b) * f + s is conv(x, w * f, b * f + s), where f and s hold one number per channel. */
+#include <float.h>
 #include <math.h>
 
 #include "optimizer/io/elements.h"
+#include "optimizer/ir/half.h"
 #include "optimizer/passes/catalogue.h"
 #include "optimizer/passes/conv_pad.h"
 #include "optimizer/passes/operands.h"
@@ -9,8 +11,6 @@
 
 /* Bounds the vectors that are loaded. */
 #define MAX_CHANNELS 65536
-#define SMALLEST_NORMAL_HALF 0x1p-14
-#define SMALLEST_NORMAL_SINGLE 0x1p-126
 
 /* The convolution that replaces a match. Its vectors are in scratch. */
 struct fold {
@@ -179,7 +179,7 @@ static bool check_weight(const struct fold *fold, struct reason *why)
         return false;
     /* While the largest is normal, no weight loses more than that one does by its rounding. */
     double peak = scaled_weight_peak(fold->context, weight->tensor, &fold->layout, fold->factors);
-    double smallest = weight->dtype == DTYPE_F16 ? SMALLEST_NORMAL_HALF : SMALLEST_NORMAL_SINGLE;
+    double smallest = weight->dtype == DTYPE_F16 ? SMALLEST_NORMAL_HALF : FLT_MIN;
     if (peak > dtype_largest(weight->dtype) || (peak > 0 && peak < smallest))
         return decline(why, WHY_TYPE, "scaled, %s would peak at %g, outside the range of %s",
                        value_label(weight), peak, dtype_name(weight->dtype));

@@ -159,3 +159,29 @@ def test_weights_that_stay_in_their_data_file_are_a_decline(program, tmp_path):
 
     assert [each["code"] for each in result.report["declined"]] == ["data_not_sent"]
     assert result.model == onnx.load(path, load_external_data=False)
+
+
+def halved_and_checked(program, model):
+    result = program.optimize(model, passes="float16")
+    onnx.checker.check_model(result.model, full_check=True)
+    assert result.model.graph.input == model.graph.input
+    assert not result.report["declined"]
+    feeds = make_feeds(model)
+    for wanted, found in zip(run(model, feeds)[0], run(result.model, feeds)[0], strict=True):
+        np.testing.assert_allclose(found, wanted, rtol=1e-2, atol=1e-2)
+    return result
+
+
+@pytest.mark.parametrize(("opset", "mask_type"), [(9, "float"), (10, "bool")])
+def test_the_mask_of_a_dropout_has_the_type_of_its_opset(program, opset, mask_type):
+    model = parse(f"""<ir_version: 5, opset_import: ["" : {opset}]>
+        g (float[2,2] x) => (float[2,2] y, {mask_type}[2,2] mask) {{
+            a = MatMul(x, x) b, mask = Dropout(a) y = MatMul(b, x) }}""")
+    assert halved_and_checked(program, model).report["counters"]["float16"] == 3
+
+
+def test_the_listed_weights_of_ir_version_3_are_converted(program):
+    model = parse("""<ir_version: 3, opset_import: ["" : 9]>
+        g (float[B,2] x, float[2,2] w) => (float[B,2] y) <float[2,2] w = {0.5, -1, 0.25, 2}> {
+            y = MatMul(x, w) }""")
+    assert halved_and_checked(program, model).report["counters"]["float16"] == 1

@@ -4,9 +4,6 @@
 #include "optimizer/io/elements.h"
 #include "optimizer/passes/float16/float16.h"
 
-#define LARGEST_HALF 65504.0F
-#define SMALLEST_NORMAL_HALF 0x1p-14F
-
 /* From this many elements on, a constant is worth a Cast to have it in float16. */
 #define WEIGHT_ELEMENTS 256
 
@@ -86,7 +83,7 @@ static void judge_constant(const struct halver *h, const struct step *step, size
                 value_label(value));
         return;
     }
-    if (value->is_input) {
+    if (!value_tensor(value)) {
         v->must_be_wide = true;
         decline(&v->why, WHY_CONSTANT, "%s is also an input; freeze_initializers would lift that",
                 value_label(value));
