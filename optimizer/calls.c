@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "optimizer/io/functions.h"
+#include "optimizer/opset/raise.h"
 #include "optimizer/passes/inline_functions.h"
 #include "optimizer/pipeline.h"
 
@@ -81,17 +82,12 @@ static void choose_each(struct calls *calls, bool is_chosen)
         calls->all.items[i].is_chosen = is_chosen;
 }
 
-static bool raises_opset(const struct model *model, const struct options *options)
-{
-    return options->opset && options->opset != model->opset;
-}
-
 void calls_choose(struct model *model, const struct request *request)
 {
     if (!model->functions || !(request->options.passes & PASS_BIT(pass_index("inline_functions"))))
         return;
     struct calls *calls = calls_find(model);
-    if (!calls->all.count || raises_opset(model, &request->options)) {
+    if (!calls->all.count || opset_is_to_change(model, &request->options)) {
         choose_each(calls, true);
         return;
     }

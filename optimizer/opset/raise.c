@@ -102,9 +102,14 @@ static void require_raisable(struct model *model, int64_t wanted)
                    "the model has training_info, whose graphs cannot be raised");
 }
 
+bool opset_is_to_change(const struct model *model, const struct options *options)
+{
+    return options->opset && options->opset != model->opset;
+}
+
 void opset_raise(struct model *model, const struct options *options)
 {
-    if (!options->opset || options->opset == model->opset)
+    if (!opset_is_to_change(model, options))
         return;
     struct context context = {.model = model, .options = options};
     dissolve_functions(&context);

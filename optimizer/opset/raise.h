@@ -8,4 +8,6 @@
 /* Does nothing unless options->opset asks for a change. What cannot be converted raises. */
 void opset_raise(struct model *model, const struct options *options);
 
+bool opset_is_to_change(const struct model *model, const struct options *options);
+
 #endif

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "optimizer/ir/edit.h"
+
 /* What the Pad puts before and after each axis. */
 static bool read_margins(const struct node *pad, int rank, int64_t margins[2][MAX_RANK])
 {
@@ -97,12 +99,8 @@ struct value *conv_pad_rewrite(struct builder *b, const struct match *m)
     struct node *node =
         STAGE(b, m->root->op, match_value(m, "x"), node_input(m->root, 1), node_input(m->root, 2));
     stage_attrs_of(node, m->root);
-    for (struct attr **link = &node->attrs; *link;) {
-        if (!strcmp((*link)->name, "pads") || !strcmp((*link)->name, "auto_pad"))
-            *link = (*link)->next;
-        else
-            link = &(*link)->next;
-    }
+    node_drop_attr(node, "pads");
+    node_drop_attr(node, "auto_pad");
     stage_ints(node, "pads", pads, 2 * ((size_t)rank_of(m) - 2));
     return stage_finish(node);
 }

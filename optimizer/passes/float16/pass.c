@@ -101,20 +101,12 @@ static void report_unmatched(struct context *context, const struct table *kept)
     }
 }
 
-static bool has_cleanup(const struct options *options)
-{
-    for (size_t i = 0; i < pass_count(); i++)
-        if (catalogue_at(i)->run == run_cleanup)
-            return options->passes & PASS_BIT(i);
-    return false;
-}
-
 /* A Cast to float16 may now read float16, and constants that differed may have become equal. */
 static void tidy(struct context *context)
 {
     size_t rewrites = context->rewrites;
     context_visit(context, remove_idle_cast, NULL);
-    if (has_cleanup(context->options))
+    if (context->options->passes & PASS_BIT(pass_index("cleanup")))
         FOR_EACH_GRAPH (graph, context->model)
             merge_repeats(context, graph);
     context->rewrites = rewrites;
