@@ -24,15 +24,15 @@ def without_padding(output, mask):
     return output[mask[:, -output.shape[1] :] == 1]
 
 
-def check_equal_outputs(export, after):
+def check_equal_outputs(export, after, tolerance=TOLERANCE):
     before, feeds = export.model(), export.feeds()
     for feed, wants, gots in zip(feeds, run(before, feeds), run(after, feeds), strict=True):
         for value, want, got in zip(before.graph.output, wants, gots, strict=True):
-            assert got.shape == want.shape, value.name
+            assert (got.shape, got.dtype) == (want.shape, want.dtype), value.name
             assert np.isfinite(got).all(), value.name
             if export.padding_is_free:
                 want, got = (without_padding(x, feed["attention_mask"]) for x in (want, got))
-            allowed = TOLERANCE * np.abs(want).max()
+            allowed = tolerance * np.abs(want).max()
             np.testing.assert_allclose(got, want, rtol=0, atol=allowed, err_msg=value.name)
 
 

@@ -8,12 +8,15 @@ from tests.shapes.cases import check_known, model_of
 from tests.support.program import ROOT
 
 NO_CPU_KERNEL = {
+    "BiasSplitGelu",
     "GemmFastGelu",
     "GroupNorm",
+    "NhwcConv",
     "QOrderedAttention",
     "QOrderedGelu",
     "QOrderedLayerNormalization",
     "QOrderedMatMul",
+    "SkipGroupNorm",
 }
 X = "float[B, S, 8] x"
 QKV = "float[B, S, 8] q, float[B, T, 8] k, float[B, T, 12] v"
