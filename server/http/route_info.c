@@ -1,5 +1,5 @@
 /* The routes that describe the service. */
-#include "server/http/openapi.h"
+#include "server/base/embedded.h"
 #include "server/http/route.h"
 #include "server/json/catalogue.h"
 
@@ -20,7 +20,7 @@ static struct MHD_Response *respond_openapi(struct exchange *exchange)
 {
     (void)exchange;
     struct MHD_Response *response = MHD_create_response_from_buffer(
-        openapi_size_bytes, (void *)openapi_bytes, MHD_RESPMEM_PERSISTENT);
+        contract_files->size, (void *)contract_files->bytes, MHD_RESPMEM_PERSISTENT);
     return response_with_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, "application/yaml");
 }
 

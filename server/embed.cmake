@@ -1,0 +1,21 @@
+# embed_files(NAME BASE FILE...) compiles files into the program as `const struct embedded NAME[]`
+# (see base/embedded.h), each under its path relative to BASE or, if it lies elsewhere, its file name.
+function(embed_files name base)
+  set(code "#include \"server/base/embedded.h\"\n\n")
+  set(rows "")
+  foreach(path IN LISTS ARGN)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
+    file(RELATIVE_PATH key ${base} ${path})
+    if(key MATCHES "^\\.\\./")
+      get_filename_component(key ${path} NAME)
+    endif()
+    string(MAKE_C_IDENTIFIER "file_${key}" array)
+    file(READ ${path} hex HEX)
+    string(REGEX REPLACE "(..)" "0x\\1," bytes "${hex}")
+    string(APPEND code "static const unsigned char ${array}[] = {${bytes}0};\n")
+    string(APPEND rows "    {\"${key}\", ${array}, sizeof ${array} - 1},\n")
+  endforeach()
+  file(CONFIGURE OUTPUT ${name}.c @ONLY
+       CONTENT "${code}\nconst struct embedded ${name}[] = {\n${rows}    {0},\n};\n")
+  target_sources(server_lib PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${name}.c)
+endfunction()
