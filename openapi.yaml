@@ -319,6 +319,33 @@ paths:
         "409": {$ref: "#/components/responses/NoResult"}
         "500": {$ref: "#/components/responses/Problem"}
 
+  /jobs/{id}/block:
+    parameters:
+      - {$ref: "#/components/parameters/JobId"}
+    get:
+      operationId: getJobBlock
+      summary: Get one block that the model repeats, before and after, for drawing.
+      responses:
+        "200":
+          description: The block, or a small model whole if it repeats nothing.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [repeats, before, after]
+                additionalProperties: false
+                properties:
+                  repeats: {type: integer, minimum: 1}
+                  before: {$ref: "#/components/schemas/Drawing"}
+                  after: {$ref: "#/components/schemas/Drawing"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404":
+          $ref: "#/components/responses/Problem"
+          description: "`not_found`: there is no such job. `no_result`: it has nothing to draw."
+        "409": {$ref: "#/components/responses/NoResult"}
+        "500": {$ref: "#/components/responses/Problem"}
+
   /jobs/{id}/events:
     parameters:
       - {$ref: "#/components/parameters/JobId"}
@@ -490,6 +517,37 @@ paths:
             application/yaml: {}
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
+
+  /:
+    get:
+      operationId: getDashboard
+      summary: Get the dashboard's page.
+      security: []
+      responses:
+        "200":
+          description: The page.
+          content:
+            text/html: {}
+        "304": {description: It has not changed.}
+        "403": {$ref: "#/components/responses/Forbidden"}
+
+  /static/{file}:
+    get:
+      operationId: getDashboardFile
+      summary: Get one of the dashboard's files. Their names may change between releases.
+      security: []
+      parameters:
+        - {name: file, in: path, required: true, schema: {type: string}}
+      responses:
+        "200":
+          description: The file.
+          content:
+            "*/*": {}
+        "304": {description: It has not changed.}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404":
+          $ref: "#/components/responses/Problem"
+          description: "`not_found`: there is no such file."
 
 components:
   securitySchemes:
@@ -727,11 +785,12 @@ components:
     Job:
       type: object
       required:
-        [id, state, source, created_at, started_at, finished_at, attempts, crashes, options,
+        [id, name, state, source, created_at, started_at, finished_at, attempts, crashes, options,
          counters, result, error]
       additionalProperties: false
       properties:
         id: {type: string, pattern: "^[0-9a-f]{32}$"}
+        name: {type: [string, "null"], description: The file name of the `model` part.}
         state: {$ref: "#/components/schemas/JobState"}
         source: {$ref: "#/components/schemas/JobSource"}
         created_at: {type: string, format: date-time}
@@ -760,6 +819,23 @@ components:
             detail: {type: string}
             unmet: {$ref: "#/components/schemas/Problem/properties/unmet"}
             declined: {$ref: "#/components/schemas/Problem/properties/declined"}
+
+    Drawing:
+      description: Nodes in an order in which they can run, without constants.
+      type: array
+      maxItems: 600
+      items:
+        type: object
+        required: [op, name, inputs, is_new]
+        additionalProperties: false
+        properties:
+          op: {type: string}
+          name: {type: string}
+          inputs:
+            description: Indices of earlier nodes.
+            type: array
+            items: {$ref: "#/components/schemas/Count"}
+          is_new: {type: boolean, description: A pass made it.}
 
     Port:
       description: An input or an output, as the model declares it.

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "optimizer/block.h"
 #include "optimizer/calls.h"
 #include "optimizer/census.h"
 #include "optimizer/inspect.h"
@@ -40,6 +41,7 @@ static void optimize_model(struct result *job)
     lap_ms(&clock);
     model_read(model, &job->request);
     report->before = census_take(model, model->file_size + model->data_bytes);
+    const struct wiring *wiring = wiring_take(model);
     report->read_ms = lap_ms(&clock);
     calls_choose(model, &job->request);
     pipeline_run(model, &job->request, report);
@@ -47,6 +49,7 @@ static void optimize_model(struct result *job)
     model_plan(model, &job->request, &job->plans[RESULT_MODEL], &job->plans[RESULT_DATA]);
     report->after =
         census_take(model, job->plans[RESULT_MODEL].size + job->plans[RESULT_DATA].size);
+    report->block = block_find(model, wiring);
     report->plan_ms = lap_ms(&clock);
 }
 

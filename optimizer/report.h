@@ -44,6 +44,24 @@ struct census {
     size_t op_kinds;
 };
 
+struct drawn_node {
+    const char *op, *name;
+    bool is_new;
+    const size_t *inputs; /* Earlier nodes of the drawing. */
+    size_t input_count;
+};
+
+struct drawing {
+    const struct drawn_node *nodes;
+    size_t count;
+};
+
+/* A part that the model repeats or, if it is small and repeats nothing, all of it. */
+struct repeated_block {
+    size_t repeats; /* 0 if there is nothing to draw. */
+    struct drawing before, after;
+};
+
 struct report {
     struct options options;
     bool exact; /* No lossy pass rewrote anything. */
@@ -51,6 +69,7 @@ struct report {
     const struct decline *declines;
     size_t decline_count;
     struct census before, after;
+    struct repeated_block block;
     double read_ms, passes_ms, plan_ms;
 };
 

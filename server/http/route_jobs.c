@@ -58,7 +58,8 @@ static struct MHD_Response *respond_with_state(struct exchange *exchange)
     return jobs_find(exchange, &record) ? jobs_record_response(&record) : NULL;
 }
 
-static struct MHD_Response *respond_with_report(struct exchange *exchange)
+/* With its block. NULL once the exchange has its problem. */
+static json_t *load_report(struct exchange *exchange)
 {
     struct store *store = queue_store(exchange->resources->queue);
     struct record record;
@@ -73,10 +74,32 @@ static struct MHD_Response *respond_with_report(struct exchange *exchange)
     record_fini(&record);
     if (!report)
         return NULL;
-    struct MHD_Response *response =
-        MHD_create_response_from_buffer(strlen(report), report, MHD_RESPMEM_MUST_COPY);
+    json_t *json = json_loads(report, 0, NULL);
     free(report);
-    return response_with_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, MEDIA_JSON);
+    if (!json)
+        problem_set(&exchange->problem, MHD_HTTP_INTERNAL_SERVER_ERROR, "io_error",
+                    "the job's report cannot be read");
+    return json;
+}
+
+static struct MHD_Response *respond_with_report(struct exchange *exchange)
+{
+    json_t *report = load_report(exchange);
+    if (!report)
+        return NULL;
+    json_object_del(report, "block");
+    return response_from_json(report, MEDIA_JSON);
+}
+
+static struct MHD_Response *respond_with_block(struct exchange *exchange)
+{
+    json_t *report = load_report(exchange);
+    json_t *block = json_incref(json_object_get(report, "block"));
+    if (report && !block)
+        problem_set(&exchange->problem, MHD_HTTP_NOT_FOUND, "no_result",
+                    "the model has no repeated block that is small enough to draw");
+    json_decref(report);
+    return block ? response_from_json(block, MEDIA_JSON) : NULL;
 }
 
 static struct MHD_Response *cancel_or_remove(struct exchange *exchange)
@@ -110,6 +133,9 @@ static const struct route route_job_delete = {
 static const struct route route_job_report = {
     .method = "GET", .path = "/jobs/{id}/report", .respond = respond_with_report};
 
-const struct route *const job_routes[] = {
-    &route_job_list,  &route_job_submit, &route_job_state,  &route_job_delete,
-    &route_job_model, &route_job_report, &route_job_events, NULL};
+static const struct route route_job_block = {
+    .method = "GET", .path = "/jobs/{id}/block", .respond = respond_with_block};
+
+const struct route *const job_routes[] = {&route_job_list,   &route_job_submit, &route_job_state,
+                                          &route_job_delete, &route_job_model,  &route_job_report,
+                                          &route_job_block,  &route_job_events, NULL};

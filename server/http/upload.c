@@ -76,6 +76,7 @@ static enum status end_model(struct upload *upload, struct error *err)
 {
     if (spool_take(&upload->spool, &upload->job->model_fd, err))
         return err->status;
+    snprintf(upload->job->name, sizeof upload->job->name, "%.255s", upload->file_name);
     char line[300];
     if (upload->file_name[0] || !holds_a_path(upload->job->model_fd, line, sizeof line))
         return STATUS_OK;

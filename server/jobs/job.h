@@ -11,6 +11,7 @@ enum job_kind { JOB_OPTIMIZE, JOB_INSPECT };
 /* Owns its files and its result. While it runs, other threads may only set `cancel`. */
 struct job {
     enum job_kind kind;
+    char name[256]; /* What the client calls the model, or empty. */
     int model_fd;
     struct data_files data;
     struct options options;

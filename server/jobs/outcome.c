@@ -5,7 +5,8 @@
 
 #include "server/base/text.h"
 #include "server/jobs/require.h"
-#include "server/json/print.h"
+#include "server/json/block.h"
+#include "server/json/build.h"
 #include "server/json/report.h"
 #include "server/monitor/log.h"
 
@@ -15,12 +16,14 @@ json_t *outcome_error(const struct error *failure)
                      text_to_json(failure->message));
 }
 
+/* The block is stored with the report, and served apart from it. */
 static char *report_text(const struct report *report)
 {
-    size_t size;
-    char *bytes = json_print_take(report_to_json(report), &size);
-    char *text = bytes ? strndup(bytes, size) : NULL;
-    free(bytes);
+    json_t *json = report_to_json(report);
+    if (report->block.repeats)
+        json = with_member(json, "block", block_to_json(&report->block));
+    char *text = json_dumps(json, JSON_COMPACT);
+    json_decref(json);
     return text;
 }
 

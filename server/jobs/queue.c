@@ -67,6 +67,7 @@ enum status queue_submit(struct queue *queue, const char *id, const char *key,
                             .created_ms = record_now_ms(),
                             .options = options_to_json(&job->options)};
     snprintf(record.id, sizeof record.id, "%s", id);
+    snprintf(record.name, sizeof record.name, "%s", job->name);
     size_t input_count;
     struct store_input *inputs = list_inputs(job, &input_count);
     struct store_submission submission = {&record, key, inputs, input_count};

@@ -107,6 +107,7 @@ static struct entry *entry_create(const char *id, const struct job *job,
         .record = {.source = SOURCE_OPTIMIZE, .options = options_to_json(&job->options)}};
     struct record *record = &entry->record;
     snprintf(record->id, sizeof record->id, "%s", id);
+    snprintf(record->name, sizeof record->name, "%s", job->name);
     entry->report = outcome_describe(record, job, failure);
     entry->size_bytes = ENTRY_BYTES + (entry->report ? strlen(entry->report) : 0);
     record->created_ms = record->started_ms = record->finished_ms - run_time_ms(job);

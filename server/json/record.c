@@ -2,6 +2,7 @@
 
 #include <time.h>
 
+#include "server/base/text.h"
 #include "server/jobs/delivery.h"
 
 static json_t *time_to_json(int64_t time_ms)
@@ -30,7 +31,8 @@ static json_t *result_to_json(const struct record *record)
 
 json_t *record_to_json(const struct record *record)
 {
-    return json_pack("{ss ss ss so so so sI sI sO sO? so sO?}", "id", record->id, "state",
+    return json_pack("{ss so ss ss so so so sI sI sO sO? so sO?}", "id", record->id, "name",
+                     *record->name ? text_to_json(record->name) : json_null(), "state",
                      state_name(record->state), "source", record->source, "created_at",
                      time_to_json(record->created_ms), "started_at",
                      time_to_json(record->started_ms), "finished_at",

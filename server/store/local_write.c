@@ -56,12 +56,12 @@ static enum status insert(struct store *store, const struct store_submission *su
     enum status status = local_fetch(
         store, ACCESS_DURABLE,
         "INSERT INTO jobs (id, source, state, created_ms, idempotency_key, fingerprint,"
-        "  stored_bytes, options, input_names) VALUES (?, ?, 'queued', ?, ?, ?, ?, ?, ?)"
+        "  stored_bytes, options, input_names, name) VALUES (?, ?, 'queued', ?, ?, ?, ?, ?, ?, ?)"
         " ON CONFLICT (idempotency_key) DO UPDATE SET attempt = attempt RETURNING" RECORD_COLUMNS,
-        SQL_PARAMETERS(SQL_TEXT(record->id), SQL_TEXT(record->source),
-                       SQL_INTEGER(record->created_ms), SQL_TEXT(submission->key),
-                       SQL_INTEGER(record->fingerprint), SQL_INTEGER(size_bytes),
-                       SQL_JSON(record->options), SQL_BLOB(names, names_size)),
+        SQL_PARAMETERS(
+            SQL_TEXT(record->id), SQL_TEXT(record->source), SQL_INTEGER(record->created_ms),
+            SQL_TEXT(submission->key), SQL_INTEGER(record->fingerprint), SQL_INTEGER(size_bytes),
+            SQL_JSON(record->options), SQL_BLOB(names, names_size), SQL_TEXT(record->name)),
         stored, err);
     free(names);
     return status;
@@ -84,17 +84,18 @@ enum status local_add(struct store *store, const struct store_submission *submis
 enum status local_add_ended(struct store *store, const struct record *record, const char *report,
                             struct error *err)
 {
-    return change(
-        store, ACCESS_WRITE,
-        "INSERT INTO jobs (id, source, state, created_ms, started_ms, finished_ms,"
-        "  attempt, stored_bytes, options, counters, error, report)"
-        " VALUES (?, ?, ?, ?, ?, ?, 1, ?, ?, ?, ?, ?)",
-        SQL_PARAMETERS(SQL_TEXT(record->id), SQL_TEXT(record->source),
-                       SQL_TEXT(state_name(record->state)), SQL_INTEGER(record->created_ms),
-                       SQL_INTEGER(record->started_ms), SQL_INTEGER(record->finished_ms),
-                       SQL_INTEGER(size_of_text(report)), SQL_JSON(record->options),
-                       SQL_JSON(record->counters), SQL_JSON(record->error), SQL_TEXT(report)),
-        err);
+    return change(store, ACCESS_WRITE,
+                  "INSERT INTO jobs (id, source, state, created_ms, started_ms, finished_ms,"
+                  "  attempt, stored_bytes, options, counters, error, report, name)"
+                  " VALUES (?, ?, ?, ?, ?, ?, 1, ?, ?, ?, ?, ?, ?)",
+                  SQL_PARAMETERS(SQL_TEXT(record->id), SQL_TEXT(record->source),
+                                 SQL_TEXT(state_name(record->state)),
+                                 SQL_INTEGER(record->created_ms), SQL_INTEGER(record->started_ms),
+                                 SQL_INTEGER(record->finished_ms),
+                                 SQL_INTEGER(size_of_text(report)), SQL_JSON(record->options),
+                                 SQL_JSON(record->counters), SQL_JSON(record->error),
+                                 SQL_TEXT(report), SQL_TEXT(record->name)),
+                  err);
 }
 
 enum status local_claim(struct store *store, struct record *record, struct error *err)

@@ -8,6 +8,7 @@
 #include <jansson.h>
 
 #define RECORD_ID_LENGTH 32
+#define RECORD_NAME_BYTES 256
 
 enum job_state {
     STATE_QUEUED,
@@ -26,7 +27,8 @@ enum job_state {
 struct record {
     char id[RECORD_ID_LENGTH + 1];
     char source[16];
-    int64_t sequence; /* Rises in the order of arrival. */
+    char name[RECORD_NAME_BYTES]; /* Of the model, if the client gave one. It need not be UTF-8. */
+    int64_t sequence;             /* Rises in the order of arrival. */
     enum job_state state;
     int64_t created_ms, started_ms, finished_ms; /* Since 1970, or 0 for not yet. */
     int64_t attempt;      /* Counts its starts, so it also tells one claim from the next. */

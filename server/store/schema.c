@@ -24,7 +24,7 @@ const char *const schema_migrations[] = {
     "  counters TEXT,"
     "  error TEXT,"
     "  input_names BLOB," /* Each ends in a NUL. */
-    "  report TEXT);"     /* Last, so that a list need not read past it. */
+    "  report TEXT);"
     "CREATE INDEX jobs_by_state ON jobs (state, sequence);"
     "CREATE INDEX jobs_by_end ON jobs (finished_ms) WHERE finished_ms IS NOT NULL;"
     "CREATE INDEX results_by_end ON jobs (finished_ms) WHERE result_bytes > 0;"
@@ -43,6 +43,8 @@ const char *const schema_migrations[] = {
     "CREATE TRIGGER job_removed AFTER DELETE ON jobs BEGIN"
     "  UPDATE totals SET jobs = jobs - 1, bytes = bytes - old.stored_bytes WHERE state = old.state;"
     "END",
+
+    "ALTER TABLE jobs ADD COLUMN name TEXT",
 };
 
 const size_t schema_migration_count = COUNT_OF(schema_migrations);
@@ -76,7 +78,8 @@ enum status schema_read_record(void *context, sqlite3_stmt *row, struct error *e
     record->result_is_tar = sqlite3_column_int(row, column++) != 0;
     record->options = json_at(row, column++);
     record->counters = json_at(row, column++);
-    record->error = json_at(row, column);
+    record->error = json_at(row, column++);
+    snprintf(record->name, sizeof record->name, "%s", text_at(row, column));
     if (record->state == STATE_COUNT || !record->options)
         return error_set(err, STATUS_IO, "cannot read the record of job %s", record->id);
     return STATUS_OK;

@@ -21,7 +21,7 @@ struct store_input {
 };
 
 struct store_submission {
-    const struct record *record; /* Its id, source, created_ms, options and fingerprint. */
+    const struct record *record; /* Its id, source, name, created_ms, options and fingerprint. */
     const char *key;             /* The idempotency key, or NULL. */
     const struct store_input *inputs;
     size_t input_count;

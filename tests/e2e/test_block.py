@@ -1,0 +1,50 @@
+"""The block that a job offers for drawing is one whole layer, before and after."""
+
+from collections import Counter
+
+import onnx
+import pytest
+
+from tests.e2e.jobs import ended, job_of, submit
+from tests.e2e.service import detail
+from tests.models.catalogue import EXPORTS
+
+
+def block_of(service, model, **fields):
+    job_id = ended(service, submit(service, model, **fields))["id"]
+    return service.request("GET", f"/jobs/{job_id}/block")
+
+
+@pytest.mark.parametrize("export", [e for e in EXPORTS if "unet" not in str(e)], ids=str)
+def test_a_transformer_shows_one_layer(service, export):
+    block = block_of(service, export.path.read_bytes()).json()
+    before, after = (Counter(node["op"] for node in block[side]) for side in ("before", "after"))
+    softmaxes = sum(node.op_type == "Softmax" for node in export.model().graph.node)
+    assert block["repeats"] == 2
+    assert before["Softmax"] == softmaxes // 2
+    assert sum(count for op, count in after.items() if "Attention" in op) == softmaxes // 2
+    for nodes in (block["before"], block["after"]):
+        assert all(source < i for i, node in enumerate(nodes) for source in node["inputs"])
+
+
+def test_a_small_model_comes_whole(service):
+    block = service.request("GET", f"/jobs/{service.optimize().headers['X-Job-Id']}/block").json()
+    assert (block["repeats"], len(block["before"])) == (1, 5)
+    assert [(node["op"], node["is_new"]) for node in block["after"]] == [("Gelu", True)]
+
+
+def test_a_large_model_that_repeats_nothing(service):
+    names = [f"y{i}" for i in range(700)]
+    tensor = onnx.helper.make_tensor_value_info
+    nodes = [onnx.helper.make_node("Relu", ["x"], [name]) for name in names]
+    graph = onnx.helper.make_graph(
+        nodes, "g", [tensor("x", 1, [1])], [tensor(n, 1, [1]) for n in names]
+    )
+    model = onnx.helper.make_model(graph).SerializeToString()
+    detail(block_of(service, model, passes="[]"), 404, "no_result")
+
+
+def test_a_job_has_the_name_of_its_file(service):
+    assert job_of(service, service.optimize().headers["X-Job-Id"])["name"] == "model.onnx"
+    raw = service.post(data=b"no model")
+    assert job_of(service, raw.headers["X-Job-Id"])["name"] is None
