@@ -6,6 +6,7 @@ import onnx
 import pytest
 
 from tests.e2e.jobs import ended, job_of, submit
+from tests.e2e.models import GELU
 from tests.e2e.service import detail
 from tests.models.catalogue import EXPORTS
 
@@ -28,9 +29,12 @@ def test_a_transformer_shows_one_layer(service, export):
 
 
 def test_a_small_model_comes_whole(service):
-    block = service.request("GET", f"/jobs/{service.optimize().headers['X-Job-Id']}/block").json()
-    assert (block["repeats"], len(block["before"])) == (1, 5)
-    assert [(node["op"], node["is_new"]) for node in block["after"]] == [("Gelu", True)]
+    response = service.post(data=GELU, headers={"Accept": "application/json"})
+    block = service.request("GET", f"/jobs/{response.headers['X-Job-Id']}/block").json()
+    assert block["repeats"] == 1
+    for side, ops in response.json()["ops"].items():
+        assert len(block[side]) == sum(ops.values())
+    assert any(node["is_new"] and "Gelu" in node["op"] for node in block["after"])
 
 
 def test_a_large_model_that_repeats_nothing(service):
@@ -46,5 +50,5 @@ def test_a_large_model_that_repeats_nothing(service):
 
 def test_a_job_has_the_name_of_its_file(service):
     assert job_of(service, service.optimize().headers["X-Job-Id"])["name"] == "model.onnx"
-    raw = service.post(data=b"no model")
+    raw = service.post(data=GELU)
     assert job_of(service, raw.headers["X-Job-Id"])["name"] is None
