@@ -1,0 +1,82 @@
+"""One model in ONNX Runtime."""
+
+import statistics
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+
+from trial import Feed, Outputs, UnverifiableError
+
+CPU = "CPUExecutionProvider"
+PROVIDERS = {
+    "cpu": CPU,
+    "onnx": CPU,
+    "cuda": "CUDAExecutionProvider",
+    "rocm": "ROCMExecutionProvider",
+}
+INPUT_TYPES = {
+    "tensor(int32)": np.int32,
+    "tensor(int64)": np.int64,
+    "tensor(bool)": np.bool_,
+    "tensor(float16)": np.float16,
+    "tensor(float)": np.float32,
+    "tensor(double)": np.float64,
+}
+FATAL_ONLY = 4
+TIMING_S = 1.0
+MIN_RUNS, MAX_RUNS = 3, 200
+
+
+class Runner:
+    """`edited` stands in for the file's content; its external data still lies beside the file."""
+
+    def __init__(
+        self, path: Path, provider: str, optimized: bool = False, edited: bytes | None = None
+    ) -> None:
+        onnxruntime.set_default_logger_severity(FATAL_ONLY)
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = FATAL_ONLY
+        if not optimized:
+            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+            # Packing copies weights that could stay mapped, and spinning takes others' cores.
+            options.add_session_config_entry("session.disable_prepacking", "1")
+            options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+            # An output would keep its whole arena alive after the session.
+            options.enable_cpu_mem_arena = False
+        if edited:
+            folder = "session.model_external_initializers_file_folder_path"
+            options.add_session_config_entry(folder, str(path.parent))
+        # TF32 keeps 10 bits of a product, which would drown the comparison.
+        settings = {"use_tf32": "0"} if provider == PROVIDERS["cuda"] and not optimized else {}
+        self._session = onnxruntime.InferenceSession(
+            edited or str(path), options, [provider], [settings], enable_fallback=0
+        )
+        if provider not in self._session.get_providers():
+            raise UnverifiableError(f"ONNX Runtime could not start {provider}.")
+        accepted = self._session.get_inputs() + self._session.get_overridable_initializers()
+        self._types = {value.name: INPUT_TYPES.get(value.type) for value in accepted}
+        self._outputs = [value.name for value in self._session.get_outputs()]
+
+    def run(self, feed: Feed) -> Outputs:
+        return dict(zip(self._outputs, self._session.run(None, self._adapted(feed)), strict=True))
+
+    def median_ms(self, feed: Feed) -> float:
+        feed = self._adapted(feed)
+        self._session.run(None, feed)
+        times: list[float] = []
+        while len(times) < MIN_RUNS or (sum(times) < TIMING_S and len(times) < MAX_RUNS):
+            start = time.perf_counter()
+            self._session.run(None, feed)
+            times.append(time.perf_counter() - start)
+        return 1000 * statistics.median(times)
+
+    def _adapted(self, feed: Feed) -> Feed:
+        """An optimizer may drop inputs or narrow their types."""
+        return {n: _converted(v, self._types[n]) for n, v in feed.items() if n in self._types}
+
+
+def _converted(value: Any, dtype: Any) -> Any:
+    return value.astype(dtype, copy=False) if dtype and isinstance(value, np.ndarray) else value

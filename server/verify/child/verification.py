@@ -1,0 +1,245 @@
+"""Run the original, then the result, and reach a verdict. Only one session exists at a time."""
+
+import contextlib
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+
+from comparison import Finding, compare, severity
+from flow import Flow
+from generated import Generator
+from given import given_sets
+from outline import read_outline
+from padding import excuse_padding, padded_masks
+from roles import assign_role, declared_inputs
+from runner import PROVIDERS, Runner
+from trial import Trial, UnverifiableError, brief
+
+MAX_SETS_BYTES = 900_000
+OUT_OF_MEMORY = ("bad_alloc", "Failed to allocate")
+
+
+class MismatchError(Exception):
+    """The result is wrong. The message is the report's reason."""
+
+
+@dataclass
+class Request:
+    original: Path
+    result: Path
+    inputs: Path | None
+    tolerance: float
+    provider: str
+    assume: list[str]
+    timing: bool
+    progress: Path | None
+
+    @staticmethod
+    def parse(fields: dict[str, Any]) -> "Request":
+        return Request(
+            original=Path(fields["original"]).absolute(),
+            result=Path(fields["result"]).absolute(),
+            inputs=Path(fields["inputs"]) if fields.get("inputs") else None,
+            tolerance=fields.get("tolerance", 1e-4),
+            provider=PROVIDERS[fields.get("target", "cpu")],
+            assume=fields.get("assume") or [],
+            timing=fields.get("timing", False),
+            progress=Path(fields["progress"]) if fields.get("progress") else None,
+        )
+
+
+def verify(request: Request) -> dict[str, Any]:
+    has_provider = request.provider in onnxruntime.get_available_providers()
+    check = Check(request)
+    verdict, reason, timing = "verified", None, None
+    try:
+        if not has_provider:
+            raise UnverifiableError(f"This ONNX Runtime has no {request.provider}.")
+        check.run()
+        timing = check.timing() if request.timing else None
+    except UnverifiableError as error:
+        verdict, reason = "not_verified", brief(error)
+    except MismatchError as error:
+        verdict, reason = "mismatch", brief(error)
+    except MemoryError:
+        verdict, reason = "not_verified", "The verifier ran out of memory."
+    return {
+        "verdict": verdict,
+        "reason": reason,
+        "tolerance": request.tolerance,
+        "runtime": onnxruntime.__version__,
+        "provider": request.provider if has_provider else None,
+        "inputs": "given" if request.inputs else "generated",
+        "sets": check.sets(),
+        "timing": timing,
+    }
+
+
+@contextlib.contextmanager
+def _failing_as(kind: type[Exception], what: str) -> Iterator[None]:
+    """ONNX Runtime's errors share no base class but Exception."""
+    try:
+        yield
+    except (UnverifiableError, MemoryError):
+        raise
+    except Exception as error:
+        if any(sign in str(error) for sign in OUT_OF_MEMORY):
+            raise MemoryError from error
+        raise kind(f"{what}: {_cause(error)}") from error
+
+
+def _cause(error: Exception) -> str:
+    return brief(str(error).removeprefix("[ONNXRuntimeError] : "))
+
+
+class Check:
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self._trials: list[Trial] = []
+        self._findings: dict[str, dict[str, Finding]] = {}
+
+    def run(self) -> None:
+        self._announce("original")
+        with _failing_as(UnverifiableError, "The original cannot be read"):
+            candidates = self._read_original()
+        with _failing_as(UnverifiableError, "The original does not load"):
+            self._run_original(candidates)
+        ran = [trial for trial in self._trials if not trial.skipped]
+        if not ran:
+            raise UnverifiableError(f"The original ran on no set: {self._trials[0].skipped}")
+        self._announce("result")
+        with _failing_as(MismatchError, "The result does not load"):
+            self._run_result(ran)
+        self._announce("original")
+        self._compare(ran)
+        if doubtful := [trial for trial in ran if self._may_be_padding(trial)]:
+            with _failing_as(UnverifiableError, "Padded positions differ and cannot be traced"):
+                self._excuse(doubtful)
+        self._judge(ran)
+
+    def _announce(self, model: str) -> None:
+        if self._request.progress:
+            self._request.progress.write_text(model)
+
+    def _read_original(self) -> Iterable[Iterable[Trial]]:
+        request = self._request
+        graph = read_outline(request.original).graph
+        flow = Flow(graph)
+        self._random = flow.random_values()
+        self._inputs = declared_inputs(graph)
+        for value in self._inputs:
+            assign_role(value, flow)
+        if request.inputs:
+            return [[trial] for trial in given_sets(request.inputs, self._inputs, request.assume)]
+        return Generator(self._inputs, flow, request.assume).sets()
+
+    def _run_original(self, sets: Iterable[Iterable[Trial]]) -> None:
+        runner = Runner(self._request.original, self._request.provider)
+        names: Counter[str] = Counter()
+        for candidates in sets:
+            trial = _first_that_runs(runner, candidates)
+            names[trial.name] += 1
+            if names[trial.name] > 1:
+                trial.name += f", draw {names[trial.name]}"
+            self._trials.append(trial)
+
+    def _run_result(self, trials: list[Trial]) -> None:
+        runner = Runner(self._request.result, self._request.provider)
+        for trial in trials:
+            try:
+                with _failing_as(MismatchError, "The result does not run"):
+                    trial.actual = runner.run(trial.feed)
+            except MismatchError as error:
+                trial.failure = str(error)
+
+    def _compare(self, trials: list[Trial]) -> None:
+        for trial in trials:
+            self._findings[trial.name] = {n: self._finding(trial, n) for n in trial.expected}
+
+    def _finding(self, trial: Trial, name: str) -> Finding:
+        if name not in trial.actual:
+            return Finding(None, False, trial.failure or "The result lacks this output.")
+        expected, actual, free = trial.expected[name], trial.actual[name], trial.free.get(name)
+        return compare(expected, actual, self._request.tolerance, free, name in self._random)
+
+    def _may_be_padding(self, trial: Trial) -> bool:
+        differs = not all(finding.ok for finding in self._findings[trial.name].values())
+        return differs and not trial.failure and bool(padded_masks(trial.feed, self._inputs))
+
+    def _excuse(self, trials: list[Trial]) -> None:
+        request = self._request
+        ignores_padded = "right_padding" in request.assume
+        excuse_padding(request.original, request.provider, trials, self._inputs, ignores_padded)
+        self._compare(trials)
+
+    def _judge(self, trials: list[Trial]) -> None:
+        findings = [(t, name, f) for t in trials for name, f in self._findings[t.name].items()]
+        if failed := [each for each in findings if not each[2].ok]:
+            trial, name, worst = max(failed, key=lambda each: severity(each[2]))
+            if trial.failure:
+                raise MismatchError(f'On set "{trial.name}": {trial.failure}')
+            how = f". {worst.note}" if worst.error is None else f" by {worst.error:.2g}."
+            raise MismatchError(f'On set "{trial.name}", output {name} differs{how}')
+        if not any(finding.compared for _, _, finding in findings):
+            raise UnverifiableError(
+                "Nothing could be compared: every output is random, empty or not finite."
+            )
+
+    def timing(self) -> dict[str, float] | None:
+        """On the largest set. A model that the runtime's optimizer refuses has no time."""
+        request = self._request
+        feeds = [trial.feed for trial in self._trials if not trial.skipped]
+        feed = max(feeds, key=self._new_elements)
+        times = []
+        for model, path in (("original", request.original), ("result", request.result)):
+            self._announce(model)
+            try:
+                times.append(Runner(path, request.provider, optimized=True).median_ms(feed))
+            except Exception:
+                return None
+        return {"original_ms": times[0], "result_ms": times[1], "speedup": times[0] / times[1]}
+
+    def _new_elements(self, feed: dict[str, Any]) -> int:
+        names = [v.name for v in self._inputs if v.name in feed and not v.cache_axis]
+        return sum(int(np.size(feed[name])) for name in names)
+
+    def sets(self) -> list[dict[str, Any]]:
+        """If the report would be too long, each set keeps its worst outputs."""
+        limit = max((len(each) for each in self._findings.values()), default=0)
+        while True:
+            sets = [self._set(trial, limit) for trial in self._trials]
+            if len(json.dumps(sets)) <= MAX_SETS_BYTES or limit == 0:
+                return sets
+            limit //= 2
+
+    def _set(self, trial: Trial, limit: int) -> dict[str, Any]:
+        findings = list(self._findings.get(trial.name, {}).items())
+        if len(findings) > limit:
+            findings = sorted(findings, key=lambda each: severity(each[1]), reverse=True)[:limit]
+        outputs = [
+            {"name": brief(name), "error": each.error, "ok": each.ok, "note": each.note}
+            for name, each in findings
+        ]
+        return {"name": brief(trial.name), "skipped": trial.skipped, "outputs": outputs}
+
+
+def _first_that_runs(runner: Runner, candidates: Iterable[Trial]) -> Trial:
+    """If none does, the first, with the reason."""
+    first = None
+    for trial in candidates:
+        first = first or trial
+        if trial.skipped:
+            continue
+        try:
+            trial.expected = runner.run(trial.feed)
+            return trial
+        except Exception as error:
+            trial.skipped = _cause(error)
+    assert first is not None
+    return first
