@@ -31,10 +31,16 @@ static unsigned granted_scopes(const struct exchange *exchange)
     return tokens_scopes(&exchange->resources->gate->tokens, header + strspn(header, " "));
 }
 
+static bool needs_token(const struct route *route)
+{
+    return route != &route_health && route != &route_ready && route != &route_preflight &&
+           route != &route_dashboard && route != &route_static;
+}
+
 static void check_token(struct exchange *exchange)
 {
     const struct route *route = exchange->route;
-    if (route == &route_health || route == &route_ready || route == &route_preflight)
+    if (!needs_token(route))
         return;
     bool is_read = strcmp(route->method, "GET") == 0;
     unsigned scopes = granted_scopes(exchange);

@@ -25,6 +25,7 @@ struct exchange {
     char allowed[40];                  /* The methods that the path takes. */
     void *state;                       /* The route's own. */
     char job_id[2 * JOB_ID_BYTES + 1]; /* Of the job that the route made, or that the path names. */
+    const char *file_name;             /* What the path has for {file}. */
     unsigned http_status;              /* Of a response that is no problem. It starts as 200. */
     struct problem problem;            /* Once set, it is the answer, and only `end` is called. */
     char request_id[REQUEST_ID_LENGTH_MAX + 1];
@@ -33,7 +34,7 @@ struct exchange {
 /* All steps but `respond` are optional. */
 struct route {
     const char *method;
-    const char *path; /* {id} stands for a job's id. Routes may share a path. */
+    const char *path; /* {id} stands for a job's id, a last {file} for a name. It may be shared. */
     void (*begin)(struct exchange *exchange);
     void (*receive)(struct exchange *exchange, const char *bytes, size_t size);
     struct MHD_Response *(*respond)(struct exchange *exchange);
@@ -49,6 +50,8 @@ extern const struct route route_ready;
 extern const struct route route_metrics;
 extern const struct route route_stats;
 extern const struct route route_preflight;
+extern const struct route route_dashboard;
+extern const struct route route_static;
 extern const struct route *const job_routes[]; /* It ends with NULL. */
 
 static inline const char *exchange_header(const struct exchange *exchange, const char *name)

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-static const struct route *const routes[] = {&route_optimize, &route_inspect, &route_passes,
-                                             &route_health,   &route_ready,   &route_metrics,
-                                             &route_stats,    &route_openapi, NULL};
+static const struct route *const routes[] = {
+    &route_optimize, &route_inspect, &route_passes,    &route_health, &route_ready, &route_metrics,
+    &route_stats,    &route_openapi, &route_dashboard, &route_static, NULL};
 
 static bool is_preflight(const struct exchange *exchange, const char *method)
 {
@@ -17,9 +17,20 @@ static bool is_get(const struct route *route)
     return strcmp(route->method, "GET") == 0;
 }
 
-static bool path_fits(const char *pattern, const char *path, char *job_id)
+static bool file_fits(const char *pattern, size_t before, const char *path, const char **name)
 {
-    const char *slot = strstr(pattern, "{id}");
+    if (strncmp(pattern, path, before) != 0 || !path[before] || strchr(path + before, '/'))
+        return false;
+    *name = path + before;
+    return true;
+}
+
+static bool path_fits(const char *pattern, const char *path, struct exchange *exchange)
+{
+    const char *slot = strstr(pattern, "{file}");
+    if (slot)
+        return file_fits(pattern, (size_t)(slot - pattern), path, &exchange->file_name);
+    slot = strstr(pattern, "{id}");
     if (!slot)
         return strcmp(pattern, path) == 0;
     size_t before = (size_t)(slot - pattern);
@@ -27,7 +38,7 @@ static bool path_fits(const char *pattern, const char *path, char *job_id)
         strspn(path + before, "0123456789abcdef") != 2 * JOB_ID_BYTES ||
         strcmp(slot + strlen("{id}"), path + before + 2 * JOB_ID_BYTES) != 0)
         return false;
-    memcpy(job_id, path + before, 2 * JOB_ID_BYTES);
+    memcpy(exchange->job_id, path + before, 2 * JOB_ID_BYTES);
     return true;
 }
 
@@ -36,7 +47,7 @@ static void try_routes(struct exchange *exchange, const struct route *const *lis
 {
     for (; *list; list++) {
         const struct route *route = *list;
-        if (!path_fits(route->path, path, exchange->job_id))
+        if (!path_fits(route->path, path, exchange))
             continue;
         size_t used = strlen(exchange->allowed);
         snprintf(exchange->allowed + used, sizeof exchange->allowed - used, "%s%s",

@@ -1,0 +1,41 @@
+// Numbers, times and names as people read them.
+
+export const count = (number) => number.toLocaleString("en");
+export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+export const sum = (numbers) => numbers.reduce((total, each) => total + each, 0);
+export const fusionsOf = (job) => sum(Object.values(job.counters ?? {}));
+export const nameOf = (job) => job.name || `Job ${job.id.slice(0, 8)}`;
+export const shortOperator = (name) => name.replace(/^com\.microsoft\./, "ms.");
+
+export function size(bytes) {
+  const units = ["B", "KiB", "MiB", "GiB", "TiB"];
+  const step = Math.min(Math.floor(Math.log2(bytes || 1) / 10), units.length - 1);
+  return `${(bytes / 1024 ** step).toFixed(step ? 1 : 0)} ${units[step]}`;
+}
+
+export function duration(ms) {
+  if (ms < 1) return "<1 ms";
+  if (ms < 1000) return `${ms < 10 ? +ms.toFixed(1) : Math.round(ms)} ms`;
+  if (ms < 120e3) return `${(ms / 1e3).toFixed(1)} s`;
+  return ms < 7200e3 ? `${Math.round(ms / 60e3)} min` : `${Math.round(ms / 3600e3)} h`;
+}
+
+export function runTime(job) {
+  if (!job.started_at || !job.finished_at) return "–";
+  return duration(Date.parse(job.finished_at) - Date.parse(job.started_at));
+}
+
+export const moment = (time) =>
+  new Date(time).toLocaleString([], { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
+
+export function change(before, after) {
+  if (before === after) return "unchanged";
+  if (!before) return "new";
+  const percent = (100 * Math.abs(after - before)) / before;
+  return `${percent < 1 ? "under 1" : Math.round(percent)}% ${after < before ? "less" : "more"}`;
+}
+
+export function resultName(modelName, isTar) {
+  const stem = (modelName || "model").split("/").pop().replace(/\.(onnx|tar)$/i, "");
+  return `${stem}.fused.${isTar ? "tar" : "onnx"}`;
+}

@@ -1,0 +1,127 @@
+// A job's page: its progress until it ends, and then what it did.
+import { events, get, pause, request } from "./api.js";
+import { blockCard } from "./block.js";
+import { curlCard, curlLine } from "./curl.js";
+import { h, show } from "./dom.js";
+import { download, fileNameOf, saveBlob } from "./download.js";
+import { moment, nameOf, size } from "./format.js";
+import { badge, button, card, heading, meter, notice } from "./parts.js";
+import { countersCard, declinesCard, operatorsCard, reportFigures } from "./report.js";
+import { verificationCard } from "./verification.js";
+
+const RECONNECT_MS = 2000;
+const hasEnded = (job) => job.state !== "queued" && job.state !== "running";
+
+function header(job, actions) {
+  document.title = `${nameOf(job)} · onnxfuse`;
+  return h("div.row.apart", {},
+    heading(nameOf(job), h("p.row.muted", { role: "status" }, badge(job.state), `${job.options.target} · ${moment(job.created_at)}`)),
+    h("div.row", {}, actions));
+}
+
+/** A button whose failure is shown in `status`. */
+function action(kind, label, status, work) {
+  return button(kind, label, async () => {
+    try {
+      await work();
+    } catch (error) {
+      show(status, error.name !== "AbortError" && notice(`${label} failed`, error.message));
+    }
+  });
+}
+
+function stepText({ step, done, total }) {
+  if (step === "read" || step === "write") return `${step === "read" ? "Reading" : "Writing"}: ${size(done)} of ${size(total)}`;
+  return `Running ${step}`;
+}
+
+/** Resolves to the job once it has ended. It outlasts a restart of the service. */
+async function follow(main, signal, job) {
+  const status = h("div.stack");
+  const progress = meter("Job");
+  const cancel = action("plain", "Cancel job", status, () => request(`jobs/${job.id}`, { method: "DELETE" }));
+  const paint = () => {
+    progress.set(job.state === "queued" ? "Waiting for a worker" : "Running");
+    show(status, job.error && notice("The job was put off", job.error.detail, "warn"));
+    show(main, header(job, cancel), status, card("Progress", null, progress.element));
+  };
+  paint();
+  for (;;) {
+    try {
+      for await (const [name, data] of events(`jobs/${job.id}/events`, signal)) {
+        if (name === "progress") progress.set(stepText(data), data.done, data.total);
+        if (name !== "state") continue;
+        job = data;
+        if (hasEnded(job)) return job;
+        paint();
+      }
+    } catch (error) {
+      if (signal.aborted || error.status < 500) throw error;
+    }
+    show(status, notice("The connection was lost", "The job is stored. Trying again…", "warn"));
+    await pause(RECONNECT_MS);
+  }
+}
+
+function actions(job, report, status) {
+  const remove = async () => {
+    if (!confirm(`Delete ${nameOf(job)} with its result and report?`)) return;
+    await request(`jobs/${job.id}`, { method: "DELETE" });
+    location.hash = "#/jobs";
+  };
+  const saveReport = () => saveBlob(new Blob([JSON.stringify(report, null, 2)]), "report.json");
+  const saveModel = async () => {
+    const progress = meter("Download");
+    const { bytes } = job.result;
+    show(status, progress.element);
+    await download(job, (done) => progress.set(`${size(done)} of ${size(bytes)}`, done, bytes));
+    show(status);
+  };
+  return [
+    action("plain", "Delete", status, remove),
+    report && action("plain", "Save report", status, saveReport),
+    job.result && action("primary", "Download", status, saveModel),
+  ];
+}
+
+function requestCard({ id, source, attempts, options }, report) {
+  const facts = {
+    Job: h("code", {}, id),
+    Route: source === "jobs" ? "POST /jobs" : "POST /optimize, which keeps no model",
+    Attempts: attempts > 1 && attempts,
+    Opset: report && [...new Set([report.opset.before, report.opset.after])].join(" → "),
+    Assumes: options.assume?.join(", "),
+    Requires: options.require?.join(", "),
+    Passes: options.passes.join(", ") || "none",
+  };
+  return card("Request", null, h("dl.facts", {},
+    Object.entries(facts).filter(([, value]) => value).map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)])));
+}
+
+function fetchCard(job) {
+  const curl = curlCard("Download with curl");
+  curl.line.textContent = curlLine(`jobs/${job.id}/model`, [], fileNameOf(job));
+  return curl.element;
+}
+
+export async function jobPage(main, signal, id) {
+  let job = await get(`jobs/${id}`, signal);
+  if (!hasEnded(job)) job = await follow(main, signal, job);
+  const optional = (part) => get(`jobs/${id}/${part}`, signal)
+    .catch((error) => ([404, 409].includes(error.status) ? null : Promise.reject(error)));
+  const hasReport = job.counters || job.error?.verification || job.error?.unmet;
+  const [report, block] = hasReport ? await Promise.all([optional("report"), optional("block")]) : [];
+  const status = h("div.stack");
+  show(main,
+    header(job, actions(job, report, status)),
+    status,
+    job.state === "failed" && notice(`The job failed: ${job.error.code.replaceAll("_", " ")}`, job.error.detail),
+    report && [
+      reportFigures(job, report),
+      h("div.columns", {}, countersCard(report, signal), operatorsCard(report)),
+      block && blockCard(block),
+      h("div.columns", {}, verificationCard(report.verification ?? job.error?.verification), declinesCard(report)),
+    ],
+    requestCard(job, report),
+    job.result && fetchCard(job));
+}

@@ -1,0 +1,59 @@
+// The page that sends a model.
+import { get, submit } from "./api.js";
+import { curlCard, curlLine } from "./curl.js";
+import { h, show } from "./dom.js";
+import { filePicker } from "./files.js";
+import { resultName, size, sum } from "./format.js";
+import { optionsCard } from "./options.js";
+import { button, card, heading, meter, notice } from "./parts.js";
+
+const TAR_FROM_BYTES = 2 ** 31;
+
+export async function optimizePage(main, signal) {
+  const options = optionsCard(await get("passes", signal), describe);
+  const picker = filePicker(describe, signal);
+  const curl = curlCard("The same with curl", "Run it in the folder that holds the files.");
+  const status = h("div.stack");
+  const start = h("button.primary", {}, "Optimize");
+  const form = h("form.stack", { oninput: describe, onsubmit: send },
+    h("div.columns", {},
+      h("div.stack", {}, card("Model", null, picker.elements), curl.element),
+      h("div.stack", {}, options.element, status, start)));
+
+  function describe() {
+    const files = picker.fields().length ? picker.fields() : [["model", new File([], "model.onnx")]];
+    const isTar = sum(files.map(([, file]) => file.size)) >= TAR_FROM_BYTES;
+    const output = resultName(files[0][1].name, isTar);
+    curl.line.textContent = curlLine("optimize", [...files, ...options.fields(form)], output);
+  }
+
+  async function send(event) {
+    event.preventDefault();
+    if (!picker.fields().length) {
+      show(status, notice("Choose a model first", "Drop its file on this page.", "warn"));
+      picker.input.focus();
+      return;
+    }
+    const upload = new AbortController();
+    const cancel = button("small", "Cancel upload", () => upload.abort());
+    const progress = meter("Upload");
+    signal.addEventListener("abort", () => upload.abort());
+    show(status, card("Uploading", cancel, progress.element));
+    start.disabled = true;
+    try {
+      const onProgress = (done, total) => progress.set(`${size(done)} of ${size(total)}`, done, total);
+      const job = await submit([...picker.fields(), ...options.fields(form)], onProgress, upload.signal);
+      location.hash = `#/jobs/${job.id}`;
+    } catch (error) {
+      show(status, !upload.signal.aborted && notice("The job was not accepted", error.message));
+      start.disabled = false;
+      start.focus();
+    }
+  }
+
+  document.title = "Optimize · onnxfuse";
+  show(main,
+    heading("Optimize a model", h("p.muted", {}, "Fuse attention, norms and activations into single operators, and see what changed.")),
+    form);
+  describe();
+}

@@ -1,0 +1,37 @@
+// What ONNX Runtime found when it ran both models.
+import { h } from "./dom.js";
+import { duration, plural } from "./format.js";
+import { badge, card, empty, notice, scrolling, table } from "./parts.js";
+
+const scientific = (number) => (number == null ? "–" : number === 0 ? "0" : number.toExponential(1));
+
+function rowsOf(set) {
+  if (set.skipped) return [[[set.name, h("small", {}, set.skipped)], "–", "–", badge("skipped")]];
+  return set.outputs.map((output, index) => [
+    index ? h("span.unseen", {}, set.name) : set.name,
+    [h("code", {}, output.name), h("small", {}, output.note)],
+    scientific(output.error),
+    badge(output.ok ? "ok" : "mismatch"),
+  ]);
+}
+
+export function verificationCard(verification) {
+  if (!verification) {
+    return card("Verification", null, empty("Not asked for", "Choose “Verify the result” to compare both models in ONNX Runtime."));
+  }
+  const { verdict, reason, pass, sets, timing, runtime, provider, inputs, tolerance } = verification;
+  const facts = [
+    sets.length && plural(sets.length, `${inputs} input set`),
+    tolerance != null && `tolerance ${scientific(tolerance)}`,
+    runtime && `ONNX Runtime ${runtime}`,
+    provider,
+  ];
+  const title = verdict !== "mismatch" ? "Nothing was proved" : pass ? `First caused by ${pass}` : "The outputs differ";
+  return card("Verification", badge(verdict),
+    reason && notice(title, reason, verdict === "mismatch" ? "bad" : "warn"),
+    timing && h("p", {}, h("strong", {}, `${timing.speedup.toFixed(2)}× the speed: `),
+      `${duration(timing.original_ms)} before, ${duration(timing.result_ms)} after`),
+    sets.length > 0 && scrolling("Errors by input set",
+      table(["Input set", "Output", "Error.number", "Result.number"], sets.flatMap(rowsOf))),
+    h("small", {}, facts.filter(Boolean).join(" · ")));
+}
