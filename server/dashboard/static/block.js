@@ -1,21 +1,22 @@
 // Draws one repeated block before and after, laid out by dagre.
 import { h, svg } from "./dom.js";
-import { plural, shortOperator } from "./format.js";
+import { plural } from "./format.js";
 import { button, card } from "./parts.js";
 
 const NODE_HEIGHT = 24;
+const MARGIN = 4;
 const LABEL_MAX = 40;
 
 function layOut(nodes) {
   const pen = document.createElement("canvas").getContext("2d");
   pen.font = `500 12px ${getComputedStyle(document.body).fontFamily}`;
-  const graph = new dagre.graphlib.Graph().setGraph({ nodesep: 14, edgesep: 10, ranksep: 18, marginx: 4, marginy: 4 });
+  const graph = new dagre.graphlib.Graph().setGraph({ nodesep: 14, edgesep: 10, ranksep: 18 });
   nodes.forEach((node, index) => {
-    const label = shortOperator(node.op).slice(0, LABEL_MAX);
+    const label = node.op.slice(0, LABEL_MAX);
     graph.setNode(`${index}`, { label, width: pen.measureText(label).width + 20, height: NODE_HEIGHT });
     for (const input of node.inputs) graph.setEdge(`${input}`, `${index}`, {});
   });
-  dagre.layout(graph);
+  if (nodes.length) dagre.layout(graph);
   return graph;
 }
 
@@ -36,10 +37,21 @@ function drawNode(node, { x, y, width, height, label }) {
     svg("text", {}, label));
 }
 
+/** dagre's own width leaves out the edges that pass outside all nodes. */
+function viewBoxOf(graph) {
+  let [left, right, bottom] = [0, 0, 0];
+  const points = graph.edges().flatMap((edge) => graph.edge(edge).points);
+  for (const { x, y, width = 0, height = 0 } of [...graph.nodes().map((id) => graph.node(id)), ...points]) {
+    left = Math.min(left, x - width / 2);
+    right = Math.max(right, x + width / 2);
+    bottom = Math.max(bottom, y + height / 2);
+  }
+  return [left - MARGIN, -MARGIN, right - left + 2 * MARGIN, bottom + 2 * MARGIN];
+}
+
 function draw(nodes, side) {
   const graph = layOut(nodes);
-  const { width, height } = nodes.length ? graph.graph() : { width: 1, height: 1 };
-  return svg("svg", { viewBox: `0 0 ${width} ${height}`, style: { width: `${width}px` } },
+  return svg("svg", { viewBox: viewBoxOf(graph).join(" ") },
     svg("marker", { id: `arrow-${side}`, viewBox: "0 0 6 6", refX: 6, refY: 3, markerWidth: 4.5, markerHeight: 4.5, orient: "auto" },
       svg("path", { d: "M0,0L6,3L0,6z" })),
     graph.edges().map((edge) => svg("path", { d: curve(graph.edge(edge).points), "marker-end": `url(#arrow-${side})` })),

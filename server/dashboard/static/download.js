@@ -26,7 +26,7 @@ export function saveBlob(blob, name) {
 export async function download(job, onProgress) {
   const path = `jobs/${job.id}/model`;
   if (!token.get()) {
-    h("a", { href: address(path), download: fileNameOf(job) }).click();
+    h("a", { href: address(path), download: true }).click();
   } else if (job.result.bytes >= STREAM_FROM_BYTES && window.showSaveFilePicker) {
     // A link cannot carry the token, so the page itself passes the bytes on.
     const file = await showSaveFilePicker({ suggestedName: fileNameOf(job) });

@@ -32,7 +32,7 @@ export function change(before, after) {
   if (before === after) return "unchanged";
   if (!before) return "new";
   const percent = (100 * Math.abs(after - before)) / before;
-  return `${percent < 1 ? "under 1" : Math.round(percent)}% ${after < before ? "less" : "more"}`;
+  return `${percent < 1 ? "under 1" : Math.round(percent)}% ${after < before ? "fewer" : "more"}`;
 }
 
 export function resultName(modelName, isTar) {

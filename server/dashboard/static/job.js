@@ -12,10 +12,11 @@ import { verificationCard } from "./verification.js";
 const RECONNECT_MS = 2000;
 const hasEnded = (job) => job.state !== "queued" && job.state !== "running";
 
-function header(job, actions) {
+function header(job, actions, verification) {
   document.title = `${nameOf(job)} · onnxfuse`;
   return h("div.row.apart", {},
-    heading(nameOf(job), h("p.row.muted", { role: "status" }, badge(job.state), `${job.options.target} · ${moment(job.created_at)}`)),
+    heading(nameOf(job), h("p.row.muted", { role: "status" }, badge(job.state),
+      verification && badge(verification.verdict), `${job.options.target} · ${moment(job.created_at)}`)),
     h("div.row", {}, actions));
 }
 
@@ -112,15 +113,16 @@ export async function jobPage(main, signal, id) {
   const hasReport = job.counters || job.error?.verification || job.error?.unmet;
   const [report, block] = hasReport ? await Promise.all([optional("report"), optional("block")]) : [];
   const status = h("div.stack");
+  const verification = report?.verification ?? job.error?.verification;
   show(main,
-    header(job, actions(job, report, status)),
+    header(job, actions(job, report, status), verification),
     status,
     job.state === "failed" && notice(`The job failed: ${job.error.code.replaceAll("_", " ")}`, job.error.detail),
     report && [
       reportFigures(job, report),
       h("div.columns", {}, countersCard(report, signal), operatorsCard(report)),
       block && blockCard(block),
-      h("div.columns", {}, verificationCard(report.verification ?? job.error?.verification), declinesCard(report)),
+      h("div.columns", {}, verificationCard(verification), declinesCard(report)),
     ],
     requestCard(job, report),
     job.result && fetchCard(job));

@@ -44,7 +44,7 @@ export function operatorsCard({ ops }) {
   const bar = (number) => h("span", { style: { width: `${(100 * number) / most}%` } });
   return card("Operators", h("span.muted", {}, `${before.size} → ${plural(after.size, "kind")}`),
     scrolling("Operators before and after", table(
-      ["Operator", "Before.number", "After.number", "Share.bars.wide-only"],
+      ["Operator", "Before.number", "After.number", "Change.bars.wide-only"],
       rows.map(({ name, was, is }) => [
         [shortOperator(name), " ", !was && h("span.badge.busy", {}, "new")], count(was), count(is), [bar(was), bar(is)],
       ]))));

@@ -1,0 +1,91 @@
+"""What the pages show."""
+
+from playwright.sync_api import expect
+
+from tests.dashboard.browser import choose, expect_state, optimize, press
+from tests.e2e.jobs import ended, held_in_queue, listed, submit
+from tests.e2e.models import GELU, gelu_model
+from tests.support.program import ROOT
+
+MARKUP = "<img src=x onerror=alert(1)><b>bold"
+
+
+def test_markup_in_names_stays_text(service, page):
+    model = gelu_model(half=0.6)
+    for node in model.graph.node:
+        node.name = f"{MARKUP} {node.output[0]}"
+
+    def expect_text(locator):
+        expect(locator.first).to_contain_text(MARKUP)
+        expect(page.locator("img[src=x], b")).to_have_count(0)
+
+    page.goto(service.url)
+    choose(page, {f"{MARKUP}.onnx": model.SerializeToString()})
+    expect_text(page.get_by_label("Chosen files"))
+    optimize(page)
+    expect_text(page.locator("h1"))
+    expect_text(page.get_by_role("region", name="Declined").get_by_role("listitem"))
+    expect(page.locator("summary")).to_have_text("A constant has another value 1")
+    expect_text(page.locator(".drawing title"))
+    page.get_by_role("link", name="Overview").click()
+    expect_text(page.get_by_role("region", name="Jobs").get_by_role("link"))
+
+
+def test_a_transformers_block_is_drawn_and_every_page_fits_a_phone(service, page):
+    job_id = submit(service, (ROOT / "tests/models/zoo/bert.ts-eager-14.onnx").read_bytes())
+    ended(service, job_id)
+    block = service.request("GET", f"/jobs/{job_id}/block").json()
+    page.set_viewport_size({"width": 340, "height": 700})
+    for path, part in (("", "Model"), ("jobs", "Throughput"), (f"jobs/{job_id}", "Operators")):
+        page.goto(f"{service.url}/#/{path}")
+        expect(page.get_by_role("region", name=part)).to_be_visible()
+        assert page.evaluate("document.documentElement.scrollWidth") <= 340
+    for side in ("before", "after"):
+        drawing = page.get_by_role("group", name=side.title(), exact=True)
+        expect(drawing.locator(".node")).to_have_count(len(block[side]))
+        edges = sum(len(set(node["inputs"])) for node in block[side])
+        expect(drawing.locator("[marker-end]")).to_have_count(edges)
+
+
+def test_the_overview_counts_filters_and_pages(service, page):
+    page.goto(service.url + "/#/jobs")
+    expect(page.get_by_text("No jobs yet")).to_be_visible()
+    for model in [GELU[:-9], *[GELU] * 21]:
+        ended(service, submit(service, model))
+    rows = page.locator("tbody tr")
+    expect(page.get_by_text("22 jobs, by minute")).to_be_visible()
+    expect(page.get_by_role("region", name="Fusions over time")).to_contain_text("21 in all")
+    expect(rows).to_have_count(20)
+    press(page, "Older")
+    expect(rows).to_have_count(2)
+    page.get_by_label("State").select_option("cancelled")
+    expect(page.get_by_text("No job matches")).to_be_visible()
+    page.get_by_label("State").select_option("failed")
+    expect(rows).to_have_count(1)
+    rows.get_by_role("link").click()
+    expect(page.get_by_role("alert")).to_contain_text("The job failed: invalid model")
+    expect(page.get_by_role("button", name="Download")).to_have_count(0)
+
+
+def test_a_job_is_cancelled_and_deleted(service, page, refusals):
+    refusals.append(404)
+    with held_in_queue(service.data_dir):
+        page.goto(f"{service.url}/#/jobs/{submit(service)}")
+        press(page, "Cancel job")
+        expect_state(page, "cancelled")
+    page.once("dialog", lambda dialog: dialog.accept())
+    press(page, "Delete")
+    expect(page.get_by_text("No jobs yet")).to_be_visible()
+    assert listed(service) == []
+    page.go_back()
+    expect(page.get_by_role("alert")).to_contain_text("Nothing is here")
+
+
+def test_the_theme_follows_the_system_until_one_is_chosen(service, page):
+    page.emulate_media(color_scheme="dark")
+    page.goto(service.url)
+    expect(page.locator("html")).to_have_css("color-scheme", "dark")
+    press(page, "Light theme")
+    page.reload()
+    expect(page.get_by_role("button", name="Dark theme")).to_be_visible()
+    expect(page.locator("html")).to_have_css("color-scheme", "light")
