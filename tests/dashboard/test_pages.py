@@ -47,6 +47,20 @@ def test_a_transformers_block_is_drawn_and_every_page_fits_a_phone(service, page
         expect(drawing.locator("[marker-end]")).to_have_count(edges)
 
 
+def test_a_tangled_block_is_drawn_without_overlaps(service, page):
+    job_id = submit(service)
+    inputs = [[], [0], *([0, index // 2 * 2 - 1] for index in range(2, 600))]
+    nodes = [{"op": "Add", "name": "", "inputs": each, "is_new": False} for each in inputs]
+    block = {"repeats": 1, "before": nodes, "after": []}
+    page.route("**/block", lambda route: route.fulfill(json=block))
+    page.goto(f"{service.url}/#/jobs/{job_id}")
+    drawn = page.locator(".node")
+    expect(drawn).to_have_count(600)
+    assert (
+        drawn.evaluate_all("all => new Set(all.map(e => e.getAttribute('transform'))).size") == 600
+    )
+
+
 def test_the_overview_counts_filters_and_pages(service, page):
     page.goto(service.url + "/#/jobs")
     expect(page.get_by_text("No jobs yet")).to_be_visible()

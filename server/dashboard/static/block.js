@@ -1,23 +1,20 @@
-// Draws one repeated block before and after, laid out by dagre.
+// Draws one repeated block before and after.
 import { h, svg } from "./dom.js";
 import { plural } from "./format.js";
+import { layOut } from "./layout.js";
 import { button, card } from "./parts.js";
 
 const NODE_HEIGHT = 24;
 const MARGIN = 4;
 const LABEL_MAX = 40;
 
-function layOut(nodes) {
+function boxesOf(nodes) {
   const pen = document.createElement("canvas").getContext("2d");
   pen.font = `500 12px ${getComputedStyle(document.body).fontFamily}`;
-  const graph = new dagre.graphlib.Graph().setGraph({ nodesep: 14, edgesep: 10, ranksep: 18 });
-  nodes.forEach((node, index) => {
+  return nodes.map((node) => {
     const label = node.op.slice(0, LABEL_MAX);
-    graph.setNode(`${index}`, { label, width: pen.measureText(label).width + 20, height: NODE_HEIGHT });
-    for (const input of node.inputs) graph.setEdge(`${input}`, `${index}`, {});
+    return { label, width: pen.measureText(label).width + 20, height: NODE_HEIGHT };
   });
-  if (nodes.length) dagre.layout(graph);
-  return graph;
 }
 
 /** Rounds each corner of the line through `points`. */
@@ -37,11 +34,9 @@ function drawNode(node, { x, y, width, height, label }) {
     svg("text", {}, label));
 }
 
-/** dagre's own width leaves out the edges that pass outside all nodes. */
-function viewBoxOf(graph) {
+function viewBoxOf(shapes) {
   let [left, right, bottom] = [0, 0, 0];
-  const points = graph.edges().flatMap((edge) => graph.edge(edge).points);
-  for (const { x, y, width = 0, height = 0 } of [...graph.nodes().map((id) => graph.node(id)), ...points]) {
+  for (const { x, y, width = 0, height = 0 } of shapes) {
     left = Math.min(left, x - width / 2);
     right = Math.max(right, x + width / 2);
     bottom = Math.max(bottom, y + height / 2);
@@ -50,12 +45,12 @@ function viewBoxOf(graph) {
 }
 
 function draw(nodes, side) {
-  const graph = layOut(nodes);
-  return svg("svg", { viewBox: viewBoxOf(graph).join(" ") },
+  const { boxes, lines } = layOut(nodes, boxesOf(nodes));
+  return svg("svg", { viewBox: viewBoxOf([...boxes, ...lines.flat()]).join(" ") },
     svg("marker", { id: `arrow-${side}`, viewBox: "0 0 6 6", refX: 6, refY: 3, markerWidth: 4.5, markerHeight: 4.5, orient: "auto" },
       svg("path", { d: "M0,0L6,3L0,6z" })),
-    graph.edges().map((edge) => svg("path", { d: curve(graph.edge(edge).points), "marker-end": `url(#arrow-${side})` })),
-    nodes.map((node, index) => drawNode(node, graph.node(`${index}`))));
+    lines.map((points) => svg("path", { d: curve(points), "marker-end": `url(#arrow-${side})` })),
+    nodes.map((node, index) => drawNode(node, boxes[index])));
 }
 
 export function blockCard(block) {
