@@ -67,6 +67,9 @@ struct options {
     unsigned assumptions;
     uint64_t passes;
     uint64_t required; /* Among `passes`. The caller judges the report by it. */
+    /* These too are the caller's to act on. */
+    bool verify, verify_timing;
+    double verify_tolerance; /* 0 for the default. */
 };
 
 #endif

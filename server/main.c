@@ -10,7 +10,7 @@
 #include "server/cli/command.h"
 #include "server/options/presets.h"
 
-static const struct command *const commands[] = {&command_serve, &command_optimize,
+static const struct command *const commands[] = {&command_serve, &command_optimize, &command_verify,
                                                  &command_inspect, &command_passes};
 
 static void print_overview(FILE *stream)
@@ -25,7 +25,6 @@ static void print_overview(FILE *stream)
           stream);
 }
 
-/* `serve` reads the whole configuration by itself. */
 static bool reads_presets(const struct command *command)
 {
     return command == &command_optimize || command == &command_passes;
@@ -46,7 +45,8 @@ static enum outcome run(const struct command *command, char **args, struct error
 {
     if (presets_define_built_in(err))
         return OUTCOME_FAILED;
-    if (reads_presets(command) && args_read_presets(args, err))
+    /* The others that take --config need more of it, and read it by themselves. */
+    if (command == &command_passes && args_read_presets(args, err))
         return OUTCOME_WRONG_USAGE;
     return command->run(args, err);
 }

@@ -14,6 +14,8 @@
     X(STATUS_MISSING_DATA, "missing_data")                                                         \
     X(STATUS_CANNOT_CONVERT, "cannot_convert")                                                     \
     X(STATUS_REQUIREMENT, "requirement_unmet")                                                     \
+    X(STATUS_MISMATCH, "verification_failed")                                                      \
+    X(STATUS_NO_VERIFIER, "verifier_unavailable")                                                  \
     X(STATUS_INVALID_OPTION, "invalid_option")                                                     \
     X(STATUS_INVALID_REQUEST, "invalid_request")                                                   \
     X(STATUS_LIMIT, "limit_exceeded")                                                              \

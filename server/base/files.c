@@ -6,7 +6,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/sendfile.h>
 #include <unistd.h>
+
+#define COPY_STEP_BYTES ((size_t)1 << 30)
 
 const char *temporary_folder(void)
 {
@@ -58,4 +61,21 @@ enum status file_write(int fd, const char *name, const void *bytes, size_t size,
             return file_error(err, "write", name);
     }
     return STATUS_OK;
+}
+
+bool file_link(int fd, int folder, const char *name)
+{
+    char source[sizeof "/proc/self/fd/-2147483648"];
+    snprintf(source, sizeof source, "/proc/self/fd/%d", fd);
+    return linkat(AT_FDCWD, source, folder, name, AT_SYMLINK_FOLLOW) == 0;
+}
+
+bool file_copy(int source, int target)
+{
+    off_t offset = 0;
+    ssize_t sent;
+    do
+        sent = sendfile(target, source, &offset, COPY_STEP_BYTES);
+    while (sent > 0 || (sent < 0 && errno == EINTR));
+    return sent == 0;
 }

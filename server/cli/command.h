@@ -4,7 +4,12 @@
 
 #include "optimizer/base/status.h"
 
-enum outcome { OUTCOME_DONE = 0, OUTCOME_FAILED = 1, OUTCOME_WRONG_USAGE = 2 };
+enum outcome {
+    OUTCOME_DONE = 0,
+    OUTCOME_FAILED = 1,
+    OUTCOME_WRONG_USAGE = 2,
+    OUTCOME_UNDECIDED = 3
+};
 
 struct command {
     const char *name;
@@ -17,6 +22,7 @@ struct command {
 
 extern const struct command command_serve;
 extern const struct command command_optimize;
+extern const struct command command_verify;
 extern const struct command command_inspect;
 extern const struct command command_passes;
 

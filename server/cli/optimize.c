@@ -5,25 +5,27 @@
 #include "server/base/errors.h"
 #include "server/base/files.h"
 #include "server/cli/command.h"
+#include "server/cli/findings.h"
 #include "server/cli/input.h"
+#include "server/cli/local_verifier.h"
 #include "server/cli/optimize_args.h"
 #include "server/cli/output.h"
 #include "server/cli/progress.h"
 #include "server/cli/summary.h"
+#include "server/jobs/acceptance.h"
 #include "server/jobs/delivery.h"
 #include "server/jobs/job.h"
-#include "server/jobs/require.h"
 #include "server/json/print.h"
-#include "server/json/report.h"
+#include "server/verify/inputs.h"
 
 #define PROGRESS_DELAY_MS 500
 #define DATA_SUFFIX ".data"
 
-static enum status write_report(const struct report *report, const struct output *output,
+static enum status write_report(const struct job *job, const struct output *output,
                                 struct error *err)
 {
     size_t size;
-    char *text = json_print_take(report_to_json(report), &size);
+    char *text = json_print_take(job_report_to_json(job), &size);
     if (!text)
         return error_no_memory(err);
     enum status status = file_write(output->fd, output->path, text, size, err);
@@ -66,7 +68,7 @@ static enum status write_result(const struct optimize_args *args, const struct j
                                 struct outputs *out, struct error *err)
 {
     if (output_is_stream(&out->model))
-        return delivery_write(job->result, out->model.fd, err);
+        return delivery_write(job, out->model.fd, err);
     if (!out->model.replaces_input && protect_input(args, job, args->output, err))
         return err->status;
     if (result_size(job->result, RESULT_DATA) && write_data(args, job, out, err))
@@ -82,6 +84,9 @@ static enum status open_paths(const struct optimize_args *args, struct job *job,
         output_open(&out->model, args->output, err) ||
         (args->report && output_open(&out->report, args->report, err)))
         return err->status;
+    if (args->verify_inputs && (input_open(args->verify_inputs, &job->inputs_fd, err) ||
+                                inputs_check(job->inputs_fd, err)))
+        return err->status;
     if (isatty(out->model.fd))
         return error_set(err, STATUS_IO, "will not write a model to a terminal; redirect it");
     snprintf(out->data_path, sizeof out->data_path, "%s" DATA_SUFFIX, args->output);
@@ -89,18 +94,21 @@ static enum status open_paths(const struct optimize_args *args, struct job *job,
     return STATUS_OK;
 }
 
-static enum status produce(const struct optimize_args *args, struct job *job, struct outputs *out,
-                           struct error *err)
+static enum status produce(const struct optimize_args *args, struct local_verifier *local,
+                           struct job *job, struct outputs *out, struct error *err)
 {
-    if (open_paths(args, job, out, err) || job_run(job, err))
+    if (open_paths(args, job, out, err) ||
+        (job->options.verify && local_verifier_start(local, err)) || job_run(job, err))
         return err->status;
-    /* The report is what explains an unmet requirement, so it is written even then. */
-    const struct report *report = result_report(job->result);
-    enum status verdict = require_check(report, err);
+    local_verifier_hold_signals(local);
+    enum status verdict = acceptance_check(&local->verifier, job, -1, err);
+    local_verifier_release_signals(local);
+    /* The report is what explains a refusal, so it is written even then. */
+    if (verdict && !acceptance_refused(verdict))
+        return verdict;
     if (!verdict && write_result(args, job, out, err))
         return err->status;
-    if (args->report &&
-        (write_report(report, &out->report, err) || output_commit(&out->report, err)))
+    if (args->report && (write_report(job, &out->report, err) || output_commit(&out->report, err)))
         return err->status;
     if (verdict)
         return verdict;
@@ -108,7 +116,8 @@ static enum status produce(const struct optimize_args *args, struct job *job, st
                              : output_commit(&out->model, err);
 }
 
-static enum status run_job(const struct optimize_args *args, struct job *job, struct error *err)
+static enum status run_job(const struct optimize_args *args, struct local_verifier *local,
+                           struct job *job, struct error *err)
 {
     struct outputs out;
     struct progress progress;
@@ -122,7 +131,7 @@ static enum status run_job(const struct optimize_args *args, struct job *job, st
     job->progress = isatty(STDERR_FILENO) ? progress_update : NULL;
     job->progress_context = &progress;
 
-    enum status status = produce(args, job, &out, err);
+    enum status status = produce(args, local, job, &out, err);
 
     job->data_name = NULL;
     job->progress = NULL;
@@ -140,19 +149,30 @@ static FILE *summary_stream(const struct optimize_args *args)
     return taken ? stderr : stdout;
 }
 
-static enum outcome run(char **args, struct error *err)
+static enum outcome optimize_file(const struct optimize_args *args, struct local_verifier *local,
+                                  struct error *err)
 {
-    struct optimize_args parsed;
-    if (optimize_args_parse(args, &parsed, err))
-        return OUTCOME_WRONG_USAGE;
-
     struct job job;
     job_init(&job);
-    enum status status = run_job(&parsed, &job, err);
-    if (status == STATUS_OK || status == STATUS_REQUIREMENT)
-        summary_print(summary_stream(&parsed), result_report(job.result));
+    enum status status = run_job(args, local, &job, err);
+    if (status == STATUS_OK || acceptance_refused(status))
+        summary_print(summary_stream(args), result_report(job.result));
+    if (status == STATUS_OK && job.verification)
+        findings_print_verdict(summary_stream(args), job.verification);
     job_fini(&job);
     return status ? OUTCOME_FAILED : OUTCOME_DONE;
+}
+
+static enum outcome run(char **args, struct error *err)
+{
+    struct local_verifier local;
+    struct optimize_args parsed;
+    enum outcome outcome =
+        local_verifier_init(&local, args, err) || optimize_args_parse(args, &parsed, err)
+            ? OUTCOME_WRONG_USAGE
+            : optimize_file(&parsed, &local, err);
+    local_verifier_fini(&local);
+    return outcome;
 }
 
 const struct command command_optimize = {

@@ -50,6 +50,11 @@ static enum status take_argument(void *context, const char *flag, const char *va
         return set_once(&parsing->parsed->output, "output", value, err);
     if (strcmp(flag, "report") == 0)
         return set_once(&parsing->parsed->report, "report", value, err);
+    if (strcmp(flag, "verify_inputs") == 0) {
+        parsing->options.has_verify_inputs = true;
+        return set_once(&parsing->parsed->verify_inputs, "file of inputs", value, err);
+    }
+    value = value ? value : "true";
     if (value[0] == '@')
         return add_option_file(&parsing->options, flag, value + 1, err);
     return option_parser_add(&parsing->options, flag, value, strlen(value), err);
@@ -70,12 +75,24 @@ static enum status check_paths(const struct optimize_args *parsed, struct error 
     return STATUS_OK;
 }
 
+static void add_option_flags(struct names *flags, bool switches)
+{
+    for (size_t i = 0; i < option_count(); i++) {
+        if ((option_at(i)->kind == OPTION_SWITCH) == switches)
+            names_add(flags, option_at(i)->name);
+    }
+}
+
 enum status optimize_args_parse(char **args, struct optimize_args *parsed, struct error *err)
 {
     struct names flags = {.kind = "option", .are_flags = true};
+    add_option_flags(&flags, true);
+    flags.switch_count = flags.count;
     names_add(&flags, "output");
     names_add(&flags, "report");
-    option_names_add(&flags);
+    add_option_flags(&flags, false);
+    names_add(&flags, "verify_inputs");
+    names_add(&flags, "options");
 
     *parsed = (struct optimize_args){0};
     struct parsing parsing = {.parsed = parsed};
@@ -102,6 +119,8 @@ void optimize_args_print_flags(void)
             *c = '-';
         print_flag(flag, option_at(i)->help);
     }
+    print_flag("--verify-inputs FILE", "an .npz file of inputs, in place of generated ones");
+    print_flag("--verify-python PATH", "a Python that has onnxruntime, onnx and numpy");
     print_flag("--options JSON", "several options as one object: {\"target\": \"cuda\"}");
     puts("\nA file named - is standard input or output. --passes @FILE reads the value\n"
          "from FILE, as do the other options of the job.");

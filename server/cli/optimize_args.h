@@ -8,7 +8,8 @@
 struct optimize_args {
     const char *input;
     const char *output;
-    const char *report; /* NULL if none is wanted. */
+    const char *report;        /* NULL if none is wanted. */
+    const char *verify_inputs; /* NULL to have them generated. */
     struct options options;
 };
 

@@ -32,6 +32,11 @@ struct config {
     uint64_t retention_s;
     uint64_t retention_bytes;
 
+    const char *verify_python;
+    uint64_t verify_workers;
+    uint64_t verify_timeout_s;
+    uint64_t verify_memory_bytes;
+
     const char *token; /* With both scopes. */
     const char *read_token;
     const char *token_file;

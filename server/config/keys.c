@@ -44,6 +44,14 @@ static const struct key table[] = {
     {MEMBER(retention_bytes), KEY_SIZE, "disk space for finished jobs",
      NUMBER(100 * GIB, 1, SIZE_MAX_BYTES)},
 
+    {MEMBER(verify_python), KEY_PATH, .help = "Python with onnxruntime, onnx and numpy"},
+    {MEMBER(verify_workers), KEY_COUNT, "verifications that run at once",
+     NUMBER(1, 1, POOL_WORKERS_MAX)},
+    {MEMBER(verify_timeout_s), KEY_DURATION, "time for one comparison of two models",
+     NUMBER(600, 1, DURATION_MAX_S)},
+    {MEMBER(verify_memory_bytes), KEY_SIZE, "memory for one comparison",
+     NUMBER(8 * GIB, 1, SIZE_MAX_BYTES)},
+
     {MEMBER(token), KEY_SECRET, .help = "bearer token that may read and write"},
     {MEMBER(read_token), KEY_SECRET, .help = "bearer token that may only read"},
     {MEMBER(token_file), KEY_PATH, .help = "file of bearer tokens"},

@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "server/base/errors.h"
 #include "server/config/quantity.h"
@@ -46,20 +45,6 @@ static enum status add_items(struct held_value *held, const char *text, struct t
     }
     *list = (struct text_list){held->item_count, (const char *const *)held->items};
     return STATUS_OK;
-}
-
-static enum status set_switch(const struct key *key, const char *text, bool *value,
-                              struct error *err)
-{
-    static const char *const words[] = {"false", "true", "no", "yes", "off", "on", "0", "1"};
-    for (size_t i = 0; i < COUNT_OF(words); i++) {
-        if (strcasecmp(text, words[i]) == 0) {
-            *value = i % 2 == 1;
-            return STATUS_OK;
-        }
-    }
-    return error_set(err, STATUS_INVALID_OPTION, "%s takes true or false, not \"%.64s\"", key->name,
-                     text);
 }
 
 static enum status set_log_level(const char *text, const char **level, struct error *err)
@@ -105,7 +90,7 @@ enum status settings_set(struct settings *settings, size_t row, const char *text
     if (key->kind == KEY_LIST)
         return add_items(held, text, member, err);
     if (key->kind == KEY_SWITCH)
-        return set_switch(key, text, member, err);
+        return switch_parse(key->name, text, member, err);
     if (key->kind == KEY_LOG_LEVEL)
         return set_log_level(text, member, err);
     return set_text(key, held, text, member, err);

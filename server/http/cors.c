@@ -7,7 +7,7 @@
     "X-Request-Id"
 #define EXPOSED_HEADERS                                                                            \
     "Accept-Ranges, Content-Disposition, Content-Range, ETag, Location, Retry-After, "             \
-    "X-Fusion-Counts, X-Job-Id, X-Request-Id"
+    "X-Fusion-Counts, X-Job-Id, X-Request-Id, X-Verification"
 
 static bool is_visible_ascii(const char *text)
 {

@@ -32,7 +32,10 @@ static unsigned http_status_of(enum status status)
     case STATUS_MISSING_DATA:
     case STATUS_CANNOT_CONVERT:
     case STATUS_REQUIREMENT:
+    case STATUS_MISMATCH:
         return 422;
+    case STATUS_NO_VERIFIER:
+        return 501;
     case STATUS_CANCELLED:
         return 503;
     case STATUS_NO_SPACE:

@@ -9,10 +9,10 @@ static void begin(struct exchange *exchange)
 
 static struct MHD_Response *respond(struct exchange *exchange)
 {
-    const struct result *result = submission_run(exchange);
-    if (!result)
+    const struct job *job = submission_run(exchange);
+    if (!job)
         return NULL;
-    return response_from_json(inspection_to_json(result_inspection(result)), MEDIA_JSON);
+    return response_from_json(inspection_to_json(result_inspection(job->result)), MEDIA_JSON);
 }
 
 const struct route route_inspect = {"POST",  "/inspect",    begin, submission_receive,

@@ -58,8 +58,7 @@ static struct MHD_Response *respond_with_state(struct exchange *exchange)
     return jobs_find(exchange, &record) ? jobs_record_response(&record) : NULL;
 }
 
-/* With its block. NULL once the exchange has its problem. */
-static json_t *load_report(struct exchange *exchange)
+json_t *jobs_load_report(struct exchange *exchange)
 {
     struct store *store = queue_store(exchange->resources->queue);
     struct record record;
@@ -84,7 +83,7 @@ static json_t *load_report(struct exchange *exchange)
 
 static struct MHD_Response *respond_with_report(struct exchange *exchange)
 {
-    json_t *report = load_report(exchange);
+    json_t *report = jobs_load_report(exchange);
     if (!report)
         return NULL;
     json_object_del(report, "block");
@@ -93,7 +92,7 @@ static struct MHD_Response *respond_with_report(struct exchange *exchange)
 
 static struct MHD_Response *respond_with_block(struct exchange *exchange)
 {
-    json_t *report = load_report(exchange);
+    json_t *report = jobs_load_report(exchange);
     json_t *block = json_incref(json_object_get(report, "block"));
     if (report && !block)
         problem_set(&exchange->problem, MHD_HTTP_NOT_FOUND, "no_result",

@@ -21,4 +21,7 @@ struct MHD_Response *jobs_fail(struct exchange *exchange, const struct error *er
 /* Releases the record. */
 struct MHD_Response *jobs_record_response(struct record *record);
 
+/* With its block. NULL once the exchange has its problem. */
+json_t *jobs_load_report(struct exchange *exchange);
+
 #endif

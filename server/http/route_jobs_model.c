@@ -7,6 +7,7 @@
 
 #include "server/http/route_jobs.h"
 #include "server/json/record.h"
+#include "server/verify/verdict.h"
 
 struct range {
     uint64_t start, end; /* The end is excluded. */
@@ -101,12 +102,22 @@ static struct MHD_Response *ranged_response(struct exchange *exchange, const str
 
 static struct MHD_Response *result_response(struct exchange *exchange, const struct record *record)
 {
+    enum verdict verdict = VERDICT_COUNT;
+    if (json_is_true(json_object_get(record->options, "verify"))) {
+        json_t *report = jobs_load_report(exchange);
+        if (!report)
+            return NULL;
+        verdict = verdict_of(json_object_get(report, "verification"));
+        json_decref(report);
+    }
     /* A result never changes, so the job's id is a strong validator. */
     char tag[RECORD_ID_LENGTH + sizeof "\"\""];
     snprintf(tag, sizeof tag, "\"%s\"", record->id);
     struct MHD_Response *response = ranged_response(exchange, record, tag);
     response = response_with_header(response, MHD_HTTP_HEADER_ETAG, tag);
     response = response_with_header(response, MHD_HTTP_HEADER_ACCEPT_RANGES, "bytes");
+    if (verdict != VERDICT_COUNT)
+        response = response_with_header(response, "X-Verification", verdict_name(verdict));
     char *counters = json_dumps(record->counters, JSON_COMPACT);
     response = response_with_header(response, "X-Fusion-Counts", counters);
     free(counters);

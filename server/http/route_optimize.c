@@ -4,8 +4,8 @@
 #include "server/http/header.h"
 #include "server/http/submission.h"
 #include "server/jobs/delivery.h"
-#include "server/jobs/require.h"
 #include "server/json/report.h"
+#include "server/verify/verdict.h"
 
 #define BLOCK_SIZE_BYTES ((size_t)256 << 10)
 
@@ -78,13 +78,12 @@ static struct MHD_Response *stream(const struct exchange *exchange, struct deliv
     return response;
 }
 
-static struct MHD_Response *download_response(struct exchange *exchange,
-                                              const struct result *result)
+static struct MHD_Response *download_response(struct exchange *exchange, const struct job *job)
 {
-    bool as_tar = delivery_needs_tar(result) || wants_tar(exchange);
+    bool as_tar = delivery_needs_tar(job->result) || wants_tar(exchange);
     struct delivery *delivery;
     struct error err;
-    if (delivery_create(result, as_tar, &delivery, &err)) {
+    if (delivery_create(job, as_tar, &delivery, &err)) {
         problem_from_error(&exchange->problem, &err);
         return NULL;
     }
@@ -107,20 +106,16 @@ static struct MHD_Response *with_counts(struct MHD_Response *response, const str
 
 static struct MHD_Response *respond(struct exchange *exchange)
 {
-    const struct result *result = submission_run(exchange);
-    if (!result)
+    const struct job *job = submission_run(exchange);
+    if (!job)
         return NULL;
-    const struct report *report = result_report(result);
-    struct error err;
-    if (require_check(report, &err)) {
-        problem_from_error(&exchange->problem, &err);
-        exchange->problem.members = report_shortfalls_to_json(report);
-        return NULL;
-    }
     struct MHD_Response *response = wants_report(exchange)
-                                        ? response_from_json(report_to_json(report), MEDIA_JSON)
-                                        : download_response(exchange, result);
-    return with_counts(response, report);
+                                        ? response_from_json(job_report_to_json(job), MEDIA_JSON)
+                                        : download_response(exchange, job);
+    if (job->verification)
+        response = response_with_header(response, "X-Verification",
+                                        verdict_name(verdict_of(job->verification)));
+    return with_counts(response, result_report(job->result));
 }
 
 const struct route route_optimize = {"POST",  "/optimize",   begin, submission_receive,

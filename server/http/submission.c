@@ -8,10 +8,12 @@
 #include "server/base/errors.h"
 #include "server/http/header.h"
 #include "server/http/upload.h"
+#include "server/jobs/acceptance.h"
 
 struct submission {
     struct job job;
     struct upload upload;
+    uint64_t checked_parts;
 };
 
 static enum status name_job(struct exchange *exchange, struct error *err)
@@ -65,6 +67,24 @@ static enum status prepare(struct exchange *exchange, enum job_kind kind, struct
                         err);
 }
 
+static int client_socket(const struct exchange *exchange)
+{
+    return MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CONNECTION_FD)
+        ->connect_fd;
+}
+
+/* Asked after the query and after each part, so that no model is sent in vain. */
+static enum status check_verifier(const struct exchange *exchange, struct error *err)
+{
+    struct submission *state = exchange->state;
+    state->checked_parts = state->upload.parts;
+    if (!option_parser_wants_verify(&state->upload.options))
+        return STATUS_OK;
+    struct verifier *verifier = queue_verifier(exchange->resources->queue);
+    struct watch watch = verifier_watch(verifier, NULL, client_socket(exchange));
+    return verifier_check(verifier, &watch, err);
+}
+
 void submission_begin(struct exchange *exchange, enum job_kind kind)
 {
     struct error err;
@@ -74,13 +94,16 @@ void submission_begin(struct exchange *exchange, enum job_kind kind)
     }
     MHD_get_connection_values_n(exchange->connection, MHD_GET_ARGUMENT_KIND, add_query_option,
                                 exchange);
+    if (!exchange->problem.http_status && check_verifier(exchange, &err))
+        problem_from_error(&exchange->problem, &err);
 }
 
 void submission_receive(struct exchange *exchange, const char *bytes, size_t size)
 {
     struct submission *state = exchange->state;
     struct error err;
-    if (upload_receive(&state->upload, bytes, size, &err))
+    if (upload_receive(&state->upload, bytes, size, &err) ||
+        (state->upload.parts != state->checked_parts && check_verifier(exchange, &err)))
         problem_from_error(&exchange->problem, &err);
 }
 
@@ -96,23 +119,18 @@ static void add_curl_hint(const struct exchange *exchange, struct error *err)
              "; if it was sent with curl -d, which damages binary files, use -F model=@FILE");
 }
 
-static int client_socket(const struct exchange *exchange)
-{
-    return MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CONNECTION_FD)
-        ->connect_fd;
-}
-
 struct job *submission_finish(struct exchange *exchange)
 {
     struct submission *state = exchange->state;
     struct error err;
-    if (upload_finish(&state->upload, client_socket(exchange), &err) == STATUS_OK)
+    if (upload_finish(&state->upload, client_socket(exchange), &err) == STATUS_OK &&
+        check_verifier(exchange, &err) == STATUS_OK)
         return &state->job;
     problem_from_error(&exchange->problem, &err);
     return NULL;
 }
 
-const struct result *submission_run(struct exchange *exchange)
+const struct job *submission_run(struct exchange *exchange)
 {
     struct submission *state = exchange->state;
 
@@ -121,15 +139,19 @@ const struct result *submission_run(struct exchange *exchange)
         return NULL;
     enum status status =
         pool_run(exchange->resources->pool, &state->job, client_socket(exchange), &err);
+    if (!status && state->job.kind == JOB_OPTIMIZE)
+        status = acceptance_check(queue_verifier(exchange->resources->queue), &state->job,
+                                  client_socket(exchange), &err);
     if (state->job.kind == JOB_OPTIMIZE)
         queue_record(exchange->resources->queue, exchange->job_id, &state->job,
                      status ? &err : NULL);
     if (status) {
         add_curl_hint(exchange, &err);
         problem_from_error(&exchange->problem, &err);
+        exchange->problem.members = acceptance_evidence(&state->job, status);
         return NULL;
     }
-    return state->job.result;
+    return &state->job;
 }
 
 void submission_end(void *state)

@@ -11,8 +11,8 @@ void submission_receive(struct exchange *exchange, const char *bytes, size_t siz
 /* The job as it was sent, ready to run. NULL if the request is at fault. */
 struct job *submission_finish(struct exchange *exchange);
 
-/* Finishes the submission and waits for the job. NULL if it failed; else valid until the end. */
-const struct result *submission_run(struct exchange *exchange);
+/* Finishes the submission and waits until the job is accepted. NULL if it failed. */
+const struct job *submission_run(struct exchange *exchange);
 
 void submission_end(void *state);
 

@@ -9,6 +9,7 @@
 
 #include "server/http/header.h"
 #include "server/http/tar_folder.h"
+#include "server/verify/inputs.h"
 
 #define HOW_TO_SEND "curl -F model=@model.onnx"
 
@@ -17,8 +18,10 @@ static enum status find_field(struct upload *upload, const char *name, struct er
     struct names names = {.kind = "field"};
     names_add(&names, "model"); /* In the order of enum part_kind. */
     names_add(&names, "data");
-    if (upload->job->kind == JOB_OPTIMIZE)
+    if (upload->job->kind == JOB_OPTIMIZE) {
+        names_add(&names, "verify_inputs");
         option_names_add(&names);
+    }
     size_t index;
     if (names_find(&names, name, &index, err))
         return err->status;
@@ -103,6 +106,23 @@ static enum status end_data(struct upload *upload, struct error *err)
                      "curl -F data=@model.onnx.data");
 }
 
+static enum status end_inputs(struct upload *upload, struct error *err)
+{
+    int fd;
+    if (spool_take(&upload->spool, &fd, err))
+        return err->status;
+    bool is_left_blank = !upload->file_name[0] && lseek(fd, 0, SEEK_END) == 0;
+    if (is_left_blank || upload->job->inputs_fd >= 0) {
+        close(fd);
+        return is_left_blank ? STATUS_OK
+                             : error_set(err, STATUS_INVALID_REQUEST,
+                                         "the request has two \"verify_inputs\" parts");
+    }
+    upload->job->inputs_fd = fd;
+    upload->options.has_verify_inputs = true;
+    return inputs_check(fd, err);
+}
+
 static enum status end_part(void *context, struct error *err)
 {
     struct upload *upload = context;
@@ -110,6 +130,8 @@ static enum status end_part(void *context, struct error *err)
         return end_model(upload, err);
     if (upload->kind == PART_DATA)
         return end_data(upload, err);
+    if (upload->kind == PART_INPUTS)
+        return end_inputs(upload, err);
     return option_parser_add(&upload->options, upload->field, upload->option, upload->option_size,
                              err);
 }

@@ -7,7 +7,7 @@
 #include "server/jobs/job.h"
 #include "server/options/parser.h"
 
-enum part_kind { PART_MODEL, PART_DATA, PART_OPTION };
+enum part_kind { PART_MODEL, PART_DATA, PART_INPUTS, PART_OPTION };
 
 struct upload {
     struct job *job;

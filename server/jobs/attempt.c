@@ -1,13 +1,14 @@
 #include "server/jobs/attempt.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "server/base/files.h"
+#include "server/jobs/acceptance.h"
 #include "server/jobs/delivery.h"
 #include "server/jobs/outcome.h"
-#include "server/jobs/require.h"
 #include "server/json/options.h"
 #include "server/monitor/log.h"
 
@@ -18,9 +19,12 @@ static enum status take_input(void *context, size_t index, const char *name, int
                               struct error *err)
 {
     struct job *job = context;
-    if (index > 0)
+    if (index == 0)
+        job->model_fd = fd;
+    else if (strcmp(name, STORED_INPUTS_NAME) == 0)
+        job->inputs_fd = fd;
+    else
         return data_files_take(&job->data, name, fd, err);
-    job->model_fd = fd;
     return STATUS_OK;
 }
 
@@ -32,9 +36,10 @@ static enum status optimize_to_file(struct attempt *attempt, int *result_fd, str
     job_set_limits(job, attempt->config);
     if (options_from_json(record->options, &job->options, err) ||
         store->ops->open_inputs(store, record->id, take_input, job, err) ||
-        pool_run(attempt->pool, job, -1, err) || require_check(result_report(job->result), err) ||
+        pool_run(attempt->pool, job, -1, err) ||
+        acceptance_check(attempt->verifier, job, -1, err) ||
         file_open_nameless(attempt->config->data_dir, result_fd, err) ||
-        delivery_write(job->result, *result_fd, err))
+        delivery_write(job, *result_fd, err))
         return err->status;
     struct stat info;
     if (fstat(*result_fd, &info) != 0)

@@ -2,12 +2,16 @@
 #ifndef SERVER_JOBS_ATTEMPT_H
 #define SERVER_JOBS_ATTEMPT_H
 
-#include "server/jobs/pool.h"
 #include "server/store/store.h"
+#include "server/verify/verifier.h"
+
+/* What the store calls the file of verify_inputs. No data file's name starts like this. */
+#define STORED_INPUTS_NAME "./verify_inputs"
 
 struct attempt {
     const struct config *config;
     struct pool *pool;
+    struct verifier *verifier;
     struct store *store;
     struct record record; /* As claimed. */
     struct job job;

@@ -7,7 +7,6 @@
 #include "server/base/files.h"
 #include "server/jobs/tar_header.h"
 #include "server/json/print.h"
-#include "server/json/report.h"
 
 #define MEMBERS_MAX 3
 
@@ -54,11 +53,11 @@ static enum status append_member(struct delivery *delivery, const char *name,
     return STATUS_OK;
 }
 
-static enum status lay_out_tar(struct delivery *delivery, struct error *err)
+static enum status lay_out_tar(struct delivery *delivery, const struct job *job, struct error *err)
 {
     const struct result *result = delivery->result;
     size_t report_size;
-    delivery->report = json_print_take(report_to_json(result_report(result)), &report_size);
+    delivery->report = json_print_take(job_report_to_json(job), &report_size);
     if (!delivery->report)
         return error_no_memory(err);
     struct stretch report = {.bytes = delivery->report, .size = report_size};
@@ -76,16 +75,16 @@ bool delivery_needs_tar(const struct result *result)
     return result_size(result, RESULT_DATA) > 0;
 }
 
-enum status delivery_create(const struct result *result, bool as_tar, struct delivery **delivery,
+enum status delivery_create(const struct job *job, bool as_tar, struct delivery **delivery,
                             struct error *err)
 {
     struct delivery *made = calloc(1, sizeof *made);
     if (!made)
         return error_no_memory(err);
-    made->result = result;
+    made->result = job->result;
     if (!as_tar)
-        append(made, whole_file(result, RESULT_MODEL));
-    enum status status = as_tar ? lay_out_tar(made, err) : STATUS_OK;
+        append(made, whole_file(job->result, RESULT_MODEL));
+    enum status status = as_tar ? lay_out_tar(made, job, err) : STATUS_OK;
     if (status)
         delivery_destroy(made);
     else
@@ -126,10 +125,11 @@ void delivery_destroy(struct delivery *delivery)
     free(delivery);
 }
 
-enum status delivery_write(const struct result *result, int fd, struct error *err)
+enum status delivery_write(const struct job *job, int fd, struct error *err)
 {
+    const struct result *result = job->result;
     struct delivery *delivery;
-    enum status status = delivery_create(result, delivery_needs_tar(result), &delivery, err);
+    enum status status = delivery_create(job, delivery_needs_tar(result), &delivery, err);
     if (status)
         return status;
     for (size_t i = 0; !status && i < delivery->stretch_count; i++) {

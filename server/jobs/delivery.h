@@ -2,7 +2,7 @@
 #ifndef SERVER_JOBS_DELIVERY_H
 #define SERVER_JOBS_DELIVERY_H
 
-#include "optimizer/optimizer.h"
+#include "server/jobs/job.h"
 
 #define MEDIA_MODEL "application/octet-stream"
 #define MEDIA_TAR "application/x-tar"
@@ -13,7 +13,7 @@ struct delivery;
 bool delivery_needs_tar(const struct result *result);
 
 /* The result must outlive every read, but not the delivery itself. */
-MUST_CHECK enum status delivery_create(const struct result *result, bool as_tar,
+MUST_CHECK enum status delivery_create(const struct job *job, bool as_tar,
                                        struct delivery **delivery, struct error *err);
 
 uint64_t delivery_size(const struct delivery *delivery);
@@ -25,6 +25,6 @@ MUST_CHECK enum status delivery_read(const struct delivery *delivery, uint64_t o
 void delivery_destroy(struct delivery *delivery);
 
 /* Writes the tar if the result needs one, else the model. The descriptor may be a pipe's. */
-MUST_CHECK enum status delivery_write(const struct result *result, int fd, struct error *err);
+MUST_CHECK enum status delivery_write(const struct job *job, int fd, struct error *err);
 
 #endif

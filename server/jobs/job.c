@@ -2,9 +2,12 @@
 
 #include <unistd.h>
 
+#include "server/json/build.h"
+#include "server/json/report.h"
+
 void job_init(struct job *job)
 {
-    *job = (struct job){.model_fd = -1};
+    *job = (struct job){.model_fd = -1, .inputs_fd = -1};
 }
 
 void job_set_limits(struct job *job, const struct config *config)
@@ -39,6 +42,11 @@ enum status job_run(struct job *job, struct error *err)
         .progress = job->progress ? forward_progress : NULL,
         .context = job,
     };
+    if (job->trial) {
+        request.options.passes = job->trial->passes;
+        request.progress = NULL;
+        return optimize(&request, &job->trial->result, err);
+    }
     struct result *result;
     enum status status = job->kind == JOB_INSPECT ? inspect(&request, &result, err)
                                                   : optimize(&request, &result, err);
@@ -54,4 +62,20 @@ void job_fini(struct job *job)
     data_files_fini(&job->data);
     if (job->model_fd >= 0)
         close(job->model_fd);
+    if (job->inputs_fd >= 0)
+        close(job->inputs_fd);
+    json_decref(job->verification);
+}
+
+void job_tell_progress(const struct job *job, const char *step)
+{
+    if (job->progress)
+        job->progress(job->progress_context, step, 0, 0);
+}
+
+json_t *job_report_to_json(const struct job *job)
+{
+    json_t *json = report_to_json(result_report(job->result));
+    return job->verification ? with_member(json, "verification", json_incref(job->verification))
+                             : json;
 }

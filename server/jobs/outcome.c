@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "server/base/text.h"
-#include "server/jobs/require.h"
+#include "server/jobs/acceptance.h"
 #include "server/json/block.h"
 #include "server/json/build.h"
 #include "server/json/report.h"
@@ -17,9 +17,10 @@ json_t *outcome_error(const struct error *failure)
 }
 
 /* The block is stored with the report, and served apart from it. */
-static char *report_text(const struct report *report)
+static char *report_text(const struct job *job)
 {
-    json_t *json = report_to_json(report);
+    const struct report *report = result_report(job->result);
+    json_t *json = job_report_to_json(job);
     if (report->block.repeats)
         json = with_member(json, "block", block_to_json(&report->block));
     char *text = json_dumps(json, JSON_COMPACT);
@@ -30,10 +31,6 @@ static char *report_text(const struct report *report)
 char *outcome_describe(struct record *record, const struct job *job, const struct error *failure)
 {
     const struct report *report = job->result ? result_report(job->result) : NULL;
-    struct error unmet;
-    if (!failure && report && require_check(report, &unmet))
-        failure = &unmet;
-
     record->finished_ms = record_now_ms();
     record->state = failure ? STATE_FAILED : STATE_SUCCEEDED;
     if (failure && failure->status == STATUS_CANCELLED)
@@ -42,10 +39,10 @@ char *outcome_describe(struct record *record, const struct job *job, const struc
         record->error = outcome_error(failure);
     if (!report)
         return NULL;
-    if (failure && failure->status == STATUS_REQUIREMENT)
-        json_object_update_new(record->error, report_shortfalls_to_json(report));
+    if (failure && acceptance_refused(failure->status))
+        json_object_update_new(record->error, acceptance_evidence(job, failure->status));
     record->counters = report_counters_to_json(report);
-    return report_text(report);
+    return report_text(job);
 }
 
 void outcome_log_trouble(const char *id, const struct error *err)

@@ -39,6 +39,10 @@ static void run_task(uv_work_t *work)
 {
     struct task *task = work->data;
     const struct job *job = task->job;
+    if (job->trial) { /* The job has been counted. */
+        task->status = job_run(task->job, task->err);
+        return;
+    }
     double start_s = monotonic_s();
     metrics_job_started(start_s - task->queued_s);
     task->status = job_run(task->job, task->err);
@@ -144,7 +148,8 @@ enum status pool_run(struct pool *pool, struct job *job, int client_socket, stru
         return error_from_errno(err, "queue the job");
     task.work.data = &task;
     task.queued_s = monotonic_s();
-    metrics_job_queued();
+    if (!job->trial)
+        metrics_job_queued();
     submit(pool, &task);
     await(&task, client_socket);
     close(task.done_fd);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "server/base/errors.h"
+#include "server/jobs/attempt.h"
 #include "server/jobs/fingerprint.h"
 #include "server/jobs/recorder.h"
 #include "server/jobs/retention.h"
@@ -11,6 +12,7 @@
 #include "server/store/local.h"
 
 struct queue {
+    struct verifier verifier;
     struct store *store;
     struct recorder *recorder;
     struct retention *retention;
@@ -23,10 +25,14 @@ enum status queue_start(const struct config *config, struct pool *pool, struct q
     struct queue *created = calloc(1, sizeof *created);
     if (!created)
         return error_no_memory(err);
+    if (verifier_init(&created->verifier, config, config->data_dir, pool, err)) {
+        free(created);
+        return err->status;
+    }
     if (local_store_create(config->data_dir, &created->store, err) ||
         recorder_create(created->store, &created->recorder, err) ||
         retention_create(config, created->store, &created->retention, err) ||
-        runners_create(config, pool, created->store, &created->runners, err)) {
+        runners_create(config, pool, &created->verifier, created->store, &created->runners, err)) {
         queue_destroy(created);
         return err->status;
     }
@@ -34,19 +40,21 @@ enum status queue_start(const struct config *config, struct pool *pool, struct q
     return STATUS_OK;
 }
 
-/* The model, and then its data files. NULL when out of memory. */
+/* The model, its data files, and the inputs to verify with. NULL when out of memory. */
 static struct store_input *list_inputs(const struct job *job, size_t *count)
 {
     struct store_input unused;
     *count = 1;
     while (data_files_at(&job->data, *count - 1, &unused.name, &unused.fd))
         ++*count;
-    struct store_input *inputs = calloc(*count, sizeof *inputs);
+    struct store_input *inputs = calloc(*count + 1, sizeof *inputs);
     if (!inputs)
         return NULL;
     inputs[0] = (struct store_input){"", job->model_fd};
     for (size_t i = 1; i < *count; i++)
         data_files_at(&job->data, i - 1, &inputs[i].name, &inputs[i].fd);
+    if (job->inputs_fd >= 0)
+        inputs[(*count)++] = (struct store_input){STORED_INPUTS_NAME, job->inputs_fd};
     return inputs;
 }
 
@@ -106,6 +114,11 @@ struct runners *queue_runners(struct queue *queue)
     return queue->runners;
 }
 
+struct verifier *queue_verifier(struct queue *queue)
+{
+    return &queue->verifier;
+}
+
 void queue_record(struct queue *queue, const char *id, const struct job *job,
                   const struct error *failure)
 {
@@ -148,5 +161,6 @@ void queue_destroy(struct queue *queue)
         recorder_destroy(queue->recorder);
     if (queue->store)
         queue->store->ops->destroy(queue->store);
+    verifier_fini(&queue->verifier);
     free(queue);
 }

@@ -34,6 +34,9 @@ struct store *queue_store(struct queue *queue);
 
 struct runners *queue_runners(struct queue *queue);
 
+/* Stored jobs and all others share it, so that one limit holds for them together. */
+struct verifier *queue_verifier(struct queue *queue);
+
 /* Keeps the outcome of a job that ran for /optimize, without its model. `failure` may be NULL. */
 void queue_record(struct queue *queue, const char *id, const struct job *job,
                   const struct error *failure);

@@ -48,7 +48,9 @@ static void note_progress(void *context, const char *step, uint64_t done, uint64
     pthread_mutex_lock(&runner->all->lock);
     runner->progress = (struct job_progress){.done = done, .total = total};
     snprintf(runner->progress.step, sizeof runner->progress.step, "%s", step);
-    if (llabs(now_ms - runner->announced_ms) >= PROGRESS_INTERVAL_MS) {
+    /* Verification is long and silent, so no later call would make up for a missed one. */
+    if (strcmp(step, STEP_VERIFY) == 0 ||
+        llabs(now_ms - runner->announced_ms) >= PROGRESS_INTERVAL_MS) {
         runner->announced_ms = now_ms;
         announce(runner->all);
     }
@@ -134,8 +136,9 @@ static void *run_jobs(void *context)
     return NULL;
 }
 
-enum status runners_create(const struct config *config, struct pool *pool, struct store *store,
-                           struct runners **runners, struct error *err)
+enum status runners_create(const struct config *config, struct pool *pool,
+                           struct verifier *verifier, struct store *store, struct runners **runners,
+                           struct error *err)
 {
     struct runners *all = malloc(sizeof *all + config->workers * sizeof all->items[0]);
     if (!all)
@@ -146,8 +149,9 @@ enum status runners_create(const struct config *config, struct pool *pool, struc
                             .news_count = 1};
     for (; all->count < config->workers; all->count++) {
         struct runner *runner = &all->items[all->count];
-        *runner = (struct runner){.all = all,
-                                  .attempt = {.config = config, .pool = pool, .store = store}};
+        *runner = (struct runner){
+            .all = all,
+            .attempt = {.config = config, .pool = pool, .verifier = verifier, .store = store}};
         if (thread_start(&runner->thread, run_jobs, runner, err)) {
             runners_destroy(all);
             return err->status;

@@ -4,8 +4,8 @@
 
 #include <time.h>
 
-#include "server/jobs/pool.h"
 #include "server/store/store.h"
+#include "server/verify/verifier.h"
 
 struct runners;
 
@@ -15,8 +15,8 @@ struct job_progress {
 };
 
 MUST_CHECK enum status runners_create(const struct config *config, struct pool *pool,
-                                      struct store *store, struct runners **runners,
-                                      struct error *err);
+                                      struct verifier *verifier, struct store *store,
+                                      struct runners **runners, struct error *err);
 
 /* Tells them that the store has a new job. */
 void runners_wake(struct runners *runners);

@@ -17,7 +17,7 @@ static json_t *pass_names(uint64_t passes)
     return names;
 }
 
-static json_t *assumption_names(unsigned assumptions)
+json_t *assumptions_to_json(unsigned assumptions)
 {
     json_t *names = json_array();
     for (enum assumption each = 0; each < ASSUMPTION_COUNT; each++) {
@@ -39,13 +39,19 @@ json_t *options_to_json(const struct options *options)
 {
     json_t *json =
         json_pack("{ss so so ss so}", "target", target_name(options->target), "passes",
-                  pass_names(options->passes), "assume", assumption_names(options->assumptions),
+                  pass_names(options->passes), "assume", assumptions_to_json(options->assumptions),
                   "external_data", external_data_name(options->external_data), "require",
                   pass_names(options->required));
     if (options->opset)
         json = with_member(json, "opset", json_integer(options->opset));
     if (*options->float16_keep)
         json = with_member(json, "float16_keep", kept_names(options->float16_keep));
+    if (options->verify)
+        json = with_member(json, "verify", json_true());
+    if (options->verify_tolerance > 0)
+        json = with_member(json, "verify_tolerance", json_real(options->verify_tolerance));
+    if (options->verify_timing)
+        json = with_member(json, "verify_timing", json_true());
     return json;
 }
 

@@ -5,6 +5,7 @@
 #include "server/base/text.h"
 #include "server/jobs/require.h"
 #include "server/json/build.h"
+#include "server/json/options.h"
 
 json_t *report_counters_to_json(const struct report *report)
 {
@@ -23,16 +24,6 @@ static json_t *passes_to_json(uint64_t passes)
     for (size_t i = 0; i < pass_count(); i++) {
         if (passes & PASS_BIT(i))
             names = with_item(names, json_string(pass_at(i)->name));
-    }
-    return names;
-}
-
-static json_t *assumptions_to_json(unsigned assumptions)
-{
-    json_t *names = json_array();
-    for (int i = 0; i < ASSUMPTION_COUNT; i++) {
-        if (assumptions & ASSUMPTION_BIT(i))
-            names = with_item(names, json_string(assumption_name((enum assumption)i)));
     }
     return names;
 }

@@ -112,6 +112,13 @@ void metrics_job_ended(enum status status, double duration_s, const struct repor
     pthread_mutex_unlock(&lock);
 }
 
+void metrics_verification_ended(enum verdict verdict)
+{
+    pthread_mutex_lock(&lock);
+    totals.verifications[verdict]++;
+    pthread_mutex_unlock(&lock);
+}
+
 void metrics_read(struct metrics *copy)
 {
     pthread_mutex_lock(&lock);

@@ -4,6 +4,7 @@
 
 #include "optimizer/base/status.h"
 #include "optimizer/report.h"
+#include "server/verify/verdict.h"
 
 #define BUCKET_COUNT 12
 #define ROUTES_MAX 32
@@ -52,6 +53,7 @@ struct metrics {
     struct histogram job_waits, job_durations;
     uint64_t fusions[PASS_MAX];
     uint64_t declines[PASS_MAX][REASON_COUNT];
+    uint64_t verifications[VERDICT_COUNT];
 };
 
 struct request_sample {
@@ -70,6 +72,8 @@ void metrics_job_started(double wait_s);
 
 /* `report` may be NULL. */
 void metrics_job_ended(enum status status, double duration_s, const struct report *report);
+
+void metrics_verification_ended(enum verdict verdict);
 
 /* A copy of one moment. */
 void metrics_read(struct metrics *copy);

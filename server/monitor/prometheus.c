@@ -99,6 +99,9 @@ static void print_jobs(FILE *out, const struct metrics *metrics)
     print_histogram(family, "", &metrics->job_waits);
     family = start_family(out, "job_duration_seconds", "histogram", "Time spent in a worker.");
     print_histogram(family, "", &metrics->job_durations);
+    family = start_family(out, "verifications_total", "counter", "Results that got a verdict.");
+    for (enum verdict each = 0; each < VERDICT_COUNT; each++)
+        print_labelled(family, "verdict", verdict_name(each), metrics->verifications[each]);
 }
 
 static void print_passes(FILE *out, const struct metrics *metrics)

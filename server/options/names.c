@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
 #define NAME_LENGTH_MAX 64
 
@@ -98,4 +99,17 @@ enum status names_find(const struct names *names, const char *typed, size_t *ind
         append_choices(err, names);
     }
     return STATUS_INVALID_OPTION;
+}
+
+enum status switch_parse(const char *name, const char *text, bool *value, struct error *err)
+{
+    static const char *const words[] = {"false", "true", "no", "yes", "off", "on", "0", "1"};
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        if (strcasecmp(text, words[i]) == 0) {
+            *value = i % 2 == 1;
+            return STATUS_OK;
+        }
+    }
+    return error_set(err, STATUS_INVALID_OPTION, "%s takes true or false, not \"%.64s\"", name,
+                     text);
 }

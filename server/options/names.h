@@ -25,4 +25,8 @@ size_t names_nearest(const struct names *names, const char *typed, size_t *index
 MUST_CHECK enum status names_find(const struct names *names, const char *typed, size_t *index,
                                   struct error *err);
 
+/* Reads true or false, in any of the usual words. `name` is what an error calls the switch. */
+MUST_CHECK enum status switch_parse(const char *name, const char *text, bool *value,
+                                    struct error *err);
+
 #endif

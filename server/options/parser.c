@@ -1,6 +1,7 @@
 #include "server/options/parser.h"
 
 #include <assert.h>
+#include <string.h>
 
 #include "server/base/errors.h"
 #include "server/options/value.h"
@@ -104,12 +105,25 @@ enum status option_parser_add(struct option_parser *parser, const char *name, co
 enum status option_parser_finish(const struct option_parser *parser, struct options *options,
                                  struct error *err)
 {
-    *options = (struct options){0};
+    *options = (struct options){.verify = parser->has_verify_inputs};
     for (size_t row = 0; row < option_count(); row++) {
         if (option_at(row)->apply(parser->given[row].value, options, err))
             return err->status;
     }
     return STATUS_OK;
+}
+
+bool option_parser_wants_verify(const struct option_parser *parser)
+{
+    struct options options = {.verify = parser->has_verify_inputs};
+    struct error err;
+    for (size_t row = 0; row < option_count(); row++) {
+        const struct option_info *option = option_at(row);
+        if (strncmp(option->name, "verify", strlen("verify")) == 0 &&
+            option->apply(parser->given[row].value, &options, &err))
+            return false;
+    }
+    return options.verify;
 }
 
 void option_parser_fini(struct option_parser *parser)

@@ -14,7 +14,8 @@ struct option_parser {
     struct {
         json_t *value;
         bool from_object;
-    } given[OPTIONS_MAX]; /* By row of the table. */
+    } given[OPTIONS_MAX];   /* By row of the table. */
+    bool has_verify_inputs; /* Set by the caller, as that option is a file. */
 };
 
 /* Adds every name that option_parser_add takes: the table's, and "options". */
@@ -25,6 +26,9 @@ MUST_CHECK enum status option_parser_add(struct option_parser *parser, const cha
 
 MUST_CHECK enum status option_parser_finish(const struct option_parser *parser,
                                             struct options *options, struct error *err);
+
+/* Whether what has been added so far asks for verification. */
+bool option_parser_wants_verify(const struct option_parser *parser);
 
 void option_parser_fini(struct option_parser *parser);
 

@@ -1,5 +1,6 @@
 #include "server/options/table.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -113,6 +114,46 @@ static enum status apply_float16_keep(const json_t *value, struct options *optio
     return STATUS_OK;
 }
 
+static enum status apply_verify_tolerance(const json_t *value, struct options *options,
+                                          struct error *err)
+{
+    if (!value)
+        return STATUS_OK;
+    const char *text = json_string_value(value);
+    char *end;
+    options->verify_tolerance = strtod(text, &end);
+    if (*end || !isnormal(options->verify_tolerance) || options->verify_tolerance < 0 ||
+        options->verify_tolerance > 1)
+        return error_set(
+            err, STATUS_INVALID_OPTION,
+            "\"verify_tolerance\" must be a number above 0 and at most 1, not \"%.64s\"", text);
+    options->verify = true;
+    return STATUS_OK;
+}
+
+static enum status apply_verify_timing(const json_t *value, struct options *options,
+                                       struct error *err)
+{
+    if (value &&
+        switch_parse("verify_timing", json_string_value(value), &options->verify_timing, err))
+        return err->status;
+    options->verify |= options->verify_timing;
+    return STATUS_OK;
+}
+
+/* The other options of verification turn it on, so that none of them is silently ignored. */
+static enum status apply_verify(const json_t *value, struct options *options, struct error *err)
+{
+    bool is_implied = options->verify;
+    if (value && switch_parse("verify", json_string_value(value), &options->verify, err))
+        return err->status;
+    if (is_implied && !options->verify)
+        return error_set(
+            err, STATUS_INVALID_OPTION,
+            "\"verify\" is false, but verify_inputs, verify_tolerance or verify_timing is given");
+    return STATUS_OK;
+}
+
 static const struct option_info table[] = {
     {"target", OPTION_WORD, "NAME", "where the result runs: cpu (default), cuda, rocm or onnx",
      apply_target},
@@ -127,6 +168,11 @@ static const struct option_info table[] = {
      "auto (one file below 2 GiB), always, or keep (the input's files)", apply_external_data},
     {"require", OPTION_LIST, "LIST", "fail if one of these passes declines, or leaves no operator",
      apply_require},
+    {"verify_tolerance", OPTION_SCALAR, "X",
+     "the error allowed, relative to an output's largest value", apply_verify_tolerance},
+    {"verify_timing", OPTION_SWITCH, "", "also time both models", apply_verify_timing},
+    {"verify", OPTION_SWITCH, "", "run both models in ONNX Runtime, and fail if they differ",
+     apply_verify},
 };
 
 size_t option_count(void)

@@ -10,6 +10,7 @@
 enum option_kind {
     OPTION_WORD,   /* `apply` gets a JSON string. */
     OPTION_SCALAR, /* The same, also for a JSON number or boolean. */
+    OPTION_SWITCH, /* A scalar that is true or false. Its flag takes no value. */
     OPTION_LIST,   /* `apply` gets a JSON array of strings. */
 };
 

@@ -141,7 +141,7 @@ enum status option_value_from_json(const struct option_info *option, const json_
     if (json_is_string(json))
         return option_value_from_text(option, json_string_value(json), json_string_length(json),
                                       value, err);
-    if (option->kind == OPTION_SCALAR)
+    if (option->kind == OPTION_SCALAR || option->kind == OPTION_SWITCH)
         return spell_scalar(option, json, value, err);
     if (option->kind == OPTION_WORD)
         return error_set(err, STATUS_INVALID_OPTION, "\"%s\" must be a string", option->name);

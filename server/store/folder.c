@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -13,7 +12,6 @@
 #include "server/store/record.h"
 
 #define RESULT_SUFFIX ".result"
-#define COPY_STEP_BYTES ((size_t)1 << 30)
 
 struct name {
     char text[RECORD_ID_LENGTH + sizeof ".18446744073709551615"];
@@ -42,12 +40,8 @@ static enum status copy_in(int folder, const char *name, int source, struct erro
     int copy = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (copy < 0)
         return file_error(err, "store", name);
-    off_t offset = 0;
-    ssize_t sent;
-    do
-        sent = sendfile(copy, source, &offset, COPY_STEP_BYTES);
-    while (sent > 0 || (sent < 0 && errno == EINTR));
-    enum status status = sent < 0 || fsync(copy) != 0 ? file_error(err, "store", name) : STATUS_OK;
+    enum status status =
+        file_copy(source, copy) && fsync(copy) == 0 ? STATUS_OK : file_error(err, "store", name);
     close(copy);
     return status;
 }
@@ -55,10 +49,7 @@ static enum status copy_in(int folder, const char *name, int source, struct erro
 enum status folder_keep(int folder, const char *id, size_t index, int fd, struct error *err)
 {
     struct name name = name_of(id, index);
-    char source[sizeof "/proc/self/fd/-2147483648"];
-    snprintf(source, sizeof source, "/proc/self/fd/%d", fd);
-    /* Only an O_TMPFILE of this file system can be given a name. Any other file is copied. */
-    if (linkat(AT_FDCWD, source, folder, name.text, AT_SYMLINK_FOLLOW) != 0)
+    if (!file_link(fd, folder, name.text))
         return copy_in(folder, name.text, fd, err);
     return fsync(fd) == 0 ? STATUS_OK : file_error(err, "store", name.text);
 }

@@ -1,0 +1,72 @@
+#include "server/cli/findings.h"
+
+#include <string.h>
+
+#include "server/base/text.h"
+#include "server/verify/verdict.h"
+
+static const char *text_of(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
+static double number_of(const json_t *object, const char *key)
+{
+    return json_number_value(json_object_get(object, key));
+}
+
+static void print_output(FILE *stream, const json_t *output)
+{
+    fprintf(stream, "  %-8s", json_is_true(json_object_get(output, "ok")) ? "ok" : "DIFFERS");
+    if (json_is_number(json_object_get(output, "error")))
+        fprintf(stream, "%8.1e  ", number_of(output, "error"));
+    else
+        fprintf(stream, "%8s  ", "-");
+    text_print(stream, text_of(output, "name"));
+    if (*text_of(output, "note")) {
+        fputs(": ", stream);
+        text_print(stream, text_of(output, "note"));
+    }
+    fputc('\n', stream);
+}
+
+static void print_set(FILE *stream, const json_t *set)
+{
+    text_print(stream, text_of(set, "name"));
+    if (*text_of(set, "skipped")) {
+        fputs("\n  skipped: ", stream);
+        text_print(stream, text_of(set, "skipped"));
+    }
+    fputc('\n', stream);
+    const json_t *outputs = json_object_get(set, "outputs");
+    for (size_t i = 0; i < json_array_size(outputs); i++)
+        print_output(stream, json_array_get(outputs, i));
+}
+
+void findings_print_table(FILE *stream, const json_t *verification)
+{
+    const json_t *sets = json_object_get(verification, "sets");
+    if (!json_array_size(sets))
+        return;
+    fprintf(stream, "  %-8s%8s  %s\n", "", "error", "output");
+    for (size_t i = 0; i < json_array_size(sets); i++)
+        print_set(stream, json_array_get(sets, i));
+    fputc('\n', stream);
+}
+
+void findings_print_verdict(FILE *stream, const json_t *verification)
+{
+    enum verdict verdict = verdict_of(verification);
+    fprintf(stream, "%s (tolerance %g, ONNX Runtime ",
+            verdict == VERDICT_NOT_VERIFIED ? "not verified" : verdict_name(verdict),
+            number_of(verification, "tolerance"));
+    text_print(stream, text_of(verification, "runtime"));
+    fputs(*verdict_reason(verification) ? "): " : ")", stream);
+    text_print(stream, verdict_reason(verification));
+    fputc('\n', stream);
+    const json_t *timing = json_object_get(verification, "timing");
+    if (json_is_object(timing))
+        fprintf(stream, "%.3f -> %.3f ms, speed-up %.2f\n", number_of(timing, "original_ms"),
+                number_of(timing, "result_ms"), number_of(timing, "speedup"));
+}

@@ -1,0 +1,14 @@
+/* Finds the first pass that causes a mismatch. */
+#ifndef SERVER_VERIFY_BLAME_H
+#define SERVER_VERIFY_BLAME_H
+
+#include "server/verify/comparison.h"
+
+/*
+ * For a comparison of the job's models that has ended in a mismatch. `culprit` is a pass's name,
+ * "opset", or NULL if the search could not tell. It fails only if the job is cancelled.
+ */
+MUST_CHECK enum status blame_find(struct comparison *comparison, struct job *job,
+                                  const char **culprit, struct error *err);
+
+#endif

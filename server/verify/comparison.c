@@ -1,0 +1,143 @@
+#include "server/verify/comparison.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "server/base/errors.h"
+#include "server/base/text.h"
+#include "server/json/build.h"
+#include "server/json/options.h"
+#include "server/verify/call.h"
+
+#define EXACT_TOLERANCE 1e-4
+#define LOSSY_TOLERANCE 1e-2
+#define INPUTS_FILE "inputs.npz"
+#define PROGRESS_FILE "progress"
+
+enum status comparison_begin(struct comparison *comparison, int inputs_fd, struct error *err)
+{
+    if (verifier_enter(comparison->verifier, &comparison->watch, &comparison->workspace, err))
+        return err->status;
+    comparison->has_inputs = inputs_fd >= 0;
+    if (inputs_fd < 0 || !workspace_link(&comparison->workspace, INPUTS_FILE, inputs_fd, err))
+        return STATUS_OK;
+    comparison_end(comparison);
+    return err->status;
+}
+
+void comparison_end(struct comparison *comparison)
+{
+    verifier_leave(comparison->verifier, &comparison->workspace);
+}
+
+double comparison_tolerance(const struct comparison *comparison)
+{
+    if (comparison->options.verify_tolerance > 0)
+        return comparison->options.verify_tolerance;
+    bool has_half = comparison->original.has_half || comparison->result.has_half;
+    return comparison->is_exact && !has_half ? EXACT_TOLERANCE : LOSSY_TOLERANCE;
+}
+
+json_t *comparison_without_answer(const struct comparison *comparison, enum verdict verdict,
+                                  const char *format, ...)
+{
+    char reason[640];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(reason, sizeof reason, format, args);
+    va_end(args);
+    return json_pack("{ss so sf so sn ss s[] sn sn}", "verdict", verdict_name(verdict), "reason",
+                     text_to_json(reason), "tolerance", comparison_tolerance(comparison), "runtime",
+                     text_to_json(comparison->verifier->runtime), "provider", "inputs",
+                     comparison->has_inputs ? "given" : "generated", "sets", "timing", "pass");
+}
+
+static json_t *request_of(const struct comparison *comparison)
+{
+    const struct options *options = &comparison->options;
+    struct path inputs = workspace_path(&comparison->workspace, INPUTS_FILE);
+    struct path progress = workspace_path(&comparison->workspace, PROGRESS_FILE);
+    return json_pack(
+        "{so so so so sf ss so sb sb}", "original", text_to_json(comparison->original.path.text),
+        "result", text_to_json(comparison->result.path.text), "inputs",
+        comparison->has_inputs ? text_to_json(inputs.text) : json_null(), "progress",
+        text_to_json(progress.text), "tolerance", comparison_tolerance(comparison), "target",
+        target_name(options->target), "assume", assumptions_to_json(options->assumptions), "timing",
+        options->verify_timing, "exact", comparison->is_exact);
+}
+
+static bool was_on_result(const struct workspace *workspace)
+{
+    int fd = openat(workspace->fd, PROGRESS_FILE, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    char model[16] = "";
+    bool is_result = read(fd, model, sizeof model - 1) > 0 && strcmp(model, "result") == 0;
+    close(fd);
+    return is_result;
+}
+
+/* Other signals come from outside, such as the kernel's when memory runs out, and prove nothing. */
+static bool is_crash(int number)
+{
+    return number == SIGSEGV || number == SIGABRT || number == SIGBUS || number == SIGFPE ||
+           number == SIGILL || number == SIGTRAP;
+}
+
+static json_t *explain(const struct comparison *comparison, const struct call *call)
+{
+    bool is_result = was_on_result(&comparison->workspace);
+    const char *model = is_result ? "result" : "original";
+    int number = call->end.number;
+    switch (call->end.kind) {
+    case ENDING_TIME:
+        return comparison_without_answer(comparison, VERDICT_NOT_VERIFIED,
+                                         "The verifier ran for more than %" PRIu64
+                                         " s, the limit verify_timeout_s.",
+                                         call->timeout_s);
+    case ENDING_MEMORY:
+        return comparison_without_answer(comparison, VERDICT_NOT_VERIFIED,
+                                         "The verifier needed more than %" PRIu64
+                                         " bytes, the limit verify_memory_bytes.",
+                                         call->memory_bytes);
+    case ENDING_SIGNAL:
+        if (!is_crash(number))
+            return comparison_without_answer(comparison, VERDICT_NOT_VERIFIED,
+                                             "The verifier was killed by signal %d.", number);
+        return comparison_without_answer(
+            comparison, is_result ? VERDICT_MISMATCH : VERDICT_NOT_VERIFIED,
+            "The %s crashed ONNX Runtime (SIG%s).", model, sigabbrev_np(number));
+    case ENDING_EXIT:
+        break;
+    }
+    return comparison_without_answer(comparison, VERDICT_NOT_VERIFIED,
+                                     "The verifier ended with status %d and no answer%s%s", number,
+                                     *call->last_words ? ": " : ".", call->last_words);
+}
+
+enum status comparison_run(const struct comparison *comparison, json_t **verification,
+                           struct error *err)
+{
+    const struct verifier *verifier = comparison->verifier;
+    json_t *request = request_of(comparison);
+    if (!request)
+        return error_no_memory(err);
+    struct call call = {.python = verifier->python.text,
+                        .request = request,
+                        .timeout_s = verifier->config->verify_timeout_s,
+                        .memory_bytes = verifier->config->verify_memory_bytes};
+    workspace_remove(&comparison->workspace, PROGRESS_FILE);
+    enum status status = call_run(&call, &comparison->workspace, &comparison->watch, err);
+    json_decref(request);
+    if (status)
+        return status;
+    *verification = verdict_of(call.answer) == VERDICT_COUNT
+                        ? explain(comparison, &call)
+                        : with_member(json_incref(call.answer), "pass", json_null());
+    json_decref(call.answer);
+    return *verification ? STATUS_OK : error_no_memory(err);
+}
