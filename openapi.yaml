@@ -29,6 +29,9 @@ paths:
         - {name: assume, in: query, schema: {$ref: "#/components/schemas/AssumeList"}}
         - {name: external_data, in: query, schema: {$ref: "#/components/schemas/ExternalData"}}
         - {name: require, in: query, schema: {$ref: "#/components/schemas/RequireList"}}
+        - {name: verify, in: query, schema: {$ref: "#/components/schemas/Verify"}}
+        - {name: verify_tolerance, in: query, schema: {$ref: "#/components/schemas/VerifyTolerance"}}
+        - {name: verify_timing, in: query, schema: {$ref: "#/components/schemas/VerifyTiming"}}
         - name: options
           in: query
           content:
@@ -55,6 +58,10 @@ paths:
                 assume: {$ref: "#/components/schemas/AssumeList"}
                 external_data: {$ref: "#/components/schemas/ExternalData"}
                 require: {$ref: "#/components/schemas/RequireList"}
+                verify: {$ref: "#/components/schemas/Verify"}
+                verify_tolerance: {$ref: "#/components/schemas/VerifyTolerance"}
+                verify_timing: {$ref: "#/components/schemas/VerifyTiming"}
+                verify_inputs: {$ref: "#/components/schemas/VerifyInputs"}
                 options: {$ref: "#/components/schemas/Options"}
           application/octet-stream:
             schema: {$ref: "#/components/schemas/File"}
@@ -67,6 +74,7 @@ paths:
             a data file, or a preference for `application/x-tar`, gives a tar of `model.onnx`, its
             data and `report.json`.
           headers:
+            X-Verification: {$ref: "#/components/headers/Verification"}
             X-Fusion-Counts:
               description: The report's `counters`.
               required: true
@@ -100,9 +108,11 @@ paths:
             `not_onnx`, `invalid_model` or `missing_data`: the model cannot be read.
             `cannot_convert`: it cannot be raised to `opset`.
             `requirement_unmet`: a pass in `require` fell short.
+            `verification_failed`: the result differs from the original.
         "500":
           $ref: "#/components/responses/Problem"
           description: "`io_error` or `internal_error`: the service failed."
+        "501": {$ref: "#/components/responses/NoVerifier"}
         "503":
           $ref: "#/components/responses/Problem"
           description: "`cancelled`: the client hung up. `shutting_down`: the service is draining."
@@ -127,6 +137,9 @@ paths:
         - {name: assume, in: query, schema: {$ref: "#/components/schemas/AssumeList"}}
         - {name: external_data, in: query, schema: {$ref: "#/components/schemas/ExternalData"}}
         - {name: require, in: query, schema: {$ref: "#/components/schemas/RequireList"}}
+        - {name: verify, in: query, schema: {$ref: "#/components/schemas/Verify"}}
+        - {name: verify_tolerance, in: query, schema: {$ref: "#/components/schemas/VerifyTolerance"}}
+        - {name: verify_timing, in: query, schema: {$ref: "#/components/schemas/VerifyTiming"}}
         - name: options
           in: query
           content:
@@ -153,6 +166,10 @@ paths:
                 assume: {$ref: "#/components/schemas/AssumeList"}
                 external_data: {$ref: "#/components/schemas/ExternalData"}
                 require: {$ref: "#/components/schemas/RequireList"}
+                verify: {$ref: "#/components/schemas/Verify"}
+                verify_tolerance: {$ref: "#/components/schemas/VerifyTolerance"}
+                verify_timing: {$ref: "#/components/schemas/VerifyTiming"}
+                verify_inputs: {$ref: "#/components/schemas/VerifyInputs"}
                 options: {$ref: "#/components/schemas/Options"}
           application/octet-stream:
             schema: {$ref: "#/components/schemas/File"}
@@ -181,6 +198,7 @@ paths:
           description: "`key_reused`: another request had this key. `not_onnx`: the body is no model."
         "429": {$ref: "#/components/responses/Busy"}
         "500": {$ref: "#/components/responses/Problem"}
+        "501": {$ref: "#/components/responses/NoVerifier"}
         "503":
           $ref: "#/components/responses/Problem"
           description: "`shutting_down`: the service is draining."
@@ -272,6 +290,7 @@ paths:
           description: The whole result.
           headers:
             ETag: {required: true, schema: {type: string}}
+            X-Verification: {$ref: "#/components/headers/Verification"}
             X-Fusion-Counts:
               description: The report's `counters`.
               required: true
@@ -306,7 +325,7 @@ paths:
       - {$ref: "#/components/parameters/JobId"}
     get:
       operationId: getJobReport
-      summary: Get the report, which a job that failed its `require` has too.
+      summary: Get the report, which a job that failed its `require` or `verify` has too.
       responses:
         "200":
           description: The report.
@@ -560,6 +579,9 @@ components:
     JobId: {name: id, in: path, required: true, schema: {type: string, pattern: "^[0-9a-f]{32}$"}}
 
   headers:
+    Verification:
+      description: The verdict, if the job was asked to verify.
+      schema: {type: string, enum: [verified, not_verified]}
     JobId:
       description: Names the job under `/jobs` and in the log, once the request has one.
       schema: {type: string, pattern: "^[0-9a-f]{32}$"}
@@ -587,6 +609,12 @@ components:
 
     NoResult:
       description: "`not_finished`: ask again later. `no_result`: the job ended without this."
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+
+    NoVerifier:
+      description: "`verifier_unavailable`: `verify` was asked for, and `verify_python` does not work."
       content:
         application/problem+json:
           schema: {$ref: "#/components/schemas/Problem"}
@@ -669,6 +697,28 @@ components:
       minLength: 1
       examples: ["Softmax,/head/Gemm"]
 
+    Verify:
+      description: >-
+        Run the original and the result in ONNX Runtime, and fail the job if they differ. The other
+        `verify_` options turn it on.
+      type: boolean
+
+    VerifyTolerance:
+      description: >-
+        The error allowed, relative to an output's largest value. The default is 1e-4, or 1e-2 after
+        a lossy pass or with 16-bit floats.
+      type: number
+      exclusiveMinimum: 0
+      maximum: 1
+
+    VerifyTiming:
+      description: Also time both models, with the runtime's own optimizations on.
+      type: boolean
+
+    VerifyInputs:
+      $ref: "#/components/schemas/File"
+      description: An `.npz` file of inputs, in place of generated ones.
+
     Options:
       type: object
       additionalProperties: false
@@ -692,6 +742,9 @@ components:
           oneOf:
             - {$ref: "#/components/schemas/RequireList"}
             - {type: array, items: {type: string}}
+        verify: {$ref: "#/components/schemas/Verify"}
+        verify_tolerance: {$ref: "#/components/schemas/VerifyTolerance"}
+        verify_timing: {$ref: "#/components/schemas/VerifyTiming"}
 
     Count: {type: integer, minimum: 0}
 
@@ -730,6 +783,51 @@ components:
             - needs_assumption
             - data_not_sent
         message: {type: string}
+
+    Verification:
+      type: object
+      required: [verdict, reason, tolerance, runtime, provider, inputs, sets, timing, pass]
+      additionalProperties: false
+      properties:
+        verdict: {type: string, enum: [verified, mismatch, not_verified]}
+        reason: {type: [string, "null"], description: Null if verified.}
+        tolerance: {type: number}
+        runtime: {type: string, description: The version of ONNX Runtime.}
+        provider: {type: [string, "null"]}
+        inputs: {type: string, enum: [generated, given]}
+        sets:
+          type: array
+          items:
+            type: object
+            required: [name, skipped, outputs]
+            additionalProperties: false
+            properties:
+              name: {type: string}
+              skipped: {type: [string, "null"], description: Why the original did not run on it.}
+              outputs:
+                type: array
+                items:
+                  type: object
+                  required: [name, error, ok, note]
+                  additionalProperties: false
+                  properties:
+                    name: {type: string}
+                    error:
+                      description: Relative to the output's largest value. Null if it has no measure.
+                      type: [number, "null"]
+                    ok: {type: boolean}
+                    note: {type: [string, "null"]}
+        timing:
+          type: [object, "null"]
+          required: [original_ms, result_ms, speedup]
+          additionalProperties: false
+          properties:
+            original_ms: {type: number}
+            result_ms: {type: number}
+            speedup: {type: number}
+        pass:
+          description: The first pass that causes a mismatch, or `opset`. Null if none is known.
+          type: [string, "null"]
 
     Report:
       type: object
@@ -770,6 +868,7 @@ components:
             before: {$ref: "#/components/schemas/Counts"}
             after: {$ref: "#/components/schemas/Counts"}
         bytes: {$ref: "#/components/schemas/Change"}
+        verification: {$ref: "#/components/schemas/Verification"}
         timings_ms:
           type: object
           required: [read, passes, plan]
@@ -817,6 +916,7 @@ components:
           properties:
             code: {type: string, description: "A problem's `code`, or `crashed`."}
             detail: {type: string}
+            verification: {$ref: "#/components/schemas/Verification"}
             unmet: {$ref: "#/components/schemas/Problem/properties/unmet"}
             declined: {$ref: "#/components/schemas/Problem/properties/declined"}
 
@@ -977,6 +1077,8 @@ components:
             - missing_data
             - cannot_convert
             - requirement_unmet
+            - verification_failed
+            - verifier_unavailable
             - io_error
             - internal_error
             - cancelled
@@ -990,6 +1092,9 @@ components:
         detail:
           description: A sentence for people. Its wording may change.
           type: string
+        verification:
+          $ref: "#/components/schemas/Verification"
+          description: With `verification_failed`.
         unmet:
           description: With `requirement_unmet`, each required pass that fell short.
           type: array
