@@ -93,7 +93,7 @@ class Generator:
         if value.role == Role.SWITCH:
             return np.full(shape, plan.switch)
         if value.role == Role.MASK:
-            return _mask(shape, plan) != value.marks_padding
+            return ~_mask(shape, plan) if value.marks_padding else _mask(shape, plan)
         if value.role == Role.POSITIONS:
             return np.minimum(self._positions(shape, shapes, plan), value.rows - 1)
         if value.dtype.kind == "O":

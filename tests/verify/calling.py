@@ -1,0 +1,24 @@
+"""How tests call the verifier."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from tests.support.program import HANG_TIMEOUT_S, ROOT
+
+
+def verify(original: Path, result: Path, **fields: Any) -> Any:
+    """The child's answer to a request."""
+    request = json.dumps({"original": original, "result": result, **fields}, default=str)
+    command = [sys.executable, "-I", "-B", str(ROOT / "server/verify/child")]
+    done = subprocess.run(
+        command, input=request, capture_output=True, text=True, timeout=HANG_TIMEOUT_S
+    )
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def failed_sets(answer: Any) -> list[str]:
+    return [s["name"] for s in answer["sets"] if not all(each["ok"] for each in s["outputs"])]

@@ -1,0 +1,113 @@
+"""Generated inputs pass right results of real exports, and catch wrong ones."""
+
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from onnx import numpy_helper
+from onnxruntime.transformers import optimizer
+
+from tests.models.catalogue import EXPORTS
+from tests.verify.calling import failed_sets, verify
+
+ZOO = Path(__file__).parents[1] / "models/zoo"
+BERT = ZOO / "bert.ts-eager-14.onnx"
+GPT2 = ZOO / "gpt2.ts-eager-14.onnx"
+
+
+@pytest.fixture
+def result(tmp_path):
+    return tmp_path / "result.onnx"
+
+
+def catch(original, model, result):
+    onnx.save(model, result)
+    answer = verify(original, result)
+    assert answer["verdict"] == "mismatch"
+    assert "differs by" in answer["reason"]
+    return answer
+
+
+@pytest.mark.parametrize("export", EXPORTS, ids=str)
+def test_a_default_result_verifies(export, program, result):
+    result.write_bytes(program.optimize(export.path).data)
+    answer = verify(export.path, result)
+    assert (answer["verdict"], answer["reason"]) == ("verified", None)
+    assert not any(each["skipped"] for each in answer["sets"])
+    names = " ".join(each["name"] for each in answer["sets"])
+    inputs = " ".join(value.name for value in export.model().graph.input)
+    assert ("padded left" in names) == ("mask" in inputs)
+    assert ("cache of" in names) == ("empty cache" in names) == ("past" in inputs)
+
+
+def test_a_dropped_epsilon_is_caught(result):
+    original = ZOO / "torch_encoder.ts-sdpa-17.onnx"
+    model = onnx.load(original)
+    next(a for n in model.graph.node for a in n.attribute if a.name == "epsilon").f = 0
+    assert "batch 2, low variance" in failed_sets(catch(original, model, result))
+
+
+def test_a_swapped_weight_is_caught(result):
+    model = onnx.load(BERT)
+    square = {t.name for t in model.graph.initializer if list(t.dims) == [64, 64]}
+    one, other = [n for n in model.graph.node if n.op_type == "MatMul" and n.input[1] in square][:2]
+    one.input[1], other.input[1] = other.input[1], one.input[1]
+    catch(BERT, model, result)
+
+
+def test_a_wrong_attention_scale_is_caught(program, result):
+    model = program.optimize(BERT).model
+    next(a for n in model.graph.node for a in n.attribute if a.name == "scale").f *= 2**0.5
+    catch(BERT, model, result)
+
+
+def test_the_runtimes_own_optimizer_is_wrong_only_for_left_padding(result):
+    model = optimizer.optimize_model(str(BERT), "bert", num_heads=4, hidden_size=64).model
+    assert failed_sets(catch(BERT, model, result)) == ["batch 2, length 7, padded left"]
+    assert verify(BERT, result, assume=["right_padding"])["verdict"] == "verified"
+
+
+def test_only_fully_masked_rows_are_excused(program, result):
+    result.write_bytes(program.optimize(GPT2, passes="default,float16").data)
+    answer = verify(GPT2, result, tolerance=1e-2)
+    assert answer["verdict"] == "verified"
+    notes = {s["name"]: s["outputs"][0]["note"] for s in answer["sets"] if s["outputs"][0]["note"]}
+    assert list(notes) == ["batch 2, length 7, empty cache, padded left"]
+    free, _, total = next(iter(notes.values())).split()[:3]
+    assert int(free) * 14 == int(total) * 2
+
+
+def test_a_result_is_held_to_its_promises_only(program, result):
+    result.write_bytes(program.optimize(GPT2, assume="right_padding").data)
+    assert verify(GPT2, result, assume=["right_padding"])["verdict"] == "verified"
+    assert verify(GPT2, result)["verdict"] == "mismatch"
+
+
+def test_an_error_at_padded_positions_that_see_keys_is_caught(result):
+    model = onnx.load(BERT)
+    output = model.graph.output[0]
+    for node in model.graph.node:
+        for names in (node.input, node.output):
+            names[:] = ["whole" if name == output.name else name for name in names]
+    model.graph.initializer.append(numpy_helper.from_array(np.array([2]), "last"))
+    model.graph.node.extend(
+        [
+            onnx.helper.make_node("Unsqueeze", ["attention_mask", "last"], ["column"]),
+            onnx.helper.make_node("Cast", ["column"], ["kept"], to=onnx.TensorProto.FLOAT),
+            onnx.helper.make_node("Mul", ["whole", "kept"], [output.name]),
+        ]
+    )
+    assert [name.split()[-1] for name in failed_sets(catch(BERT, model, result))] == [
+        "right",
+        "left",
+    ]
+
+
+def test_the_callers_sets_are_run_and_timed():
+    answer = verify(BERT, BERT, inputs=ZOO / "bert.npz", timing=True)
+    assert (answer["verdict"], answer["inputs"]) == ("verified", "given")
+    with np.load(ZOO / "bert.npz") as arrays:
+        assert {s["name"] for s in answer["sets"]} == {key.split("/")[0] for key in arrays}
+    timing = answer["timing"]
+    assert timing["speedup"] == pytest.approx(timing["original_ms"] / timing["result_ms"])
