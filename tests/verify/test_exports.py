@@ -9,7 +9,7 @@ from onnx import numpy_helper
 from onnxruntime.transformers import optimizer
 
 from tests.models.catalogue import EXPORTS
-from tests.verify.calling import failed_sets, verify
+from tests.verify.calling import failed_sets, verify, verify_command
 
 ZOO = Path(__file__).parents[1] / "models/zoo"
 BERT = ZOO / "bert.ts-eager-14.onnx"
@@ -23,7 +23,7 @@ def result(tmp_path):
 
 def catch(original, model, result):
     onnx.save(model, result)
-    answer = verify(original, result)
+    answer = verify_command(original, result)
     assert answer["verdict"] == "mismatch"
     assert "differs by" in answer["reason"]
     return answer
@@ -41,11 +41,11 @@ def test_a_default_result_verifies(export, program, result):
     assert ("cache of" in names) == ("empty cache" in names) == ("past" in inputs)
 
 
-def test_a_dropped_epsilon_is_caught(result):
-    original = ZOO / "torch_encoder.ts-sdpa-17.onnx"
-    model = onnx.load(original)
+def test_a_dropped_epsilon_is_caught(program, result):
+    original = ZOO / "llama.dynamo-sdpa-20.onnx"
+    model = program.optimize(original).model
     next(a for n in model.graph.node for a in n.attribute if a.name == "epsilon").f = 0
-    assert "batch 2, low variance" in failed_sets(catch(original, model, result))
+    catch(original, model, result)
 
 
 def test_a_swapped_weight_is_caught(result):
@@ -63,7 +63,9 @@ def test_a_wrong_attention_scale_is_caught(program, result):
 
 
 def test_the_runtimes_own_optimizer_is_wrong_only_for_left_padding(result):
-    model = optimizer.optimize_model(str(BERT), "bert", num_heads=4, hidden_size=64).model
+    model = optimizer.optimize_model(
+        str(BERT), "bert", num_heads=4, hidden_size=64, opt_level=0
+    ).model
     assert failed_sets(catch(BERT, model, result)) == ["batch 2, length 7, padded left"]
     assert verify(BERT, result, assume=["right_padding"])["verdict"] == "verified"
 

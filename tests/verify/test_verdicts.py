@@ -5,7 +5,7 @@ import onnx
 import onnx.parser
 import pytest
 
-from tests.verify.calling import verify
+from tests.verify.calling import failed_sets, verify
 
 
 def graph(body, output="float[B,4] y", inputs="float[B,4] x", weights=""):
@@ -68,6 +68,13 @@ def test_the_verdict(name, check):
     answer = check(original, result)
     assert answer["verdict"] == verdict
     assert reason in (answer["reason"] or "")
+
+
+def test_low_variance_shows_a_dropped_epsilon(check):
+    body = "y = LayerNormalization<epsilon = {}>(x, w)"
+    weights = "<float[4] w = {1, 1, 1, 1}>"
+    answer = check(*(graph(body.format(each), weights=weights) for each in ("1e-6", "0.0")))
+    assert failed_sets(answer) == ["batch 2, low variance"]
 
 
 def test_an_absent_provider_is_no_pass(check):
