@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from urllib.parse import urlsplit
 
 import pytest
@@ -26,7 +27,7 @@ def browser():
 
 @pytest.fixture
 def service(tmp_path):
-    with serving(tmp_path / "data") as running:
+    with serving(tmp_path / "data", "--verify-python", sys.executable) as running:
         yield running
 
 

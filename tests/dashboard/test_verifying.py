@@ -1,0 +1,38 @@
+"""Verification, asked for and shown in the dashboard."""
+
+import io
+
+import numpy as np
+from playwright.sync_api import expect
+
+from tests.dashboard.browser import choose, optimize, payloads
+from tests.e2e.models import GELU
+
+
+def ask_to_verify(service, page):
+    page.goto(service.url)
+    choose(page, {"net.onnx": GELU})
+    page.get_by_label("Verify the result").check()
+    return page.get_by_role("region", name="Verification")
+
+
+def test_given_inputs_are_verified_and_timed(service, page):
+    inputs = io.BytesIO()
+    np.savez(inputs, x=np.linspace(-2, 2, 24, dtype=np.float32).reshape(3, 8))
+    card = ask_to_verify(service, page)
+    page.get_by_label("An .npz file").set_input_files(payloads({"in.npz": inputs.getvalue()}))
+    page.get_by_label("Time both models").check()
+    optimize(page)
+    expect(card.locator(".badge")).to_have_text(["verified", "ok"])
+    expect(card).to_contain_text("1 given input set")
+    expect(card).to_contain_text("the speed")
+
+
+def test_a_mismatch_names_its_pass_and_offers_no_model(service, page):
+    card = ask_to_verify(service, page)
+    page.get_by_label("Tolerance").fill("0.000005")
+    page.locator("summary").click()
+    page.locator("[value=float16]").check()
+    optimize(page, "failed")
+    expect(card.get_by_role("alert")).to_contain_text("First caused by float16")
+    expect(page.get_by_role("button", name="Download")).to_have_count(0)
