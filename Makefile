@@ -1,6 +1,7 @@
 # Entry points for Debian and Ubuntu. Each target first installs what it needs and is missing.
 #
 #   make run       build, then serve on LISTEN
+#   make verifier  the Python environment that `verify` needs, in build/
 #   make deb       the Debian package, in build/
 #   make test      every test, against the release build (ARGS go to pytest)
 #   make sanitize  every test, under ASan and UBSan, validating the graph after each pass
@@ -39,13 +40,18 @@ endef
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: build run deb test sanitize lint format bench survey clean
+.PHONY: build verifier run deb test sanitize lint format bench survey clean
 .PHONY: build-tools package-tools test-tools lint-tools
 
 build: build-tools
 	$(call compile,build)
 
+verifier:
+	@scripts/onnxfuse-setup-verifier build/verifier || \
+	  { scripts/install-packages python3 python3-venv && scripts/onnxfuse-setup-verifier build/verifier; }
+
 run: build
+	@$(MAKE) verifier || echo 'Starting without a verifier; "make verifier" tries again.' >&2
 	@printf '\nTry it from another terminal:\n  %s\n\n' \
 	  "curl -F 'model=@$(CURDIR)/examples/sample.onnx' -D - -o fused.onnx http://$(LISTEN)/optimize"
 	@build/onnxfuse serve --listen $(LISTEN) $(ARGS)

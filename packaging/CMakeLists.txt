@@ -16,6 +16,7 @@ configure_compressed(onnxfuse.1.in)
 configure_compressed(debian/changelog.in)
 
 install(TARGETS onnxfuse)
+install(PROGRAMS ${PROJECT_SOURCE_DIR}/scripts/onnxfuse-setup-verifier TYPE BIN)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/onnxfuse.1.gz DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/config/ DESTINATION ${CMAKE_INSTALL_DATADIR}/onnxfuse)
 install(FILES ${PROJECT_SOURCE_DIR}/examples/sample.onnx
@@ -45,6 +46,7 @@ computes the same function with fewer nodes. It reports a counter for each
 fusion and a reason for each near miss, and never loads the weights.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "python3-venv, ca-certificates")
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA conffiles postinst prerm postrm)
