@@ -25,7 +25,7 @@ def test_contract_lists_every_option(service):
     operation = CONTRACT["paths"]["/optimize"]["post"]
     form = operation["requestBody"]["content"]["multipart/form-data"]["schema"]
     assert {parameter["name"] for parameter in operation["parameters"]} == names
-    assert set(form["properties"]) == names | {"model", "data"}
+    assert set(form["properties"]) == names | {"model", "data", "verify_inputs"}
     assert set(CONTRACT["components"]["schemas"]["Options"]["properties"]) == names - {"options"}
 
 

@@ -69,7 +69,7 @@ def test_stored_mismatch_keeps_its_report_and_no_model(service):
 def test_original_that_crashes_the_runtime_is_not_verified(service):
     found = service.report(CRASHING, verify="true")["verification"]
     assert found["verdict"] == "not_verified"
-    assert found["reason"] == "The original crashed ONNX Runtime (SIGSEGV)."
+    assert found["reason"] == "The original crashed ONNX Runtime (SIGABRT)."
 
 
 def with_data(service, first, **fields):

@@ -21,9 +21,11 @@ def model_of(body: str, constants: str = "float unused = {0}") -> bytes:
 
 
 HARMLESS = model_of("y = Relu(x)")
-# The schema lets the bias be left out, and the CPU kernel reads it anyway.
+# The CPU kernel aborts on position ids that have no batch axis.
 CRASHING = model_of(
-    "y = com.microsoft.Attention<num_heads = 1>(x, w)", "float[2,6] w = {1,2,3,4,5,6,1,2,3,4,5,6}"
+    'y, m = com.microsoft.EmbedLayerNormalization(ids, "", w, w, "", g, g, "", positions)',
+    "int32[1,3] ids = {0,1,2}, int32[3] positions = {0,1,2}, "
+    "float[3,2] w = {1,2,3,4,5,6}, float[2] g = {1,1}",
 )
 ENDLESS = model_of(
     """y = Loop<body = b (int64 i, bool go, float[1,3,2] v) => (bool on, float[1,3,2] next) {
