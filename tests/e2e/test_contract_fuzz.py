@@ -7,6 +7,7 @@ import sys
 from tests.e2e.contract import CONTRACT_PATH
 from tests.e2e.jobs import ended, stray_files, submit
 from tests.e2e.service import serving, wait_until
+from tests.e2e.verifying import PYTHON
 from tests.support.program import HANG_TIMEOUT_S
 
 COMMON = """
@@ -43,7 +44,7 @@ def fuzz(service, folder, settings, *args):
 
 
 def test_every_route(tmp_path):
-    with serving(tmp_path / "data", "--log-level", "error") as service:
+    with serving(tmp_path / "data", "--log-level", "error", *PYTHON) as service:
         assert "Tested: " in fuzz(service, tmp_path, EVERY_ROUTE)
         wait_until(lambda: not stray_files(service.data_dir))
 
