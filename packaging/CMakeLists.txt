@@ -24,6 +24,7 @@ install(FILES ${PROJECT_SOURCE_DIR}/examples/sample.onnx
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs TYPE DOC)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/openapi.yaml TYPE DOC)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC RENAME copyright)
+install(FILES NOTICE TYPE DOC)
 
 # These lie outside the prefix or serve Debian alone, so `cmake --install` leaves them out.
 set(package_only COMPONENT debian EXCLUDE_FROM_ALL)
