@@ -1,5 +1,6 @@
 pkg_check_modules(SERVER_DEPS REQUIRED IMPORTED_TARGET
-                  gnutls inih jansson libarchive libmicrohttpd libuv sqlite3)
+                  expat gnutls inih jansson libarchive libcurl libmicrohttpd libpq libuv sqlite3
+                  yaml-0.1)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.c)

@@ -16,6 +16,10 @@
     X(STATUS_REQUIREMENT, "requirement_unmet")                                                     \
     X(STATUS_MISMATCH, "verification_failed")                                                      \
     X(STATUS_NO_VERIFIER, "verifier_unavailable")                                                  \
+    X(STATUS_NOT_VERIFIED, "not_verified")                                                         \
+    X(STATUS_OFF_LIMITS, "origin_not_allowed")                                                     \
+    X(STATUS_UPSTREAM, "upstream_error")                                                           \
+    X(STATUS_UNREACHABLE, "upstream_unavailable")                                                  \
     X(STATUS_INVALID_OPTION, "invalid_option")                                                     \
     X(STATUS_INVALID_REQUEST, "invalid_request")                                                   \
     X(STATUS_LIMIT, "limit_exceeded")                                                              \

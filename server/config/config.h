@@ -46,6 +46,35 @@ struct config {
 
     const char *log_level; /* "error", "info" or "debug" */
     uint64_t drain_timeout_s;
+
+    struct text_list allowed_origins;
+    uint64_t outgoing_timeout_s;
+    const char *outgoing_ca_file;
+    const char *callback_secret;
+    uint64_t callback_retry_s;
+
+    const char *mlflow_url;
+    const char *mlflow_webhook_secret;
+    const char *mlflow_token;
+    const char *mlflow_username;
+    const char *mlflow_password;
+    uint64_t mlflow_scan_s;
+    const char *huggingface_url;
+    const char *huggingface_webhook_secret;
+    const char *huggingface_token;
+    const char *s3_endpoint;
+    const char *s3_region;
+    const char *s3_access_key;
+    const char *s3_secret_key;
+    uint64_t s3_part_bytes;
+    const char *s3_webhook_secret;
+
+    const char *database_url;
+    const char *store_url;
+    uint64_t lease_s;
+    const char *role;
+
+    struct hook_rule *rules; /* From the file alone. */
 };
 
 /* The defaults, but for that of data_dir, which settings_init takes from the environment. */

@@ -64,6 +64,41 @@ static const struct key table[] = {
     {MEMBER(log_level), KEY_LOG_LEVEL, "error, info or debug", .default_text = "info"},
     {MEMBER(drain_timeout_s), KEY_DURATION, "time to finish work after SIGTERM",
      NUMBER(25, 0, DURATION_MAX_S)},
+
+    {MEMBER(allowed_origins), KEY_LIST,
+     .help = "origins that model_url, callback_url and redirects may reach"},
+    {MEMBER(outgoing_timeout_s), KEY_DURATION, "silence that ends an outgoing request",
+     NUMBER(120, 1, DAY_S)},
+    {MEMBER(outgoing_ca_file), KEY_PATH, .help = "authorities to trust instead of the system's"},
+    {MEMBER(callback_secret), KEY_SECRET, .help = "signs callbacks: whsec_ and base64"},
+    {MEMBER(callback_retry_s), KEY_DURATION, "first gap between tries of a callback",
+     NUMBER(5, 1, DAY_S)},
+
+    {MEMBER(mlflow_url), KEY_TEXT, .help = "the MLflow server"},
+    {MEMBER(mlflow_webhook_secret), KEY_SECRET, .help = "turns /hooks/mlflow on"},
+    {MEMBER(mlflow_token), KEY_SECRET, .help = "bearer token for MLflow"},
+    {MEMBER(mlflow_username), KEY_TEXT, .help = "user for MLflow's basic authentication"},
+    {MEMBER(mlflow_password), KEY_SECRET, .help = "that user's password"},
+    {MEMBER(mlflow_scan_s), KEY_DURATION, "gap between scans for missed versions; 0 for none",
+     NUMBER(600, 0, DURATION_MAX_S)},
+    {MEMBER(huggingface_url), KEY_TEXT, "the Hugging Face hub",
+     .default_text = "https://huggingface.co"},
+    {MEMBER(huggingface_webhook_secret), KEY_SECRET, .help = "turns /hooks/huggingface on"},
+    {MEMBER(huggingface_token), KEY_SECRET, .help = "token for private repositories"},
+    {MEMBER(s3_endpoint), KEY_TEXT, .help = "the S3 service"},
+    {MEMBER(s3_region), KEY_TEXT, "its region", .default_text = "us-east-1"},
+    {MEMBER(s3_access_key), KEY_SECRET, .help = "its access key"},
+    {MEMBER(s3_secret_key), KEY_SECRET, .help = "its secret key"},
+    {MEMBER(s3_part_bytes), KEY_SIZE, "size of a part of a multipart upload",
+     NUMBER(64 * MIB, 5 * MIB, 5 * GIB)},
+    {MEMBER(s3_webhook_secret), KEY_SECRET, .help = "turns /hooks/s3 on"},
+
+    {MEMBER(database_url), KEY_SECRET, .help = "PostgreSQL that replicas share, instead of SQLite"},
+    {MEMBER(store_url), KEY_TEXT, .help = "s3://BUCKET/PREFIX for their files"},
+    {MEMBER(lease_s), KEY_DURATION, "silence after which a worker loses its job",
+     NUMBER(30, 1, DAY_S)},
+    {MEMBER(role), KEY_TEXT, "all, api or worker", .default_text = "all"},
+
 };
 
 _Static_assert(COUNT_OF(table) <= KEYS_MAX, "struct settings has a slot for each key");

@@ -5,7 +5,7 @@
 #include "server/config/config.h"
 #include "server/options/names.h"
 
-#define KEYS_MAX 48
+#define KEYS_MAX 64
 
 enum key_kind {
     /* uint64_t */
@@ -15,6 +15,7 @@ enum key_kind {
     /* const char * */
     KEY_ADDRESS,
     KEY_PATH,
+    KEY_TEXT,
     KEY_LOG_LEVEL,
     KEY_SECRET, /* Never a flag, which `ps` would show, and never printed. */
     /* bool */

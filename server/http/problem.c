@@ -33,9 +33,14 @@ static unsigned http_status_of(enum status status)
     case STATUS_CANNOT_CONVERT:
     case STATUS_REQUIREMENT:
     case STATUS_MISMATCH:
+    case STATUS_NOT_VERIFIED:
+    case STATUS_OFF_LIMITS:
         return 422;
     case STATUS_NO_VERIFIER:
         return 501;
+    case STATUS_UPSTREAM:
+    case STATUS_UNREACHABLE:
+        return 502;
     case STATUS_CANCELLED:
         return 503;
     case STATUS_NO_SPACE:

@@ -60,6 +60,8 @@ void job_fini(struct job *job)
     if (job->result)
         result_destroy(job->result);
     data_files_fini(&job->data);
+    json_decref(job->model_url);
+    json_decref(job->callback_url);
     if (job->model_fd >= 0)
         close(job->model_fd);
     if (job->inputs_fd >= 0)

@@ -21,7 +21,8 @@ struct job_trial {
 /* Owns its files and its result. While it runs, other threads may only set `cancel`. */
 struct job {
     enum job_kind kind;
-    char name[256]; /* What the client calls the model, or empty. */
+    char name[256];                   /* What the client calls the model, or empty. */
+    json_t *model_url, *callback_url; /* Strings, or NULL. */
     int model_fd;
     struct data_files data;
     int inputs_fd; /* The .npz of verify_inputs, or -1. */

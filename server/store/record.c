@@ -29,5 +29,7 @@ void record_fini(struct record *record)
     json_decref(record->options);
     json_decref(record->counters);
     json_decref(record->error);
+    json_decref(record->origin);
+    json_decref(record->callback_url);
     *record = (struct record){0};
 }

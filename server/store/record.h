@@ -38,6 +38,9 @@ struct record {
     bool result_is_tar;
     json_t *options;
     json_t *counters, *error; /* Either may be NULL. */
+    json_t *origin;           /* NULL unless the model is fetched; see hooks/origin.h. */
+    json_t *callback_url;     /* A string, or NULL. */
+    int64_t callback_attempts;
 };
 
 const char *state_name(enum job_state state);

@@ -21,10 +21,10 @@ struct store_input {
 };
 
 struct store_submission {
-    const struct record *record; /* Its id, source, name, created_ms, options and fingerprint. */
+    const struct record *record; /* All that is known of a job before it runs. */
     const char *key;             /* The idempotency key, or NULL. */
     const struct store_input *inputs;
-    size_t input_count;
+    size_t input_count; /* May be 0 for a job with an origin. */
 };
 
 struct store_filter {
@@ -68,6 +68,9 @@ struct store_ops {
     /* Makes the next queued job a running one. Those that saw a crash go first. */
     enum status (*claim)(struct store *store, struct record *record, struct error *err);
 
+    /* Extends the lease on a claimed job. STATUS_CANCELLED if that attempt no longer has it. */
+    enum status (*renew)(struct store *store, const struct record *record, struct error *err);
+
     /* Hands over the inputs in the order in which they were added. */
     enum status (*open_inputs)(struct store *store, const char *id, input_fn take, void *context,
                                struct error *err);
@@ -103,6 +106,15 @@ struct store_ops {
      */
     enum status (*expire_one)(struct store *store, int64_t before_ms, uint64_t max_bytes,
                               bool *removed, struct error *err);
+
+    /* A job that has ended and whose callback is due. Counts a try, and makes it due after
+     * `hold_ms`. */
+    enum status (*claim_callback)(struct store *store, int64_t hold_ms, struct record *record,
+                                  struct error *err);
+
+    /* Makes the callback due after the delay or, if that is negative, never again. */
+    enum status (*settle_callback)(struct store *store, const char *id, int64_t delay_ms,
+                                   struct error *err);
 
     void (*destroy)(struct store *store);
 };

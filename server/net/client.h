@@ -1,0 +1,70 @@
+/* Outgoing HTTP requests. They block, so they are not for the pool's threads. */
+#ifndef SERVER_NET_CLIENT_H
+#define SERVER_NET_CLIENT_H
+
+#include <stdatomic.h>
+
+#include <jansson.h>
+
+#include "optimizer/base/status.h"
+#include "server/config/config.h"
+
+struct net_request {
+    const struct config *config;
+    const atomic_bool *cancel; /* Optional. */
+    const char *method;        /* NULL for GET. Only a GET follows redirects. */
+    const char *url;
+
+    /*
+     * A URL from the configuration, such as mlflow_url, or NULL. Its origin may be reached beside
+     * those in allowed_origins, and is the only one that gets the credentials.
+     */
+    const char *home;
+    const char *const *credentials; /* Optional "Name: value" lines, ending with NULL, */
+    const char *const *headers;     /* as are these. */
+
+    /* The body: `size` bytes from `bytes` or, if has_file, from `fd` at `offset`. */
+    const void *bytes;
+    bool has_file;
+    int fd;
+    uint64_t offset, size;
+
+    bool is_single; /* No retry, for a request that must not arrive twice. */
+};
+
+struct net_response {
+    long http_status;
+    char *body; /* Ends with a NUL. After a download, only that of a failure. */
+    size_t size;
+    json_t *headers; /* By name in lower case. */
+};
+
+/* Before any thread starts. It also checks the URLs and origins of the configuration. */
+MUST_CHECK enum status net_init(const struct config *config, struct error *err);
+
+/* STATUS_OFF_LIMITS unless a request without a home may go there. */
+MUST_CHECK enum status net_check_url(const struct config *config, const char *url,
+                                     struct error *err);
+
+/*
+ * Succeeds on a 2xx answer of up to 16 MiB. What may pass (no connection, silence, 408, 429, 5xx)
+ * is retried a few times and then gives STATUS_UNREACHABLE; any other answer gives STATUS_UPSTREAM.
+ * The response is filled as far as there was one, and needs net_response_fini in any case.
+ * No message quotes a URL's query or user.
+ */
+MUST_CHECK enum status net_call(const struct net_request *request, struct net_response *response,
+                                struct error *err);
+
+/*
+ * The same, into a new nameless file in the data directory. Its size is taken from *budget_bytes,
+ * and a larger one gives STATUS_LIMIT. `fd` is -1 after a failure.
+ */
+MUST_CHECK enum status net_download(const struct net_request *request, uint64_t *budget_bytes,
+                                    int *fd, struct net_response *response, struct error *err);
+
+void net_response_fini(struct net_response *response);
+
+/* Percent-encodes all but unreserved characters and, if asked, slashes. NULL when out of memory. */
+char *net_escape(const char *text, bool keeps_slashes);
+
+#endif
