@@ -47,6 +47,12 @@ static enum status hash_input(const struct store_input *input, uint64_t *hash, s
     }
 }
 
+static uint64_t hash_url(uint64_t seed, const json_t *url)
+{
+    return json_is_string(url) ? mix_bytes(seed, json_string_value(url), json_string_length(url))
+                               : 0;
+}
+
 enum status fingerprint_take(const struct store_submission *submission, int64_t *fingerprint,
                              struct error *err)
 {
@@ -55,6 +61,8 @@ enum status fingerprint_take(const struct store_submission *submission, int64_t 
         return error_no_memory(err);
     uint64_t sum = mix_bytes(1, options, strlen(options));
     free(options);
+    sum += hash_url(2, json_object_get(submission->record->origin, "private"));
+    sum += hash_url(3, submission->record->callback_url);
     for (size_t i = 0; i < submission->input_count; i++) {
         uint64_t hash;
         if (hash_input(&submission->inputs[i], &hash, err))

@@ -44,15 +44,17 @@ enum status queue_start(const struct config *config, struct pool *pool, struct q
 static struct store_input *list_inputs(const struct job *job, size_t *count)
 {
     struct store_input unused;
-    *count = 1;
-    while (data_files_at(&job->data, *count - 1, &unused.name, &unused.fd))
-        ++*count;
-    struct store_input *inputs = calloc(*count + 1, sizeof *inputs);
+    size_t data_count = 0;
+    while (data_files_at(&job->data, data_count, &unused.name, &unused.fd))
+        data_count++;
+    *count = 0;
+    struct store_input *inputs = calloc(data_count + 2, sizeof *inputs);
     if (!inputs)
         return NULL;
-    inputs[0] = (struct store_input){"", job->model_fd};
-    for (size_t i = 1; i < *count; i++)
-        data_files_at(&job->data, i - 1, &inputs[i].name, &inputs[i].fd);
+    if (job->model_fd >= 0)
+        inputs[(*count)++] = (struct store_input){"", job->model_fd};
+    for (size_t i = 0; i < data_count; i++, ++*count)
+        data_files_at(&job->data, i, &inputs[*count].name, &inputs[*count].fd);
     if (job->inputs_fd >= 0)
         inputs[(*count)++] = (struct store_input){STORED_INPUTS_NAME, job->inputs_fd};
     return inputs;
@@ -73,15 +75,19 @@ enum status queue_submit(struct queue *queue, const char *id, const char *key,
 {
     struct record record = {.source = SOURCE_JOBS,
                             .created_ms = record_now_ms(),
-                            .options = options_to_json(&job->options)};
+                            .options = options_to_json(&job->options),
+                            .callback_url = json_incref(job->callback_url)};
     snprintf(record.id, sizeof record.id, "%s", id);
     snprintf(record.name, sizeof record.name, "%s", job->name);
+    if (job->model_url)
+        record.origin = json_pack("{ss sO}", "kind", "url", "private", job->model_url);
     size_t input_count;
     struct store_input *inputs = list_inputs(job, &input_count);
     struct store_submission submission = {&record, key, inputs, input_count};
     *stored = (struct record){0};
 
-    enum status status = inputs && record.options ? STATUS_OK : error_no_memory(err);
+    bool is_whole = inputs && record.options && (record.origin || !job->model_url);
+    enum status status = is_whole ? STATUS_OK : error_no_memory(err);
     if (!status && key)
         status = fingerprint_take(&submission, &record.fingerprint, err);
     if (!status)

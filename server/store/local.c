@@ -39,6 +39,9 @@ static const struct store_ops local_ops = {
     .open_result = local_open_result,
     .read_report = local_read_report,
     .expire_one = local_expire_one,
+    .renew = local_renew,
+    .claim_callback = local_claim_callback,
+    .settle_callback = local_settle_callback,
     .destroy = destroy,
 };
 

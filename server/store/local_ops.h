@@ -45,6 +45,11 @@ enum status local_add(struct store *store, const struct store_submission *submis
 enum status local_add_ended(struct store *store, const struct record *record, const char *report,
                             struct error *err);
 enum status local_claim(struct store *store, struct record *record, struct error *err);
+enum status local_renew(struct store *store, const struct record *record, struct error *err);
+enum status local_claim_callback(struct store *store, int64_t hold_ms, struct record *record,
+                                 struct error *err);
+enum status local_settle_callback(struct store *store, const char *id, int64_t delay_ms,
+                                  struct error *err);
 enum status local_finish(struct store *store, const struct record *record, const char *report,
                          int result_fd, struct error *err);
 enum status local_release(struct store *store, const struct record *record, int64_t delay_ms,

@@ -98,14 +98,15 @@ struct copy {
 static enum status copy_column(void *context, sqlite3_stmt *row, struct error *err)
 {
     struct copy *copy = context;
-    const void *bytes = sqlite3_column_blob(row, 0);
-    if (!bytes)
+    if (sqlite3_column_type(row, 0) == SQLITE_NULL)
         return STATUS_OK;
+    const void *bytes = sqlite3_column_blob(row, 0);
     copy->size = (size_t)sqlite3_column_bytes(row, 0);
     copy->bytes = calloc(copy->size + 1, 1);
     if (!copy->bytes)
         return error_no_memory(err);
-    memcpy(copy->bytes, bytes, copy->size);
+    if (bytes)
+        memcpy(copy->bytes, bytes, copy->size);
     return STATUS_OK;
 }
 

@@ -56,12 +56,15 @@ static enum status insert(struct store *store, const struct store_submission *su
     enum status status = local_fetch(
         store, ACCESS_DURABLE,
         "INSERT INTO jobs (id, source, state, created_ms, idempotency_key, fingerprint,"
-        "  stored_bytes, options, input_names, name) VALUES (?, ?, 'queued', ?, ?, ?, ?, ?, ?, ?)"
+        "  stored_bytes, options, input_names, name, origin, callback_url, callback_due_ms)"
+        " VALUES (?, ?, 'queued', ?, ?, ?, ?, ?, ?, ?, ?, ?11, CASE WHEN ?11 IS NOT NULL THEN 0 "
+        "END)"
         " ON CONFLICT (idempotency_key) DO UPDATE SET attempt = attempt RETURNING" RECORD_COLUMNS,
         SQL_PARAMETERS(
             SQL_TEXT(record->id), SQL_TEXT(record->source), SQL_INTEGER(record->created_ms),
             SQL_TEXT(submission->key), SQL_INTEGER(record->fingerprint), SQL_INTEGER(size_bytes),
-            SQL_JSON(record->options), SQL_BLOB(names, names_size), SQL_TEXT(record->name)),
+            SQL_JSON(record->options), SQL_BLOB(names, names_size), SQL_TEXT(record->name),
+            SQL_JSON(record->origin), SQL_TEXT(json_string_value(record->callback_url))),
         stored, err);
     free(names);
     return status;
@@ -86,15 +89,18 @@ enum status local_add_ended(struct store *store, const struct record *record, co
 {
     return change(store, ACCESS_WRITE,
                   "INSERT INTO jobs (id, source, state, created_ms, started_ms, finished_ms,"
-                  "  attempt, stored_bytes, options, counters, error, report, name)"
-                  " VALUES (?, ?, ?, ?, ?, ?, 1, ?, ?, ?, ?, ?, ?)",
+                  "  attempt, stored_bytes, options, counters, error, report, name, origin,"
+                  "  callback_url, callback_due_ms)"
+                  " VALUES (?, ?, ?, ?, ?, ?, 1, ?, ?, ?, ?, ?, ?, ?, ?14,"
+                  "  CASE WHEN ?14 IS NOT NULL THEN 0 END)",
                   SQL_PARAMETERS(SQL_TEXT(record->id), SQL_TEXT(record->source),
                                  SQL_TEXT(state_name(record->state)),
                                  SQL_INTEGER(record->created_ms), SQL_INTEGER(record->started_ms),
                                  SQL_INTEGER(record->finished_ms),
                                  SQL_INTEGER(size_of_text(report)), SQL_JSON(record->options),
                                  SQL_JSON(record->counters), SQL_JSON(record->error),
-                                 SQL_TEXT(report), SQL_TEXT(record->name)),
+                                 SQL_TEXT(report), SQL_TEXT(record->name), SQL_JSON(record->origin),
+                                 SQL_TEXT(json_string_value(record->callback_url))),
                   err);
 }
 
@@ -109,19 +115,50 @@ enum status local_claim(struct store *store, struct record *record, struct error
         SQL_PARAMETERS(SQL_INTEGER(record_now_ms())), record, err);
 }
 
+enum status local_renew(struct store *store, const struct record *record, struct error *err)
+{
+    struct record now;
+    enum status status = local_find(store, record->id, &now, err);
+    if (!status && (now.state != STATE_RUNNING || now.attempt != record->attempt))
+        status = error_set(err, STATUS_CANCELLED, "this worker no longer has the job");
+    record_fini(&now);
+    return status;
+}
+
+enum status local_claim_callback(struct store *store, int64_t hold_ms, struct record *record,
+                                 struct error *err)
+{
+    return local_fetch(
+        store, ACCESS_WRITE,
+        "UPDATE jobs SET callback_attempts = callback_attempts + 1, callback_due_ms = ?1 + ?2"
+        " WHERE sequence = (SELECT sequence FROM jobs WHERE callback_due_ms <= ?1"
+        "  AND finished_ms IS NOT NULL ORDER BY callback_due_ms LIMIT 1) RETURNING" RECORD_COLUMNS,
+        SQL_PARAMETERS(SQL_INTEGER(record_now_ms()), SQL_INTEGER(hold_ms)), record, err);
+}
+
+enum status local_settle_callback(struct store *store, const char *id, int64_t delay_ms,
+                                  struct error *err)
+{
+    return change(
+        store, ACCESS_WRITE,
+        "UPDATE jobs SET callback_due_ms = CASE WHEN ?2 >= 0 THEN ?1 + ?2 END WHERE id = ?3",
+        SQL_PARAMETERS(SQL_INTEGER(record_now_ms()), SQL_INTEGER(delay_ms), SQL_TEXT(id)), err);
+}
+
 static enum status mark_ended(struct store *store, const struct record *record, const char *report,
                               struct record *ended, struct error *err)
 {
     return local_fetch(
         store, ACCESS_DURABLE,
         "UPDATE jobs SET state = ?, finished_ms = ?, stored_bytes = ?, result_bytes = ?,"
-        "  result_is_tar = ?, counters = ?, error = ?, report = ?, input_names = NULL"
+        "  result_is_tar = ?, counters = ?, error = ?, report = ?, origin = ?, input_names = NULL"
         " WHERE id = ? AND attempt = ? AND state = 'running' RETURNING" RECORD_COLUMNS,
         SQL_PARAMETERS(SQL_TEXT(state_name(record->state)), SQL_INTEGER(record->finished_ms),
                        SQL_INTEGER(record->result_bytes + size_of_text(report)),
                        SQL_INTEGER(record->result_bytes), SQL_INTEGER(record->result_is_tar),
                        SQL_JSON(record->counters), SQL_JSON(record->error), SQL_TEXT(report),
-                       SQL_TEXT(record->id), SQL_INTEGER(record->attempt)),
+                       SQL_JSON(record->origin), SQL_TEXT(record->id),
+                       SQL_INTEGER(record->attempt)),
         ended, err);
 }
 

@@ -44,7 +44,13 @@ const char *const schema_migrations[] = {
     "  UPDATE totals SET jobs = jobs - 1, bytes = bytes - old.stored_bytes WHERE state = old.state;"
     "END",
 
-    "ALTER TABLE jobs ADD COLUMN name TEXT",
+    "ALTER TABLE jobs ADD COLUMN name TEXT;"
+    "ALTER TABLE jobs ADD COLUMN origin TEXT;"
+    "ALTER TABLE jobs ADD COLUMN callback_url TEXT;"
+    "ALTER TABLE jobs ADD COLUMN callback_attempts INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE jobs ADD COLUMN callback_due_ms INTEGER;" /* NULL if none is owed. */
+    "CREATE INDEX callbacks_by_due ON jobs (callback_due_ms)"
+    "  WHERE callback_due_ms IS NOT NULL AND finished_ms IS NOT NULL",
 };
 
 const size_t schema_migration_count = COUNT_OF(schema_migrations);
@@ -79,7 +85,11 @@ enum status schema_read_record(void *context, sqlite3_stmt *row, struct error *e
     record->options = json_at(row, column++);
     record->counters = json_at(row, column++);
     record->error = json_at(row, column++);
-    snprintf(record->name, sizeof record->name, "%s", text_at(row, column));
+    snprintf(record->name, sizeof record->name, "%s", text_at(row, column++));
+    record->origin = json_at(row, column++);
+    if (*text_at(row, column))
+        record->callback_url = json_string(text_at(row, column));
+    record->callback_attempts = sqlite3_column_int64(row, ++column);
     if (record->state == STATE_COUNT || !record->options)
         return error_set(err, STATUS_IO, "cannot read the record of job %s", record->id);
     return STATUS_OK;
