@@ -4,6 +4,7 @@
 #   make verifier  the Python environment that `verify` needs, in build/
 #   make deb       the Debian package, in build/
 #   make test      every test, against the release build (ARGS go to pytest)
+#   make test-integration  the tests against real MLflow, PostgreSQL and S3 servers
 #   make sanitize  every test, under ASan and UBSan, validating the graph after each pass
 #   make lint      clang-format, clang-tidy, ruff and mypy
 #   make format    rewrite the sources in the project's style
@@ -36,12 +37,13 @@ endef
 # $(call run_tests,DIR)
 define run_tests
 $(SANITIZER_ENV) $(1)/unit_tests --jobs $(JOBS)
-ONNXFUSE_BIN=$(CURDIR)/$(1)/onnxfuse $(VENV)/python -m pytest -n $(JOBS) $(ARGS)
+ONNXFUSE_BIN=$(CURDIR)/$(1)/onnxfuse $(VENV)/python -m pytest -n $(JOBS) \
+  --ignore tests/integration $(ARGS)
 endef
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: build verifier run deb test sanitize lint format bench survey clean
+.PHONY: build verifier run deb test test-integration sanitize lint format bench survey clean
 .PHONY: build-tools package-tools test-tools lint-tools
 
 build: build-tools
@@ -62,6 +64,10 @@ deb: package-tools build
 
 test: test-tools build
 	$(call run_tests,build)
+
+test-integration: test-tools build
+	@for tool in mlflow postgres seaweedfs; do scripts/get-$$tool || exit; done
+	ONNXFUSE_BIN=$(CURDIR)/build/onnxfuse $(VENV)/python -m pytest tests/integration $(ARGS)
 
 sanitize: test-tools
 	$(call compile,build-sanitize,-DONNXFUSE_SANITIZE=ON -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1)

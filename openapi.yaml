@@ -25,6 +25,8 @@ paths:
         - {name: passes, in: query, schema: {$ref: "#/components/schemas/PassList"}}
         - {name: target, in: query, schema: {$ref: "#/components/schemas/Target"}}
         - {name: opset, in: query, schema: {$ref: "#/components/schemas/Opset"}}
+        - {name: model_url, in: query, schema: {$ref: "#/components/schemas/Url"}}
+        - {name: callback_url, in: query, schema: {$ref: "#/components/schemas/Url"}}
         - {name: float16_keep, in: query, schema: {$ref: "#/components/schemas/KeepList"}}
         - {name: assume, in: query, schema: {$ref: "#/components/schemas/AssumeList"}}
         - {name: external_data, in: query, schema: {$ref: "#/components/schemas/ExternalData"}}
@@ -43,7 +45,6 @@ paths:
           multipart/form-data:
             schema:
               type: object
-              required: [model]
               additionalProperties: false
               properties:
                 model: {$ref: "#/components/schemas/File"}
@@ -54,6 +55,8 @@ paths:
                 passes: {$ref: "#/components/schemas/PassList"}
                 target: {$ref: "#/components/schemas/Target"}
                 opset: {$ref: "#/components/schemas/Opset"}
+                model_url: {$ref: "#/components/schemas/Url"}
+                callback_url: {$ref: "#/components/schemas/Url"}
                 float16_keep: {$ref: "#/components/schemas/KeepList"}
                 assume: {$ref: "#/components/schemas/AssumeList"}
                 external_data: {$ref: "#/components/schemas/ExternalData"}
@@ -109,6 +112,9 @@ paths:
             `cannot_convert`: it cannot be raised to `opset`.
             `requirement_unmet`: a pass in `require` fell short.
             `verification_failed`: the result differs from the original.
+        "502":
+          $ref: "#/components/responses/Problem"
+          description: "`upstream_error` or `upstream_unavailable`: `model_url` cannot be fetched."
         "500":
           $ref: "#/components/responses/Problem"
           description: "`io_error` or `internal_error`: the service failed."
@@ -133,6 +139,8 @@ paths:
         - {name: passes, in: query, schema: {$ref: "#/components/schemas/PassList"}}
         - {name: target, in: query, schema: {$ref: "#/components/schemas/Target"}}
         - {name: opset, in: query, schema: {$ref: "#/components/schemas/Opset"}}
+        - {name: model_url, in: query, schema: {$ref: "#/components/schemas/Url"}}
+        - {name: callback_url, in: query, schema: {$ref: "#/components/schemas/Url"}}
         - {name: float16_keep, in: query, schema: {$ref: "#/components/schemas/KeepList"}}
         - {name: assume, in: query, schema: {$ref: "#/components/schemas/AssumeList"}}
         - {name: external_data, in: query, schema: {$ref: "#/components/schemas/ExternalData"}}
@@ -151,7 +159,6 @@ paths:
           multipart/form-data:
             schema:
               type: object
-              required: [model]
               additionalProperties: false
               properties:
                 model: {$ref: "#/components/schemas/File"}
@@ -162,6 +169,8 @@ paths:
                 passes: {$ref: "#/components/schemas/PassList"}
                 target: {$ref: "#/components/schemas/Target"}
                 opset: {$ref: "#/components/schemas/Opset"}
+                model_url: {$ref: "#/components/schemas/Url"}
+                callback_url: {$ref: "#/components/schemas/Url"}
                 float16_keep: {$ref: "#/components/schemas/KeepList"}
                 assume: {$ref: "#/components/schemas/AssumeList"}
                 external_data: {$ref: "#/components/schemas/ExternalData"}
@@ -525,6 +534,81 @@ paths:
         "403": {$ref: "#/components/responses/Forbidden"}
         "500": {$ref: "#/components/responses/Problem"}
 
+  /hooks/mlflow:
+    post:
+      operationId: takeMlflowEvent
+      summary: Take an event from MLflow, signed in `X-MLflow-Signature`.
+      security: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object}
+      responses:
+        "200": {$ref: "#/components/responses/Event"}
+        "202": {$ref: "#/components/responses/Event"}
+        "400": {$ref: "#/components/responses/Problem"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404":
+          $ref: "#/components/responses/Problem"
+          description: "`not_found`: the hook has no secret, so it is off."
+        "408": {$ref: "#/components/responses/TooSlow"}
+        "413": {$ref: "#/components/responses/Problem"}
+        "429": {$ref: "#/components/responses/Busy"}
+        "500": {$ref: "#/components/responses/Problem"}
+        "503": {$ref: "#/components/responses/Problem"}
+        "507": {$ref: "#/components/responses/Problem"}
+
+  /hooks/huggingface:
+    post:
+      operationId: takeHuggingFaceEvent
+      summary: Take an event from the Hugging Face hub, with the secret in `X-Webhook-Secret`.
+      security: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object}
+      responses:
+        "200": {$ref: "#/components/responses/Event"}
+        "202": {$ref: "#/components/responses/Event"}
+        "400": {$ref: "#/components/responses/Problem"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404":
+          $ref: "#/components/responses/Problem"
+          description: "`not_found`: the hook has no secret, so it is off."
+        "408": {$ref: "#/components/responses/TooSlow"}
+        "413": {$ref: "#/components/responses/Problem"}
+        "429": {$ref: "#/components/responses/Busy"}
+        "500": {$ref: "#/components/responses/Problem"}
+        "503": {$ref: "#/components/responses/Problem"}
+        "507": {$ref: "#/components/responses/Problem"}
+
+  /hooks/s3:
+    post:
+      operationId: takeS3Event
+      summary: Take an event from S3 or MinIO, with the secret as a bearer token.
+      security: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object}
+      responses:
+        "200": {$ref: "#/components/responses/Event"}
+        "202": {$ref: "#/components/responses/Event"}
+        "400": {$ref: "#/components/responses/Problem"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404":
+          $ref: "#/components/responses/Problem"
+          description: "`not_found`: the hook has no secret, so it is off."
+        "408": {$ref: "#/components/responses/TooSlow"}
+        "413": {$ref: "#/components/responses/Problem"}
+        "429": {$ref: "#/components/responses/Busy"}
+        "500": {$ref: "#/components/responses/Problem"}
+        "503": {$ref: "#/components/responses/Problem"}
+        "507": {$ref: "#/components/responses/Problem"}
+
   /openapi.yaml:
     get:
       operationId: getContract
@@ -587,6 +671,17 @@ components:
       schema: {type: string, pattern: "^[0-9a-f]{32}$"}
 
   responses:
+    Event:
+      description: The event's jobs are stored (202), or it calls for none (200).
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [jobs, ignored]
+            additionalProperties: false
+            properties:
+              jobs: {type: array, items: {type: string}}
+              ignored: {type: array, items: {type: string}, description: Reasons.}
     Unauthorized:
       description: "`unauthorized`: the token is missing or unknown."
       headers:
@@ -685,6 +780,11 @@ components:
       minLength: 1
       examples: ["gelu,layer_norm"]
 
+    Url:
+      description: An http or https URL whose origin is in `allowed_origins`.
+      type: string
+      minLength: 1
+
     Opset:
       description: The opset to raise the model to before any pass runs.
       type: integer
@@ -729,6 +829,8 @@ components:
             - {type: array, items: {type: string}}
         target: {$ref: "#/components/schemas/Target"}
         opset: {$ref: "#/components/schemas/Opset"}
+        model_url: {$ref: "#/components/schemas/Url"}
+        callback_url: {$ref: "#/components/schemas/Url"}
         float16_keep:
           oneOf:
             - {$ref: "#/components/schemas/KeepList"}
@@ -879,19 +981,26 @@ components:
     JobSource:
       description: The route that the job came by. One from `/optimize` keeps no model.
       type: string
-      enum: [jobs, optimize]
+      enum: [jobs, optimize, mlflow, huggingface, s3]
 
     Job:
       type: object
       required:
-        [id, name, state, source, created_at, started_at, finished_at, attempts, crashes, options,
-         counters, result, error]
+        [id, name, state, source, origin, created_at, started_at, finished_at, attempts, crashes,
+         options, counters, result, error]
       additionalProperties: false
       properties:
         id: {type: string, pattern: "^[0-9a-f]{32}$"}
         name: {type: [string, "null"], description: The file name of the `model` part.}
         state: {$ref: "#/components/schemas/JobState"}
         source: {$ref: "#/components/schemas/JobSource"}
+        origin:
+          description: Where a fetched model came from, and what became of it. Keys vary by `kind`.
+          type: [object, "null"]
+          required: [kind]
+          properties:
+            kind: {enum: [url, mlflow, huggingface, s3]}
+            skipped: {type: string, description: Why the job succeeded without a result.}
         created_at: {type: string, format: date-time}
         started_at: {type: [string, "null"], format: date-time}
         finished_at: {type: [string, "null"], format: date-time}
@@ -1077,6 +1186,10 @@ components:
             - missing_data
             - cannot_convert
             - requirement_unmet
+            - not_verified
+            - origin_not_allowed
+            - upstream_error
+            - upstream_unavailable
             - verification_failed
             - verifier_unavailable
             - io_error

@@ -4,8 +4,10 @@
 #include <ini.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
 #include "server/base/files.h"
+#include "server/config/rules.h"
 #include "server/options/presets.h"
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
@@ -66,6 +68,18 @@ static char *next_line(char *line, int size, void *context)
     return line;
 }
 
+/* `out` has room for a line. */
+static enum status unquote(const char *key, const char *value, char *out, struct error *err)
+{
+    int length = (int)strlen(value);
+    bool is_quoted = value[0] == '"' || value[0] == '\'';
+    if (is_quoted && (length < 2 || value[length - 1] != value[0]))
+        return error_set(err, STATUS_INVALID_OPTION, "the value of %s lacks its closing quote",
+                         key);
+    snprintf(out, INI_MAX_LINE, "%.*s", is_quoted ? length - 2 : length, value + is_quoted);
+    return STATUS_OK;
+}
+
 static enum status set_key(struct settings *settings, const char *name, const char *value,
                            struct error *err)
 {
@@ -73,19 +87,30 @@ static enum status set_key(struct settings *settings, const char *name, const ch
     size_t row;
     if (names_find(&names, name, &row, err))
         return err->status;
-    if (settings->held[row].source == SOURCE_FILE && key_at(row)->kind != KEY_LIST)
+    if (key_at(row)->kind == KEY_LIST)
+        return settings_set(settings, row, value, SOURCE_FILE, err);
+    if (settings->held[row].source == SOURCE_FILE)
         return error_set(err, STATUS_INVALID_OPTION, "%s is set twice", names.items[row]);
-
     char unquoted[INI_MAX_LINE];
-    if (key_at(row)->kind != KEY_LIST && (value[0] == '"' || value[0] == '\'')) {
-        size_t length = strlen(value);
-        if (length < 2 || value[length - 1] != value[0])
-            return error_set(err, STATUS_INVALID_OPTION, "the value of %s lacks its closing quote",
-                             names.items[row]);
-        snprintf(unquoted, sizeof unquoted, "%.*s", (int)length - 2, value + 1);
-        value = unquoted;
-    }
-    return settings_set(settings, row, value, SOURCE_FILE, err);
+    if (unquote(names.items[row], value, unquoted, err))
+        return err->status;
+    return settings_set(settings, row, unquoted, SOURCE_FILE, err);
+}
+
+static enum status set_rule_key(struct settings *settings, const char *rule, const char *name,
+                                const char *value, struct error *err)
+{
+    struct names keys = key_names();
+    size_t row;
+    if (names_nearest(&keys, name, &row) == 0)
+        return error_set(err, STATUS_INVALID_OPTION, "%s is a setting; move it above the rules",
+                         keys.items[row]);
+    /* The options' own parser skips the quotes around the items of a list. */
+    char unquoted[INI_MAX_LINE];
+    bool is_list = strchr(value, ',') != NULL && strcasecmp(name, "match") != 0;
+    if (!is_list && unquote(name, value, unquoted, err))
+        return err->status;
+    return rules_set(&settings->config.rules, rule, name, is_list ? value : unquoted, err);
 }
 
 static enum status set_preset(const char *name, const char *value, struct error *err)
@@ -102,7 +127,12 @@ static int take_entry(void *context, const char *section, const char *name, cons
 {
     struct reading *reading = context;
     struct error *err = &reading->failure;
-    struct names sections = {.kind = "section", .items = {"service", "presets"}, .count = 2};
+    size_t word = strcspn(section, " :.");
+    const char *rule = section + word + strspn(section + word, " :.");
+    if (word == strlen("rule") && strncasecmp(section, "rule", word) == 0)
+        return !set_rule_key(reading->settings, *rule ? rule : "default", name, value, err);
+    struct names sections = {
+        .kind = "section", .items = {"service", "presets", "rule NAME"}, .count = 3};
     size_t index = 0;
     if (*section && names_find(&sections, section, &index, err))
         return 0;
@@ -118,8 +148,10 @@ enum status settings_read_file(struct settings *settings, const char *path, stru
     int bad_line = ini_parse_stream(next_line, &reading, take_entry, &reading);
     enum status status = ferror(reading.file) ? file_error(err, "read", path) : STATUS_OK;
     fclose(reading.file);
-    if (status || (!bad_line && !reading.failure.status))
+    if (status)
         return status;
+    if (!bad_line && !reading.failure.status)
+        return rules_finish(settings->config.rules, err) ? error_at(err, path) : STATUS_OK;
 
     /* inih reads on after a syntax error. The line is not quoted, as it may hold a secret. */
     if (bad_line && (bad_line < reading.line_number || !reading.failure.status)) {

@@ -48,7 +48,7 @@ static const char *placeholder(const struct key *key)
     static const char *const by_kind[] = {
         [KEY_COUNT] = "N",           [KEY_SIZE] = "SIZE", [KEY_DURATION] = "TIME",
         [KEY_ADDRESS] = "HOST:PORT", [KEY_PATH] = "FILE", [KEY_LOG_LEVEL] = "LEVEL",
-        [KEY_SWITCH] = "",           [KEY_LIST] = "LIST",
+        [KEY_SWITCH] = "",           [KEY_LIST] = "LIST", [KEY_TEXT] = "TEXT",
     };
     return strstr(key->name, "_dir") ? "DIR" : by_kind[key->kind];
 }

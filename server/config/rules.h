@@ -7,11 +7,12 @@
 
 struct hook_rule {
     char *name;
-    char *hook;  /* NULL for every hook. */
+    char *hook;
     char *match; /* A shell pattern, in which * also spans slashes. */
     /* NULL by default. For MLflow a registered model, with {name}; else s3://BUCKET/PREFIX. */
     char *publish_to;
     bool publish_unverified;
+    bool names_verify;
     json_t *options; /* As a record has them. `verify` is on unless the rule turns it off. */
     struct option_parser given;
     struct hook_rule *next;
@@ -22,7 +23,7 @@ const struct hook_rule *rules_find(const struct config *config, const char *hook
                                    const char *model);
 
 /* Sets a key of the rule, and adds the rule if it is new. */
-MUST_CHECK enum status rules_set(struct hook_rule **rules, const char *rule, const char *key,
+MUST_CHECK enum status rules_set(struct hook_rule **rules, const char *name, const char *key,
                                  const char *value, struct error *err);
 
 /* Checks them and resolves their options, once the presets are known. */

@@ -6,6 +6,7 @@
 
 #include "server/base/errors.h"
 #include "server/config/quantity.h"
+#include "server/config/rules.h"
 #include "server/http/listener.h"
 
 /* So a JSON array of strings reads as a list too. Brackets are trimmed apart, for IPv6's sake. */
@@ -126,6 +127,7 @@ void settings_fini(struct settings *settings)
 {
     for (size_t row = 0; row < KEYS_MAX; row++)
         release(&settings->held[row]);
+    rules_destroy(settings->config.rules);
 }
 
 enum status error_at(struct error *err, const char *place)

@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "server/access/sites.h"
+#include "server/hooks/route.h"
 
 #define BEARER "Bearer "
 
@@ -59,7 +60,10 @@ static atomic_uint_fast64_t *places_for(const struct exchange *exchange)
     struct gate *gate = exchange->resources->gate;
     if (exchange->route == &route_optimize || exchange->route == &route_inspect)
         return &gate->waiting_jobs;
-    return strcmp(exchange->route->method, "POST") == 0 ? &gate->uploads : NULL;
+    /* A hook is open to anyone until its body is in, so it must not use up the places of others. */
+    bool is_upload =
+        strcmp(exchange->route->method, "POST") == 0 && !route_is_hook(exchange->route);
+    return is_upload ? &gate->uploads : NULL;
 }
 
 static bool take_place(struct exchange *exchange)
@@ -97,9 +101,10 @@ static bool has_room(struct exchange *exchange)
 bool gate_enter(struct exchange *exchange)
 {
     struct gate *gate = exchange->resources->gate;
-    if (gate->tokens.count)
+    bool has_own_secret = route_is_hook(exchange->route);
+    if (!has_own_secret && gate->tokens.count)
         check_token(exchange);
-    else
+    else if (!has_own_secret)
         check_site(exchange);
     if (exchange->problem.http_status)
         return false;

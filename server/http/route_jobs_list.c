@@ -36,9 +36,13 @@ static const char *set_filter(struct store_filter *filter, const char *name, con
     }
     if (strcmp(name, "source") == 0) {
         filter->source = value;
-        return strcmp(value, SOURCE_JOBS) == 0 || strcmp(value, SOURCE_OPTIMIZE) == 0
-                   ? NULL
-                   : "must be " SOURCE_JOBS " or " SOURCE_OPTIMIZE;
+        static const char *const sources[] = {SOURCE_JOBS, SOURCE_OPTIMIZE, "mlflow", "huggingface",
+                                              "s3"};
+        for (size_t i = 0; i < COUNT_OF(sources); i++) {
+            if (strcmp(value, sources[i]) == 0)
+                return NULL;
+        }
+        return "must be jobs, optimize, mlflow, huggingface or s3";
     }
     if (strcmp(name, "limit") == 0)
         return parse_count(value, &filter->limit) && filter->limit > 0 && filter->limit <= LIMIT_MAX

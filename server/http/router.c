@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "server/hooks/route.h"
+
 static const struct route *const routes[] = {
     &route_optimize, &route_inspect, &route_passes,    &route_health, &route_ready, &route_metrics,
     &route_stats,    &route_openapi, &route_dashboard, &route_static, NULL};
@@ -61,6 +63,7 @@ void router_find(struct exchange *exchange, const char *method, const char *path
 {
     try_routes(exchange, routes, method, path);
     try_routes(exchange, job_routes, method, path);
+    try_routes(exchange, hook_routes, method, path);
     if (!exchange->allowed[0])
         problem_set(&exchange->problem, MHD_HTTP_NOT_FOUND, "not_found",
                     "nothing is at %.200s; models go to POST /optimize, and GET /openapi.yaml "

@@ -29,13 +29,20 @@ static json_t *result_to_json(const struct record *record)
                      (json_int_t)record->result_bytes);
 }
 
+static json_t *origin_to_json(const struct record *record)
+{
+    json_t *shown = record->origin ? json_copy(record->origin) : json_null();
+    json_object_del(shown, "private");
+    return shown;
+}
+
 json_t *record_to_json(const struct record *record)
 {
-    return json_pack("{ss so ss ss so so so sI sI sO sO? so sO?}", "id", record->id, "name",
+    return json_pack("{ss so ss ss so so so so sI sI sO sO? so sO?}", "id", record->id, "name",
                      *record->name ? text_to_json(record->name) : json_null(), "state",
-                     state_name(record->state), "source", record->source, "created_at",
-                     time_to_json(record->created_ms), "started_at",
-                     time_to_json(record->started_ms), "finished_at",
+                     state_name(record->state), "source", record->source, "origin",
+                     origin_to_json(record), "created_at", time_to_json(record->created_ms),
+                     "started_at", time_to_json(record->started_ms), "finished_at",
                      time_to_json(record->finished_ms), "attempts", (json_int_t)record->attempt,
                      "crashes", (json_int_t)record->crashes, "options", record->options, "counters",
                      record->counters, "result", result_to_json(record), "error", record->error);
