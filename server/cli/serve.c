@@ -8,6 +8,7 @@
 #include "server/config/data_dir.h"
 #include "server/config/print.h"
 #include "server/http/service.h"
+#include "server/net/client.h"
 
 /* Threads inherit the mask, so these signals can only end up in sigwait. */
 static sigset_t block_stop_signals(void)
@@ -33,7 +34,8 @@ static enum outcome serve(const struct config *config, struct error *err)
     signal(SIGPIPE, SIG_IGN);
     sigset_t stop_signals = block_stop_signals();
     struct service service;
-    if (data_dir_create(config->data_dir, err) || service_start(&service, config, err))
+    if (net_init(config, err) || data_dir_create(config->data_dir, err) ||
+        service_start(&service, config, err))
         return OUTCOME_FAILED;
     announce(config, &service.address);
     int received;

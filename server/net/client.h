@@ -29,14 +29,16 @@ struct net_request {
     int fd;
     uint64_t offset, size;
 
-    bool is_single; /* No retry, for a request that must not arrive twice. */
+    bool is_single;   /* No retry, for a request that must not arrive twice. */
+    int64_t limit_ms; /* Optional: the time that one try may take, however lively it is. */
 };
 
 struct net_response {
     long http_status;
     char *body; /* Ends with a NUL. After a download, only that of a failure. */
     size_t size;
-    json_t *headers; /* By name in lower case. */
+    json_t *headers;       /* By name in lower case. */
+    int64_t retry_after_s; /* Or 0. */
 };
 
 /* Before any thread starts. It also checks the URLs and origins of the configuration. */
