@@ -1,0 +1,16 @@
+/* S3's answers, which are shallow XML. */
+#ifndef SERVER_NET_S3_XML_H
+#define SERVER_NET_S3_XML_H
+
+#include "server/net/client.h"
+
+/*
+ * An object with the text of each child of the root, and under "Contents" an array with one such
+ * object for each child of that name. NULL unless the body is well formed and has that root.
+ */
+json_t *s3_xml_parse(const struct net_response *response, const char *root);
+
+/* Empty if there is no such element. */
+const char *s3_xml_text(const json_t *parent, const char *name);
+
+#endif
