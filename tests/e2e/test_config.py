@@ -11,7 +11,20 @@ from tests.e2e.service import counts, detail, run, serving
 from tests.support.program import BINARY, HANG_TIMEOUT_S, ROOT
 
 DEFAULT_FILE = ROOT / "config/onnxfuse.ini"
-SECRETS = {"token", "read_token"}
+SECRETS = {
+    "token",
+    "read_token",
+    "callback_secret",
+    "mlflow_webhook_secret",
+    "mlflow_token",
+    "mlflow_password",
+    "huggingface_webhook_secret",
+    "huggingface_token",
+    "s3_access_key",
+    "s3_secret_key",
+    "s3_webhook_secret",
+    "database_url",
+}
 
 
 def environment(**variables):
@@ -74,7 +87,12 @@ def test_manual_lists_every_key_with_its_default():
 
 
 def test_every_key_is_read_from_each_source(config):
-    special = {"listen": "[::1]:7", "allow_unauthenticated": "true", "log_level": "debug"}
+    special = {
+        "listen": "[::1]:7",
+        "allow_unauthenticated": "true",
+        "log_level": "debug",
+        "s3_part_bytes": "7MiB",
+    }
     values = dict.fromkeys(settings(), "7") | special
     from_file = settings(config("".join(f"{key} = {value}\n" for key, value in values.items())))
     assert all(from_file[key] != default for key, default in fixed_defaults().items())

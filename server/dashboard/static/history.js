@@ -26,7 +26,9 @@ export function jobHistory(signal) {
   };
   const onchange = turn(() => (cursors = []));
   const state = select({ "aria-label": "State", onchange }, { "": "Any state", ...Object.fromEntries(STATES.map((name) => [name, name])) });
-  const source = select({ "aria-label": "Route", onchange }, { "": "Any route", jobs: "/jobs", optimize: "/optimize" });
+  const source = select({ "aria-label": "Route", onchange }, {
+    "": "Any route", jobs: "/jobs", optimize: "/optimize", mlflow: "MLflow", huggingface: "Hugging Face", s3: "S3",
+  });
   const newer = button("small", "Newer", turn(() => cursors.pop()));
   const older = button("small", "Older", turn(() => cursors.at(-1) !== shown.next && cursors.push(shown.next)));
   const pager = h("div.row.end", { hidden: true }, newer, older);

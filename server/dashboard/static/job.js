@@ -85,12 +85,21 @@ function actions(job, report, status) {
   ];
 }
 
-function requestCard({ id, source, attempts, options }, report) {
+const ROUTES = { jobs: "POST /jobs", optimize: "POST /optimize, which keeps no model" };
+
+function originFacts({ kind, ...facts }) {
+  const title = (key) => key[0].toUpperCase() + key.slice(1).replaceAll("_", " ");
+  const text = (value) => (typeof value === "object" && value ? Object.values(value).map(text).join(", ") : value && String(value));
+  return Object.fromEntries(Object.entries(facts).map(([key, value]) => [title(key), text(value)]));
+}
+
+function requestCard({ id, source, origin, attempts, options }, report) {
   const facts = {
     Job: h("code", {}, id),
-    Route: source === "jobs" ? "POST /jobs" : "POST /optimize, which keeps no model",
+    Route: ROUTES[source] ?? `POST /hooks/${source}`,
+    ...originFacts(origin ?? {}),
     Attempts: attempts > 1 && attempts,
-    Opset: report && [...new Set([report.opset.before, report.opset.after])].join(" → "),
+    Opset: report?.opset && [...new Set([report.opset.before, report.opset.after])].join(" → "),
     Assumes: options.assume?.join(", "),
     Requires: options.require?.join(", "),
     Passes: options.passes.join(", ") || "none",

@@ -1,0 +1,67 @@
+"""Rules in the configuration file, and what every hook has in common."""
+
+import pytest
+
+from tests.e2e.service import detail, run, serving
+
+RULE = "[rule all]\nhook = huggingface\nmatch = a/*\n"
+HOOK = "huggingface_url = http://127.0.0.1:9\nhuggingface_webhook_secret = sesame\n"
+SECRET = {"X-Webhook-Secret": "sesame"}
+
+
+def config(tmp_path, text):
+    (tmp_path / "my.ini").write_text(text)
+    return f"--config={tmp_path / 'my.ini'}"
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("[rule a]\nmatch = *\n", "[rule a]: a rule needs hook"),
+        ("[rule a]\nhook = mlfow\n", 'my.ini:2: unknown hook "mlfow"; did you mean "mlflow"?'),
+        (RULE + "pases = gelu\n", 'did you mean "passes"?'),
+        (RULE + "passes = gleu\n", 'unknown pass "gleu"'),
+        (RULE + "match = b\n", "match is set twice"),
+        (RULE + "workers = 2\n", "move it above the rules"),
+        (RULE + "publish_to = bucket/x\n", "s3://BUCKET/PREFIX"),
+        (RULE + "publish_to = s3://b/x\nverify = no\n", "add publish_unverified = true"),
+        (RULE + "external_data = keep\n", "without its weights"),
+        (RULE + "model_url = http://127.0.0.1:9/m\n", "model_url"),
+        ("[rule a]\nhook = mlflow\nmatch = *\npublish_to = s3://b\n", "a registered model"),
+    ],
+)
+def test_a_bad_rule_is_refused(tmp_path, text, words):
+    done = run("serve", "--print-config", config(tmp_path, text))
+    assert done.returncode == 2
+    assert words in done.stderr
+
+
+def test_a_rule_may_use_a_preset_below_it_and_quotes(tmp_path):
+    text = (
+        '[Rule]\nhook = "S3"\nmatch = "a b/*"\npasses = "mine", "gelu"\n[presets]\nmine = cleanup\n'
+    )
+    assert run("serve", "--print-config", config(tmp_path, text)).returncode == 0
+
+
+@pytest.mark.parametrize("hook", ["mlflow", "huggingface", "s3"])
+def test_a_hook_is_off_without_its_secret(service, hook):
+    response = service.request("POST", f"/hooks/{hook}", json={})
+    assert f"{hook}_webhook_secret" in detail(response, 404, "not_found")
+
+
+def test_a_hook_without_a_rule_does_not_start(tmp_path):
+    done = run("serve", "--listen=127.0.0.1:0", "--data-dir", tmp_path, config(tmp_path, HOOK))
+    assert done.returncode != 0
+    assert "no [rule NAME] has hook = huggingface" in done.stderr
+
+
+def test_a_hook_takes_its_secret_and_no_token(tmp_path):
+    token = "t" * 32
+    with serving(tmp_path / "data", config(tmp_path, f"token = {token}\n{HOOK}{RULE}")) as service:
+
+        def post(headers, body):
+            return service.request("POST", "/hooks/huggingface", headers=headers, data=body)
+
+        detail(post({"Authorization": f"Bearer {token}"}, b"{}"), 401, "unauthorized")
+        assert "not a JSON object" in detail(post(SECRET, b"[1"), 400, "invalid_request")
+        detail(post(SECRET, b" " * (2**20 + 1)), 413, "limit_exceeded")
