@@ -42,21 +42,17 @@ static const char *find_flaw(const struct config *config, const struct hook_rule
         return "publish_to must be s3://BUCKET/PREFIX, without \"..\"";
     if (!config->s3_endpoint)
         return "publish_to needs s3_endpoint";
-    if (strcmp(name_in(rule->options, "external_data"), external_data_name(EXTERNAL_DATA_KEEP)) ==
-        0)
-        return "with external_data = keep, a published model would lack its weights";
     return NULL;
 }
 
 enum status bucket_check_rules(const struct config *config, const char *hook, struct error *err)
 {
     for (const struct hook_rule *rule = config->rules; rule; rule = rule->next) {
-        if (!rule->publish_to || (rule->hook && strcmp(rule->hook, hook) != 0))
+        if (!rule->publish_to || strcmp(rule->hook, hook) != 0)
             continue;
         const char *flaw = find_flaw(config, rule);
         if (flaw)
-            return error_set(err, STATUS_INVALID_OPTION, "rule %.100s applies to the %s hook: %s",
-                             rule->name, hook, flaw);
+            return error_set(err, STATUS_INVALID_OPTION, "[rule %.64s]: %s", rule->name, flaw);
     }
     return STATUS_OK;
 }

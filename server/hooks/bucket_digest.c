@@ -1,6 +1,5 @@
 #include "server/hooks/bucket_digest.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -8,14 +7,9 @@
 #include <gnutls/crypto.h>
 
 #include "server/base/errors.h"
+#include "server/base/hex.h"
 
 #define SHA256_BYTES 32
-
-static void spell(const unsigned char *hash, struct digest *digest)
-{
-    for (size_t i = 0; i < SHA256_BYTES; i++)
-        snprintf(digest->hex + 2 * i, 3, "%02x", hash[i]);
-}
 
 static enum status cannot_hash(struct error *err)
 {
@@ -46,7 +40,7 @@ enum status digest_file(const struct job *job, int fd, struct digest *digest, st
     enum status status = feed(job, fd, state, &digest->size_bytes, err);
     unsigned char hash[SHA256_BYTES];
     gnutls_hash_deinit(state, hash);
-    spell(hash, digest);
+    hex_spell(hash, sizeof hash, digest->hex);
     return status;
 }
 
@@ -62,6 +56,6 @@ enum status digest_json(json_t *value, struct digest *digest, struct error *err)
     free(text);
     if (result < 0)
         return cannot_hash(err);
-    spell(hash, digest);
+    hex_spell(hash, sizeof hash, digest->hex);
     return STATUS_OK;
 }

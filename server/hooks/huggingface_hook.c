@@ -61,7 +61,7 @@ static enum status enqueue(struct hook_call *call, const char *repo, const json_
     const char *previous = name_in(ref, "oldSha");
     if (!is_commit(commit) || (previous[0] && !is_commit(previous)))
         return malformed(err, "newSha or oldSha is not a commit's hash");
-    json_t *key = json_sprintf("%s\n%s", repo, commit);
+    json_t *key = json_sprintf("huggingface\n%s\n%s", repo, commit);
     struct origin_job job = {
         .source = hook_huggingface.name,
         .key = json_string_value(key),
