@@ -95,9 +95,10 @@ static enum status enqueue(struct hook_call *call, const struct creation *creati
                   json_is_integer(creation->size) ? creation->size : NULL, "revision",
                   revision_of(creation)),
         rule);
-    json_t *key = creation->sequencer[0] ? json_sprintf("s3\n%s\n%s", name, name_in(origin, "revision"))
-                                         : json_sprintf("s3\n%s\n%s\n%s\n%s", name, creation->version,
-                                                        creation->etag, creation->time);
+    json_t *key = creation->sequencer[0]
+                      ? json_sprintf("s3\n%s\n%s", name, name_in(origin, "revision"))
+                      : json_sprintf("s3\n%s\n%s\n%s\n%s", name, creation->version, creation->etag,
+                                     creation->time);
     struct origin_job job = {.source = hook_s3.name,
                              .key = json_string_value(key),
                              .name = name,

@@ -25,7 +25,7 @@ Answer = tuple[int, dict[str, str], bytes]
 
 @contextmanager
 def answering(answer: Callable[[str, str | None], Answer]) -> Iterator[str]:
-    """`answer` gets the target and the Authorization of each GET."""
+    """`answer` gets the target and the Authorization of each GET and PUT."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self) -> None:
@@ -35,6 +35,10 @@ def answering(answer: Callable[[str, str | None], Answer]) -> Iterator[str]:
                 self.send_header(name, value)
             self.end_headers()
             self.wfile.write(body)
+
+        def do_PUT(self) -> None:
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.do_GET()
 
         def log_message(self, *args: Any) -> None:
             pass
@@ -113,7 +117,9 @@ class Hub:
         entries += [entry_of(*file) for file in sorted(self.commits[repo, commit].items())]
         start = int(query.get("cursor", ["0"])[0])
         end = start + PAGE_SIZE
-        link = f'<{self.url}/api/models/{repo}/tree/{commit}?recursive=true&cursor={end}>; rel="next"'
+        link = (
+            f'<{self.url}/api/models/{repo}/tree/{commit}?recursive=true&cursor={end}>; rel="next"'
+        )
         headers = {"Link": link} if end < len(entries) else {}
         return 200, headers, json.dumps(entries[start:end]).encode()
 

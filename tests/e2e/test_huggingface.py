@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from tests.e2e.hub import deliver, entry_of, jobs_of, listing_of, running_hub
+from tests.e2e.hub import answering, deliver, entry_of, jobs_of, listing_of, running_hub
 from tests.e2e.jobs import listed
 from tests.e2e.models import FUSED_OPS, GELU, gelu_model, op_types, weights_of, with_external_data
 from tests.e2e.service import run, serving
@@ -226,3 +226,25 @@ def test_a_rule_that_cannot_publish_stops_the_start(hub, tmp_path, place, words)
     done = run("serve", "--config", config, "--listen", "127.0.0.1:0", "--data-dir", tmp_path / "d")
     assert done.returncode != 0
     assert words in done.stderr
+
+
+@pytest.mark.parametrize("refused", [None, "report.json"])
+def test_the_model_is_published_last_or_not_at_all(hub, tmp_path, refused):
+    written = []
+
+    def bucket(target, authorization):
+        written.append(target.rpartition("/")[2])
+        return 403 if written[-1] == refused else 200, {}, b""
+
+    config = tmp_path / "onnxfuse.ini"
+    event = hub.push("team/order", {"m.onnx": gelu_model(width=32).SerializeToString()})
+    with answering(bucket) as endpoint:
+        config.write_text(
+            f"{hub.settings()}s3_endpoint = {endpoint}\ns3_access_key = a\ns3_secret_key = b\n"
+            "[rule r]\nhook = huggingface\nmatch = *\npublish_to = s3://out\n"
+            "external_data = always\nverify = false\npublish_unverified = true\n"
+        )
+        with serving(tmp_path / "data", "--config", config) as service:
+            job = jobs_of(service, event)["m.onnx"]
+    assert written == ["model.onnx.data", "report.json", *([] if refused else ["model.onnx"])]
+    assert job["state"] == ("failed" if refused else "succeeded")
