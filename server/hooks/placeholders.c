@@ -9,7 +9,4 @@ static const char *no_secret(const struct config *config)
 }
 #define WEAK __attribute__((weak))
 WEAK const struct hook hook_mlflow = {"mlflow", .secret = no_secret};
-WEAK const struct hook hook_huggingface = {"huggingface", .secret = no_secret};
-WEAK const struct hook hook_s3 = {"s3", .secret = no_secret};
 WEAK const struct origin_kind origin_url = {.name = ""}, origin_mlflow = {.name = ""};
-WEAK const struct origin_kind origin_huggingface = {.name = ""}, origin_s3 = {.name = ""};
