@@ -104,8 +104,11 @@ enum status bucket_publish(struct origin_run *run, const char *model, const char
                            struct error *err)
 {
     struct place place;
-    if (!parse_place(origin_text(run, "publish_to"), &place))
+    const char *url = origin_text(run, "publish_to");
+    if (!url[0])
         return STATUS_OK;
+    if (!parse_place(url, &place))
+        return error_set(err, STATUS_INVALID_OPTION, "%.300s is not s3://BUCKET/PREFIX", url);
     char folder[NAME_MAX_BYTES + 1 - (sizeof DEFAULT_DATA_NAME - 1)];
     if (snprintf(folder, sizeof folder, "%s%s/%s/%s/", place.prefix, origin_text(run, "kind"),
                  model, revision) >= (int)sizeof folder)
