@@ -1,0 +1,59 @@
+"""MLflow's own client, run by MLflow's Python. It answers each line of JSON with another."""
+
+import importlib
+import json
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+
+# The tests' own environment, where types are checked, has no MLflow.
+mlflow: Any = importlib.import_module("mlflow")
+OPTIONS = {"pip_requirements": ["onnxruntime"]}  # Inferring them takes many seconds.
+
+
+def log(path: str, name: str | None, example: list[list[float]]) -> dict[str, str]:
+    with mlflow.start_run() as run, tempfile.TemporaryDirectory() as scratch:
+        code = Path(scratch, "helper.py")
+        code.write_text("ANSWER = 42\n")
+        info = mlflow.onnx.log_model(
+            onnx.load(path),
+            name="net",
+            registered_model_name=name,
+            input_example={"x": np.array(example, np.float32)},
+            signature=mlflow.models.infer_signature({"x": np.array(example, np.float32)}),
+            code_paths=[str(code)],
+            metadata={"code": "007", "note": "grüß: 'dich'\n", "none": None},
+            **OPTIONS,
+        )
+    return {"run_id": run.info.run_id, "model_id": info.model_id}
+
+
+def save(path: str, folder: str) -> None:
+    mlflow.onnx.save_model(onnx.load(path), folder, **OPTIONS)
+
+
+def predict(uri: str, x: list[list[float]]) -> Any:
+    return mlflow.pyfunc.load_model(uri).predict({"x": np.array(x, np.float32)})["y"].tolist()
+
+
+def download(uri: str, folder: str) -> Any:
+    return mlflow.artifacts.download_artifacts(uri, dst_path=folder)
+
+
+def main() -> None:
+    answers, sys.stdout = sys.stdout, sys.stderr
+    for line in sys.stdin:
+        function, arguments = json.loads(line)
+        try:
+            answer = {"result": globals()[function](*arguments)}
+        except Exception as error:
+            answer = {"error": repr(error)}
+        print(json.dumps(answer), file=answers, flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,458 @@
+"""The MLflow hook and scan, against a real server that makes real deliveries."""
+
+import base64
+import hmac
+import json
+import os
+import re
+import shutil
+import time
+import uuid
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+import yaml
+
+from tests.e2e.jobs import ended, killed_afterwards, listed
+from tests.e2e.models import FUSED_OPS, gelu_model, op_types
+from tests.e2e.service import detail, run, serving, wait_until
+from tests.e2e.verifying import PYTHON
+from tests.integration.mlflow_server import TIMEOUT_S, Hold, proxy, running_mlflow
+from tests.integration.seaweed import ACCESS_KEY, SECRET_KEY, running_seaweed
+
+SECRET = "whsec_taken as typed"
+X = np.random.default_rng(1).normal(size=(2, 32)).tolist()
+UNVERIFIED = "verify = false\npublish_unverified = true"
+CREATE = "POST /api/2.0/mlflow/model-versions/create"
+
+
+@pytest.fixture(scope="module")
+def mlflow(tmp_path_factory):
+    with running_mlflow(tmp_path_factory.mktemp("mlflow")) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def model_file(tmp_path_factory):
+    """MLflow moves weights of this size into a data file."""
+    path = tmp_path_factory.mktemp("model") / "model.onnx"
+    onnx.save(gelu_model(width=32), path)
+    return str(path)
+
+
+@pytest.fixture(scope="module")
+def saved(mlflow, model_file, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("saved") / "model"
+    mlflow.call("save", model_file, str(folder))
+    return folder
+
+
+class Case:
+    """A model name, a rule for it alone, and a folder in MLflow's store that a test may change."""
+
+    def __init__(self, mlflow, saved, tmp_path):
+        self.mlflow, self.tmp_path, self.key = mlflow, tmp_path, uuid.uuid4().hex
+        self.name = f'{self.key} modèle\'s & "co"+'
+        # MLflow takes a path as a source only along with the run that it belongs to.
+        info = mlflow.api("POST", "runs/create", experiment_id="0")["run"]["info"]
+        self.run = {"run_id": info["run_id"]}
+        self.root = info["artifact_uri"].removeprefix("mlflow-artifacts:/") + "/net"
+        self.uri = f"mlflow-artifacts:/{self.root}"
+        self.folder = shutil.copytree(saved, mlflow.artifacts / self.root)
+        self.data_dir = tmp_path / "data"
+
+    def arguments(self, rule=UNVERIFIED, url=None, scan="0"):
+        config = self.tmp_path / "onnxfuse.ini"
+        config.write_text(
+            f"mlflow_url = {url or self.mlflow.url}/\nmlflow_webhook_secret = {SECRET}\n"
+            f"mlflow_scan_s = {scan}\n[rule ours]\nhook = mlflow\nmatch = {self.key}*\n{rule}\n"
+        )
+        return ("--config", str(config), *PYTHON)
+
+    @contextmanager
+    def hooked(self, *more, start=serving, **settings):
+        with start(self.data_dir, *self.arguments(**settings), *more) as service:
+            self.webhook = self.mlflow.api(
+                "POST",
+                "webhooks",
+                name=self.key,
+                url=f"{service.url}/hooks/mlflow",
+                secret=SECRET,
+                events=[{"entity": "MODEL_VERSION", "action": "CREATED"}],
+            )["webhook"]["webhook_id"]
+            try:
+                yield service
+            finally:
+                self.mlflow.api("DELETE", f"webhooks/{self.webhook}")
+
+    def register(self, source=None, **fields):
+        return self.mlflow.register(
+            self.name, source or self.uri, **(fields if source else self.run)
+        )
+
+    def versions(self):
+        return self.mlflow.versions(self.name)
+
+    def event(self, version="1", **data):
+        return {
+            "entity": "model_version",
+            "action": "created",
+            "timestamp": datetime.now(UTC).isoformat(),
+            "data": {"name": self.name, "version": version, **data},
+        }
+
+    def assert_one_result(self, number="2"):
+        assert self.versions().keys() == {"1", number}
+        predicted = self.mlflow.call("predict", f"models:/{self.model_id(number)}", X)
+        np.testing.assert_allclose(predicted, expected(), atol=1e-5)
+
+    def model_id(self, number):
+        reply = self.mlflow.api("GET", "model-versions/get", name=self.name, version=number)
+        return reply["model_version"]["source"].removeprefix("models:/")
+
+    def wait_for_scan(self):
+        """Until one has begun and ended: it picks up a version that has no files."""
+        name = f"{self.key} {uuid.uuid4().hex}"
+        self.mlflow.register(name, f"{self.uri}/nothing", **self.run)
+        wait_until(lambda: "onnxfuse.handled" in self.mlflow.versions(name)["1"])
+
+
+@pytest.fixture
+def case(mlflow, saved, tmp_path):
+    return Case(mlflow, saved, tmp_path)
+
+
+def expected():
+    session = onnxruntime.InferenceSession(gelu_model(width=32).SerializeToString())
+    return session.run(None, {"x": np.array(X, np.float32)})[0]
+
+
+def only_job(service):
+    wait_until(lambda: listed(service))
+    [job_id] = listed(service)
+    return ended(service, job_id)
+
+
+def deliver(service, event, secret=SECRET, age_s=0, tail=b""):
+    body = json.dumps(event).encode()
+    timestamp = str(int(time.time()) - age_s)
+    mac = hmac.digest(secret.encode(), f"id.{timestamp}.".encode() + body, "sha256")
+    headers = {
+        "Content-Type": "application/json",
+        "X-MLflow-Delivery-Id": "id",
+        "X-MLflow-Timestamp": timestamp,
+        "X-MLflow-Signature": "v1," + base64.b64encode(mac).decode(),
+    }
+    return service.request("POST", "/hooks/mlflow", data=body + tail, headers=headers)
+
+
+def test_a_registered_model_gets_one_optimized_version(case, mlflow, model_file, tmp_path):
+    name = case.name = case.key
+    with case.hooked(rule="", scan="1") as service:
+        mlflow.call("log", model_file, name, X)
+        job = only_job(service)
+        assert job["state"] == "succeeded", job
+        assert job["origin"]["published"] == {"model": name, "version": "2"}
+        case.wait_for_scan()
+        assert len(listed(service)) == 2
+    versions = case.versions()
+    assert versions.keys() == {"1", "2"}
+    assert versions["1"]["onnxfuse.outcome"] == f"published: models:/{name}/2"
+    tags = {"source_version": "1", "verdict": "verified", "count.gelu": "1", "job": job["id"]}
+    assert {key: versions["2"][f"onnxfuse.{key}"] for key in tags} == tags
+    before, after = (mlflow.call("predict", f"models:/{name}/{n}", X) for n in "12")
+    np.testing.assert_allclose(after, before, atol=1e-5)
+
+    old, new = (
+        Path(mlflow.call("download", f"models:/{name}/{n}", str(tmp_path / n))) for n in "12"
+    )
+    assert op_types(new / "model.onnx") == FUSED_OPS
+    report = json.loads((new / "onnxfuse-report.json").read_text())
+    assert report["verification"]["verdict"] == "verified"
+    [data] = old.glob("*.data")
+    assert not (new / data.name).exists()
+    for kept in ("code/helper.py", "conda.yaml", "requirements.txt", "input_example.json"):
+        assert (new / kept).read_bytes() == (old / kept).read_bytes()
+    source, result = (yaml.safe_load((folder / "MLmodel").read_text()) for folder in (old, new))
+    assert source["signature"]
+    changed = {key for key in source | result if source.get(key) != result.get(key)}
+    assert changed == {
+        *("artifact_path", "model_id", "model_size_bytes"),
+        *("model_uuid", "run_id", "utc_time_created"),
+    }
+    assert result["model_id"] == case.model_id("2")
+    stored = mlflow.artifacts / result["artifact_path"].removeprefix("mlflow-artifacts:/")
+    files = [path for path in stored.rglob("*") if path.is_file() and path.name != "MLmodel"]
+    assert result["model_size_bytes"] == sum(path.stat().st_size for path in files)
+
+
+def test_forged_stale_and_replayed_deliveries_make_no_version(case):
+    case.register()
+    event = case.event()
+    with serving(case.data_dir, *case.arguments()) as service:
+        for flaw in ({"secret": "other"}, {"tail": b" "}, {"age_s": 400}, {"age_s": -400}):
+            assert deliver(service, event, **flaw).status_code == 401
+        assert service.request("POST", "/hooks/mlflow", json=event).status_code == 401
+        assert "data.version" in detail(deliver(service, case.event("x")), 400, "invalid_request")
+        assert not listed(service)
+
+        first = deliver(service, event).json()
+        assert deliver(service, event).json() == first
+        job = only_job(service)
+        service.request("DELETE", f"/jobs/{job['id']}")
+        assert deliver(service, event).json() != first
+        assert only_job(service)["origin"]["published"] == job["origin"]["published"]
+    case.assert_one_result()
+
+
+def test_events_that_need_no_job(case, mlflow):
+    with case.hooked() as service:
+        result = mlflow.api("POST", f"webhooks/{case.webhook}/test")["result"]
+        assert result["response_status"] == 200
+        assert "test delivery" in result["response_body"]
+        for event, reason in (
+            (case.event() | {"entity": "model_version_tag"}, "not model_version.created"),
+            (case.event() | {"workspace": "other"}, "workspace"),
+            (case.event(name="other"), "no rule"),
+            (case.event(tags={"onnxfuse.source_id": "0"}), "onnxfuse made"),
+        ):
+            assert reason in deliver(service, event).json()["ignored"][0]
+        assert not listed(service)
+
+
+@pytest.mark.parametrize(
+    ("rule", "code"),
+    [
+        (
+            "passes = default,gelu_approximation\nverify_tolerance = 1e-7\n"
+            "publish_unverified = true",
+            "verification_failed",
+        ),
+        ("target = cuda", "not_verified"),
+    ],
+)
+def test_a_doubtful_result_is_not_published(case, rule, code):
+    with case.hooked(rule=rule) as service:
+        case.register()
+        assert only_job(service)["error"]["code"] == code
+    assert case.versions().keys() == {"1"}
+    assert case.versions()["1"]["onnxfuse.outcome"].startswith("failed: ")
+
+
+def test_a_rule_may_allow_not_verified_and_name_another_model(case, mlflow):
+    rule = "target = cuda\npublish_unverified = true\npublish_to = {name}-fused"
+    with case.hooked(rule=rule) as service:
+        case.register()
+        assert only_job(service)["state"] == "succeeded"
+    assert case.versions().keys() == {"1"}
+    [tags] = mlflow.versions(f"{case.name}-fused").values()
+    assert (tags["onnxfuse.verdict"], tags["onnxfuse.source_model"]) == ("not_verified", case.name)
+
+
+@pytest.mark.parametrize(
+    ("mlmodel", "outcome"),
+    [
+        ("flavors: {sklearn: {}, python_function: {}}", "skipped: .* sklearn, python_function"),
+        ("flavors: {onnx: {data: gone.onnx}}", "failed: .*gone.onnx, which is missing"),
+        ("flavors: {onnx: {data: ../model.onnx}}", "failed: .*outside its folder"),
+        ("flavors: {onnx: {data: conda.yaml}}", "failed: see job"),
+        ("flavors: [", "failed: .*not valid YAML"),
+        ("", "failed: .*not a YAML mapping"),
+        ("a: " + "[" * 100_000, "failed: .*nests"),
+        ("a: &a [1]\nb: [" + "*a," * 100 + "]", "failed: .*aliases"),
+        ("a: " + "x" * 5_000_000, "failed: .*larger than 4 MiB"),
+    ],
+    ids=lambda value: value[:24],
+)
+def test_a_version_that_cannot_be_optimized_says_why(case, mlmodel, outcome):
+    (case.folder / "MLmodel").write_text(mlmodel)
+    with case.hooked() as service:
+        case.register()
+        job = only_job(service)
+    assert ("skipped" in job["origin"]) == outcome.startswith("skipped")
+    assert case.versions().keys() == {"1"}
+    assert re.match(outcome, case.versions()["1"]["onnxfuse.outcome"])
+
+
+@pytest.mark.parametrize(
+    "kind", ["host", "http", "version", "run", "run's model", "local run", "local model", "local"]
+)
+def test_each_kind_of_source(case, mlflow, model_file, kind):
+    fields = {}
+    if kind == "version":
+        mlflow.register(f"a{case.key}", case.uri, **case.run)
+        source = f"models:/a{case.key}/1"
+    elif kind == "run's model":
+        fields = {"run_id": mlflow.call("log", model_file, None, X)["run_id"]}
+        source = f"runs:/{fields['run_id']}/net"
+    else:
+        where = {"artifact_location": str(case.tmp_path / "store")} if "local" in kind else {}
+        proxied = {
+            "host": mlflow.url.replace("http", "mlflow-artifacts"),
+            "http": f"{mlflow.url}/api/2.0/mlflow-artifacts/artifacts",
+        }
+        if kind in proxied:
+            where = {"artifact_location": f"{proxied[kind]}/{case.key}"}
+        experiment = mlflow.api("POST", "experiments/create", name=case.key, **where)
+        if kind == "local model":
+            info = mlflow.api("POST", "logged-models", name="net", **experiment)["model"]["info"]
+            uri, source = info["artifact_uri"], f"models:/{info['model_id']}"
+            fields = {"model_id": info["model_id"]}
+        else:
+            info = mlflow.api("POST", "runs/create", **experiment)["run"]["info"]
+            uri, fields = f"{info['artifact_uri']}/a/b", {"run_id": info["run_id"]}
+            source = uri if "run" not in kind else f"runs:/{info['run_id']}/a/b"
+        shutil.copytree(
+            case.folder, uri.replace(proxied.get(kind, "mlflow-artifacts:"), str(mlflow.artifacts))
+        )
+    with case.hooked() as service:
+        case.register(source, **fields)
+        assert only_job(service)["error"] is None
+    case.assert_one_result()
+
+
+def test_a_source_in_a_bucket(case):
+    with running_seaweed(case.tmp_path / "s3") as s3:
+        s3.create_bucket("models")
+        for path in case.folder.iterdir():
+            s3.put("models", f"a b/{path.name}", path.read_bytes())
+        keys = {"ONNXFUSE_S3_ACCESS_KEY": ACCESS_KEY, "ONNXFUSE_S3_SECRET_KEY": SECRET_KEY}
+        start = partial(serving, env=os.environ | keys)
+        with case.hooked("--s3-endpoint", s3.url, start=start) as service:
+            case.register("s3://models/a b")
+            assert only_job(service)["error"] is None
+    case.assert_one_result()
+
+
+def test_a_source_on_a_server_that_is_not_listed_is_refused(case, mlflow):
+    seen = []
+    with proxy(mlflow.url, lambda *request: seen.append(request)) as url, case.hooked() as service:
+        place = f"{url}/api/2.0/mlflow-artifacts/artifacts/{case.key}"
+        experiment = mlflow.api(
+            "POST", "experiments/create", name=case.key, artifact_location=place
+        )
+        info = mlflow.api("POST", "runs/create", **experiment)["run"]["info"]
+        case.register(info["artifact_uri"], run_id=info["run_id"])
+        assert only_job(service)["error"]["code"] == "origin_not_allowed"
+    assert not seen
+
+
+@pytest.mark.parametrize("mark", ["PUT ", CREATE])
+def test_a_kill_halfway_publishes_once(case, mlflow, mark):
+    hold = Hold(mark, stops_answer=True)
+    with proxy(mlflow.url, hold) as url, case.hooked(url=url, start=killed_afterwards):
+        case.register()
+        assert hold.reached.wait(TIMEOUT_S)
+    hold.released.set()
+    with serving(case.data_dir, *case.arguments()) as service:
+        assert only_job(service)["origin"]["published"]["version"] == "2"
+    case.assert_one_result()
+
+
+def test_the_scan_removes_what_a_killed_worker_created_late(case, mlflow):
+    hold = Hold(CREATE)
+    with proxy(mlflow.url, hold) as url:
+        with case.hooked(url=url, start=killed_afterwards):
+            case.register()
+            assert hold.reached.wait(TIMEOUT_S)
+        with serving(case.data_dir, *case.arguments()) as service:
+            assert only_job(service)["state"] == "succeeded"
+        hold.released.set()
+        assert hold.forwarded.wait(TIMEOUT_S)
+    assert case.versions().keys() == {"1", "2", "3"}
+    tags = [{"key": key, "value": value} for key, value in case.versions()["2"].items()]
+    copy = case.register(f"models:/{case.model_id('2')}", model_id=case.model_id("2"), tags=tags)
+    with serving(case.data_dir, *case.arguments(scan="1")):
+        case.wait_for_scan()
+    assert case.versions().keys() == {"1", "2", copy}
+
+
+def test_a_stalled_worker_removes_its_own_duplicate(case, mlflow):
+    def let_another_publish_first(line, body, forward):
+        if line == CREATE:
+            with serving(case.tmp_path / "other", *case.arguments()) as other:
+                deliver(other, case.event())
+                only_job(other)
+        return forward(body)
+
+    with proxy(mlflow.url, let_another_publish_first) as url, case.hooked(url=url) as service:
+        case.register()
+        assert only_job(service)["origin"]["published"]["version"] == "2"
+    case.assert_one_result()
+
+
+def test_an_emptied_upload_and_a_lost_answer_publish_once(case, mlflow):
+    lines = []
+
+    def meddle(line, body, forward):
+        is_first_upload = line.startswith("PUT") and not any("PUT" in each for each in lines)
+        lines.append(line)
+        answer = forward(b"" if is_first_upload else body)
+        return None if line == CREATE else answer
+
+    login = {"ONNXFUSE_MLFLOW_USERNAME": "ann", "ONNXFUSE_MLFLOW_PASSWORD": "p:w" * 30}
+    authorization = "Basic " + base64.b64encode(":".join(login.values()).encode()).decode()
+    start = partial(serving, env=os.environ | login)
+    with proxy(mlflow.url, meddle, authorization) as url, case.hooked(url=url, start=start) as ours:
+        case.register()
+        assert only_job(ours)["state"] == "succeeded"
+    assert lines.count(CREATE) == 1
+    case.assert_one_result()
+
+
+def test_a_number_that_comes_again_is_a_new_version(case, mlflow):
+    with case.hooked() as service:
+        case.register()
+        only_job(service)
+        mlflow.api("DELETE", "registered-models/delete", name=case.name)
+        assert case.register() == "1"
+        wait_until(lambda: len(listed(service)) == 2)
+        assert ended(service, listed(service)[0])["state"] == "succeeded"
+    case.assert_one_result()
+
+
+def test_the_scan_finds_what_was_missed_and_does_nothing_twice(case, mlflow):
+    with serving(case.data_dir, *case.arguments(scan="1")):
+        wait_until(mlflow.our_experiment)
+    case.register()
+    for kind, mlmodel in (("skipped", "flavors: {sklearn: {}}"), ("failed", "[")):
+        (case.folder / kind).mkdir()
+        (case.folder / kind / "MLmodel").write_text(mlmodel)
+        mlflow.register(case.key + kind, f"{case.uri}/{kind}", **case.run)
+    with serving(case.data_dir, *case.arguments(scan="600")) as service:
+        wait_until(lambda: len(listed(service)) == 3)
+        states = [ended(service, job_id)["state"] for job_id in listed(service)]
+        assert states == ["failed", "succeeded", "succeeded"]
+    # An empty store is as one whose jobs have all expired.
+    with serving(case.tmp_path / "empty", *case.arguments(scan="1")) as service:
+        case.wait_for_scan()
+        assert len(listed(service)) == 1
+    case.assert_one_result()
+
+
+def test_the_scan_leaves_old_versions_alone_unless_asked(case, mlflow):
+    if experiment := mlflow.our_experiment():
+        mlflow.api("POST", "experiments/update", experiment_id=experiment, new_name=case.key)
+    case.register()
+    with serving(case.data_dir, *case.arguments(scan="1")):
+        wait_until(mlflow.our_experiment)
+        case.wait_for_scan()
+        assert case.versions() == {"1": {}}
+        tag = {"key": "onnxfuse.scan_since_ms", "value": "0"}
+        experiment = {"experiment_id": mlflow.our_experiment()}
+        mlflow.api("POST", "experiments/set-experiment-tag", **experiment, **tag)
+        wait_until(lambda: "onnxfuse.handled" in case.versions()["1"])
+    case.assert_one_result()
+
+
+def test_the_hook_needs_the_address_of_mlflow(tmp_path):
+    environment = os.environ | {"ONNXFUSE_MLFLOW_WEBHOOK_SECRET": SECRET}
+    result = run("serve", "--listen", "127.0.0.1:0", "--data-dir", tmp_path, env=environment)
+    assert result.returncode != 0
+    assert "needs mlflow_url" in result.stderr
