@@ -23,8 +23,8 @@ def log(path: str, name: str | None, example: list[list[float]]) -> dict[str, st
             onnx.load(path),
             name="net",
             registered_model_name=name,
-            input_example={"x": np.array(example, np.float32)},
-            signature=mlflow.models.infer_signature({"x": np.array(example, np.float32)}),
+            input_example=np.array(example, np.float32),
+            signature=mlflow.models.infer_signature(np.array(example, np.float32)),
             code_paths=[str(code)],
             metadata={"code": "007", "note": "grüß: 'dich'\n", "none": None},
             **OPTIONS,
@@ -37,7 +37,7 @@ def save(path: str, folder: str) -> None:
 
 
 def predict(uri: str, x: list[list[float]]) -> Any:
-    return mlflow.pyfunc.load_model(uri).predict({"x": np.array(x, np.float32)})["y"].tolist()
+    return mlflow.pyfunc.load_model(uri).predict(np.array(x, np.float32))["y"].tolist()
 
 
 def download(uri: str, folder: str) -> Any:
