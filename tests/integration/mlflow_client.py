@@ -12,10 +12,12 @@ import onnx
 
 # The tests' own environment, where types are checked, has no MLflow.
 mlflow: Any = importlib.import_module("mlflow")
+importlib.import_module("mlflow.types")
 OPTIONS = {"pip_requirements": ["onnxruntime"]}  # Inferring them takes many seconds.
 
 
 def log(path: str, name: str | None, example: list[list[float]]) -> dict[str, str]:
+    x = mlflow.types.TensorSpec(np.dtype(np.float32), (-1, len(example[0])))
     with mlflow.start_run() as run, tempfile.TemporaryDirectory() as scratch:
         code = Path(scratch, "helper.py")
         code.write_text("ANSWER = 42\n")
@@ -24,7 +26,7 @@ def log(path: str, name: str | None, example: list[list[float]]) -> dict[str, st
             name="net",
             registered_model_name=name,
             input_example=np.array(example, np.float32),
-            signature=mlflow.models.infer_signature(np.array(example, np.float32)),
+            signature=mlflow.models.ModelSignature(mlflow.types.Schema([x])),
             code_paths=[str(code)],
             metadata={"code": "007", "note": "grüß: 'dich'\n", "none": None},
             **OPTIONS,
