@@ -207,6 +207,7 @@ paths:
           description: "`key_reused`: another request had this key. `not_onnx`: the body is no model."
         "429": {$ref: "#/components/responses/Busy"}
         "500": {$ref: "#/components/responses/Problem"}
+        "502": {$ref: "#/components/responses/StoreAway"}
         "501": {$ref: "#/components/responses/NoVerifier"}
         "503":
           $ref: "#/components/responses/Problem"
@@ -243,6 +244,7 @@ paths:
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "500": {$ref: "#/components/responses/Problem"}
+        "502": {$ref: "#/components/responses/StoreAway"}
 
   /jobs/{id}:
     parameters:
@@ -260,6 +262,7 @@ paths:
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NoSuchJob"}
         "500": {$ref: "#/components/responses/Problem"}
+        "502": {$ref: "#/components/responses/StoreAway"}
     delete:
       operationId: deleteJob
       summary: Cancel a job that has not ended, or remove one that has.
@@ -275,6 +278,7 @@ paths:
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NoSuchJob"}
         "500": {$ref: "#/components/responses/Problem"}
+        "502": {$ref: "#/components/responses/StoreAway"}
         "503":
           $ref: "#/components/responses/Problem"
           description: "`shutting_down`: the service is draining."
@@ -328,6 +332,7 @@ paths:
           $ref: "#/components/responses/Problem"
           description: "`range_not_satisfiable`: the range starts past the end."
         "500": {$ref: "#/components/responses/Problem"}
+        "502": {$ref: "#/components/responses/StoreAway"}
 
   /jobs/{id}/report:
     parameters:
@@ -346,6 +351,7 @@ paths:
         "404": {$ref: "#/components/responses/NoSuchJob"}
         "409": {$ref: "#/components/responses/NoResult"}
         "500": {$ref: "#/components/responses/Problem"}
+        "502": {$ref: "#/components/responses/StoreAway"}
 
   /jobs/{id}/block:
     parameters:
@@ -373,6 +379,7 @@ paths:
           description: "`not_found`: there is no such job. `no_result`: it has nothing to draw."
         "409": {$ref: "#/components/responses/NoResult"}
         "500": {$ref: "#/components/responses/Problem"}
+        "502": {$ref: "#/components/responses/StoreAway"}
 
   /jobs/{id}/events:
     parameters:
@@ -391,6 +398,7 @@ paths:
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NoSuchJob"}
         "500": {$ref: "#/components/responses/Problem"}
+        "502": {$ref: "#/components/responses/StoreAway"}
 
   /inspect:
     post:
@@ -533,6 +541,7 @@ paths:
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "500": {$ref: "#/components/responses/Problem"}
+        "502": {$ref: "#/components/responses/StoreAway"}
 
   /hooks/mlflow:
     post:
@@ -708,6 +717,11 @@ components:
         application/problem+json:
           schema: {$ref: "#/components/schemas/Problem"}
 
+    StoreAway:
+      description: "`upstream_unavailable`: the replicas' database or bucket does not answer."
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
     NoVerifier:
       description: "`verifier_unavailable`: `verify` was asked for, and `verify_python` does not work."
       content:
@@ -1201,6 +1215,7 @@ components:
             - too_slow
             - busy
             - shutting_down
+            - worker_only
             - not_ready
         detail:
           description: A sentence for people. Its wording may change.

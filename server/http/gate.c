@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "server/access/sites.h"
+#include "server/config/role.h"
 #include "server/hooks/route.h"
 
 #define BEARER "Bearer "
@@ -91,9 +92,19 @@ bool gate_refuse_if_draining(struct exchange *exchange)
     return true;
 }
 
+static bool refuse_if_worker(struct exchange *exchange)
+{
+    if (role_takes_work(exchange->resources->config))
+        return false;
+    problem_set(&exchange->problem, MHD_HTTP_SERVICE_UNAVAILABLE, "worker_only",
+                "this replica has the role worker; send work to one with the role api or all");
+    return true;
+}
+
 static bool has_room(struct exchange *exchange)
 {
-    if (strcmp(exchange->route->method, "POST") == 0 && gate_refuse_if_draining(exchange))
+    if (strcmp(exchange->route->method, "POST") == 0 &&
+        (refuse_if_worker(exchange) || gate_refuse_if_draining(exchange)))
         return false;
     return !places_for(exchange) || take_place(exchange);
 }

@@ -87,6 +87,16 @@ static bool is_past(struct timespec deadline)
     return deadline_after(0).tv_sec > deadline.tv_sec;
 }
 
+/* Nobody announces what other replicas do, so any second may have brought news. */
+static enum news await_news(struct stream *stream, struct timespec deadline)
+{
+    struct runners *runners = queue_runners(stream->queue);
+    if (!store_is_shared(queue_store(stream->queue)))
+        return runners_await_news(runners, &stream->news_seen, deadline);
+    enum news news = runners_await_news(runners, &stream->news_seen, deadline_after(1));
+    return news == NEWS_NONE ? NEWS_SOME : news;
+}
+
 /* The connection has a thread to itself, so this may block. */
 static void await_event(struct stream *stream)
 {
@@ -95,8 +105,7 @@ static void await_event(struct stream *stream)
     stream->size = stream->sent = 0;
     struct timespec deadline = deadline_after(HEARTBEAT_S);
     while (!stream->text && !stream->has_ended && !stream->has_failed) {
-        enum news news =
-            runners_await_news(queue_runners(stream->queue), &stream->news_seen, deadline);
+        enum news news = await_news(stream, deadline);
         if (news == NEWS_CLOSED)
             stream->has_ended = true;
         else if (news == NEWS_SOME)

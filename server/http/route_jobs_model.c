@@ -5,6 +5,7 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "server/http/relay.h"
 #include "server/http/route_jobs.h"
 #include "server/json/record.h"
 #include "server/verify/verdict.h"
@@ -44,10 +45,9 @@ static bool parse_range(const char *text, uint64_t size, struct range *range)
     return true;
 }
 
-static struct MHD_Response *file_response(struct exchange *exchange, const struct record *record,
-                                          struct range range)
+static struct MHD_Response *local_response(struct exchange *exchange, struct store *store,
+                                           const struct record *record, struct range range)
 {
-    struct store *store = queue_store(exchange->resources->queue);
     int fd;
     struct error err;
     if (store->ops->open_result(store, record->id, &fd, &err))
@@ -60,6 +60,16 @@ static struct MHD_Response *file_response(struct exchange *exchange, const struc
         MHD_create_response_from_fd_at_offset64(range.end - range.start, fd, range.start);
     if (!response)
         close(fd);
+    return response;
+}
+
+static struct MHD_Response *file_response(struct exchange *exchange, const struct record *record,
+                                          struct range range)
+{
+    struct store *store = queue_store(exchange->resources->queue);
+    struct MHD_Response *response =
+        store->ops->open_result ? local_response(exchange, store, record, range)
+                                : relay_response(exchange, store, record, range.start, range.end);
     response =
         response_with_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, record_media_type(record));
     return response_with_header(response, MHD_HTTP_HEADER_CONTENT_DISPOSITION,

@@ -124,10 +124,8 @@ enum status service_start(struct service *service, const struct config *config, 
 
 static bool is_busy(struct service *service)
 {
-    struct queue_totals stored;
-    struct error err;
     return atomic_load(&service->gate.requests) > 0 ||
-           (queue_totals(service->resources.queue, &stored, &err) == STATUS_OK && stored.running);
+           runners_are_busy(queue_runners(service->resources.queue));
 }
 
 /* False if work was still under way when the time was up. */

@@ -4,12 +4,16 @@
 #include <stdlib.h>
 
 #include "server/base/errors.h"
+#include "server/config/role.h"
+#include "server/hooks/callbacks.h"
+#include "server/hooks/mlflow_scan.h"
 #include "server/jobs/attempt.h"
 #include "server/jobs/fingerprint.h"
 #include "server/jobs/recorder.h"
 #include "server/jobs/retention.h"
 #include "server/json/options.h"
 #include "server/store/local.h"
+#include "server/store/shared.h"
 
 struct queue {
     struct verifier verifier;
@@ -17,7 +21,26 @@ struct queue {
     struct recorder *recorder;
     struct retention *retention;
     struct runners *runners;
+    struct callbacks *callbacks;
+    struct mlflow_scan *scan;
 };
+
+static enum status open_store(const struct config *config, struct store **store, struct error *err)
+{
+    if (role_check(config, err))
+        return err->status;
+    return config->database_url ? shared_store_create(config, store, err)
+                                : local_store_create(config->data_dir, store, err);
+}
+
+static enum status start_hooks(struct queue *queue, const struct config *config, struct error *err)
+{
+    if (!role_runs_jobs(config))
+        return STATUS_OK;
+    if (callbacks_create(config, queue->store, &queue->callbacks, err))
+        return err->status;
+    return mlflow_scan_create(config, queue->store, &queue->scan, err);
+}
 
 enum status queue_start(const struct config *config, struct pool *pool, struct queue **queue,
                         struct error *err)
@@ -29,9 +52,10 @@ enum status queue_start(const struct config *config, struct pool *pool, struct q
         free(created);
         return err->status;
     }
-    if (local_store_create(config->data_dir, &created->store, err) ||
+    if (open_store(config, &created->store, err) ||
         recorder_create(created->store, &created->recorder, err) ||
         retention_create(config, created->store, &created->retention, err) ||
+        start_hooks(created, config, err) ||
         runners_create(config, pool, &created->verifier, created->store, &created->runners, err)) {
         queue_destroy(created);
         return err->status;
@@ -161,6 +185,10 @@ void queue_destroy(struct queue *queue)
 {
     if (queue->runners)
         runners_destroy(queue->runners);
+    if (queue->scan)
+        mlflow_scan_destroy(queue->scan);
+    if (queue->callbacks)
+        callbacks_destroy(queue->callbacks);
     if (queue->retention)
         retention_destroy(queue->retention);
     if (queue->recorder)

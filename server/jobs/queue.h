@@ -13,7 +13,7 @@ struct queue_totals {
     uint64_t queued, running, succeeded, failed, cancelled, stored_bytes;
 };
 
-/* Takes the data folder for this process alone, and resumes the jobs in it. */
+/* Opens the store, which is shared if there is a database_url, and resumes the jobs in it. */
 MUST_CHECK enum status queue_start(const struct config *config, struct pool *pool,
                                    struct queue **queue, struct error *err);
 

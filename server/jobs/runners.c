@@ -5,9 +5,10 @@
 #include <string.h>
 
 #include "server/base/errors.h"
+#include "server/config/role.h"
 #include "server/jobs/attempt.h"
 #include "server/jobs/outcome.h"
-#include "server/jobs/waiting.h"
+#include "server/jobs/ticker.h"
 
 /* Nobody announces that a postponed job is due, or that the store works again. */
 #define RETRY_S 1
@@ -25,9 +26,12 @@ struct runner {
 };
 
 struct runners {
+    struct ticker renewals;
     pthread_mutex_t lock; /* Guards what follows. */
     pthread_cond_t work, news;
     uint64_t news_count;
+    uint64_t changes; /* Counts submissions and cancellations. */
+    bool is_claiming; /* One at a time, as each must know whether the last has a suspect. */
     bool is_closed, is_stopping;
     bool has_suspect; /* A job that saw a crash runs alone, so that it takes no other with it. */
     size_t count;
@@ -57,37 +61,82 @@ static void note_progress(void *context, const char *step, uint64_t done, uint64
     pthread_mutex_unlock(&runner->all->lock);
 }
 
-/* With the lock held, so that a cancellation cannot slip in between the claim and is_busy. */
+/* Stops the work on a job that has been cancelled, or given to another worker. */
+static void renew_lease(struct runner *runner)
+{
+    struct runners *all = runner->all;
+    struct store *store = runner->attempt.store;
+    const struct record *current = &runner->attempt.record;
+    struct record held = {0};
+    pthread_mutex_lock(&all->lock);
+    if (runner->is_busy) {
+        memcpy(held.id, current->id, sizeof held.id);
+        held.attempt = current->attempt;
+    }
+    pthread_mutex_unlock(&all->lock);
+    struct error err;
+    enum status status = record_exists(&held) ? store->ops->renew(store, &held, &err) : STATUS_OK;
+    /* Without an answer the work goes on, as the store will refuse the end of a job that is lost.
+     */
+    if (status && status != STATUS_CANCELLED)
+        outcome_log_trouble(held.id, &err);
+    if (status != STATUS_CANCELLED)
+        return;
+    pthread_mutex_lock(&all->lock);
+    if (runner->is_busy && strcmp(current->id, held.id) == 0 && current->attempt == held.attempt)
+        atomic_store(&runner->attempt.job.cancel, true);
+    pthread_mutex_unlock(&all->lock);
+}
+
+static void renew_leases(void *context)
+{
+    struct runners *all = context;
+    for (size_t i = 0; i < all->count; i++)
+        renew_lease(&all->items[i]);
+}
+
+/* With the lock held. It lets go meanwhile, as the store may be slow to answer. */
 static void try_claim(struct runner *runner)
 {
+    struct runners *all = runner->all;
     struct attempt *attempt = &runner->attempt;
     struct error err;
+    all->is_claiming = true;
+    pthread_mutex_unlock(&all->lock);
     if (attempt->store->ops->claim(attempt->store, &attempt->record, &err))
         outcome_log_trouble(NULL, &err);
+    pthread_mutex_lock(&all->lock);
+    all->is_claiming = false;
     if (!record_exists(&attempt->record))
         return;
     job_init(&attempt->job);
+    atomic_store(&attempt->job.cancel, all->is_stopping);
     attempt->job.progress = note_progress;
     attempt->job.progress_context = runner;
     runner->is_busy = true;
     runner->progress = (struct job_progress){0};
-    runner->all->has_suspect = attempt->record.crashes > 0;
-    announce(runner->all);
-    pthread_cond_signal(&runner->all->work); /* There may be more. */
+    all->has_suspect = attempt->record.crashes > 0;
+    announce(all);
+    pthread_cond_signal(&all->work); /* There may be more. */
 }
 
 static bool await_job(struct runner *runner)
 {
     struct runners *all = runner->all;
+    bool may_be_cancelled = false;
     pthread_mutex_lock(&all->lock);
-    while (!all->is_closed) {
-        if (!all->has_suspect)
+    while (!all->is_closed && !runner->is_busy) {
+        uint64_t changes = all->changes;
+        if (!all->has_suspect && !all->is_claiming)
             try_claim(runner);
-        if (runner->is_busy)
-            break;
-        wait_before(&all->work, &all->lock, deadline_after(RETRY_S));
+        /* A submission or cancellation during the claim has found nobody to tell. */
+        may_be_cancelled = changes != all->changes;
+        if (!runner->is_busy && !may_be_cancelled && !all->is_closed)
+            wait_before(&all->work, &all->lock, deadline_after(RETRY_S));
     }
     pthread_mutex_unlock(&all->lock);
+    if (may_be_cancelled)
+        renew_lease(runner);
     return runner->is_busy;
 }
 
@@ -147,7 +196,8 @@ enum status runners_create(const struct config *config, struct pool *pool,
                             .work = PTHREAD_COND_INITIALIZER,
                             .news = PTHREAD_COND_INITIALIZER,
                             .news_count = 1};
-    for (; all->count < config->workers; all->count++) {
+    size_t count = role_runs_jobs(config) ? config->workers : 0;
+    for (; all->count < count; all->count++) {
         struct runner *runner = &all->items[all->count];
         *runner = (struct runner){
             .all = all,
@@ -157,6 +207,12 @@ enum status runners_create(const struct config *config, struct pool *pool,
             return err->status;
         }
     }
+    if (store_is_shared(store) &&
+        ticker_start(&all->renewals, store->lease_ms / STORE_RENEWALS_PER_LEASE, renew_leases, all,
+                     err)) {
+        runners_destroy(all);
+        return err->status;
+    }
     *runners = all;
     return STATUS_OK;
 }
@@ -164,6 +220,7 @@ enum status runners_create(const struct config *config, struct pool *pool,
 void runners_wake(struct runners *runners)
 {
     pthread_mutex_lock(&runners->lock);
+    runners->changes++;
     pthread_cond_signal(&runners->work);
     pthread_mutex_unlock(&runners->lock);
 }
@@ -181,6 +238,7 @@ static struct runner *find_runner(struct runners *all, const char *id)
 void runners_interrupt(struct runners *runners, const char *id)
 {
     pthread_mutex_lock(&runners->lock);
+    runners->changes++;
     struct runner *runner = find_runner(runners, id);
     if (runner)
         atomic_store(&runner->attempt.job.cancel, true);
@@ -195,6 +253,16 @@ struct job_progress runners_progress(struct runners *runners, const char *id)
     struct job_progress progress = runner ? runner->progress : (struct job_progress){0};
     pthread_mutex_unlock(&runners->lock);
     return progress;
+}
+
+bool runners_are_busy(struct runners *runners)
+{
+    pthread_mutex_lock(&runners->lock);
+    bool is_busy = runners->is_claiming;
+    for (size_t i = 0; i < runners->count; i++)
+        is_busy = is_busy || runners->items[i].is_busy;
+    pthread_mutex_unlock(&runners->lock);
+    return is_busy;
 }
 
 enum news runners_await_news(struct runners *runners, uint64_t *seen, struct timespec deadline)
@@ -237,5 +305,6 @@ void runners_destroy(struct runners *runners)
     runners_stop(runners);
     for (size_t i = 0; i < runners->count; i++)
         pthread_join(runners->items[i].thread, NULL);
+    ticker_stop(&runners->renewals);
     free(runners);
 }

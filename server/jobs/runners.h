@@ -26,6 +26,9 @@ void runners_interrupt(struct runners *runners, const char *id);
 
 struct job_progress runners_progress(struct runners *runners, const char *id);
 
+/* Whether this process is running a stored job. */
+bool runners_are_busy(struct runners *runners);
+
 enum news { NEWS_SOME, NEWS_NONE, NEWS_CLOSED };
 
 /* Waits until some job has changed since the call that set `seen`, which starts as 0. */

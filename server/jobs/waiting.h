@@ -5,16 +5,23 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <time.h>
 
 #include "optimizer/base/status.h"
 
+static inline struct timespec deadline_after_ms(int64_t delay_ms)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    int64_t nanoseconds = now.tv_nsec + delay_ms % 1000 * 1000000;
+    return (struct timespec){now.tv_sec + delay_ms / 1000 + nanoseconds / 1000000000,
+                             nanoseconds % 1000000000};
+}
+
 static inline struct timespec deadline_after(int seconds)
 {
-    struct timespec deadline;
-    clock_gettime(CLOCK_MONOTONIC, &deadline);
-    deadline.tv_sec += seconds;
-    return deadline;
+    return deadline_after_ms((int64_t)seconds * 1000);
 }
 
 /* False once the deadline has passed. */

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "server/base/errors.h"
+#include "server/store/record.h"
 
 /* Only an outside reader, such as a backup, can make us wait. */
 #define BUSY_TIMEOUT_MS 5000
@@ -45,6 +46,21 @@ static int bind_one(sqlite3_stmt *prepared, int index, const struct parameter *p
                                (sqlite3_uint64)parameter->number, SQLITE_STATIC);
 }
 
+static enum status take_row(const struct statement *statement, sqlite3_stmt *prepared,
+                            struct error *err)
+{
+    struct cell row[ROW_CELLS_MAX] = {0};
+    for (int i = 0; i < sqlite3_column_count(prepared) && i < ROW_CELLS_MAX; i++) {
+        if (sqlite3_column_type(prepared, i) == SQLITE_NULL)
+            continue;
+        row[i].bytes = (const char *)sqlite3_column_text(prepared, i);
+        row[i].size = (size_t)sqlite3_column_bytes(prepared, i);
+        if (!row[i].bytes)
+            return error_no_memory(err);
+    }
+    return statement->on_row(statement->context, row, err);
+}
+
 static enum status run_statement(sqlite3 *handle, const struct statement *statement,
                                  struct error *err)
 {
@@ -58,7 +74,7 @@ static enum status run_statement(sqlite3 *handle, const struct statement *statem
     while (!status && (code == SQLITE_OK || code == SQLITE_ROW)) {
         code = sqlite3_step(prepared);
         if (code == SQLITE_ROW && statement->on_row)
-            status = statement->on_row(statement->context, prepared, err);
+            status = take_row(statement, prepared, err);
     }
     if (!status && code != SQLITE_DONE)
         status = failure(handle, code, err);
@@ -84,19 +100,11 @@ enum status database_run(struct database *database, const struct statement *stat
     return status;
 }
 
-enum status database_read_integer(void *integer, sqlite3_stmt *row, struct error *err)
-{
-    (void)err;
-    *(int64_t *)integer = sqlite3_column_int64(row, 0);
-    return STATUS_OK;
-}
-
 static enum status migrate(sqlite3 *handle, const char *const *migrations, size_t count,
                            struct error *err)
 {
     int64_t version = 0;
-    struct statement query = {ACCESS_READ, "PRAGMA user_version", NULL, database_read_integer,
-                              &version};
+    struct statement query = {ACCESS_READ, "PRAGMA user_version", NULL, row_read_integer, &version};
     enum status status = run_statement(handle, &query, err);
     if (!status && (uint64_t)version > count)
         return error_set(err, STATUS_IO,
@@ -112,10 +120,19 @@ static enum status migrate(sqlite3 *handle, const char *const *migrations, size_
     return status;
 }
 
+static void now_ms(sqlite3_context *context, int count, sqlite3_value **arguments)
+{
+    (void)count, (void)arguments;
+    sqlite3_result_int64(context, record_now_ms());
+}
+
 static enum status connect_to(struct connection *connection, const char *path, int flags,
                               struct error *err)
 {
     int code = sqlite3_open_v2(path, &connection->handle, flags | SQLITE_OPEN_NOMUTEX, NULL);
+    if (code == SQLITE_OK)
+        code = sqlite3_create_function(connection->handle, "now_ms", 0, SQLITE_UTF8, NULL, now_ms,
+                                       NULL, NULL);
     if (code != SQLITE_OK)
         return failure(connection->handle, code, err);
     sqlite3_busy_timeout(connection->handle, BUSY_TIMEOUT_MS);

@@ -9,8 +9,8 @@
 
 #include "server/base/errors.h"
 #include "server/base/files.h"
-#include "server/monitor/log.h"
 #include "server/store/local_ops.h"
+#include "server/store/schema.h"
 
 #define ROOT_NAME "jobs"
 
@@ -23,25 +23,30 @@ static void destroy(struct store *store)
     free(local);
 }
 
+static enum status run(struct store *store, const struct statement *statement, struct error *err)
+{
+    return database_run(&as_local(store)->database, statement, err);
+}
+
 static const struct store_ops local_ops = {
     .add = local_add,
-    .add_ended = local_add_ended,
-    .find = local_find,
-    .find_key = local_find_key,
-    .list = local_list,
-    .totals = local_totals,
+    .add_ended = table_add_ended,
+    .find = table_find,
+    .find_key = table_find_key,
+    .list = table_list,
+    .totals = table_totals,
     .claim = local_claim,
-    .open_inputs = local_open_inputs,
+    .open_inputs = table_open_inputs,
     .finish = local_finish,
-    .release = local_release,
+    .release = table_release,
     .cancel = local_cancel,
     .remove = local_remove,
     .open_result = local_open_result,
-    .read_report = local_read_report,
+    .read_report = table_read_report,
     .expire_one = local_expire_one,
     .renew = local_renew,
-    .claim_callback = local_claim_callback,
-    .settle_callback = local_settle_callback,
+    .claim_callback = table_claim_callback,
+    .settle_callback = table_settle_callback,
     .destroy = destroy,
 };
 
@@ -84,45 +89,11 @@ static enum status open_database(struct local_store *local, const char *data_dir
     return status;
 }
 
-static enum status log_given_up(void *unused, sqlite3_stmt *row, struct error *err)
-{
-    (void)unused, (void)err;
-    log_event(LOG_LEVEL_ERROR, "job_ended",
-              json_pack("{ss ss ss}", "job_id", (const char *)sqlite3_column_text(row, 0), "state",
-                        state_name(STATE_FAILED), "code", "crashed"));
-    return STATUS_OK;
-}
-
-/* A clean stop leaves no job running, so any that is was cut off by a crash. */
-static enum status recover_jobs(struct local_store *local, struct error *err)
-{
-    struct statement give_up = {
-        .access = ACCESS_DURABLE,
-        .sql = "UPDATE jobs SET state = 'failed', crashes = crashes + 1, finished_ms = ?1,"
-               "  stored_bytes = 0, input_names = NULL, error = ?2"
-               " WHERE state = 'running' AND crashes + 1 >= ?3 RETURNING id",
-        .on_row = log_given_up,
-        .parameters = SQL_PARAMETERS(
-            SQL_INTEGER(record_now_ms()),
-            SQL_TEXT("{\"code\": \"crashed\", \"detail\": \"the service died each time that it "
-                     "ran this job, so it will not try again\"}"),
-            SQL_INTEGER(STORE_CRASHES_MAX)),
-    };
-    struct statement queue_again = {
-        .access = ACCESS_WRITE,
-        .sql = "UPDATE jobs SET state = 'queued', crashes = crashes + 1, started_ms = NULL"
-               " WHERE state = 'running'",
-    };
-    if (database_run(&local->database, &give_up, err))
-        return err->status;
-    return database_run(&local->database, &queue_again, err);
-}
-
 static enum status is_needed(void *store, const char *id, bool is_result, bool *needed,
                              struct error *err)
 {
     struct record record;
-    enum status status = local_find(store, id, &record, err);
+    enum status status = table_find(store, id, &record, err);
     *needed =
         is_result ? record.result_bytes > 0 : record_exists(&record) && !record_has_ended(&record);
     record_fini(&record);
@@ -134,15 +105,18 @@ enum status local_store_create(const char *data_dir, struct store **store, struc
     struct local_store *local = malloc(sizeof *local);
     if (!local)
         return error_no_memory(err);
-    *local = (struct local_store){.store.ops = &local_ops, .files_fd = -1};
+    *local =
+        (struct local_store){.table = {{.ops = &local_ops}, run, local_open_input}, .files_fd = -1};
+    /* A clean stop leaves no job running, so any that is was cut off by a crash. */
     /* The first sweep makes room for the recovery; the second is for the jobs that it fails. */
     if (open_folders(local, data_dir, err) || lock(local, data_dir, err) ||
         open_database(local, data_dir, err) ||
-        folder_sweep(local->files_fd, is_needed, local, err) || recover_jobs(local, err) ||
+        folder_sweep(local->files_fd, is_needed, local, err) ||
+        table_recover(&local->table.store, record_now_ms(), err) ||
         folder_sweep(local->files_fd, is_needed, local, err)) {
-        destroy(&local->store);
+        destroy(&local->table.store);
         return err->status;
     }
-    *store = &local->store;
+    *store = &local->table.store;
     return STATUS_OK;
 }

@@ -1,6 +1,6 @@
 #include "server/store/schema.h"
 
-#include <stdio.h>
+#include "server/store/statement.h"
 
 /* Append only: a database that exists has already run the earlier ones. */
 const char *const schema_migrations[] = {
@@ -54,43 +54,3 @@ const char *const schema_migrations[] = {
 };
 
 const size_t schema_migration_count = COUNT_OF(schema_migrations);
-
-static const char *text_at(sqlite3_stmt *row, int column)
-{
-    const unsigned char *text = sqlite3_column_text(row, column);
-    return text ? (const char *)text : "";
-}
-
-static json_t *json_at(sqlite3_stmt *row, int column)
-{
-    return json_loads(text_at(row, column), 0, NULL);
-}
-
-enum status schema_read_record(void *context, sqlite3_stmt *row, struct error *err)
-{
-    struct record *record = context;
-    int column = 0;
-    snprintf(record->id, sizeof record->id, "%s", text_at(row, column++));
-    snprintf(record->source, sizeof record->source, "%s", text_at(row, column++));
-    record->sequence = sqlite3_column_int64(row, column++);
-    record->state = state_from_name(text_at(row, column++));
-    record->created_ms = sqlite3_column_int64(row, column++);
-    record->started_ms = sqlite3_column_int64(row, column++);
-    record->finished_ms = sqlite3_column_int64(row, column++);
-    record->attempt = sqlite3_column_int64(row, column++);
-    record->crashes = sqlite3_column_int64(row, column++);
-    record->fingerprint = sqlite3_column_int64(row, column++);
-    record->result_bytes = sqlite3_column_int64(row, column++);
-    record->result_is_tar = sqlite3_column_int(row, column++) != 0;
-    record->options = json_at(row, column++);
-    record->counters = json_at(row, column++);
-    record->error = json_at(row, column++);
-    snprintf(record->name, sizeof record->name, "%s", text_at(row, column++));
-    record->origin = json_at(row, column++);
-    if (*text_at(row, column))
-        record->callback_url = json_string(text_at(row, column));
-    record->callback_attempts = sqlite3_column_int64(row, ++column);
-    if (record->state == STATE_COUNT || !record->options)
-        return error_set(err, STATUS_IO, "cannot read the record of job %s", record->id);
-    return STATUS_OK;
-}

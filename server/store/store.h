@@ -13,6 +13,9 @@
 /* A job that was running at so many deaths of the process is taken for their cause. */
 #define STORE_CRASHES_MAX 3
 
+/* So that a renewal or two may fail or be late. */
+#define STORE_RENEWALS_PER_LEASE 4
+
 struct store;
 
 struct store_input {
@@ -77,7 +80,8 @@ struct store_ops {
 
     /*
      * Ends a claimed job as the record says, durably, and drops its inputs. `report` may be NULL
-     * and `result_fd` -1. Like `release`, it does nothing unless that attempt is still running.
+     * and `result_fd` -1. Like `release`, it does nothing unless that attempt is still running;
+     * a shared store then gives STATUS_CANCELLED.
      */
     enum status (*finish)(struct store *store, const struct record *record, const char *report,
                           int result_fd, struct error *err);
@@ -95,6 +99,10 @@ struct store_ops {
 
     /* A file that stays readable even if the job is removed, or -1 if there is none. */
     enum status (*open_result)(struct store *store, const char *id, int *fd, struct error *err);
+
+    /* Exactly `size` bytes of a result. A store has either this or `open_result`. */
+    enum status (*read_result)(struct store *store, const struct record *record, uint64_t offset,
+                               void *buffer, size_t size, struct error *err);
 
     /* JSON text that the caller frees, or NULL if there is none. */
     enum status (*read_report)(struct store *store, const char *id, char **report,
@@ -122,6 +130,13 @@ struct store_ops {
 /* The first member of every implementation. */
 struct store {
     const struct store_ops *ops;
+    int64_t lease_ms; /* How long a claim lasts unless it is renewed, or 0 for ever. */
 };
+
+/* Whether other processes change its jobs too. */
+static inline bool store_is_shared(const struct store *store)
+{
+    return store->lease_ms > 0;
+}
 
 #endif

@@ -7,7 +7,7 @@ import pytest
 
 pytest.register_assert_rewrite("tests.e2e.contract", "tests.e2e.jobs", "tests.e2e.service")
 
-from tests.e2e.jobs import stray_files  # noqa: E402
+from tests.e2e.jobs import LocalStore, stray_files  # noqa: E402
 from tests.e2e.models import GELU  # noqa: E402
 from tests.e2e.service import Service, serving, wait_until  # noqa: E402
 
@@ -25,6 +25,11 @@ def service(shared_service: Service) -> Iterator[Service]:
     assert shared_service.request("GET", "/healthz").status_code == 200
     wait_until(lambda: shared_service.open_uploads() == 0)
     wait_until(lambda: not stray_files(shared_service.data_dir))
+
+
+@pytest.fixture
+def store(tmp_path: Path) -> LocalStore:
+    return LocalStore(tmp_path)
 
 
 @pytest.fixture

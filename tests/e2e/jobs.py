@@ -5,12 +5,13 @@ import signal
 import sqlite3
 import subprocess
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from tests.e2e.models import GELU
-from tests.e2e.service import Service, wait_until
+from tests.e2e.service import Service, serving, wait_until
 from tests.support.program import BINARY, HANG_TIMEOUT_S
 
 ENDED = {"succeeded", "failed", "cancelled"}
@@ -77,6 +78,25 @@ def held_running(data_dir: Path, job_id: str) -> Iterator[None]:
 
         wait_until(take_lease)
         yield
+
+
+@dataclass
+class LocalStore:
+    """What tests need of any store. The tests of replicas have it for the shared one."""
+
+    data_dir: Path
+
+    def serving(self, *args: str) -> AbstractContextManager[Service]:
+        return serving(self.data_dir, *args)
+
+    def held_in_queue(self) -> AbstractContextManager[None]:
+        return held_in_queue(self.data_dir)
+
+    def held_running(self, job_id: str) -> AbstractContextManager[None]:
+        return held_running(self.data_dir, job_id)
+
+    def stray_files(self) -> set[str]:
+        return stray_files(self.data_dir)
 
 
 @contextmanager

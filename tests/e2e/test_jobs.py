@@ -1,4 +1,4 @@
-"""The routes under /jobs."""
+"""The routes under /jobs. tests/integration/replicas runs these on the other store."""
 
 import io
 import json
@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing
 import pytest
 import requests
 
-from tests.e2e.jobs import ended, held_in_queue, held_running, job_of, listed, stray_files, submit
+from tests.e2e.jobs import ended, held_in_queue, held_running, job_of, listed, submit
 from tests.e2e.models import GELU, gelu_model, with_external_data
 from tests.e2e.service import counts, detail, serving, wait_until
 from tests.support.program import HANG_TIMEOUT_S
@@ -152,8 +152,8 @@ def test_ranges(service):
         assert get(service, job_id, "model", **headers).status_code == status
 
 
-def test_list_is_paged_and_filtered(tmp_path):
-    with serving(tmp_path) as service:
+def test_list_is_paged_and_filtered(store):
+    with store.serving() as service:
         good = [ended(service, submit(service))["id"] for _ in range(4)]
         bad = ended(service, submit(service, GELU[:-3]))["id"]
         direct = service.optimize().headers["X-Job-Id"]
@@ -192,8 +192,8 @@ def test_idempotency_key_gives_one_job(service):
     assert post_with_key(service, "once").json()["id"] != job_id
 
 
-def test_full_queue_refuses_before_the_body_but_not_a_repeat(tmp_path):
-    with serving(tmp_path, "--max-queued-jobs", "1") as service, held_in_queue(tmp_path):
+def test_full_queue_refuses_before_the_body_but_not_a_repeat(store):
+    with store.serving("--max-queued-jobs", "1") as service, store.held_in_queue():
         job_id = post_with_key(service, "first").json()["id"]
         with service.connect() as client:
             head = "POST /jobs HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\n"
@@ -203,8 +203,26 @@ def test_full_queue_refuses_before_the_body_but_not_a_repeat(tmp_path):
         assert "queued" in detail(get(service, job_id, "model"), 409, "not_finished")
 
         assert service.request("DELETE", f"/jobs/{job_id}").json()["state"] == "cancelled"
-        assert not stray_files(tmp_path)
+        assert not store.stray_files()
         assert post_with_key(service, "second").status_code == 202
+
+
+def test_name_need_not_be_text(service):
+    body = b'--b\r\nContent-Disposition: form-data; name="model"; filename="m\xff.onnx"\r\n\r\n'
+    headers = {"Content-Type": "multipart/form-data; boundary=b"}
+    accepted = service.request(
+        "POST", "/jobs", data=body + GELU + b"\r\n--b--\r\n", headers=headers
+    )
+    job = ended(service, accepted.json()["id"])
+    assert (job["state"], job["name"][0], job["name"][-5:]) == ("succeeded", "m", ".onnx")
+
+
+def test_oldest_results_make_room(store):
+    with store.serving("--retention-bytes", "1") as service:
+        newest = [ended(service, submit(service))["id"] for _ in range(2)][-1]
+        wait_until(lambda: listed(service) == [newest])
+        assert get(service, newest, "model").status_code == 200
+    assert not store.stray_files()
 
 
 def test_delete_removes_an_ended_job(service):
@@ -214,19 +232,19 @@ def test_delete_removes_an_ended_job(service):
     assert not list(service.data_dir.rglob(f"{job_id}*"))
 
 
-def test_running_job_is_cancelled(tmp_path):
-    with serving(tmp_path, "--workers", "1") as service:
+def test_running_job_is_cancelled(store):
+    with store.serving("--workers", "1") as service:
         with ExitStack() as hold:
-            with held_in_queue(tmp_path):
+            with store.held_in_queue():
                 job_id = submit(service)
-                hold.enter_context(held_running(tmp_path, job_id))
+                hold.enter_context(store.held_running(job_id))
             following = submit(service)
             wait_until(lambda: listed(service, state="running") == [job_id])
             assert service.request("DELETE", f"/jobs/{job_id}").json()["state"] == "cancelled"
         assert ended(service, following)["state"] == "succeeded"
         assert job_of(service, job_id)["state"] == "cancelled"
         assert "cancelled" in detail(get(service, job_id, "model"), 409, "no_result")
-    assert not stray_files(tmp_path)
+    assert not store.stray_files()
 
 
 def test_events_follow_a_job_to_its_end(tmp_path):
@@ -247,8 +265,8 @@ def test_events_follow_a_job_to_its_end(tmp_path):
         assert get(service, job_id, "events").text.count("event: state") == 1
 
 
-def test_stop_ends_a_stream_of_events(tmp_path):
-    with serving(tmp_path) as service, held_in_queue(tmp_path):
+def test_stop_ends_a_stream_of_events(store):
+    with store.serving() as service, store.held_in_queue():
         events = events_of(service, submit(service))
         assert next(events)[1]["state"] == "queued"
         service.process.terminate()
