@@ -6,6 +6,7 @@
 #include <sys/random.h>
 
 #include "server/base/errors.h"
+#include "server/hooks/url.h"
 #include "server/http/header.h"
 #include "server/http/upload.h"
 #include "server/jobs/acceptance.h"
@@ -32,7 +33,7 @@ static enum status add_option(struct submission *state, const char *name, const 
     if (state->job.kind == JOB_INSPECT)
         return error_set(err, STATUS_INVALID_OPTION, "/inspect takes no options, but got \"%.64s\"",
                          name);
-    return option_parser_add(&state->upload.options, name, value, size, err);
+    return upload_add_option(&state->upload, name, value, size, err);
 }
 
 static enum MHD_Result add_query_option(void *context, enum MHD_ValueKind kind, const char *name,
@@ -137,8 +138,12 @@ const struct job *submission_run(struct exchange *exchange)
     struct error err;
     if (!submission_finish(exchange))
         return NULL;
-    enum status status =
-        pool_run(exchange->resources->pool, &state->job, client_socket(exchange), &err);
+    enum status status = STATUS_OK;
+    if (state->job.model_url)
+        status =
+            url_fetch_now(exchange->resources->config, &state->job, client_socket(exchange), &err);
+    if (!status)
+        status = pool_run(exchange->resources->pool, &state->job, client_socket(exchange), &err);
     if (!status && state->job.kind == JOB_OPTIMIZE)
         status = acceptance_check(queue_verifier(exchange->resources->queue), &state->job,
                                   client_socket(exchange), &err);
@@ -146,7 +151,8 @@ const struct job *submission_run(struct exchange *exchange)
         queue_record(exchange->resources->queue, exchange->job_id, &state->job,
                      status ? &err : NULL);
     if (status) {
-        add_curl_hint(exchange, &err);
+        if (!state->job.model_url)
+            add_curl_hint(exchange, &err);
         problem_from_error(&exchange->problem, &err);
         exchange->problem.members = acceptance_evidence(&state->job, status);
         return NULL;

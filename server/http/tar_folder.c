@@ -87,7 +87,8 @@ enum status tar_folder_open(struct job *job, int client_socket, const struct con
 {
     struct data_files members = {0};
     bool is_tar;
-    enum status status = tar_unpack(job->model_fd, client_socket, config, &members, &is_tar, err);
+    enum status status =
+        tar_unpack(job->model_fd, client_socket, &job->cancel, config, &members, &is_tar, err);
     if (!status && is_tar)
         status = adopt(&members, job, err);
     data_files_fini(&members);

@@ -25,6 +25,7 @@ struct tar_reader {
     struct archive *archive;
     const struct config *config;
     int fd, client_socket;
+    const atomic_bool *cancel;
     bool is_gzip, is_tar, has_long_header;
     la_int64_t header_start; /* -1 unless a header is being read. */
     off_t offset, released;
@@ -128,7 +129,8 @@ static enum status copy_content(struct tar_reader *reader, int fd, la_int64_t fi
             return error_set(err, STATUS_INVALID_REQUEST,
                              "the tar is damaged: a member does not fit its declared size");
         if (reader->is_gzip &&
-            poll(&(struct pollfd){reader->client_socket, POLLRDHUP, 0}, 1, 0) > 0)
+            (atomic_load(reader->cancel) ||
+             poll(&(struct pollfd){reader->client_socket, POLLRDHUP, 0}, 1, 0) > 0))
             return error_set(err, STATUS_CANCELLED,
                              "the connection closed while the tar was unpacked");
         if (lseek(fd, offset, SEEK_SET) < 0)
@@ -195,8 +197,9 @@ static bool open_tar(struct tar_reader *reader)
            archive_read_open(reader->archive, reader, NULL, read_block, NULL) == ARCHIVE_OK;
 }
 
-enum status tar_unpack(int fd, int client_socket, const struct config *config,
-                       struct data_files *members, bool *is_tar, struct error *err)
+enum status tar_unpack(int fd, int client_socket, const atomic_bool *cancel,
+                       const struct config *config, struct data_files *members, bool *is_tar,
+                       struct error *err)
 {
     *is_tar = false;
     /* The magic numbers spare a plain model the cost of setting up libarchive. */
@@ -210,6 +213,7 @@ enum status tar_unpack(int fd, int client_socket, const struct config *config,
     reader->config = config;
     reader->fd = fd;
     reader->client_socket = client_socket;
+    reader->cancel = cancel;
     reader->is_gzip = is_gzip;
     reader->header_start = -1;
     enum status status = reader->archive ? STATUS_OK : error_no_memory(err);

@@ -7,8 +7,11 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "server/base/files.h"
 #include "server/http/header.h"
 #include "server/http/tar_folder.h"
+#include "server/net/client.h"
+#include "server/net/url.h"
 #include "server/verify/inputs.h"
 
 #define HOW_TO_SEND "curl -F model=@model.onnx"
@@ -21,6 +24,7 @@ static enum status find_field(struct upload *upload, const char *name, struct er
     if (upload->job->kind == JOB_OPTIMIZE) {
         names_add(&names, "verify_inputs");
         option_names_add(&names);
+        option_url_names_add(&names);
     }
     size_t index;
     if (names_find(&names, name, &index, err))
@@ -123,6 +127,27 @@ static enum status end_inputs(struct upload *upload, struct error *err)
     return inputs_check(fd, err);
 }
 
+static enum status check_url(const struct upload *upload, enum url_option which, struct error *err)
+{
+    const char *url = json_string_value(upload->options.urls[which]);
+    struct error cause;
+    if (url && which == URL_OF_CALLBACK && !upload->config->callback_secret)
+        return error_set(err, STATUS_INVALID_OPTION,
+                         "callback_url is off until the service has a callback_secret");
+    if (url && net_check_url(upload->config, url, &cause))
+        return error_set(err, cause.status, "%s: %s", option_url_name(which), cause.message);
+    return STATUS_OK;
+}
+
+enum status upload_add_option(struct upload *upload, const char *name, const char *value,
+                              size_t size, struct error *err)
+{
+    if (option_parser_add(&upload->options, name, value, size, err) ||
+        check_url(upload, URL_OF_MODEL, err))
+        return err->status;
+    return check_url(upload, URL_OF_CALLBACK, err);
+}
+
 static enum status end_part(void *context, struct error *err)
 {
     struct upload *upload = context;
@@ -132,13 +157,12 @@ static enum status end_part(void *context, struct error *err)
         return end_data(upload, err);
     if (upload->kind == PART_INPUTS)
         return end_inputs(upload, err);
-    return option_parser_add(&upload->options, upload->field, upload->option, upload->option_size,
-                             err);
+    return upload_add_option(upload, upload->field, upload->option, upload->option_size, err);
 }
 
 void upload_init(struct upload *upload, struct job *job, const struct config *config)
 {
-    *upload = (struct upload){.job = job, .config = config};
+    *upload = (struct upload){.job = job, .config = config, .options.takes_urls = true};
     spool_init(&upload->spool);
 }
 
@@ -184,16 +208,39 @@ enum status upload_receive(struct upload *upload, const char *bytes, size_t size
                                 : add_content(upload, bytes, size, err);
 }
 
+/* An empty body, or a file input that was left blank, is no model. */
+static enum status take_model_url(struct upload *upload, struct error *err)
+{
+    struct job *job = upload->job;
+    if (job->model_fd >= 0) {
+        if (lseek(job->model_fd, 0, SEEK_END) != 0)
+            return error_set(err, STATUS_INVALID_REQUEST,
+                             "the request has both a model and a model_url; send only one");
+        close(job->model_fd);
+        job->model_fd = -1;
+    }
+    job->model_url = json_incref(upload->options.urls[URL_OF_MODEL]);
+    struct url url;
+    enum status status = url_init(&url, json_string_value(job->model_url), err);
+    if (!status)
+        snprintf(job->name, sizeof job->name, "%s", path_file_name(url.path));
+    url_fini(&url);
+    return status;
+}
+
 enum status upload_finish(struct upload *upload, int client_socket, struct error *err)
 {
     if (upload->is_multipart ? multipart_finish(&upload->multipart, err) : end_part(upload, err))
         return err->status;
-    if (upload->job->model_fd < 0)
+    bool has_url = upload->options.urls[URL_OF_MODEL] != NULL;
+    if (upload->job->model_fd < 0 && !has_url)
         return error_set(err, STATUS_INVALID_REQUEST,
                          "the request has no \"model\" part; send one: " HOW_TO_SEND);
     if (option_parser_finish(&upload->options, &upload->job->options, err))
         return err->status;
-    return tar_folder_open(upload->job, client_socket, upload->config, err);
+    upload->job->callback_url = json_incref(upload->options.urls[URL_OF_CALLBACK]);
+    return has_url ? take_model_url(upload, err)
+                   : tar_folder_open(upload->job, client_socket, upload->config, err);
 }
 
 void upload_fini(struct upload *upload)

@@ -38,7 +38,11 @@ MUST_CHECK enum status upload_begin(struct upload *upload, const char *content_t
 MUST_CHECK enum status upload_receive(struct upload *upload, const char *bytes, size_t size,
                                       struct error *err);
 
-/* On success the job is ready to run. */
+/* From the query. A URL that may not be reached is refused here and now. */
+MUST_CHECK enum status upload_add_option(struct upload *upload, const char *name, const char *value,
+                                         size_t size, struct error *err);
+
+/* On success the job is ready to run, once its model_url, if it has one, is fetched. */
 MUST_CHECK enum status upload_finish(struct upload *upload, int client_socket, struct error *err);
 
 void upload_fini(struct upload *upload);

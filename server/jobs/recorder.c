@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "server/base/errors.h"
+#include "server/hooks/url.h"
 #include "server/jobs/outcome.h"
 #include "server/jobs/waiting.h"
 #include "server/json/options.h"
@@ -110,8 +111,13 @@ static struct entry *entry_create(const char *id, const struct job *job,
     struct record *record = &entry->record;
     snprintf(record->id, sizeof record->id, "%s", id);
     snprintf(record->name, sizeof record->name, "%s", job->name);
+    record->origin = job->model_url ? url_origin_create(job->model_url) : NULL;
+    json_object_del(record->origin, "private"); /* It is never fetched again. */
+    /* A copy, as the job's thread and the recorder's would otherwise share it. */
+    record->callback_url = json_copy(job->callback_url);
     entry->report = outcome_describe(record, job, failure);
-    entry->size_bytes = ENTRY_BYTES + (entry->report ? strlen(entry->report) : 0);
+    entry->size_bytes = ENTRY_BYTES + (entry->report ? strlen(entry->report) : 0) +
+                        json_string_length(record->callback_url);
     record->created_ms = record->started_ms = record->finished_ms - run_time_ms(job);
     return entry;
 }

@@ -137,11 +137,11 @@ static enum status try_once(struct transfer *transfer, struct error *err)
     return status;
 }
 
-static enum status pause_for(int64_t gap_ms, const atomic_bool *cancel, struct error *err)
+static enum status pause_for(int64_t gap_ms, const struct net_request *request, struct error *err)
 {
     for (int64_t end_ms = monotonic_ms() + gap_ms; monotonic_ms() < end_ms; usleep(NAP_US))
-        if (cancel && atomic_load(cancel))
-            return error_set(err, STATUS_CANCELLED, "the request was cancelled");
+        if (net_check_wanted(request, err))
+            return err->status;
     return STATUS_OK;
 }
 
@@ -165,7 +165,7 @@ static enum status persist(struct transfer *transfer, struct error *err)
         gap_ms += monotonic_ms() % (gap_ms / 2);
         if (asked_s > 0 && asked_s * 1000 > gap_ms)
             gap_ms = asked_s * 1000;
-        if (pause_for(gap_ms, request->cancel, err))
+        if (pause_for(gap_ms, request, err))
             return err->status;
     }
 }

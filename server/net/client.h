@@ -12,6 +12,7 @@
 struct net_request {
     const struct config *config;
     const atomic_bool *cancel; /* Optional. */
+    const int *client_socket;  /* Optional. It cancels too, if its peer hangs up. */
     const char *method;        /* NULL for GET. Only a GET follows redirects. */
     const char *url;
 

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -165,6 +166,15 @@ static int on_seek(void *context, curl_off_t offset, int whence)
     return CURL_SEEKFUNC_OK;
 }
 
+enum status net_check_wanted(const struct net_request *request, struct error *err)
+{
+    if ((request->cancel && atomic_load(request->cancel)) ||
+        (request->client_socket &&
+         poll(&(struct pollfd){*request->client_socket, POLLRDHUP, 0}, 1, 0) > 0))
+        return error_set(err, STATUS_CANCELLED, "the request was cancelled");
+    return STATUS_OK;
+}
+
 /*
  * Each byte buys the time that it may take at min_bytes_per_s, and no more than the time-out can
  * be saved up. That ends silence and trickling alike.
@@ -174,8 +184,8 @@ static enum status check_pace(struct flight *flight)
     const struct transfer *transfer = flight->transfer;
     const struct net_request *request = transfer->request;
     const struct config *config = request->config;
-    if (request->cancel && atomic_load(request->cancel))
-        return error_set(flight->err, STATUS_CANCELLED, "the request was cancelled");
+    if (net_check_wanted(request, flight->err))
+        return flight->err->status;
     int64_t now_ms = monotonic_ms();
     double latest_ms = (double)now_ms + 1000.0 * (double)config->outgoing_timeout_s;
     uint64_t moved_bytes = flight->sent_bytes + transfer->received_bytes;

@@ -18,6 +18,9 @@ struct transfer {
 
 MUST_CHECK enum status transfers_init(struct error *err);
 
+/* STATUS_CANCELLED if nobody waits for the answer any more. */
+MUST_CHECK enum status net_check_wanted(const struct net_request *request, struct error *err);
+
 /* Succeeds if an answer came, whatever its status. */
 MUST_CHECK enum status transfer_run(struct transfer *transfer, struct error *err);
 

@@ -21,6 +21,36 @@ void option_names_add(struct names *names)
     names_add(names, "options");
 }
 
+const char *option_url_name(enum url_option which)
+{
+    return which == URL_OF_MODEL ? "model_url" : "callback_url";
+}
+
+void option_url_names_add(struct names *names)
+{
+    for (enum url_option which = 0; which < URL_OPTION_COUNT; which++)
+        names_add(names, option_url_name(which));
+}
+
+/* `text` is NULL for a value that is no string. A form sends a blank field as an empty one. */
+static enum status add_url(struct option_parser *parser, size_t which, const char *text,
+                           size_t size, struct error *err)
+{
+    const char *name = option_url_name((enum url_option)which);
+    if (text && size == 0)
+        return STATUS_OK;
+    json_t *url = text && !memchr(text, 0, size) ? json_stringn(text, size) : NULL;
+    if (!url)
+        return error_set(err, STATUS_INVALID_OPTION, "\"%s\" must be a URL, as text", name);
+    bool differs = parser->urls[which] && !json_equal(parser->urls[which], url);
+    json_decref(parser->urls[which]);
+    parser->urls[which] = url;
+    if (differs)
+        return error_set(err, STATUS_INVALID_OPTION, "\"%s\" is given twice, with different values",
+                         name);
+    return STATUS_OK;
+}
+
 /* Lists add up, because that is how HTTP clients send an array: one field for each item. */
 static enum status merge(struct option_parser *parser, size_t row, json_t *value, bool from_object,
                          struct error *err)
@@ -48,11 +78,16 @@ static enum status add_member(struct option_parser *parser, const char *key, con
 {
     struct names names = {.kind = "option"};
     add_table_names(&names);
+    if (parser->takes_urls)
+        option_url_names_add(&names);
     size_t row;
     if (names_find(&names, key, &row, err))
         return err->status;
     if (json_is_null(json))
         return STATUS_OK;
+    if (row >= option_count())
+        return add_url(parser, row - option_count(), json_string_value(json),
+                       json_string_length(json), err);
 
     json_t *value;
     if (option_value_from_json(option_at(row), json, &value, err))
@@ -85,6 +120,8 @@ enum status option_parser_add(struct option_parser *parser, const char *name, co
 {
     struct names names = {.kind = "option"};
     option_names_add(&names);
+    if (parser->takes_urls)
+        option_url_names_add(&names);
     size_t row;
     if (names_find(&names, name, &row, err))
         return err->status;
@@ -93,6 +130,8 @@ enum status option_parser_add(struct option_parser *parser, const char *name, co
                          OPTION_SIZE_MAX_BYTES);
     if (row == option_count())
         return add_object(parser, text, size, err);
+    if (row > option_count())
+        return add_url(parser, row - option_count() - 1, text, size, err);
 
     json_t *value;
     if (option_value_from_text(option_at(row), text, size, &value, err))
@@ -130,4 +169,6 @@ void option_parser_fini(struct option_parser *parser)
 {
     for (size_t row = 0; row < OPTIONS_MAX; row++)
         json_decref(parser->given[row].value);
+    for (size_t which = 0; which < URL_OPTION_COUNT; which++)
+        json_decref(parser->urls[which]);
 }

@@ -9,6 +9,9 @@
 #define OPTION_SIZE_MAX_BYTES ((size_t)64 << 10)
 #define OPTIONS_MAX 24
 
+/* These say where a job comes from and goes, not what it does, so no record shows them. */
+enum url_option { URL_OF_MODEL, URL_OF_CALLBACK, URL_OPTION_COUNT };
+
 /* Starts zeroed. */
 struct option_parser {
     struct {
@@ -16,10 +19,16 @@ struct option_parser {
         bool from_object;
     } given[OPTIONS_MAX];   /* By row of the table. */
     bool has_verify_inputs; /* Set by the caller, as that option is a file. */
+    bool takes_urls;        /* Set by the caller too. */
+    json_t *urls[URL_OPTION_COUNT];
 };
 
 /* Adds every name that option_parser_add takes: the table's, and "options". */
 void option_names_add(struct names *names);
+
+/* Adds those that it also takes with takes_urls. */
+void option_url_names_add(struct names *names);
+const char *option_url_name(enum url_option which);
 
 MUST_CHECK enum status option_parser_add(struct option_parser *parser, const char *name,
                                          const char *text, size_t size, struct error *err);
