@@ -75,7 +75,7 @@ def running_peer(tls: ssl.SSLContext | None = None) -> Iterator[Peer]:
             peer.heard.append(Heard(self.command, self.path, headers, body, port, monotonic()))
             answer(self)
 
-        do_GET = do_POST = do_PUT = do_DELETE = serve
+        do_GET = do_POST = do_PUT = do_DELETE = serve  # noqa: N815
 
         def log_message(self, *args: object) -> None:
             pass

@@ -168,7 +168,9 @@ def test_the_size_limit(service, home):
     model, files = with_external_data("a", "b")
     for name in files:
         home.at(f"/{name}", reply(body=bytes(LIMIT // 2)))
-    assert "/b is" in detail(fetch(service, home.at("/m", reply(body=model))), 413, "limit_exceeded")
+    assert "/b is" in detail(
+        fetch(service, home.at("/m", reply(body=model))), 413, "limit_exceeded"
+    )
 
 
 def test_retries_wait_and_start_clean(service, home):

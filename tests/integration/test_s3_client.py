@@ -69,7 +69,9 @@ def test_refusals_are_named(s3):
 
 # What a real service does not do on demand is scripted.
 
-BEGUN = reply(body=b"<InitiateMultipartUploadResult><UploadId>u/1</UploadId></InitiateMultipartUploadResult>")
+BEGUN = reply(
+    body=b"<InitiateMultipartUploadResult><UploadId>u/1</UploadId></InitiateMultipartUploadResult>"
+)
 PART = reply(etag='"a"')
 
 
