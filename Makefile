@@ -66,7 +66,7 @@ test: test-tools build
 	$(call run_tests,build)
 
 test-integration: test-tools build
-	@for tool in mlflow postgres seaweedfs; do scripts/get-$$tool || exit; done
+	@for tool in mlflow postgres seaweedfs; do PYTHON=$(VENV)/python scripts/get-$$tool || exit; done
 	ONNXFUSE_BIN=$(CURDIR)/build/onnxfuse $(VENV)/python -m pytest tests/integration $(ARGS)
 
 sanitize: test-tools

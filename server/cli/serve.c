@@ -7,6 +7,7 @@
 #include "server/cli/serve_args.h"
 #include "server/config/data_dir.h"
 #include "server/config/print.h"
+#include "server/hooks/route.h"
 #include "server/http/service.h"
 #include "server/net/client.h"
 
@@ -34,8 +35,8 @@ static enum outcome serve(const struct config *config, struct error *err)
     signal(SIGPIPE, SIG_IGN);
     sigset_t stop_signals = block_stop_signals();
     struct service service;
-    if (net_init(config, err) || data_dir_create(config->data_dir, err) ||
-        service_start(&service, config, err))
+    if (hooks_check_config(config, err) || net_init(config, err) ||
+        data_dir_create(config->data_dir, err) || service_start(&service, config, err))
         return OUTCOME_FAILED;
     announce(config, &service.address);
     int received;

@@ -41,9 +41,11 @@ static enum status take_argument(void *context, const char *flag, const char *va
     if (names_find(&keys, flag, &row, err))
         return err->status;
     if (key_at(row)->kind == KEY_SECRET)
-        return error_set(err, STATUS_INVALID_OPTION,
-                         "a token is not taken as a flag, which every user can see; set "
-                         "ONNXFUSE_TOKEN or ONNXFUSE_READ_TOKEN, or use --token-file");
+        return error_set(
+            err, STATUS_INVALID_OPTION,
+            "%s is not taken as a flag, which every user can see; set it in the file or "
+            "as a variable, as in ONNXFUSE_TOKEN, or for tokens use --token-file",
+            keys.items[row]);
     return settings_set(&parsed->settings, row, value ? value : "true", SOURCE_FLAG, err);
 }
 

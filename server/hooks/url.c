@@ -140,9 +140,7 @@ enum status url_fetch_now(const struct config *config, struct job *job, int clie
 
 static enum status fetch_stored(struct origin_run *run, struct error *err)
 {
-    const char *url = origin_text(run, "private");
-    return origin_note(run, "url", label_of(url), err) ? err->status
-                                                       : fetch_from(run, url, -1, err);
+    return fetch_from(run, origin_text(run, "private"), -1, err);
 }
 
 const struct origin_kind origin_url = {.name = "url", .fetch = fetch_stored};

@@ -3,9 +3,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/random.h>
 
 #include "server/base/errors.h"
+#include "server/base/hex.h"
 #include "server/hooks/url.h"
 #include "server/http/header.h"
 #include "server/http/upload.h"
@@ -16,16 +16,6 @@ struct submission {
     struct upload upload;
     uint64_t checked_parts;
 };
-
-static enum status name_job(struct exchange *exchange, struct error *err)
-{
-    unsigned char bytes[JOB_ID_BYTES];
-    if (getentropy(bytes, sizeof bytes) != 0)
-        return error_from_errno(err, "make a job id");
-    for (size_t i = 0; i < sizeof bytes; i++)
-        snprintf(exchange->job_id + 2 * i, sizeof "ff", "%02x", bytes[i]);
-    return STATUS_OK;
-}
 
 static enum status add_option(struct submission *state, const char *name, const char *value,
                               size_t size, struct error *err)
@@ -61,7 +51,7 @@ static enum status prepare(struct exchange *exchange, enum job_kind kind, struct
     job_set_limits(&state->job, exchange->resources->config);
     exchange->state = state;
     const char *length = exchange_header(exchange, MHD_HTTP_HEADER_CONTENT_LENGTH);
-    if (name_job(exchange, err) ||
+    if (hex_random(JOB_ID_BYTES, exchange->job_id, err) ||
         (length && upload_expect(&state->upload, strtoull(length, NULL, 10), err)))
         return err->status;
     return upload_begin(&state->upload, exchange_header(exchange, MHD_HTTP_HEADER_CONTENT_TYPE),

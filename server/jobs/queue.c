@@ -7,6 +7,7 @@
 #include "server/config/role.h"
 #include "server/hooks/callbacks.h"
 #include "server/hooks/mlflow_scan.h"
+#include "server/hooks/url.h"
 #include "server/jobs/attempt.h"
 #include "server/jobs/fingerprint.h"
 #include "server/jobs/recorder.h"
@@ -104,7 +105,7 @@ enum status queue_submit(struct queue *queue, const char *id, const char *key,
     snprintf(record.id, sizeof record.id, "%s", id);
     snprintf(record.name, sizeof record.name, "%s", job->name);
     if (job->model_url)
-        record.origin = json_pack("{ss sO}", "kind", "url", "private", job->model_url);
+        record.origin = url_origin_create(job->model_url);
     size_t input_count;
     struct store_input *inputs = list_inputs(job, &input_count);
     struct store_submission submission = {&record, key, inputs, input_count};
