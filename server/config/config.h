@@ -58,6 +58,7 @@ struct config {
     const char *mlflow_token;
     const char *mlflow_username;
     const char *mlflow_password;
+    struct text_list mlflow_buckets;
     uint64_t mlflow_scan_s;
     const char *huggingface_url;
     const char *huggingface_webhook_secret;

@@ -79,6 +79,8 @@ static const struct key table[] = {
     {MEMBER(mlflow_token), KEY_SECRET, .help = "bearer token for MLflow"},
     {MEMBER(mlflow_username), KEY_TEXT, .help = "user for MLflow's basic authentication"},
     {MEMBER(mlflow_password), KEY_SECRET, .help = "that user's password"},
+    {MEMBER(mlflow_buckets), KEY_LIST,
+     .help = "buckets in which MLflow's files are read and written directly"},
     {MEMBER(mlflow_scan_s), KEY_DURATION, "gap between scans for missed versions; 0 for none",
      NUMBER(600, 0, DURATION_MAX_S)},
     {MEMBER(huggingface_url), KEY_TEXT, "the Hugging Face hub",

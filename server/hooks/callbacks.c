@@ -74,9 +74,11 @@ static int64_t delay_after_failure(const struct sender *sender, const struct net
 {
     bool gives_up =
         response->http_status == 410 || record_now_ms() - sender->record.finished_ms > GIVE_UP_MS;
+    /* Not the message, which has the path, where many receivers keep a secret. */
     log_event(LOG_LEVEL_ERROR, gives_up ? "callback_dropped" : "callback_failed",
-              json_pack("{ss so}", "job_id", sender->record.id, "detail",
-                        text_to_json(failure->message)));
+              json_pack("{ss so ss si}", "job_id", sender->record.id, "origin",
+                        text_to_json(sender->url.origin), "code", status_code(failure->status),
+                        "status", (int)response->http_status));
     int64_t asked_ms = at_most(response->retry_after_s, GAP_MAX_MS / 1000) * 1000;
     int64_t delay_ms = gap_ms(sender);
     if (gives_up)

@@ -92,6 +92,9 @@ static enum status exchange(struct mlflow *mlflow, struct net_request request,
                             : net_call(&request, &response, err);
     json_t *json = response.body ? json_loadb(response.body, response.size, 0, NULL) : NULL;
     mlflow->http_status = response.http_status;
+    /* Credentials that have expired are the operator's to renew, and no fault of the version. */
+    if (status == STATUS_UPSTREAM && response.http_status == 401)
+        status = err->status = STATUS_UNREACHABLE;
     snprintf(mlflow->error_code, sizeof mlflow->error_code, "%s", mlflow_text(json, "error_code"));
     if (!status && reply && !json_is_object(json))
         status = error_set(err, STATUS_UPSTREAM, "the answer from mlflow_url is no JSON object");

@@ -46,6 +46,18 @@ static char *server_at(const struct mlflow *mlflow, const char *host, size_t hos
     return server;
 }
 
+/* Whoever may register a version chooses its source, and our key may read more than they may. */
+static bool is_listed_bucket(const struct config *config, const char *path)
+{
+    size_t length = strcspn(path, "/");
+    for (size_t i = 0; i < config->mlflow_buckets.count; i++) {
+        const char *listed = config->mlflow_buckets.items[i];
+        if (strlen(listed) == length && strncmp(listed, path, length) == 0)
+            return true;
+    }
+    return false;
+}
+
 /* Leaves the folder without a root if we cannot reach that kind of URI ourselves. */
 static enum status reach(const struct mlflow *mlflow, const char *uri, struct mlflow_folder *folder,
                          struct error *err)
@@ -63,7 +75,7 @@ static enum status reach(const struct mlflow *mlflow, const char *uri, struct ml
         return use_proxy(mlflow, strndup(uri, (size_t)(rest - uri)), rest + strlen(PROXY), folder,
                          err);
     rest = mlflow_after(uri, "s3://");
-    if (!rest || !mlflow->config->s3_endpoint)
+    if (!rest || !mlflow->config->s3_endpoint || !is_listed_bucket(mlflow->config, rest))
         return STATUS_OK;
     folder->access = ACCESS_S3;
     folder->bucket = strndup(rest, strcspn(rest, "/"));
@@ -79,7 +91,7 @@ enum status mlflow_folder_at(struct mlflow *mlflow, const char *uri, struct mlfl
         return status;
     return error_set(err, STATUS_UPSTREAM,
                      "cannot write to %s: the experiment onnxfuse must keep its artifacts behind "
-                     "MLflow's proxy, or in a bucket at s3_endpoint",
+                     "MLflow's proxy, or in one of mlflow_buckets",
                      uri);
 }
 

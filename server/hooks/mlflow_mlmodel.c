@@ -246,9 +246,11 @@ enum status mlmodel_write(struct mlmodel *mlmodel, const struct mlmodel_copy *co
     struct output output = {.fd = fd, .err = err};
     yaml_emitter_set_output(&emitter, write_output, &output);
     yaml_emitter_set_width(&emitter, -1);
-    /* This empties the document, even if it fails. */
+
     bool is_written = yaml_emitter_dump(&emitter, &mlmodel->document) &&
                       yaml_emitter_close(&emitter) && yaml_emitter_flush(&emitter);
+    /* The dump frees all of the document, even if it fails, but leaves its directives dangling. */
+    mlmodel->document = (yaml_document_t){0};
     if (!is_written && !output.status)
         output.status = error_set(err, STATUS_INVALID_MODEL, "cannot write MLmodel: %s",
                                   emitter.problem ? emitter.problem : "out of memory");

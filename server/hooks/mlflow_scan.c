@@ -144,7 +144,12 @@ static enum status pick_up(struct mlflow_scan *scan, const json_t *version, stru
     sighting.rule = rules_find(config, MLFLOW_HOOK, sighting.name);
     struct record record;
     enum status status = mlflow_enqueue(config, scan->store, &sighting, &record, err);
-    if (!status && record_has_ended(&record) && record.state != STATE_SUCCEEDED)
+    /* An outage says nothing of the version. Without its job, the next scan gives it another. */
+    bool met_outage =
+        strcmp(mlflow_text(record.error, "code"), status_code(STATUS_UNREACHABLE)) == 0;
+    if (!status && record_has_ended(&record) && met_outage)
+        status = scan->store->ops->remove(scan->store, record.id, err);
+    else if (!status && record_has_ended(&record) && record.state != STATE_SUCCEEDED)
         status = mark_ended(&scan->mlflow, version, &record, err);
     record_fini(&record);
     return tolerate_refusal(scan, status, err);

@@ -108,7 +108,8 @@ static enum status visit(struct transfer *transfer, struct url *url, struct erro
     for (int redirects = 0; redirects <= REDIRECTS_MAX; redirects++) {
         net_response_fini(transfer->response);
         transfer->received_bytes = 0;
-        transfer->is_home = is_at_home(url, request->home);
+        /* Another origin must not steer a request that has our credentials. */
+        transfer->is_home = (redirects == 0 || transfer->is_home) && is_at_home(url, request->home);
         if (!transfer->is_home && url_check_allowed(url, request->config, err))
             return err->status;
         if (transfer_run(transfer, err))

@@ -195,7 +195,8 @@ enum status table_find_expired(struct store *store, int64_t before_ms, uint64_t 
     if (table_totals(store, &totals, err) ||
         table_fetch(store, ACCESS_READ,
                     "SELECT" RECORD_COLUMNS
-                    "FROM jobs WHERE finished_ms < ? ORDER BY finished_ms LIMIT 1",
+                    "FROM jobs WHERE finished_ms < ? AND callback_due_ms IS NULL"
+                    " ORDER BY finished_ms LIMIT 1",
                     SQL_PARAMETERS(SQL_INTEGER(before_ms)), record, err))
         return err->status;
     if (record_exists(record) || bytes_of_ended(&totals) <= max_bytes)

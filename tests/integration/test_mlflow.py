@@ -19,7 +19,7 @@ import onnxruntime
 import pytest
 import yaml
 
-from tests.e2e.jobs import ended, killed_afterwards, listed
+from tests.e2e.jobs import ended, killed_afterwards, listed, sql
 from tests.e2e.models import FUSED_OPS, gelu_model, op_types
 from tests.e2e.service import detail, run, serving, wait_until
 from tests.e2e.verifying import PYTHON
@@ -324,9 +324,38 @@ def test_a_source_in_a_bucket(case):
             s3.put("models", f"a b/{path.name}", path.read_bytes())
         keys = {"ONNXFUSE_S3_ACCESS_KEY": ACCESS_KEY, "ONNXFUSE_S3_SECRET_KEY": SECRET_KEY}
         start = partial(serving, env=os.environ | keys)
-        with case.hooked("--s3-endpoint", s3.url, start=start) as service:
+        with case.hooked(
+            "--s3-endpoint", s3.url, "--mlflow-buckets=models", start=start
+        ) as service:
             case.register("s3://models/a b")
             assert only_job(service)["error"] is None
+    case.assert_one_result()
+
+
+def test_an_mlmodel_with_directives(case):
+    mlmodel = case.folder / "MLmodel"
+    mlmodel.write_text("%YAML 1.1\n%TAG !a! tag:a,2000:\n---\n" + mlmodel.read_text())
+    with case.hooked() as service:
+        case.register()
+        assert only_job(service)["error"] is None
+    case.assert_one_result()
+
+
+def test_the_scan_tries_again_after_an_outage(case, mlflow):
+    with serving(case.data_dir, *case.arguments(scan="1")):
+        wait_until(mlflow.our_experiment)
+    case.register()
+    with proxy(mlflow.url, lambda *request: None) as gone:
+        pass
+    with serving(case.data_dir, *case.arguments(url=gone)) as service:
+        (job_id,) = deliver(service, case.event()).json()["jobs"]
+        last_try = (
+            "UPDATE jobs SET attempt = 100, not_before_ms = 0 WHERE state = 'queued' RETURNING id"
+        )
+        wait_until(lambda: sql(case.data_dir, last_try))
+        assert ended(service, job_id)["error"]["code"] == "upstream_unavailable"
+    with serving(case.data_dir, *case.arguments(scan="1")):
+        wait_until(lambda: "onnxfuse.handled" in case.versions()["1"])
     case.assert_one_result()
 
 
