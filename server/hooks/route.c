@@ -43,12 +43,12 @@ enum status hooks_check_config(const struct config *config, struct error *err)
         const char *name = hooks[i]->name;
         if (!hooks[i]->secret(config))
             continue;
+        if (hooks[i]->check_config(config, err))
+            return err->status;
         if (!has_rule(config, hooks[i]))
             return error_set(err, STATUS_INVALID_OPTION,
                              "%s_webhook_secret is set, but no [rule NAME] has hook = %s", name,
                              name);
-        if (hooks[i]->check_config(config, err))
-            return err->status;
     }
     return STATUS_OK;
 }

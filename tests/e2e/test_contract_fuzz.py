@@ -53,4 +53,4 @@ def test_routes_of_a_job_that_succeeded(service, tmp_path):
     """Random bodies make only jobs that fail."""
     settings = f'parameters = {{ id = "{ended(service, submit(service))["id"]}" }}'
     only = ["--include-path-regex", "^/jobs/.*/", "--phases", "examples,coverage,fuzzing"]
-    assert "Tested: 3" in fuzz(service, tmp_path, settings, *only)
+    assert "Tested: 4" in fuzz(service, tmp_path, settings, *only)
