@@ -122,3 +122,21 @@ def test_it_needs_a_well_formed_secret(tmp_path, peer):
     assert done.returncode != 0
     assert "whsec_" in done.stderr
     assert "hunter2" not in done.stderr
+
+
+def test_the_log_leaves_out_the_path(start, peer, capfd):
+    with start(peer) as service:
+        submit(service, callback_url=peer.at("/hunter2", reply(410)))
+        wait_until_settled(service)
+    log = capfd.readouterr().err
+    assert "callback_dropped" in log
+    assert "hunter2" not in log
+
+
+def test_age_does_not_expire_a_job_that_is_owed_a_callback(start, peer):
+    with start(peer, how=lambda *args: serving(*args, "--retention-s=1")) as service:
+        owed = submit(service, callback_url=peer.at("/done", reply(500)))
+        ended(service, owed)
+        later = submit(service)
+        wait_until(lambda: service.request("GET", f"/jobs/{later}").status_code == 404)
+        assert job_of(service, owed)["state"] == "succeeded"

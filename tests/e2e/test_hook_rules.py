@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.e2e.jobs import ended
+from tests.e2e.peer import reply, running_peer
 from tests.e2e.service import detail, run, serving
 
 RULE = "[rule all]\nhook = huggingface\nmatch = a/*\n"
@@ -65,3 +67,23 @@ def test_a_hook_takes_its_secret_and_no_token(tmp_path):
         detail(post({"Authorization": f"Bearer {token}"}, b"{}"), 401, "unauthorized")
         assert "not a JSON object" in detail(post(SECRET, b"[1"), 400, "invalid_request")
         detail(post(SECRET, b" " * (2**20 + 1)), 413, "limit_exceeded")
+
+
+def test_another_origin_cannot_redirect_our_credentials_home(tmp_path):
+    commit = "a" * 40
+    event = {
+        "event": {"scope": "repo.content", "action": "update"},
+        "repo": {"type": "model", "name": "a/b", "headSha": commit},
+        "updatedRefs": [{"ref": "refs/heads/main", "oldSha": None, "newSha": commit}],
+    }
+    with running_peer() as home, running_peer() as other:
+        away = other.at("/away", reply(302, location=home.at("/private", reply(404))))
+        home.at(f"/api/models/a/b/tree/{commit}", reply(302, location=away))
+        text = (
+            f"huggingface_url = {home.url}\nhuggingface_webhook_secret = sesame\n"
+            f"huggingface_token = ours\nallowed_origins = {home.url}, {other.url}\n{RULE}"
+        )
+        with serving(tmp_path / "data", config(tmp_path, text)) as service:
+            answer = service.request("POST", "/hooks/huggingface", headers=SECRET, json=event)
+            ended(service, answer.json()["jobs"][0])
+    assert [heard.headers.get("authorization") for heard in home.heard] == ["Bearer ours", None]
