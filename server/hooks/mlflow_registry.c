@@ -7,6 +7,7 @@
 #include <gnutls/crypto.h>
 
 #include "server/base/errors.h"
+#include "server/base/hex.h"
 #include "server/base/text.h"
 #include "server/monitor/log.h"
 
@@ -25,8 +26,7 @@ enum status mlflow_id_of(const json_t *version, struct mlflow_id *id, struct err
     free(facts);
     if (failure)
         return error_no_memory(err);
-    for (size_t i = 0; i < sizeof id->text / 2; i++)
-        snprintf(id->text + 2 * i, 3, "%02x", digest[i]);
+    hex_spell(digest, sizeof id->text / 2, id->text);
     return STATUS_OK;
 }
 

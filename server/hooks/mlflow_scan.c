@@ -1,13 +1,12 @@
 #include "server/hooks/mlflow_scan.h"
 
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "server/base/errors.h"
 #include "server/base/text.h"
 #include "server/hooks/mlflow_job.h"
-#include "server/jobs/waiting.h"
+#include "server/jobs/ticker.h"
 #include "server/monitor/log.h"
 
 #define PAGE_SIZE "500"
@@ -16,10 +15,7 @@
 struct mlflow_scan {
     struct mlflow mlflow;
     struct store *store;
-    pthread_t thread;
-    pthread_mutex_t lock;
-    pthread_cond_t stopping;
-    atomic_bool is_stopping;
+    struct ticker ticker;
 };
 
 /* One walk through the registry, from the newest version back. */
@@ -55,7 +51,7 @@ static enum status find_start(struct sweep *sweep, struct error *err)
 
 static void log_failure(const struct mlflow_scan *scan, const struct error *err)
 {
-    if (!atomic_load(&scan->is_stopping))
+    if (!atomic_load(&scan->ticker.is_stopping))
         log_event(LOG_LEVEL_ERROR, "mlflow_scan_failed",
                   json_pack("{ss so}", "code", status_code(err->status), "detail",
                             text_to_json(err->message)));
@@ -163,7 +159,7 @@ static enum status scan_once(struct mlflow_scan *scan, struct error *err)
         status = walk(&sweep, err);
     size_t open = json_array_size(sweep.open);
     /* Oldest first, so that results tend to come in the order of their sources. */
-    for (size_t i = open; !status && i > 0 && !atomic_load(&scan->is_stopping); i--)
+    for (size_t i = open; !status && i > 0 && !atomic_load(&scan->ticker.is_stopping); i--)
         status = pick_up(scan, json_array_get(sweep.open, i - 1), err);
     if (!status)
         log_event(LOG_LEVEL_DEBUG, "mlflow_scanned",
@@ -173,24 +169,16 @@ static enum status scan_once(struct mlflow_scan *scan, struct error *err)
     return status;
 }
 
-static void *scan_periodically(void *context)
+static void scan_on_tick(void *context)
 {
     struct mlflow_scan *scan = context;
-    while (!atomic_load(&scan->is_stopping)) {
-        uint64_t pause_s = scan->mlflow.config->mlflow_scan_s;
-        struct error err;
-        if (scan_once(scan, &err)) {
-            log_failure(scan, &err);
-            pause_s = pause_s < PERIOD_AFTER_FAILURE_S ? pause_s : PERIOD_AFTER_FAILURE_S;
-        }
-        struct timespec deadline = deadline_after(pause_s < INT_MAX ? (int)pause_s : INT_MAX);
-        pthread_mutex_lock(&scan->lock);
-        while (!atomic_load(&scan->is_stopping) &&
-               wait_before(&scan->stopping, &scan->lock, deadline))
-            continue;
-        pthread_mutex_unlock(&scan->lock);
+    uint64_t pause_s = scan->mlflow.config->mlflow_scan_s;
+    struct error err;
+    if (scan_once(scan, &err)) {
+        log_failure(scan, &err);
+        pause_s = pause_s < PERIOD_AFTER_FAILURE_S ? pause_s : PERIOD_AFTER_FAILURE_S;
     }
-    return NULL;
+    scan->ticker.pause_ms = (int64_t)pause_s * 1000;
 }
 
 enum status mlflow_scan_create(const struct config *config, struct store *store,
@@ -202,11 +190,9 @@ enum status mlflow_scan_create(const struct config *config, struct store *store,
     struct mlflow_scan *created = malloc(sizeof *created);
     if (!created)
         return error_no_memory(err);
-    *created = (struct mlflow_scan){.mlflow = {.config = config, .cancel = &created->is_stopping},
-                                    .store = store,
-                                    .lock = PTHREAD_MUTEX_INITIALIZER,
-                                    .stopping = PTHREAD_COND_INITIALIZER};
-    if (thread_start(&created->thread, scan_periodically, created, err)) {
+    *created = (struct mlflow_scan){
+        .mlflow = {.config = config, .cancel = &created->ticker.is_stopping}, .store = store};
+    if (ticker_start(&created->ticker, 0, scan_on_tick, created, err)) {
         free(created);
         return err->status;
     }
@@ -218,10 +204,6 @@ void mlflow_scan_destroy(struct mlflow_scan *scan)
 {
     if (!scan)
         return;
-    pthread_mutex_lock(&scan->lock);
-    atomic_store(&scan->is_stopping, true);
-    pthread_cond_signal(&scan->stopping);
-    pthread_mutex_unlock(&scan->lock);
-    pthread_join(scan->thread, NULL);
+    ticker_stop(&scan->ticker);
     free(scan);
 }

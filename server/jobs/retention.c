@@ -4,7 +4,7 @@
 
 #include "server/base/errors.h"
 #include "server/jobs/outcome.h"
-#include "server/jobs/waiting.h"
+#include "server/jobs/ticker.h"
 
 #define PERIOD_S 1
 #define PERIOD_AFTER_FAILURE_S 30
@@ -12,10 +12,7 @@
 struct retention {
     const struct config *config;
     struct store *store;
-    pthread_t thread;
-    pthread_mutex_t lock;
-    pthread_cond_t stopping;
-    bool is_stopping;
+    struct ticker ticker;
 };
 
 /* Returns how long to wait before the next look. */
@@ -34,18 +31,10 @@ static int expire_one(const struct retention *retention)
     return PERIOD_AFTER_FAILURE_S;
 }
 
-static void *expire_jobs(void *context)
+static void expire_jobs(void *context)
 {
     struct retention *retention = context;
-    for (bool is_stopping = false; !is_stopping;) {
-        int pause_s = expire_one(retention);
-        pthread_mutex_lock(&retention->lock);
-        if (pause_s && !retention->is_stopping)
-            wait_before(&retention->stopping, &retention->lock, deadline_after(pause_s));
-        is_stopping = retention->is_stopping;
-        pthread_mutex_unlock(&retention->lock);
-    }
-    return NULL;
+    retention->ticker.pause_ms = INT64_C(1000) * expire_one(retention);
 }
 
 enum status retention_create(const struct config *config, struct store *store,
@@ -54,11 +43,8 @@ enum status retention_create(const struct config *config, struct store *store,
     struct retention *created = malloc(sizeof *created);
     if (!created)
         return error_no_memory(err);
-    *created = (struct retention){.config = config,
-                                  .store = store,
-                                  .lock = PTHREAD_MUTEX_INITIALIZER,
-                                  .stopping = PTHREAD_COND_INITIALIZER};
-    if (thread_start(&created->thread, expire_jobs, created, err)) {
+    *created = (struct retention){.config = config, .store = store};
+    if (ticker_start(&created->ticker, 0, expire_jobs, created, err)) {
         free(created);
         return err->status;
     }
@@ -68,10 +54,6 @@ enum status retention_create(const struct config *config, struct store *store,
 
 void retention_destroy(struct retention *retention)
 {
-    pthread_mutex_lock(&retention->lock);
-    retention->is_stopping = true;
-    pthread_cond_signal(&retention->stopping);
-    pthread_mutex_unlock(&retention->lock);
-    pthread_join(retention->thread, NULL);
+    ticker_stop(&retention->ticker);
     free(retention);
 }

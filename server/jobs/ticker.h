@@ -10,7 +10,7 @@
 struct ticker {
     void (*tick)(void *context); /* NULL unless it runs. */
     void *context;
-    int64_t pause_ms;
+    int64_t pause_ms;        /* A tick may change it, for the pause that follows. */
     atomic_bool is_stopping; /* For a long tick to look at. */
     pthread_t thread;
     pthread_mutex_t lock;

@@ -7,6 +7,7 @@
 #include <gnutls/crypto.h>
 
 #include "server/base/errors.h"
+#include "server/base/hex.h"
 #include "server/net/s3_xml.h"
 #include "server/net/url.h"
 
@@ -67,8 +68,7 @@ static bool write_url(const struct s3_request *request, char **url)
 
 static void to_hex(const unsigned char *digest, char *hex)
 {
-    for (size_t i = 0; i < DIGEST_BYTES; i++)
-        snprintf(hex + 2 * i, 3, "%02x", digest[i]);
+    hex_spell(digest, DIGEST_BYTES, hex);
 }
 
 static bool hash_to_hex(const void *bytes, size_t size, char *hex)
