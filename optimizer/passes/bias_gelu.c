@@ -1,6 +1,6 @@
 /* Gelu(x + bias) becomes BiasGelu(x, bias), and its tanh form FastGelu(x, bias). */
-#include "optimizer/passes/catalogue.h"
 #include "optimizer/passes/operands.h"
+#include "optimizer/passes/pass.h"
 
 static enum op fused_op(const struct match *m)
 {
@@ -24,7 +24,17 @@ static struct value *rewrite(struct builder *b, const struct match *m)
                  build_last_axes(b, match_value(m, "bias"), 1));
 }
 
-const struct rule bias_gelu_rules[] = {
+static const struct rule rules[] = {
     {"Gelu|ms.Gelu|ms.FastGelu(Add(x, bias))", .guard = guard, .rewrite = rewrite},
     {0},
+};
+
+const struct pass bias_gelu_pass = {
+    .info.name = "bias_gelu",
+    .info.summary = "Takes the Add of a bias into the GELU after it.",
+    .info.usable_on = ON_RUNTIME,
+    .info.default_on = ON_RUNTIME,
+    .info.operators = "com.microsoft.BiasGelu com.microsoft.FastGelu com.microsoft.GemmFastGelu",
+    .stage = STAGE_BIASES,
+    .rules = rules,
 };

@@ -1,8 +1,8 @@
 /* With a and b the halves of the last axis of x + bias, a * Gelu(b) becomes BiasSplitGelu. */
 #include <inttypes.h>
 
-#include "optimizer/passes/catalogue.h"
 #include "optimizer/passes/operands.h"
+#include "optimizer/passes/pass.h"
 
 /* The kernel is compiled for these alone. */
 static bool kernel_has_width(int64_t width)
@@ -62,9 +62,19 @@ static struct value *rewrite(struct builder *b, const struct match *m)
 #define SUM "sum=Add(x, bias)"
 #define GATED(left, right) "Mul(" left ", gate=@Gelu|ms.Gelu|ms.FastGelu(" right "))"
 
-const struct rule bias_split_gelu_rules[] = {
+static const struct rule rules[] = {
     {GATED("left=Slice(" SUM ")", "right=Slice(sum)"), .guard = guard, .rewrite = rewrite},
     {GATED("left=Split(" SUM ")", "right"), .guard = guard, .rewrite = rewrite},
     NEAR_MISS(GATED("left", "right=Split(" SUM ")"), guard),
     {0},
+};
+
+const struct pass bias_split_gelu_pass = {
+    .info.name = "bias_split_gelu",
+    .info.summary = "One half of x + bias times the GELU of the other becomes BiasSplitGelu.",
+    .info.usable_on = ON_CUDA,
+    .info.default_on = ON_CUDA,
+    .info.operators = "com.microsoft.BiasSplitGelu",
+    .stage = STAGE_BIASES,
+    .rules = rules,
 };

@@ -1,6 +1,6 @@
 /* Removes what does nothing: dead nodes and initializers, Identity, idle Casts, repeated work. */
 #include "optimizer/ir/edit.h"
-#include "optimizer/passes/catalogue.h"
+#include "optimizer/passes/pass.h"
 #include "optimizer/passes/repeats.h"
 
 static void remove_dead(struct context *context, struct graph *graph)
@@ -68,7 +68,7 @@ static void simplify(struct context *context, struct node *node, void *data)
     }
 }
 
-void run_cleanup(struct context *context)
+static void run(struct context *context)
 {
     FOR_EACH_GRAPH (graph, context->model)
         remove_dead(context, graph);
@@ -76,3 +76,12 @@ void run_cleanup(struct context *context)
     FOR_EACH_GRAPH (graph, context->model)
         merge_repeats(context, graph);
 }
+
+const struct pass cleanup_pass = {
+    .info.name = "cleanup",
+    .info.summary = "Removes dead nodes and initializers, Identity, idle Casts and repeated work.",
+    .info.usable_on = ON_ALL,
+    .info.default_on = ON_ALL,
+    .stage = STAGE_SIMPLIFY,
+    .run = run,
+};

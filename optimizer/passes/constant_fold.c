@@ -4,8 +4,8 @@
  */
 #include "optimizer/io/elements.h"
 #include "optimizer/ir/edit.h"
-#include "optimizer/passes/catalogue.h"
 #include "optimizer/passes/folding.h"
+#include "optimizer/passes/pass.h"
 
 static void constant_to_initializer(struct context *context, struct node *node)
 {
@@ -83,7 +83,16 @@ static void fold(struct context *context, struct node *node, void *data)
     }
 }
 
-void run_constant_fold(struct context *context)
+static void run(struct context *context)
 {
     context_visit(context, fold, NULL);
 }
+
+const struct pass constant_fold_pass = {
+    .info.name = "constant_fold",
+    .info.summary = "Computes what depends on constants alone, but never expands a small one.",
+    .info.usable_on = ON_ALL,
+    .info.default_on = ON_ALL,
+    .stage = STAGE_SIMPLIFY,
+    .run = run,
+};

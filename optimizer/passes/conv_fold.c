@@ -4,9 +4,9 @@
 
 #include "optimizer/io/elements.h"
 #include "optimizer/ir/half.h"
-#include "optimizer/passes/catalogue.h"
 #include "optimizer/passes/conv_pad.h"
 #include "optimizer/passes/operands.h"
+#include "optimizer/passes/pass.h"
 #include "optimizer/passes/scaled_weight.h"
 
 /* Bounds the vectors that are loaded. */
@@ -259,10 +259,21 @@ static struct value *rewrite(struct builder *b, const struct match *m)
     return stage_finish(node);
 }
 
-const struct rule conv_fold_rules[] = {
+static const struct rule rules[] = {
     {CONV_PAD_PATTERN, .guard = conv_pad_guard, .rewrite = conv_pad_rewrite},
     {"BatchNormalization(conv=Conv|ConvTranspose())", .guard = guard, .rewrite = rewrite},
     {"Add|Sub|Mul|Div(conv=Conv|ConvTranspose(), k)", .guard = arithmetic_guard,
      .rewrite = rewrite},
     {0},
+};
+
+const struct pass conv_fold_pass = {
+    .info.name = "conv_fold",
+    .info.summary =
+        "Takes BatchNormalization, constant Mul and Add, and zero Pad into a convolution.",
+    .info.usable_on = ON_ALL,
+    .info.default_on = ON_ALL,
+    .info.operators = "Conv ConvTranspose com.microsoft.NhwcConv",
+    .stage = STAGE_LINEAR,
+    .rules = rules,
 };

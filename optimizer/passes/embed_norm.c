@@ -1,7 +1,7 @@
 /* LayerNormalization(word[ids] + position[ids] + segment[ids]) becomes EmbedLayerNormalization. */
 
-#include "optimizer/passes/catalogue.h"
 #include "optimizer/passes/operands.h"
+#include "optimizer/passes/pass.h"
 #include "optimizer/shape/view.h"
 
 #define MAX_SIGN_STEPS 48
@@ -122,10 +122,21 @@ static struct value *rewrite(struct builder *b, const struct match *m)
     return stage_finish(node);
 }
 
-const struct rule embed_layer_norm_rules[] = {
+static const struct rule rules[] = {
     {"LayerNormalization(total=*sum(word=Gather(), position=Gather(), segment=Gather()))",
      .guard = guard, .rewrite = rewrite},
     {"LayerNormalization(total=*sum(word=Gather(), position=Gather()))", .guard = guard,
      .rewrite = rewrite},
     {0},
+};
+
+const struct pass embed_layer_norm_pass = {
+    .info.name = "embed_layer_norm",
+    .info.summary =
+        "Embedding look-ups, their sum and its layer norm become EmbedLayerNormalization.",
+    .info.usable_on = ON_RUNTIME,
+    .info.default_on = ON_GPU, /* It measures slower on the CPU; see docs/performance.md. */
+    .info.operators = "com.microsoft.EmbedLayerNormalization",
+    .stage = STAGE_BIASES,
+    .rules = rules,
 };

@@ -2,7 +2,7 @@
 #include "optimizer/passes/freeze_initializers.h"
 
 #include "optimizer/ir/edit.h"
-#include "optimizer/passes/catalogue.h"
+#include "optimizer/passes/pass.h"
 
 /* Before IR version 4 they must be listed, and are constants anyway. A body's are its arguments. */
 static bool is_default(const struct value *value)
@@ -11,7 +11,7 @@ static bool is_default(const struct value *value)
            value->graph->model->ir_version >= 4;
 }
 
-void run_freeze_initializers(struct context *context)
+static void run(struct context *context)
 {
     struct graph *graph = context->model->graph;
     size_t kept = 0;
@@ -101,3 +101,12 @@ bool advise_freezing(struct model *model, const struct options *options, struct 
     }
     return false;
 }
+
+const struct pass freeze_initializers_pass = {
+    .info.name = "freeze_initializers",
+    .info.summary = "Makes constants of the weights that the model also lists as inputs.",
+    .info.usable_on = ON_ALL,
+    .info.default_on = ON_NONE,
+    .stage = STAGE_OPENING,
+    .run = run,
+};

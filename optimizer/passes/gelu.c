@@ -1,8 +1,8 @@
 /* x/2 * (1 + s(x)), where s is erf(x/sqrt 2) or its tanh approximation, becomes one node. */
 #include <math.h>
 
-#include "optimizer/passes/catalogue.h"
 #include "optimizer/passes/operands.h"
+#include "optimizer/passes/pass.h"
 
 #define TANH_SCALE 0.7978845608028654 /* sqrt(2/pi) */
 #define TANH_CUBIC 0.044715
@@ -65,11 +65,22 @@ static struct value *gelu_rewrite(struct builder *b, const struct match *m)
     return BUILD(b, exact_op(m->context), match_value(m, "x"));
 }
 
-const struct rule gelu_rules[] = {
+static const struct rule gelu_rules[] = {
     {FACTORED("Erf"), .guard = gelu_guard, .rewrite = gelu_rewrite},
     {MULTIPLIED_OUT("Erf"), .guard = gelu_guard, .rewrite = gelu_rewrite},
     NEAR_MISS(WITH_TENSOR_FACTOR("Erf"), explain_factor),
     {0},
+};
+
+const struct pass gelu_pass = {
+    .info.name = "gelu",
+    .info.summary = "x/2 * (1 + erf(x/sqrt 2)) becomes Gelu.",
+    .info.usable_on = ON_ALL,
+    .info.default_on = ON_ALL,
+    .info.operators = "com.microsoft.Gelu com.microsoft.BiasGelu Gelu com.microsoft.FastGelu "
+                      "com.microsoft.GemmFastGelu",
+    .stage = STAGE_ACTIVATIONS,
+    .rules = gelu_rules,
 };
 
 static bool fast_gelu_guard(const struct match *m, struct reason *why)
@@ -83,9 +94,19 @@ static struct value *fast_gelu_rewrite(struct builder *b, const struct match *m)
     return build_tanh_gelu(b, match_value(m, "x"));
 }
 
-const struct rule fast_gelu_rules[] = {
+static const struct rule fast_gelu_rules[] = {
     {FACTORED("Tanh"), .guard = fast_gelu_guard, .rewrite = fast_gelu_rewrite},
     {MULTIPLIED_OUT("Tanh"), .guard = fast_gelu_guard, .rewrite = fast_gelu_rewrite},
     NEAR_MISS(WITH_TENSOR_FACTOR("Tanh"), explain_factor),
     {0},
+};
+
+const struct pass fast_gelu_pass = {
+    .info.name = "fast_gelu",
+    .info.summary = "The tanh form of GELU becomes FastGelu.",
+    .info.usable_on = ON_ALL,
+    .info.default_on = ON_ALL,
+    .info.operators = "Gelu com.microsoft.FastGelu com.microsoft.GemmFastGelu",
+    .stage = STAGE_ACTIVATIONS,
+    .rules = fast_gelu_rules,
 };

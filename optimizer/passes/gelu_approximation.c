@@ -1,6 +1,6 @@
 /* The erf form of GELU becomes the tanh form, which is at most 4.7e-4 away. */
-#include "optimizer/passes/catalogue.h"
 #include "optimizer/passes/operands.h"
+#include "optimizer/passes/pass.h"
 
 static bool guard(const struct match *m, struct reason *why)
 {
@@ -18,7 +18,18 @@ static struct value *rewrite(struct builder *b, const struct match *m)
     return build_tanh_gelu(b, match_value(m, "x"));
 }
 
-const struct rule gelu_approximation_rules[] = {
+static const struct rule rules[] = {
     {"Gelu|ms.Gelu|ms.BiasGelu(x)", .guard = guard, .rewrite = rewrite},
     {0},
+};
+
+const struct pass gelu_approximation_pass = {
+    .info.name = "gelu_approximation",
+    .info.summary = "The erf form of GELU becomes the faster tanh form.",
+    .info.lossy = true,
+    .info.usable_on = ON_ALL,
+    .info.default_on = ON_NONE,
+    .info.operators = "Gelu com.microsoft.FastGelu com.microsoft.GemmFastGelu",
+    .stage = STAGE_LOSSY,
+    .rules = rules,
 };

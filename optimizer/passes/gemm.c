@@ -1,8 +1,8 @@
 /* a @ b + c becomes Gemm(a, b, c), and a Transpose of b becomes its transB. */
 #include <inttypes.h>
 
-#include "optimizer/passes/catalogue.h"
 #include "optimizer/passes/operands.h"
+#include "optimizer/passes/pass.h"
 
 /* Between Q and DQ nodes, runtimes look for the MatMul that the quantizer left. */
 static bool is_plain_matrix(const struct value *value)
@@ -93,10 +93,20 @@ static struct value *transpose_rewrite(struct builder *b, const struct match *m)
     return stage_finish(stage_gemm(b, m, m->root, node_input(m->root, 2), true));
 }
 
-const struct rule gemm_rules[] = {
+static const struct rule rules[] = {
     {"Add(product=MatMul|Gemm(a, b), c)", .waits = true, .guard = add_guard,
      .rewrite = add_rewrite},
     {"MatMul|Gemm(a, turned=*Transpose(b))", .waits = true, .guard = transpose_guard,
      .rewrite = transpose_rewrite},
     {0},
+};
+
+const struct pass gemm_pass = {
+    .info.name = "gemm",
+    .info.summary = "A 2-D MatMul with its Add, or with a transposed weight, becomes Gemm.",
+    .info.usable_on = ON_ALL,
+    .info.default_on = ON_ALL,
+    .info.operators = "Gemm",
+    .stage = STAGE_LINEAR,
+    .rules = rules,
 };

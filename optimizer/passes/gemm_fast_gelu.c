@@ -1,6 +1,6 @@
 /* FastGelu(x @ weight + bias) becomes GemmFastGelu. */
-#include "optimizer/passes/catalogue.h"
 #include "optimizer/passes/operands.h"
+#include "optimizer/passes/pass.h"
 
 static bool guard(const struct match *m, struct reason *why)
 {
@@ -23,7 +23,17 @@ static struct value *rewrite(struct builder *b, const struct match *m)
                  node_input(m->root, 1));
 }
 
-const struct rule gemm_fast_gelu_rules[] = {
+static const struct rule rules[] = {
     {"ms.FastGelu|Gelu(MatMul(x, weight))", .guard = guard, .rewrite = rewrite},
     {0},
+};
+
+const struct pass gemm_fast_gelu_pass = {
+    .info.name = "gemm_fast_gelu",
+    .info.summary = "A MatMul and the FastGelu after it become GemmFastGelu.",
+    .info.usable_on = ON_ROCM,
+    .info.default_on = ON_ROCM,
+    .info.operators = "com.microsoft.GemmFastGelu",
+    .stage = STAGE_BIASES,
+    .rules = rules,
 };

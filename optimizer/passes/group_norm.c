@@ -5,7 +5,7 @@
 #include <inttypes.h>
 
 #include "optimizer/io/elements.h"
-#include "optimizer/passes/catalogue.h"
+#include "optimizer/passes/pass.h"
 #include "optimizer/passes/permute.h"
 
 /* The kernel gives each thread two channels of a group, and a block at most this many. */
@@ -174,11 +174,21 @@ static struct value *rewrite(struct builder *b, const struct match *m)
 
 #define UNIT "image=Reshape(norm=@InstanceNormalization(grouped=Reshape(x)))"
 
-const struct rule group_norm_rules[] = {
+static const struct rule rules[] = {
     {"Add(Mul(" UNIT ", gamma), beta)", .guard = spelled_guard, .rewrite = rewrite},
     {"Mul(" UNIT ", gamma)", .guard = spelled_guard, .rewrite = rewrite},
     {"Add(" UNIT ", beta)", .guard = spelled_guard, .rewrite = rewrite},
     {UNIT, .guard = spelled_guard, .rewrite = rewrite},
     {"norm=GroupNormalization(x, gamma, beta)", .guard = standard_guard, .rewrite = rewrite},
     {0},
+};
+
+const struct pass group_norm_pass = {
+    .info.name = "group_norm",
+    .info.summary = "A group normalization, with the SiLU after it, becomes GroupNorm.",
+    .info.usable_on = ON_CUDA,
+    .info.default_on = ON_CUDA,
+    .info.operators = "com.microsoft.GroupNorm com.microsoft.SkipGroupNorm",
+    .stage = STAGE_ACTIVATIONS,
+    .rules = rules,
 };

@@ -2,7 +2,7 @@
 
 #include "optimizer/io/functions.h"
 #include "optimizer/ir/edit.h"
-#include "optimizer/passes/catalogue.h"
+#include "optimizer/passes/pass.h"
 
 #define MAX_CALL_DEPTH 32
 
@@ -94,7 +94,7 @@ static bool can_inline(const struct calls *calls, const struct node *call, struc
     return true;
 }
 
-void run_inline_functions(struct context *context)
+static void run(struct context *context)
 {
     struct calls *calls = context->model->calls;
     for (size_t i = 0; calls && i < calls->all.count; i++) {
@@ -127,3 +127,12 @@ void calls_inline_all(struct context *context)
                "raising the opset inlines every local function, but '%s' %s", function->name,
                function_obstacle(function, left));
 }
+
+const struct pass inline_functions_pass = {
+    .info.name = "inline_functions",
+    .info.summary = "Replaces the call of a local function by its body, where that opens a fusion.",
+    .info.usable_on = ON_ALL,
+    .info.default_on = ON_ALL,
+    .stage = STAGE_OPENING,
+    .run = run,
+};

@@ -3,7 +3,7 @@
  * as [B,1,1,C] and transposed, it lets the transpose pass, or the runtime, move the whole Add to
  * channels-last and cancel a pair of Transposes.
  */
-#include "optimizer/passes/catalogue.h"
+#include "optimizer/passes/pass.h"
 
 static bool adds_trailing_axes(const struct node *unsqueeze)
 {
@@ -36,8 +36,18 @@ static struct value *rewrite(struct builder *b, const struct match *m)
 
 #define BEFORE_GROUP_NORM(x) "ms.GroupNorm(layout=*Transpose(Add(outer=Unsqueeze(" x "), image)))"
 
-const struct rule insert_transpose_rules[] = {
+static const struct rule rules[] = {
     {BEFORE_GROUP_NORM("inner=Unsqueeze(embedding=Gemm())"), .guard = guard, .rewrite = rewrite},
     {BEFORE_GROUP_NORM("embedding=Gemm()"), .guard = guard, .rewrite = rewrite},
     {0},
+};
+
+const struct pass insert_transpose_pass = {
+    .info.name = "insert_transpose",
+    .info.summary =
+        "Lays out an embedding before a GroupNorm so that the runtime can cancel Transposes.",
+    .info.usable_on = ON_GPU,
+    .info.default_on = ON_CUDA,
+    .stage = STAGE_LAYOUT,
+    .rules = rules,
 };

@@ -2,7 +2,7 @@
  * Two Slices, nested Concats, or two nodes that only change dims become one. shape_fold has the
  * pairs that one Reshape to constant dims can replace. What cannot be merged is no near miss.
  */
-#include "optimizer/passes/catalogue.h"
+#include "optimizer/passes/pass.h"
 
 /* Whether `node` is all that needs `value`, and reads it once. */
 static bool is_private_to(const struct value *value, const struct node *node)
@@ -257,7 +257,7 @@ static struct value *squeeze_rewrite(struct builder *b, const struct match *m)
 
 #define RESHAPES "Reshape|Flatten|Squeeze|Unsqueeze"
 
-const struct rule merge_chains_rules[] = {
+static const struct rule rules[] = {
     {"Slice(inner=Slice(x))", .waits = true, .guard = slice_guard, .rewrite = slice_rewrite},
     {"Concat()", .waits = true, .guard = concat_guard, .rewrite = concat_rewrite},
     {"Reshape(inner=" RESHAPES "(x))", .waits = true, .guard = reshape_guard,
@@ -265,4 +265,13 @@ const struct rule merge_chains_rules[] = {
     {RESHAPES "(inner=" RESHAPES "(x))", .waits = true, .guard = squeeze_guard,
      .rewrite = squeeze_rewrite},
     {0},
+};
+
+const struct pass merge_chains_pass = {
+    .info.name = "merge_chains",
+    .info.summary = "Merges a chain of Slice, Concat, Reshape, Squeeze or Unsqueeze into one node.",
+    .info.usable_on = ON_ALL,
+    .info.default_on = ON_ALL,
+    .stage = STAGE_SIMPLIFY,
+    .rules = rules,
 };

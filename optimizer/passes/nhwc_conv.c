@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "optimizer/io/elements.h"
-#include "optimizer/passes/catalogue.h"
+#include "optimizer/passes/pass.h"
 #include "optimizer/passes/permute.h"
 
 /* The recipe holds one filter at a time, or as many small ones as fit in a band. */
@@ -172,7 +172,17 @@ static struct value *rewrite(struct builder *b, const struct match *m)
     return build_transpose(b, stage_finish(node), TO_CHANNELS_FIRST.axes, 4);
 }
 
-const struct rule nhwc_conv_rules[] = {
+static const struct rule rules[] = {
     {"Conv(x)", .guard = guard, .rewrite = rewrite},
     {0},
+};
+
+const struct pass nhwc_conv_pass = {
+    .info.name = "nhwc_conv",
+    .info.summary = "A 2-D Conv becomes the channels-last NhwcConv.",
+    .info.usable_on = ON_CUDA,
+    .info.default_on = ON_CUDA,
+    .info.operators = "com.microsoft.NhwcConv",
+    .stage = STAGE_LAYOUT,
+    .rules = rules,
 };

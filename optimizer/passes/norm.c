@@ -4,8 +4,8 @@
  */
 #include <math.h>
 
-#include "optimizer/passes/catalogue.h"
 #include "optimizer/passes/operands.h"
+#include "optimizer/passes/pass.h"
 
 /* A norm without gamma gets one of ones, up to this length. */
 #define MAX_ONES (1 << 16)
@@ -170,7 +170,7 @@ static bool explain_power(const struct match *m, struct reason *why)
         text, .through_casts = true, .guard = guard, .rewrite = rewrite                            \
     }
 
-const struct rule layer_norm_rules[] = {
+static const struct rule layer_norm_rules[] = {
     NORM_RULE("Add(prod(" STANDARDIZED ", gamma), beta)"),
     /* As Keras writes it: x * scale + (beta - mean * scale). */
     NORM_RULE("Add(Mul(x, scale=prod(#factor, " INVERSE_DEVIATION(
@@ -182,9 +182,31 @@ const struct rule layer_norm_rules[] = {
     {0},
 };
 
-const struct rule rms_norm_rules[] = {
+const struct pass layer_norm_pass = {
+    .info.name = "layer_norm",
+    .info.summary = "A spelled-out layer normalization becomes LayerNormalization.",
+    .info.usable_on = ON_ALL,
+    .info.default_on = ON_ALL,
+    .info.operators = "LayerNormalization com.microsoft.SkipLayerNormalization "
+                      "com.microsoft.EmbedLayerNormalization",
+    .stage = STAGE_ACTIVATIONS,
+    .rules = layer_norm_rules,
+};
+
+static const struct rule rms_norm_rules[] = {
     NORM_RULE("prod(" RESCALED ", gamma)"),
     NORM_RULE("prod(" RESCALED ")"),
     NEAR_MISSES("x"),
     {0},
+};
+
+const struct pass rms_norm_pass = {
+    .info.name = "rms_norm",
+    .info.summary = "A spelled-out root-mean-square normalization becomes one node.",
+    .info.usable_on = ON_ALL,
+    .info.default_on = ON_ALL,
+    .info.operators = "RMSNormalization SimplifiedLayerNormalization "
+                      "com.microsoft.SkipSimplifiedLayerNormalization",
+    .stage = STAGE_ACTIVATIONS,
+    .rules = rms_norm_rules,
 };

@@ -6,7 +6,7 @@
 #include <math.h>
 
 #include "optimizer/passes/attention/int8.h"
-#include "optimizer/passes/catalogue.h"
+#include "optimizer/passes/pass.h"
 
 #define SIZE_STEP 16
 #define INPUT_WIDTH_STEP 4
@@ -146,8 +146,18 @@ static bool fuse(struct site *site, struct reason *why)
     return true;
 }
 
-void run_qordered_attention(struct context *context)
+static void run(struct context *context)
 {
     if (context->model->has_had[OP_QUANTIZE])
         attention_visit(context, true, fuse);
 }
+
+const struct pass qordered_attention_pass = {
+    .info.name = "qordered_attention",
+    .info.summary = "Symmetric int8 self-attention with its projections becomes QOrderedAttention.",
+    .info.usable_on = ON_CUDA,
+    .info.default_on = ON_NONE,
+    .info.operators = "com.microsoft.QOrderedAttention",
+    .stage = STAGE_QUANTIZED,
+    .run = run,
+};

@@ -1,6 +1,6 @@
 /* Q(Gelu(DQ(x))), both symmetric int8, becomes QOrderedGelu. */
-#include "optimizer/passes/catalogue.h"
 #include "optimizer/passes/operands.h"
+#include "optimizer/passes/pass.h"
 #include "optimizer/passes/quantized.h"
 
 static bool guard(const struct match *m, struct reason *why)
@@ -28,7 +28,17 @@ static struct value *rewrite(struct builder *b, const struct match *m)
     return stage_finish(node);
 }
 
-const struct rule qordered_gelu_rules[] = {
+static const struct rule rules[] = {
     {"QuantizeLinear(gelu=@Gelu|ms.Gelu|ms.FastGelu(x))", .guard = guard, .rewrite = rewrite},
     {0},
+};
+
+const struct pass qordered_gelu_pass = {
+    .info.name = "qordered_gelu",
+    .info.summary = "A GELU between symmetric int8 tensors becomes QOrderedGelu.",
+    .info.usable_on = ON_CUDA,
+    .info.default_on = ON_NONE,
+    .info.operators = "com.microsoft.QOrderedGelu",
+    .stage = STAGE_QUANTIZED,
+    .rules = rules,
 };

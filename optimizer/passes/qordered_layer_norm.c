@@ -1,6 +1,6 @@
 /* Q(LayerNormalization(DQ(x))), both symmetric int8, becomes QOrderedLayerNormalization. */
-#include "optimizer/passes/catalogue.h"
 #include "optimizer/passes/operands.h"
+#include "optimizer/passes/pass.h"
 #include "optimizer/passes/quantized.h"
 
 /* The kernel reads four elements at a time, and sums their squares in an int32. */
@@ -48,7 +48,18 @@ static struct value *rewrite(struct builder *b, const struct match *m)
     return stage_finish(node);
 }
 
-const struct rule qordered_layer_norm_rules[] = {
+static const struct rule rules[] = {
     {"QuantizeLinear(norm=@LayerNormalization(x))", .guard = guard, .rewrite = rewrite},
     {0},
+};
+
+const struct pass qordered_layer_norm_pass = {
+    .info.name = "qordered_layer_norm",
+    .info.summary =
+        "A layer norm between symmetric int8 tensors becomes QOrderedLayerNormalization.",
+    .info.usable_on = ON_CUDA,
+    .info.default_on = ON_NONE,
+    .info.operators = "com.microsoft.QOrderedLayerNormalization",
+    .stage = STAGE_QUANTIZED,
+    .rules = rules,
 };

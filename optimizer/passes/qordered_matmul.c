@@ -1,6 +1,6 @@
 /* Q(DQ(a) @ DQ(weight) + bias + DQ(residual)), all symmetric int8, becomes QOrderedMatMul. */
-#include "optimizer/passes/catalogue.h"
 #include "optimizer/passes/operands.h"
+#include "optimizer/passes/pass.h"
 #include "optimizer/passes/quantized.h"
 
 static bool check_residual(const struct node *residual, const struct value *product,
@@ -81,10 +81,20 @@ static struct value *rewrite(struct builder *b, const struct match *m)
         "QuantizeLinear(" sum ")", .guard = guard, .rewrite = rewrite                              \
     }
 
-const struct rule qordered_matmul_rules[] = {
+static const struct rule rules[] = {
     RULE("sum(" PRODUCT ", " RESIDUAL ", bias)"),
     RULE("Add(" PRODUCT ", " RESIDUAL ")"),
     RULE("Add(" PRODUCT ", bias)"),
     RULE(PRODUCT),
     {0},
+};
+
+const struct pass qordered_matmul_pass = {
+    .info.name = "qordered_matmul",
+    .info.summary = "A symmetric int8 MatMul with its bias and residual becomes QOrderedMatMul.",
+    .info.usable_on = ON_CUDA,
+    .info.default_on = ON_NONE,
+    .info.operators = "com.microsoft.QOrderedMatMul",
+    .stage = STAGE_QUANTIZED,
+    .rules = rules,
 };

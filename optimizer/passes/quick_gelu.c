@@ -1,7 +1,7 @@
 /* x * sigmoid(alpha * x) becomes QuickGelu(x). With alpha 1 it is SiLU. */
 #include <math.h>
 
-#include "optimizer/passes/catalogue.h"
+#include "optimizer/passes/pass.h"
 
 static bool guard(const struct match *m, struct reason *why)
 {
@@ -31,8 +31,18 @@ static bool explain_alpha(const struct match *m, struct reason *why)
            decline(why, WHY_CONSTANT, "alpha, %s, is not a scalar constant", value_label(alpha));
 }
 
-const struct rule quick_gelu_rules[] = {
+static const struct rule rules[] = {
     {"prod(#outer, x, @Sigmoid(poly(x)))", .guard = guard, .rewrite = rewrite},
     NEAR_MISS("prod(#outer, x, @Sigmoid(prod(#inner, x, alpha)))", explain_alpha),
     {0},
+};
+
+const struct pass quick_gelu_pass = {
+    .info.name = "quick_gelu",
+    .info.summary = "x * sigmoid(alpha * x), SiLU included, becomes QuickGelu.",
+    .info.usable_on = ON_RUNTIME,
+    .info.default_on = ON_RUNTIME,
+    .info.operators = "com.microsoft.QuickGelu",
+    .stage = STAGE_ACTIVATIONS,
+    .rules = rules,
 };

@@ -1,7 +1,7 @@
 /* Replaces shape arithmetic by constants or by the fewest nodes, and an If by its only branch. */
 #include "optimizer/ir/edit.h"
-#include "optimizer/passes/catalogue.h"
 #include "optimizer/passes/folding.h"
+#include "optimizer/passes/pass.h"
 
 static bool has_pinned_values(const struct graph *graph)
 {
@@ -135,8 +135,17 @@ static void fold_graph(struct context *context, struct graph *graph)
     arena_rewind(model->scratch, mark);
 }
 
-void run_shape_fold(struct context *context)
+static void run(struct context *context)
 {
     FOR_EACH_GRAPH (graph, context->model)
         fold_graph(context, graph);
 }
+
+const struct pass shape_fold_pass = {
+    .info.name = "shape_fold",
+    .info.summary = "Shortens shape arithmetic, and removes idle layout nodes and decided Ifs.",
+    .info.usable_on = ON_ALL,
+    .info.default_on = ON_ALL,
+    .stage = STAGE_SIMPLIFY,
+    .run = run,
+};

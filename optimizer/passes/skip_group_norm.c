@@ -1,6 +1,6 @@
 /* GroupNorm(x + skip + bias) becomes SkipGroupNorm. The sum may be NCHW, before a Transpose. */
 #include "optimizer/ir/order.h"
-#include "optimizer/passes/catalogue.h"
+#include "optimizer/passes/pass.h"
 #include "optimizer/passes/permute.h"
 
 #define SUM_OUTPUT 1
@@ -86,10 +86,20 @@ static struct value *rewrite(struct builder *b, const struct match *m)
         "ms.GroupNorm(layout=*Transpose(sum=*Add(" terms ")))", .guard = guard, .rewrite = rewrite \
     }
 
-const struct rule skip_group_norm_rules[] = {
+static const struct rule rules[] = {
     BEFORE_GROUP_NORM("inner=Add(x, skip), bias"),
     BEFORE_GROUP_NORM("inner=Add(x, bias), skip"),
     BEFORE_GROUP_NORM("x, inner=Add(skip, bias)"),
     BEFORE_GROUP_NORM("x, skip"),
     {0},
+};
+
+const struct pass skip_group_norm_pass = {
+    .info.name = "skip_group_norm",
+    .info.summary = "Takes a residual Add, and its bias, into the GroupNorm after it.",
+    .info.usable_on = ON_CUDA,
+    .info.default_on = ON_CUDA,
+    .info.operators = "com.microsoft.SkipGroupNorm",
+    .stage = STAGE_BIASES,
+    .rules = rules,
 };

@@ -1,6 +1,6 @@
 /* norm(x + skip + bias) becomes SkipLayerNormalization, or its simplified form for an RMS norm. */
-#include "optimizer/passes/catalogue.h"
 #include "optimizer/passes/operands.h"
+#include "optimizer/passes/pass.h"
 
 #define SUM_OUTPUT 3
 
@@ -53,10 +53,21 @@ static struct value *skip_rewrite(struct builder *b, const struct match *m)
     return stage_finish(node);
 }
 
-const struct rule skip_layer_norm_rules[] = {
+static const struct rule skip_layer_norm_rules[] = {
     {"LayerNormalization|SimplifiedLayerNormalization|RMSNormalization(sum=*Add(x, skip))",
      .guard = skip_guard, .rewrite = skip_rewrite},
     {0},
+};
+
+const struct pass skip_layer_norm_pass = {
+    .info.name = "skip_layer_norm",
+    .info.summary = "Takes a residual Add into the layer or RMS norm after it.",
+    .info.usable_on = ON_RUNTIME,
+    .info.default_on = ON_GPU, /* It measures slower on the CPU; see docs/performance.md. */
+    .info.operators = "com.microsoft.SkipLayerNormalization "
+                      "com.microsoft.SkipSimplifiedLayerNormalization",
+    .stage = STAGE_BIASES,
+    .rules = skip_layer_norm_rules,
 };
 
 static size_t bias_slot(const struct node *node)
@@ -101,10 +112,21 @@ static struct value *take_skip_bias(struct builder *b, const struct match *m)
 
 #define SKIP_NORM "ms.SkipLayerNormalization|ms.SkipSimplifiedLayerNormalization"
 
-const struct rule bias_skip_layer_norm_rules[] = {
+static const struct rule bias_skip_layer_norm_rules[] = {
     {SKIP_NORM "(biased=Add(x, bias), other)", .keeps_outputs = true, .guard = bias_guard,
      .rewrite = take_input_bias},
     {SKIP_NORM "(other, biased=Add(x, bias))", .keeps_outputs = true, .guard = bias_guard,
      .rewrite = take_skip_bias},
     {0},
+};
+
+const struct pass bias_skip_layer_norm_pass = {
+    .info.name = "bias_skip_layer_norm",
+    .info.summary = "Takes the Add of a bias into the skip norm after it.",
+    .info.usable_on = ON_RUNTIME,
+    .info.default_on = ON_RUNTIME,
+    .info.operators = "com.microsoft.SkipLayerNormalization "
+                      "com.microsoft.SkipSimplifiedLayerNormalization",
+    .stage = STAGE_BIASES,
+    .rules = bias_skip_layer_norm_rules,
 };

@@ -2,7 +2,7 @@
  * Two Transposes become one, or none. Operators that do not care about the order of axes change
  * theirs where that leaves fewer Transposes. No rule adds to their number.
  */
-#include "optimizer/passes/catalogue.h"
+#include "optimizer/passes/pass.h"
 #include "optimizer/passes/region.h"
 
 /* Returns the rank, which is 0 for two reversals at an unknown rank, or -1. */
@@ -78,11 +78,20 @@ static struct value *shape_rewrite(struct builder *b, const struct match *m)
     return NULL;
 }
 
-const struct rule transpose_rules[] = {
+static const struct rule rules[] = {
     {"Transpose(first=*Transpose(x))", .guard = guard, .rewrite = rewrite},
     {"Transpose(cast=Cast(first=*Transpose(x)))", .guard = guard, .rewrite = rewrite},
     {"Transpose(x)", .guard = move_guard, .rewrite = move_rewrite},
     {"Add|Sub|Mul|Concat(first=*Transpose(x))", .guard = move_guard, .rewrite = move_rewrite},
     {"Transpose(x)", .guard = shape_guard, .rewrite = shape_rewrite},
     {0},
+};
+
+const struct pass transpose_pass = {
+    .info.name = "transpose",
+    .info.summary = "Merges or cancels Transposes, also across elementwise operators and Concat.",
+    .info.usable_on = ON_ALL,
+    .info.default_on = ON_ALL,
+    .stage = STAGE_LAYOUT,
+    .rules = rules,
 };

@@ -1,6 +1,6 @@
 /* Looks at each Softmax: analyses the block around it, plans a fused node, and builds it. */
+#include "optimizer/passes/pass.h"
 #include "optimizer/passes/attention/plan.h"
-#include "optimizer/passes/catalogue.h"
 
 static bool is_block_node(const struct attention *a, const struct node *node)
 {
@@ -115,7 +115,18 @@ static bool fuse_float(struct site *site, struct reason *why)
     return true;
 }
 
-void run_attention(struct context *context)
+static void run(struct context *context)
 {
     attention_visit(context, false, fuse_float);
 }
+
+const struct pass attention_pass = {
+    .info.name = "attention",
+    .info.summary = "softmax(scale * QK' + bias) V becomes one node, however it is spelled.",
+    .info.usable_on = ON_ALL,
+    .info.default_on = ON_ALL,
+    .info.operators = "Attention com.microsoft.Attention com.microsoft.MultiHeadAttention "
+                      "com.microsoft.GroupQueryAttention",
+    .stage = STAGE_ATTENTION,
+    .run = run,
+};

@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "optimizer/passes/catalogue.h"
 #include "optimizer/passes/float16/float16.h"
+#include "optimizer/passes/pass.h"
 #include "optimizer/passes/repeats.h"
 
 /* From here on every operator that a conversion adds broadcasts and takes float16. */
@@ -112,7 +112,7 @@ static void tidy(struct context *context)
     context->rewrites = rewrites;
 }
 
-void run_float16(struct context *context)
+static void run(struct context *context)
 {
     struct model *model = context->model;
     if (!model_can_start(context))
@@ -134,3 +134,13 @@ void run_float16(struct context *context)
         tidy(context);
     report_unmatched(context, &kept);
 }
+
+const struct pass float16_pass = {
+    .info.name = "float16",
+    .info.summary = "Stores weights and computes in float16, but keeps the inputs and outputs.",
+    .info.lossy = true,
+    .info.usable_on = ON_ALL,
+    .info.default_on = ON_NONE,
+    .stage = STAGE_PRECISION,
+    .run = run,
+};

@@ -1,5 +1,5 @@
 /* The two ways to write a rotation: x * cos + turned(x) * sin, or each half on its own. */
-#include "optimizer/passes/catalogue.h"
+#include "optimizer/passes/pass.h"
 #include "optimizer/passes/rotary/rotary.h"
 #include "optimizer/shape/view.h"
 
@@ -130,9 +130,19 @@ static struct value *rewrite(struct builder *b, const struct match *m)
 #define LOW "low=Sub(Mul(first, cos), Mul(second, sin))"
 #define HIGH "high=Add(Mul(second, cos), Mul(first, sin))"
 
-const struct rule rotary_embedding_rules[] = {
+static const struct rule rules[] = {
     {"Add(Mul(x, cos), Mul(turned, sin))", .guard = guard, .rewrite = rewrite},
     {"Concat(" LOW ", " HIGH ")", .guard = guard, .rewrite = rewrite},
     {"Concat(Unsqueeze(" LOW "), Unsqueeze(" HIGH "))", .guard = guard, .rewrite = rewrite},
     {0},
+};
+
+const struct pass rotary_embedding_pass = {
+    .info.name = "rotary_embedding",
+    .info.summary = "A rotation of pairs by cosines and sines becomes RotaryEmbedding.",
+    .info.usable_on = ON_ALL,
+    .info.default_on = ON_ALL,
+    .info.operators = "RotaryEmbedding com.microsoft.RotaryEmbedding",
+    .stage = STAGE_ATTENTION,
+    .rules = rules,
 };
