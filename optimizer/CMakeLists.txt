@@ -1,6 +1,6 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_library(optimizer STATIC ${sources})
-target_link_libraries(optimizer PUBLIC proto m)
+target_link_libraries(optimizer PUBLIC proto m Threads::Threads)
 if(ONNXFUSE_CHECK_PASSES)
   target_compile_definitions(optimizer PRIVATE CHECK_PASSES)
 endif()

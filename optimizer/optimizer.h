@@ -26,6 +26,7 @@ struct limits {
     uint64_t nodes;        /* As many as the memory holds. */
     uint64_t nesting;      /* 32, which is also the most. */
     uint64_t time_ms;      /* None. It covers optimize() and inspect(), not the writing. */
+    unsigned writers;      /* 1. So many threads may share result_write; it fails nothing. */
 };
 
 #define DEFAULT_DATA_NAME "model.onnx.data"

@@ -1,18 +1,6 @@
 #include "optimizer/io/plan.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <stdlib.h>
-#include <unistd.h>
-
 #define ROOM_BYTES ((size_t)32 << 10)
-#define BLOCK_BYTES ((size_t)1 << 20)
-
-/* A span from this size on is worth a system call of its own. */
-#define KERNEL_COPY_BYTES ((uint64_t)64 << 10)
-
-/* The most that is copied between two looks at the cancel flag. */
-#define STEP_BYTES ((uint64_t)64 << 20)
 
 static uint64_t smaller(uint64_t a, uint64_t b)
 {
@@ -75,72 +63,4 @@ enum status plan_read(const struct plan *plan, uint64_t offset, void *buffer, si
         size -= part;
     }
     return STATUS_OK;
-}
-
-struct output {
-    const struct plan *plan;
-    int fd;
-    uint64_t done;
-    bool kernel_copies; /* Until it turns out not to, as across file systems or into a pipe. */
-    uint8_t *block;
-};
-
-static bool is_for_the_kernel(const struct output *output, const struct piece *piece)
-{
-    return output->kernel_copies && blob_is_file(&piece->blob) &&
-           piece->blob.size >= KERNEL_COPY_BYTES;
-}
-
-/* A failure is left for the plain path to meet again and report. */
-static void copy_in_kernel(struct output *output, const struct piece *piece)
-{
-    uint64_t skip = output->done - piece->start;
-    off_t from = (off_t)(piece->blob.offset + skip);
-    size_t size = smaller(piece->blob.size - skip, STEP_BYTES);
-    ssize_t copied = copy_file_range(piece->blob.fd, &from, output->fd, NULL, size, 0);
-    if (copied > 0)
-        output->done += (uint64_t)copied;
-    else
-        output->kernel_copies = false;
-}
-
-static enum status write_block(struct output *output, const struct piece *piece, struct error *err)
-{
-    uint64_t limit = smaller(output->plan->size, output->done + BLOCK_BYTES);
-    uint64_t end = output->done;
-    for (; end < limit && !is_for_the_kernel(output, piece); piece++)
-        end = smaller(limit, piece->start + piece->blob.size);
-    uint64_t start = output->done;
-    enum status status = plan_read(output->plan, start, output->block, end - start, err);
-    while (!status && output->done < end) {
-        ssize_t written =
-            write(output->fd, output->block + (output->done - start), end - output->done);
-        if (written >= 0)
-            output->done += (uint64_t)written;
-        else if (errno != EINTR)
-            status = error_from_errno(err, "write the result");
-    }
-    return status;
-}
-
-enum status plan_write(const struct plan *plan, int fd, const struct request *request,
-                       struct error *err)
-{
-    struct output output = {plan, fd, 0, true, malloc(BLOCK_BYTES)};
-    if (!output.block)
-        return error_set(err, STATUS_INTERNAL, "the machine is out of memory");
-    enum status status = STATUS_OK;
-    while (!status && output.done < plan->size) {
-        const struct piece *piece = piece_at(plan, output.done);
-        if (request->cancel && atomic_load(request->cancel))
-            status = error_set(err, STATUS_CANCELLED, "the job was cancelled");
-        else if (is_for_the_kernel(&output, piece))
-            copy_in_kernel(&output, piece);
-        else
-            status = write_block(&output, piece, err);
-        if (request->progress)
-            request->progress(request->context, "write", output.done, plan->size);
-    }
-    free(output.block);
-    return status;
 }

@@ -1,4 +1,4 @@
-/* onnxfuse optimize: one job, from a file to a file, on the calling thread. */
+/* onnxfuse optimize: one job, from a file to a file. */
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -127,6 +127,7 @@ static enum status run_job(const struct optimize_args *args, struct local_verifi
     out.model.replaces_input = output_same_file(args->output, args->input);
     progress_init(&progress, stderr, PROGRESS_DELAY_MS);
     job->options = args->options;
+    job->limits.writers = usable_cores();
     job->data.model_path = args->input;
     job->progress = isatty(STDERR_FILENO) ? progress_update : NULL;
     job->progress_context = &progress;

@@ -129,19 +129,21 @@ enum status output_open(struct output *output, const char *path, struct error *e
 
 /*
  * ext4 starts writing a file to disk when it is renamed over another, which can double the time of
- * a job. Swapping the two is as atomic and skips that, but is less safe in a power cut.
+ * a job. Swapping the two is as atomic and skips that.
  */
 static bool move_into_place(const struct output *output)
 {
-    if (!output->replaces_input &&
-        renameat2(AT_FDCWD, output->draft_path, AT_FDCWD, output->path, RENAME_EXCHANGE) == 0)
+    if (renameat2(AT_FDCWD, output->draft_path, AT_FDCWD, output->path, RENAME_EXCHANGE) == 0)
         return unlink(output->draft_path) == 0;
     return rename(output->draft_path, output->path) == 0;
 }
 
-static enum status finish_writing(struct output *output, struct error *err)
+/* The input could not be made again, so its successor is on the disk before it goes. */
+static enum status finish_writing(struct output *output, bool replaces_input, struct error *err)
 {
     int fd = output->fd;
+    if (replaces_input && !output_is_stream(output) && fsync(fd) != 0)
+        return file_error(err, "write", output->path);
     output->fd = -1;
     /* Network file systems report a failed write only now. */
     return close(fd) != 0 ? file_error(err, "write", output->path) : STATUS_OK;
@@ -149,7 +151,7 @@ static enum status finish_writing(struct output *output, struct error *err)
 
 enum status output_commit(struct output *output, struct error *err)
 {
-    if (finish_writing(output, err))
+    if (finish_writing(output, output->replaces_input, err))
         return err->status;
     if (output_is_stream(output))
         return STATUS_OK;
@@ -204,10 +206,8 @@ static enum status replace_pair(const struct output *model, const struct output 
 
 enum status output_commit_pair(struct output *model, struct output *data, struct error *err)
 {
-    /* The input could not be made again, so its successor is on the disk before it goes. */
-    if (model->replaces_input && (fsync(data->fd) != 0 || fsync(model->fd) != 0))
-        return file_error(err, "write", model->path);
-    if (finish_writing(data, err) || finish_writing(model, err))
+    if (finish_writing(data, model->replaces_input, err) ||
+        finish_writing(model, model->replaces_input, err))
         return err->status;
     sigset_t before = block_signals();
     enum status status = replace_pair(model, data, err);

@@ -5,11 +5,16 @@
 #include "server/config/keys.h"
 #include "server/jobs/pool.h"
 
-static unsigned default_workers(void)
+unsigned usable_cores(void)
 {
     cpu_set_t usable;
-    int count = sched_getaffinity(0, sizeof usable, &usable) == 0 ? CPU_COUNT(&usable) : 1;
-    return count < POOL_WORKERS_MAX ? (unsigned)count : POOL_WORKERS_MAX;
+    return sched_getaffinity(0, sizeof usable, &usable) == 0 ? (unsigned)CPU_COUNT(&usable) : 1;
+}
+
+static unsigned default_workers(void)
+{
+    unsigned cores = usable_cores();
+    return cores < POOL_WORKERS_MAX ? cores : POOL_WORKERS_MAX;
 }
 
 void config_init(struct config *config)

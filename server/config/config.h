@@ -81,4 +81,6 @@ struct config {
 /* The defaults, but for that of data_dir, which settings_init takes from the environment. */
 void config_init(struct config *config);
 
+unsigned usable_cores(void);
+
 #endif

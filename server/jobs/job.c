@@ -12,8 +12,12 @@ void job_init(struct job *job)
 
 void job_set_limits(struct job *job, const struct config *config)
 {
-    job->limits = (struct limits){config->job_memory_bytes, config->max_nodes, config->max_nesting,
-                                  config->job_timeout_s * 1000};
+    job->limits = (struct limits){
+        .memory_bytes = config->job_memory_bytes,
+        .nodes = config->max_nodes,
+        .nesting = config->max_nesting,
+        .time_ms = config->job_timeout_s * 1000,
+    };
 }
 
 static enum status open_data(void *context, const char *location, int *fd, struct error *err)
