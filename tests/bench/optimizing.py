@@ -1,15 +1,17 @@
 """The section on what it costs to optimize a model, beside the floors and the peers."""
 
+import json
+import statistics
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from . import markdown, peers
 from .equality import HALF_TOLERANCE, TOLERANCE, Reference, Verdict
 from .models import Model, count_nodes
-from .servers import HOST, Server, free_port, serving
+from .servers import Server, fresh_echo, fresh_service
 from .setting import BenchmarkError, Setting
 from .timing import Cost, Task, summarize, time_interleaved, time_once
 
@@ -46,30 +48,38 @@ def upload_task(name: str, server: Server, model: Model, output: Path) -> Task:
 
 def fusion_counts(output: Path) -> str:
     for line in headers_path(output).read_text().splitlines():
-        if line.lower().startswith("x-fusion-counts:"):
-            return line
+        name, _, value = line.partition(":")
+        if name.lower() == "x-fusion-counts":
+            return ", ".join(f"`{key}` {n:,}" for key, n in json.loads(value).items() if n)
     raise BenchmarkError("the service answered without X-Fusion-Counts")
+
+
+def phase_times(setting: Setting, task: Task) -> str:
+    """The medians of the report's own timings, which leave out the start and the writing."""
+    report = setting.scratch / "report.json"
+    reporting = replace(task, command=[*task.command, "--report", report])
+    runs = []
+    for _ in range(setting.repeats):
+        time_once(setting, reporting)
+        runs.append(json.loads(report.read_text())["timings_ms"])
+    task.output.unlink()
+    return ", ".join(f"{key} {statistics.median(r[key] for r in runs):.0f} ms" for key in runs[0])
 
 
 @contextmanager
 def fast_tasks(setting: Setting, model: Model) -> Iterator[dict[str, Task]]:
     """Yields us and our floors. The servers are new, so their peak memory is this model's."""
     output = setting.scratch / "result.onnx"
-    port = free_port()
-    with serving([setting.tool("echo_server"), str(port)], port, setting.scratch) as echo:
-        port = free_port()
-        serve = [str(setting.program), "serve", "--listen", f"{HOST}:{port}"]
-        serve += ["--data-dir", str(setting.scratch / "data"), "--log-level", "error"]
-        with serving(serve, port, setting.scratch) as service:
-            optimize: list[str | Path] = [setting.program, "optimize", model.path, "-o", output]
-            tasks = [
-                Task(COPY, ["cp", model.path, output], output),
-                Task(COMMAND_LINE, optimize, output),
-                Task(HALVED, [*optimize, "--passes", "default,float16"], output),
-                upload_task(ECHO, echo, model, output),
-                upload_task(SERVICE, service, model, output),
-            ]
-            yield {task.name: task for task in tasks}
+    with fresh_echo(setting) as echo, fresh_service(setting, "--log-level", "error") as service:
+        optimize: list[str | Path] = [setting.program, "optimize", model.path, "-o", output]
+        tasks = [
+            Task(COPY, ["cp", model.path, output], output),
+            Task(COMMAND_LINE, optimize, output),
+            Task(HALVED, [*optimize, "--passes", "default,float16"], output),
+            upload_task(ECHO, echo, model, output),
+            upload_task(SERVICE, service, model, output),
+        ]
+        yield {task.name: task for task in tasks}
 
 
 def examine(output: Path, reference: Reference, tolerance: float = TOLERANCE) -> Outcome:
@@ -128,11 +138,13 @@ def measure_model(setting: Setting, model: Model) -> str:
                 outcome = examine_ours(setting, tasks[name], reference)
                 rows.append(row(name, costs[name], costs[floor], outcome))
         counts = fusion_counts(tasks[SERVICE].output)
+        phases = phase_times(setting, tasks[COMMAND_LINE])
     if setting.with_peers:
         rows += [peer_row(setting, peer, model, reference, costs[COPY]) for peer in peers.PEERS]
     size = markdown.megabytes(model.path.stat().st_size)
     title = f"### {model.name}: {size} MB, {count_nodes(model.path):,} nodes"
-    return f"{title}\n\n{markdown.table(HEADER, rows)}\n\n`{counts}`"
+    notes = f"Before writing: {phases}. Counters: {counts}."
+    return f"{title}\n\n{markdown.table(HEADER, rows)}\n\n{notes}"
 
 
 def run(setting: Setting) -> Iterator[str]:

@@ -1,18 +1,20 @@
 """Starts a server on loopback and reads its CPU time and memory."""
 
+import http.client
 import os
 import socket
 import subprocess
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from .setting import BenchmarkError
+from .setting import BenchmarkError, Setting
 
 HOST = "127.0.0.1"
 START_TIMEOUT_SECONDS = 10
+ANSWER_TIMEOUT_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -72,3 +74,23 @@ def serving(command: Sequence[str | Path], port: int, folder: Path) -> Iterator[
     finally:
         process.terminate()
         process.wait()
+
+
+def fresh_service(setting: Setting, *flags: str) -> AbstractContextManager[Server]:
+    port = free_port()
+    place = ["--listen", f"{HOST}:{port}", "--data-dir", str(setting.scratch / f"data-{port}")]
+    return serving([setting.program, "serve", *place, *flags], port, setting.scratch)
+
+
+def fresh_echo(setting: Setting) -> AbstractContextManager[Server]:
+    port = free_port()
+    return serving([setting.tool("echo_server"), str(port)], port, setting.scratch)
+
+
+def exchange(server: Server, path: str, body: bytes | None = None) -> tuple[int, bytes]:
+    """One request on a connection of its own."""
+    address = server.url.removeprefix("http://")
+    with closing(http.client.HTTPConnection(address, timeout=ANSWER_TIMEOUT_SECONDS)) as connection:
+        connection.request("GET" if body is None else "POST", path, body)
+        response = connection.getresponse()
+        return response.status, response.read()

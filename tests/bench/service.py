@@ -13,7 +13,6 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import closing, contextmanager
 from itertools import cycle, islice
 from multiprocessing import get_context
 from pathlib import Path
@@ -23,30 +22,13 @@ import onnxruntime
 
 from . import markdown, service_model
 from .feeds import Array
-from .servers import HOST, Server, free_port, serving
+from .servers import Server, exchange, fresh_service
 from .setting import BenchmarkError, Setting
 
 HUGE_LAYERS, HUGE_WIDTH = 80, 4096  # 5 GiB
 CLIENTS, ROUNDS = 64, 10
 WARM_UP_REQUESTS, REQUESTS = 1000, 20_000
 TIMEOUT_SECONDS = 120
-
-
-@contextmanager
-def fresh_service(setting: Setting) -> Iterator[Server]:
-    port = free_port()
-    flags = ["--listen", f"{HOST}:{port}", "--data-dir", str(setting.scratch / f"data-{port}")]
-    with serving([setting.program, "serve", *flags], port, setting.scratch) as server:
-        yield server
-
-
-def exchange(server: Server, path: str, body: bytes | None = None) -> tuple[int, bytes]:
-    """One request on a connection of its own."""
-    address = server.url.removeprefix("http://")
-    with closing(http.client.HTTPConnection(address, timeout=TIMEOUT_SECONDS)) as connection:
-        connection.request("GET" if body is None else "POST", path, body)
-        response = connection.getresponse()
-        return response.status, response.read()
 
 
 def verdict(is_met: bool) -> str:
