@@ -1,8 +1,8 @@
 #include "optimizer/optimizer.h"
 
 #include <stdlib.h>
-#include <time.h>
 
+#include "optimizer/base/clock.h"
 #include "optimizer/block.h"
 #include "optimizer/calls.h"
 #include "optimizer/census.h"
@@ -25,32 +25,30 @@ struct result {
 typedef void (*work_fn)(struct result *job);
 
 /* The milliseconds since the last call. */
-static double lap_ms(struct timespec *last)
+static double lap_ms(double *last_s)
 {
-    struct timespec before = *last;
-    clock_gettime(CLOCK_MONOTONIC, last);
-    return (double)(last->tv_sec - before.tv_sec) * 1e3 +
-           (double)(last->tv_nsec - before.tv_nsec) / 1e6;
+    double before_s = *last_s;
+    *last_s = monotonic_s();
+    return (*last_s - before_s) * 1e3;
 }
 
 static void optimize_model(struct result *job)
 {
     struct model *model = &job->model;
     struct report *report = &job->report;
-    struct timespec clock = {0};
-    lap_ms(&clock);
+    double clock_s = monotonic_s();
     model_read(model, &job->request);
     report->before = census_take(model, model->file_size + model->data_bytes);
     const struct wiring *wiring = wiring_take(model);
-    report->read_ms = lap_ms(&clock);
+    report->read_ms = lap_ms(&clock_s);
     calls_choose(model, &job->request);
     pipeline_run(model, &job->request, report);
-    report->passes_ms = lap_ms(&clock);
+    report->passes_ms = lap_ms(&clock_s);
     model_plan(model, &job->request, &job->plans[RESULT_MODEL], &job->plans[RESULT_DATA]);
     report->after =
         census_take(model, job->plans[RESULT_MODEL].size + job->plans[RESULT_DATA].size);
     report->block = block_find(model, wiring);
-    report->plan_ms = lap_ms(&clock);
+    report->plan_ms = lap_ms(&clock_s);
 }
 
 static void inspect_model(struct result *job)

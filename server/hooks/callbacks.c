@@ -8,9 +8,9 @@
 #include "optimizer/base/clock.h"
 #include "server/base/errors.h"
 #include "server/base/text.h"
+#include "server/base/ticker.h"
 #include "server/hooks/callback_message.h"
 #include "server/jobs/outcome.h"
-#include "server/jobs/waiting.h"
 #include "server/monitor/log.h"
 #include "server/net/url.h"
 
@@ -40,10 +40,7 @@ struct callbacks {
     const struct config *config;
     struct store *store;
     struct callback_key key;
-    pthread_t thread;
-    pthread_mutex_t lock;
-    pthread_cond_t stopping;
-    atomic_bool is_stopping;
+    struct ticker ticker;
     struct sender senders[SENDERS_MAX];
 };
 
@@ -93,7 +90,7 @@ static void *send_one(void *context)
     struct net_response response;
     struct error err;
     enum status status = callback_send(callbacks->config, &callbacks->key, &sender->record,
-                                       &callbacks->is_stopping, &response, &err);
+                                       &callbacks->ticker.is_stopping, &response, &err);
     /* After a 2xx it does not matter what became of the answer's body. */
     if (response.http_status / 100 == 2)
         settle(sender, NEVER);
@@ -180,29 +177,10 @@ static long dispatch_one(struct callbacks *callbacks)
     return 0;
 }
 
-static void rest(struct callbacks *callbacks, long pause_ms)
-{
-    struct timespec deadline = deadline_after(0);
-    deadline.tv_nsec += pause_ms % 1000 * 1000000;
-    deadline.tv_sec += pause_ms / 1000 + deadline.tv_nsec / 1000000000;
-    deadline.tv_nsec %= 1000000000;
-    pthread_mutex_lock(&callbacks->lock);
-    if (!atomic_load(&callbacks->is_stopping))
-        wait_before(&callbacks->stopping, &callbacks->lock, deadline);
-    pthread_mutex_unlock(&callbacks->lock);
-}
-
-static void *dispatch(void *context)
+static void dispatch(void *context)
 {
     struct callbacks *callbacks = context;
-    while (!atomic_load(&callbacks->is_stopping))
-        rest(callbacks, dispatch_one(callbacks));
-    for (size_t i = 0; i < SENDERS_MAX; i++) {
-        if (record_exists(&callbacks->senders[i].record))
-            pthread_join(callbacks->senders[i].thread, NULL);
-        release(&callbacks->senders[i]);
-    }
-    return NULL;
+    callbacks->ticker.pause_ms = dispatch_one(callbacks);
 }
 
 enum status callbacks_create(const struct config *config, struct store *store,
@@ -213,12 +191,9 @@ enum status callbacks_create(const struct config *config, struct store *store,
     struct callbacks *created = malloc(sizeof *created);
     if (!created)
         return error_no_memory(err);
-    *created = (struct callbacks){.config = config,
-                                  .store = store,
-                                  .lock = PTHREAD_MUTEX_INITIALIZER,
-                                  .stopping = PTHREAD_COND_INITIALIZER};
+    *created = (struct callbacks){.config = config, .store = store};
     if (callback_key_parse(config->callback_secret, &created->key, err) ||
-        thread_start(&created->thread, dispatch, created, err)) {
+        ticker_start(&created->ticker, 0, dispatch, created, err)) {
         free(created);
         return err->status;
     }
@@ -230,10 +205,11 @@ void callbacks_destroy(struct callbacks *callbacks)
 {
     if (!callbacks)
         return;
-    pthread_mutex_lock(&callbacks->lock);
-    atomic_store(&callbacks->is_stopping, true);
-    pthread_cond_signal(&callbacks->stopping);
-    pthread_mutex_unlock(&callbacks->lock);
-    pthread_join(callbacks->thread, NULL);
+    ticker_stop(&callbacks->ticker);
+    for (size_t i = 0; i < SENDERS_MAX; i++) {
+        if (record_exists(&callbacks->senders[i].record))
+            pthread_join(callbacks->senders[i].thread, NULL);
+        release(&callbacks->senders[i]);
+    }
     free(callbacks);
 }

@@ -5,8 +5,8 @@
 
 #include "server/base/errors.h"
 #include "server/base/text.h"
+#include "server/base/ticker.h"
 #include "server/hooks/mlflow_job.h"
-#include "server/jobs/ticker.h"
 #include "server/monitor/log.h"
 
 #define PAGE_SIZE "500"

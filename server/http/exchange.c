@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "optimizer/base/clock.h"
 #include "server/http/cors.h"
 #include "server/http/gate.h"
 #include "server/http/header.h"
@@ -12,7 +13,6 @@
 #include "server/http/watchdog.h"
 #include "server/http/wire.h"
 #include "server/json/print.h"
-#include "server/monitor/clock.h"
 
 /* A refused body of up to this size is read and dropped, which keeps the connection usable. */
 #define DROPPED_BODY_MAX_BYTES ((uint64_t)1 << 20)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "optimizer/base/smaller.h"
 #include "server/http/route_jobs.h"
 #include "server/jobs/outcome.h"
 
@@ -18,14 +19,9 @@ struct relay {
     char piece[];
 };
 
-static size_t at_most(uint64_t size, size_t limit)
-{
-    return size < limit ? (size_t)size : limit;
-}
-
 static enum status load_piece(struct relay *relay, uint64_t at, struct error *err)
 {
-    size_t size = at_most(relay->end - at, PIECE_BYTES);
+    size_t size = smaller(relay->end - at, PIECE_BYTES);
     enum status status =
         relay->store->ops->read_result(relay->store, &relay->record, at, relay->piece, size, err);
     relay->piece_start = at;
@@ -43,7 +39,7 @@ static ssize_t read_block(void *context, uint64_t offset, char *block, size_t ca
         outcome_log_trouble(relay->record.id, &err);
         return MHD_CONTENT_READER_END_WITH_ERROR;
     }
-    size_t size = at_most(relay->piece_end - at, capacity);
+    size_t size = smaller(relay->piece_end - at, capacity);
     memcpy(block, relay->piece + (at - relay->piece_start), size);
     return (ssize_t)size;
 }
@@ -51,7 +47,7 @@ static ssize_t read_block(void *context, uint64_t offset, char *block, size_t ca
 struct MHD_Response *relay_response(struct exchange *exchange, struct store *store,
                                     const struct record *record, uint64_t start, uint64_t end)
 {
-    struct relay *relay = malloc(sizeof *relay + at_most(end - start, PIECE_BYTES));
+    struct relay *relay = malloc(sizeof *relay + smaller(end - start, PIECE_BYTES));
     if (!relay)
         return NULL;
     *relay = (struct relay){

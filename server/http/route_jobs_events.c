@@ -3,9 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "optimizer/base/smaller.h"
+#include "server/base/threads.h"
 #include "server/http/route_jobs.h"
 #include "server/jobs/outcome.h"
-#include "server/jobs/waiting.h"
 #include "server/json/record.h"
 
 #define BLOCK_SIZE_BYTES 4096
@@ -126,7 +127,7 @@ static ssize_t read_block(void *context, uint64_t offset, char *block, size_t ca
         return stream->has_failed ? MHD_CONTENT_READER_END_WITH_ERROR
                                   : MHD_CONTENT_READER_END_OF_STREAM;
     size_t left = stream->size - stream->sent;
-    size_t size = left < capacity ? left : capacity;
+    size_t size = smaller(left, capacity);
     memcpy(block, stream->text + stream->sent, size);
     stream->sent += size;
     return (ssize_t)size;

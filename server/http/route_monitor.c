@@ -1,8 +1,8 @@
 /* The routes that tell how the service is doing. */
 #include <stdlib.h>
 
+#include "optimizer/base/clock.h"
 #include "server/http/gate.h"
-#include "server/monitor/clock.h"
 #include "server/monitor/snapshot.h"
 
 #define MEDIA_PROMETHEUS "text/plain; version=0.0.4; charset=utf-8"

@@ -5,10 +5,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "optimizer/base/clock.h"
 #include "server/base/files.h"
 #include "server/base/text.h"
 #include "server/http/exchange.h"
-#include "server/monitor/clock.h"
 #include "server/monitor/log.h"
 #include "server/monitor/metrics.h"
 

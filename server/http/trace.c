@@ -6,10 +6,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "optimizer/base/clock.h"
 #include "server/base/text.h"
 #include "server/http/wire.h"
 #include "server/json/build.h"
-#include "server/monitor/clock.h"
 #include "server/monitor/log.h"
 #include "server/monitor/metrics.h"
 

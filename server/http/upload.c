@@ -7,6 +7,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "optimizer/base/smaller.h"
 #include "server/base/files.h"
 #include "server/http/header.h"
 #include "server/http/tar_folder.h"
@@ -59,7 +60,7 @@ static enum status add_content(void *context, const char *bytes, size_t size, st
     if (upload->kind != PART_OPTION)
         return spool_write(&upload->spool, bytes, size, err);
     size_t room = sizeof upload->option - upload->option_size;
-    size_t kept = size < room ? size : room;
+    size_t kept = smaller(size, room);
     memcpy(upload->option + upload->option_size, bytes, kept);
     upload->option_size += kept;
     return STATUS_OK;

@@ -1,17 +1,17 @@
 #include "server/http/watchdog.h"
 
-#include <errno.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <sys/queue.h>
 
+#include "optimizer/base/clock.h"
 #include "server/base/errors.h"
+#include "server/base/ticker.h"
 #include "server/http/pace.h"
 #include "server/http/wire.h"
-#include "server/monitor/clock.h"
 #include "server/monitor/metrics.h"
 
 #define LINGER_S 5
+#define CHECK_INTERVAL_MS 1000
 
 struct watch {
     LIST_ENTRY(watch) link;
@@ -25,11 +25,9 @@ struct watch {
 
 struct watchdog {
     const struct config *config;
-    pthread_t thread;
-    pthread_cond_t wake;
+    struct ticker ticker;
     pthread_mutex_t lock; /* Guards what follows, and every watch. */
     LIST_HEAD(, watch) watches;
-    bool stopping;
 };
 
 static void follow_download(struct watch *watch, double now_s)
@@ -54,20 +52,13 @@ static void check(struct watch *watch, double now_s)
     shutdown(watch->socket, SHUT_RDWR);
 }
 
-static void *run(void *context)
+static void check_all(void *context)
 {
     struct watchdog *watchdog = context;
     pthread_mutex_lock(&watchdog->lock);
-    while (!watchdog->stopping) {
-        for (struct watch *at = LIST_FIRST(&watchdog->watches); at; at = LIST_NEXT(at, link))
-            check(at, monotonic_s());
-        struct timespec next;
-        clock_gettime(CLOCK_MONOTONIC, &next);
-        next.tv_sec++;
-        pthread_cond_clockwait(&watchdog->wake, &watchdog->lock, CLOCK_MONOTONIC, &next);
-    }
+    for (struct watch *at = LIST_FIRST(&watchdog->watches); at; at = LIST_NEXT(at, link))
+        check(at, monotonic_s());
     pthread_mutex_unlock(&watchdog->lock);
-    return NULL;
 }
 
 enum status watchdog_create(const struct config *config, struct watchdog **watchdog,
@@ -76,13 +67,10 @@ enum status watchdog_create(const struct config *config, struct watchdog **watch
     struct watchdog *created = malloc(sizeof *created);
     if (!created)
         return error_no_memory(err);
-    *created = (struct watchdog){
-        .config = config, .wake = PTHREAD_COND_INITIALIZER, .lock = PTHREAD_MUTEX_INITIALIZER};
-    int failure = pthread_create(&created->thread, NULL, run, created);
-    if (failure) {
+    *created = (struct watchdog){.config = config, .lock = PTHREAD_MUTEX_INITIALIZER};
+    if (ticker_start(&created->ticker, CHECK_INTERVAL_MS, check_all, created, err)) {
         free(created);
-        errno = failure;
-        return error_from_errno(err, "start a thread");
+        return err->status;
     }
     *watchdog = created;
     return STATUS_OK;
@@ -146,12 +134,7 @@ void watchdog_set_phase(struct MHD_Connection *connection, enum phase phase)
 
 void watchdog_destroy(struct watchdog *watchdog)
 {
-    pthread_mutex_lock(&watchdog->lock);
-    watchdog->stopping = true;
-    pthread_cond_signal(&watchdog->wake);
-    pthread_mutex_unlock(&watchdog->lock);
-    pthread_join(watchdog->thread, NULL);
-    pthread_cond_destroy(&watchdog->wake);
+    ticker_stop(&watchdog->ticker);
     pthread_mutex_destroy(&watchdog->lock);
     free(watchdog);
 }

@@ -9,8 +9,8 @@
 
 #include <uv.h>
 
+#include "optimizer/base/clock.h"
 #include "server/base/errors.h"
-#include "server/monitor/clock.h"
 #include "server/monitor/metrics.h"
 
 /* Lives on the stack of the thread that waits for it. */

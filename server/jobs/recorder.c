@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "server/base/errors.h"
+#include "server/base/threads.h"
 #include "server/hooks/url.h"
 #include "server/jobs/outcome.h"
-#include "server/jobs/waiting.h"
 #include "server/json/options.h"
 
 #define BACKLOG_MAX_BYTES ((size_t)16 << 20)

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "server/base/errors.h"
+#include "server/base/ticker.h"
 #include "server/jobs/outcome.h"
-#include "server/jobs/ticker.h"
 
 #define PERIOD_S 1
 #define PERIOD_AFTER_FAILURE_S 30

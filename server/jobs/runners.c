@@ -5,10 +5,10 @@
 #include <string.h>
 
 #include "server/base/errors.h"
+#include "server/base/ticker.h"
 #include "server/config/role.h"
 #include "server/jobs/attempt.h"
 #include "server/jobs/outcome.h"
-#include "server/jobs/ticker.h"
 
 /* Nobody announces that a postponed job is due, or that the store works again. */
 #define RETRY_S 1

@@ -7,7 +7,7 @@
 #include "server/json/build.h"
 #include "server/options/parser.h"
 
-static json_t *pass_names(uint64_t passes)
+json_t *passes_to_json(uint64_t passes)
 {
     json_t *names = json_array();
     for (size_t i = 0; i < pass_count(); i++) {
@@ -37,11 +37,11 @@ static json_t *kept_names(const char *name)
 
 json_t *options_to_json(const struct options *options)
 {
-    json_t *json =
-        json_pack("{ss so so ss so}", "target", target_name(options->target), "passes",
-                  pass_names(options->passes), "assume", assumptions_to_json(options->assumptions),
-                  "external_data", external_data_name(options->external_data), "require",
-                  pass_names(options->required));
+    json_t *json = json_pack("{ss so so ss so}", "target", target_name(options->target), "passes",
+                             passes_to_json(options->passes), "assume",
+                             assumptions_to_json(options->assumptions), "external_data",
+                             external_data_name(options->external_data), "require",
+                             passes_to_json(options->required));
     if (options->opset)
         json = with_member(json, "opset", json_integer(options->opset));
     if (*options->float16_keep)

@@ -10,6 +10,7 @@
 /* What a client could send as the `options` field. A new reference, or NULL when out of memory. */
 json_t *options_to_json(const struct options *options);
 
+json_t *passes_to_json(uint64_t passes);
 json_t *assumptions_to_json(unsigned assumptions);
 
 MUST_CHECK enum status options_from_json(const json_t *json, struct options *options,

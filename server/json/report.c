@@ -18,16 +18,6 @@ json_t *report_counters_to_json(const struct report *report)
     return counters;
 }
 
-static json_t *passes_to_json(uint64_t passes)
-{
-    json_t *names = json_array();
-    for (size_t i = 0; i < pass_count(); i++) {
-        if (passes & PASS_BIT(i))
-            names = with_item(names, json_string(pass_at(i)->name));
-    }
-    return names;
-}
-
 static json_t *decline_to_json(const struct decline *decline)
 {
     return json_pack("{ss so ss so}", "pass", pass_at(decline->pass)->name, "node",

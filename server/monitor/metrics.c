@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <string.h>
 
-#include "server/monitor/clock.h"
+#include "optimizer/base/clock.h"
 
 const double bucket_bounds_s[BUCKET_COUNT] = {0.005, 0.025, 0.1, 0.25, 0.5, 1,
                                               2.5,   5,     10,  30,   120, 600};

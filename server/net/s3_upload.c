@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "optimizer/base/smaller.h"
 #include "server/base/errors.h"
 #include "server/base/text.h"
 #include "server/monitor/log.h"
@@ -62,7 +63,7 @@ static enum status send_parts(const struct parts *parts, FILE *list, struct erro
                      .has_file = true,
                      .fd = parts->fd,
                      .offset = offset,
-                     .size = left < step ? left : step}};
+                     .size = smaller(left, step)}};
         status = s3_send(&request, err);
         const char *etag = json_string_value(json_object_get(request.response.headers, "etag"));
         if (!status && etag)

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "optimizer/base/clock.h"
+#include "optimizer/base/smaller.h"
 #include "server/base/errors.h"
 #include "server/base/files.h"
 #include "server/base/text.h"
@@ -137,7 +138,7 @@ static size_t on_read(char *buffer, size_t one, size_t room, void *context)
     const struct net_request *request = flight->transfer->request;
     (void)one;
     uint64_t left = request->size - flight->sent_bytes;
-    size_t size = left < room ? (size_t)left : room;
+    size_t size = smaller(left, room);
     if (size == 0)
         return 0;
     if (request->has_file) {

@@ -6,6 +6,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "optimizer/base/smaller.h"
+
 #define NAME_LENGTH_MAX 64
 
 void names_add(struct names *names, const char *name)
@@ -17,11 +19,6 @@ void names_add(struct names *names, const char *name)
 static int fold(char c)
 {
     return c == '-' ? '_' : tolower((unsigned char)c);
-}
-
-static size_t smaller(size_t a, size_t b)
-{
-    return a < b ? a : b;
 }
 
 /* Levenshtein's distance. Typed text is cut at a length that no name reaches. */

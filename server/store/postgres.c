@@ -1,7 +1,7 @@
 #include "server/store/postgres.h"
 
-#include "server/jobs/waiting.h"
-#include "server/monitor/clock.h"
+#include "optimizer/base/clock.h"
+#include "server/base/threads.h"
 #include "server/store/postgres_schema.h"
 
 #define LINK_WAIT_S 10

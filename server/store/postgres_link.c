@@ -6,8 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "optimizer/base/clock.h"
 #include "server/base/errors.h"
-#include "server/monitor/clock.h"
 
 /* Longer than statement_timeout, so that a server that is merely busy can say so. */
 #define ANSWER_TIMEOUT_S 10

@@ -40,7 +40,6 @@ struct record {
     json_t *counters, *error; /* Either may be NULL. */
     json_t *origin;           /* NULL unless the model is fetched; see hooks/origin.h. */
     json_t *callback_url;     /* A string, or NULL. */
-    int64_t callback_attempts;
 };
 
 const char *state_name(enum job_state state);

@@ -41,7 +41,6 @@ static enum status read_record(void *context, const struct cell *row, struct err
     record->origin = cell_json(*row++);
     if (row->bytes)
         record->callback_url = json_string(row->bytes);
-    record->callback_attempts = cell_integer(row[1]);
     if (record->state == STATE_COUNT || !record->options)
         return error_set(err, STATUS_IO, "cannot read the record of job %s", record->id);
     return STATUS_OK;

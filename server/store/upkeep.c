@@ -1,8 +1,8 @@
 #include "server/store/upkeep.h"
 
 #include "server/base/errors.h"
+#include "server/base/ticker.h"
 #include "server/jobs/outcome.h"
-#include "server/jobs/ticker.h"
 
 #define SWEEP_PERIOD_MS (INT64_C(24) * 3600 * 1000)
 #define SWEEP_RETRY_MS (INT64_C(3600) * 1000)

@@ -11,7 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "server/monitor/clock.h"
+#include "optimizer/base/clock.h"
 
 #define STREAM_COUNT 3
 

@@ -5,9 +5,9 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "optimizer/base/clock.h"
 #include "server/base/errors.h"
 #include "server/base/files.h"
-#include "server/monitor/clock.h"
 #include "server/verify/call.h"
 
 #define PROBE_TIMEOUT_S 60

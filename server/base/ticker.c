@@ -1,4 +1,4 @@
-#include "server/jobs/ticker.h"
+#include "server/base/ticker.h"
 
 static void *run_ticks(void *context)
 {

@@ -1,6 +1,6 @@
-/* What the queue's threads share in starting and in waiting. */
-#ifndef SERVER_JOBS_WAITING_H
-#define SERVER_JOBS_WAITING_H
+/* Starting a thread, and waiting with a deadline. */
+#ifndef SERVER_BASE_THREADS_H
+#define SERVER_BASE_THREADS_H
 
 #include <errno.h>
 #include <pthread.h>

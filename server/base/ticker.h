@@ -1,11 +1,11 @@
 /* A thread that calls a function at once, and again after each pause. */
-#ifndef SERVER_JOBS_TICKER_H
-#define SERVER_JOBS_TICKER_H
+#ifndef SERVER_BASE_TICKER_H
+#define SERVER_BASE_TICKER_H
 
 #include <stdatomic.h>
 #include <stdint.h>
 
-#include "server/jobs/waiting.h"
+#include "server/base/threads.h"
 
 struct ticker {
     void (*tick)(void *context); /* NULL unless it runs. */
