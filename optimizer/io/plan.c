@@ -1,11 +1,8 @@
 #include "optimizer/io/plan.h"
 
-#define ROOM_BYTES ((size_t)32 << 10)
+#include "optimizer/base/smaller.h"
 
-static uint64_t smaller(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
+#define ROOM_BYTES ((size_t)32 << 10)
 
 static bool continues(const struct blob *last, const struct blob *next)
 {

@@ -9,10 +9,17 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "optimizer/base/smaller.h"
 #include "optimizer/io/plan.h"
 
 /* It stays in the processor's cache between the read and the write. */
 #define BLOCK_BYTES ((uint64_t)512 << 10)
+
+/*
+ * The page cache takes memory in pieces of a write's size. Larger ones come from the free blocks
+ * that a virtual machine hands back to its host, and took three times as long there.
+ */
+#define WRITE_BYTES ((uint64_t)128 << 10)
 
 /* Below this, threads and reserving cost more than they save. */
 #define LARGE_BYTES ((uint64_t)8 << 20)
@@ -35,8 +42,9 @@ static enum status put(const struct output *output, const uint8_t *bytes, uint64
                        struct error *err)
 {
     while (at < end) {
-        ssize_t written = output->in_any_order ? pwrite(output->fd, bytes, end - at, (off_t)at)
-                                               : write(output->fd, bytes, end - at);
+        size_t size = smaller(end - at, WRITE_BYTES - at % WRITE_BYTES);
+        ssize_t written = output->in_any_order ? pwrite(output->fd, bytes, size, (off_t)at)
+                                               : write(output->fd, bytes, size);
         if (written < 0 && errno == EINTR)
             continue;
         if (written < 0)
@@ -58,7 +66,7 @@ static enum status write_blocks(struct output *output, uint8_t *block, progress_
         if (edge >= last)
             break;
         uint64_t at = edge < start ? start : edge;
-        uint64_t end = last - edge < BLOCK_BYTES ? last : edge + BLOCK_BYTES;
+        uint64_t end = smaller(last, edge + BLOCK_BYTES);
         if (request->cancel && atomic_load(request->cancel))
             return error_set(err, STATUS_CANCELLED, "the job was cancelled");
         if (progress)

@@ -5,6 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "optimizer/base/smaller.h"
+
 /* The most that one level of a recipe holds at a time. It fits the processor's cache. */
 #define BAND_BYTES ((size_t)256 << 10)
 
@@ -27,11 +29,6 @@ struct recipe {
     size_t count;
     struct strip *strips;
 };
-
-static uint64_t smaller(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
 
 struct blob blob_of_bytes(const void *bytes, uint64_t size)
 {
