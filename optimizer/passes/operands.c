@@ -42,6 +42,11 @@ bool check_bias(const struct value *bias, const struct value *x, struct reason *
                    value_label(bias), value_label(x));
 }
 
+bool is_shape_use(const struct use *use)
+{
+    return use->node && use->node->op == OP_SHAPE && use->node->graph == use->value->graph;
+}
+
 bool is_dequantized(const struct value *value)
 {
     return value_made_by(value, OP_DEQUANTIZE) || value_made_by(value, OP_MS_DEQUANTIZE);

@@ -16,6 +16,9 @@ bool looks_like_bias(const struct value *addend);
 /* Declines unless `bias` holds one number for each element of x's last axis. */
 bool check_bias(const struct value *bias, const struct value *x, struct reason *why);
 
+/* A Shape node is no use of a value, since it can be rebuilt from dims that others have too. */
+bool is_shape_use(const struct use *use);
+
 /* Whether a DequantizeLinear makes it. */
 bool is_dequantized(const struct value *value);
 

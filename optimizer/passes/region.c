@@ -1,5 +1,7 @@
 #include "optimizer/passes/region.h"
 
+#include "optimizer/passes/operands.h"
+
 /* They bound the work for one Transpose. A region beyond either is left alone. */
 #define MAX_VALUES 512
 #define MAX_EDGES 2048
@@ -80,11 +82,6 @@ static bool grow(struct region *r, struct value *seed, bool downstream)
     return true;
 }
 
-static bool reads_shape(const struct use *use)
-{
-    return use->node && use->node->op == OP_SHAPE && use->node->graph == use->value->graph;
-}
-
 /* Whether the reader is a Transpose that can take its input in the new order. */
 static bool is_exit(const struct region *r, const struct node *reader)
 {
@@ -102,7 +99,7 @@ static bool stays_needed(struct region *r, const struct entry *entry)
 {
     size_t seen = 0;
     FOR_EACH_USE (use, entry->value)
-        if (++seen > MAX_EDGES || !(reads_shape(use) || reads_as_operand(r, use) ||
+        if (++seen > MAX_EDGES || !(is_shape_use(use) || reads_as_operand(r, use) ||
                                     (entry->is_member && is_exit(r, use->node))))
             return true;
     return entry->value->pinned;
@@ -216,7 +213,7 @@ bool only_shape_is_read(const struct value *value)
     if (value->dead || value->pinned || !value->uses || permutation_of(value->producer).rank < 1)
         return false;
     FOR_EACH_USE (use, value)
-        if (!reads_shape(use))
+        if (!is_shape_use(use))
             return false;
     return true;
 }

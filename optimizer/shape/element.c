@@ -5,6 +5,10 @@
 
 #define MAX_PROBE_DEPTH 64
 
+/* The index has the value's rank, and entries that are unknown or inside its dims. */
+static struct element probe_element(struct probe *probe, const struct value *value,
+                                    const struct shape *index);
+
 struct shape probe_any_index(const struct value *value)
 {
     struct shape index = value_shape(value);
@@ -247,8 +251,8 @@ static struct element in_input(struct probe *probe, const struct value *value,
     return probe->supposed;
 }
 
-struct element probe_element(struct probe *probe, const struct value *value,
-                             const struct shape *index)
+static struct element probe_element(struct probe *probe, const struct value *value,
+                                    const struct shape *index)
 {
     struct shape at = index->rank == value->rank ? *index : shape_of_rank(value->rank);
     struct element element = element_unknown();

@@ -34,10 +34,6 @@ struct element element_union(struct element a, struct element b);
 /* An index for every element of the value at once: a new symbol for each axis longer than 1. */
 struct shape probe_any_index(const struct value *value);
 
-/* The index has the value's rank, and entries that are unknown or inside its dims. */
-struct element probe_element(struct probe *probe, const struct value *value,
-                             const struct shape *index);
-
 /* The element of `operand` that is broadcast to `index` of `result`. */
 struct element probe_broadcast(struct probe *probe, const struct value *operand,
                                const struct value *result, const struct shape *index);

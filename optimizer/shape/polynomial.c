@@ -135,7 +135,8 @@ static bool term_multiply(const struct term *a, const struct term *b, struct ter
     return !__builtin_mul_overflow(a->coefficient, b->coefficient, &product->coefficient);
 }
 
-bool term_divide(struct term *term, const struct term *divisor)
+/* Fails unless the divisor's coefficient and atoms all go into the term's. */
+static bool term_divide(struct term *term, const struct term *divisor)
 {
     if (term->coefficient == INT64_MIN || term->coefficient % divisor->coefficient)
         return false;

@@ -75,9 +75,6 @@ struct dim polynomial_finish(const struct polynomial *p);
 size_t term_degree(const struct term *term);
 struct dim term_as_dim(struct dims *dims, struct term term);
 
-/* Fails unless the divisor's coefficient and atoms all go into the term's. */
-bool term_divide(struct term *term, const struct term *divisor);
-
 struct dim raw_add_scaled(struct dim a, struct dim b, int64_t scale);
 struct dim raw_mul(struct dim a, struct dim b);
 struct dim raw_div_exact(struct dim a, struct dim b);

@@ -8,6 +8,7 @@
 #define OPTIMIZER_PASSES_ATTENTION_ATTENTION_H
 
 #include "optimizer/match/relayout.h"
+#include "optimizer/passes/operands.h"
 
 #define MAX_CHAIN 14
 #define MAX_MASK_STEPS 8
@@ -110,9 +111,6 @@ bool decline_disagreement(struct reason *why);
 
 /* The chain of a value that already is [batch..., length, size]. */
 bool chain_trace_plain(struct value *value, struct chain *chain);
-
-/* A Shape node is no use of a value, since it can be rebuilt from dims that others have too. */
-bool is_shape_use(const struct use *use);
 
 /* The one node that reads the value's elements, or NULL. */
 struct node *only_data_reader(const struct value *value);

@@ -1,11 +1,6 @@
 /* Frees a value from the Shape nodes that read it, so that it can be fused away. */
 #include "optimizer/passes/attention/attention.h"
 
-bool is_shape_use(const struct use *use)
-{
-    return use->node && use->node->op == OP_SHAPE && use->node->graph == use->value->graph;
-}
-
 struct node *only_data_reader(const struct value *value)
 {
     struct node *reader = NULL;
