@@ -26,7 +26,11 @@ export function verificationCard(verification) {
     runtime && `ONNX Runtime ${runtime}`,
     provider,
   ];
-  const title = verdict !== "mismatch" ? "Nothing was proved" : pass ? `First caused by ${pass}` : "The outputs differ";
+  const title = {
+    verified: "Equal up to quantization",
+    not_verified: "Nothing was proved",
+    mismatch: pass ? `First caused by ${pass}` : "The outputs differ",
+  }[verdict];
   return card("Verification", badge(verdict),
     reason && notice(title, reason, verdict === "mismatch" ? "bad" : "warn"),
     timing && h("p", {}, h("strong", {}, `${timing.speedup.toFixed(2)}× the speed: `),

@@ -5,11 +5,9 @@ elements that move are excused.
 """
 
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 import onnx
-import onnx.inliner
 from onnx import TensorProto, helper
 
 from flow import attribute, subgraphs
@@ -29,10 +27,12 @@ def padded_masks(feed: Feed, inputs: list[Input]) -> list[Array]:
 
 
 def excuse_padding(
-    path: Path, provider: str, trials: list[Trial], inputs: list[Input], ignores_padded: bool
+    runner: Runner, trials: list[Trial], inputs: list[Input], ignores_padded: bool
 ) -> None:
-    """Set each trial's `free`. With `ignores_padded`, all that padded tokens affect is free."""
-    runner = Runner(path, provider, edited=_with_filled_rows(path))
+    """Set each trial's `free`. With `ignores_padded`, all that padded tokens affect is free.
+
+    `runner` has the original after `fill_masked_rows`.
+    """
     for trial in trials:
         feeds = [trial.feed]
         if ignores_padded:
@@ -68,16 +68,11 @@ def _with_other_padding(feed: Feed, inputs: list[Input], step: int) -> Feed:
     return changed
 
 
-def _with_filled_rows(path: Path) -> bytes:
-    """The model, with other weights in each Softmax row whose keys are all masked."""
-    model = onnx.load(path, format="protobuf", load_external_data=False)
-    if model.functions:
-        model = onnx.inliner.inline_local_functions(model)
+def fill_masked_rows(model: onnx.ModelProto) -> None:
+    """Put other weights in each Softmax row whose keys are all masked."""
     opset = max(each.version for each in model.opset_import if each.domain in ("", "ai.onnx"))
     if opset >= MIN_OPSET:
         _fill_rows(model.graph, opset)
-    data: bytes = model.SerializeToString()
-    return data
 
 
 def _fill_rows(graph: onnx.GraphProto, opset: int) -> None:

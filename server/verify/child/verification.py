@@ -3,7 +3,7 @@
 import contextlib
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,17 +12,23 @@ import numpy as np
 import onnxruntime
 
 from comparison import Finding, compare, severity
+from editing import Edit, edited
 from flow import Flow
 from generated import Generator
 from given import given_sets
 from outline import read_outline
-from padding import excuse_padding, padded_masks
+from padding import excuse_padding, fill_masked_rows, padded_masks
 from roles import assign_role, declared_inputs
+from rounding import keeps_rounding, removable_roundings, remove_rounding, rounds_activations
 from runner import PROVIDERS, Runner
-from trial import Trial, UnverifiableError, brief
+from trial import Outputs, Trial, UnverifiableError, brief
 
 MAX_SETS_BYTES = 900_000
 OUT_OF_MEMORY = ("bad_alloc", "Failed to allocate")
+ROUNDING_HINT = (
+    "The model rounds activations in a way that cannot be taken out, which may magnify a last bit."
+    " Check the result on your task, or set verify_tolerance."
+)
 
 
 class MismatchError(Exception):
@@ -61,7 +67,7 @@ def verify(request: Request) -> dict[str, Any]:
     try:
         if not has_provider:
             raise UnverifiableError(f"This ONNX Runtime has no {request.provider}.")
-        check.run()
+        reason = check.run()
         timing = check.timing() if request.timing else None
     except UnverifiableError as error:
         verdict, reason = "not_verified", brief(error)
@@ -104,7 +110,8 @@ class Check:
         self._trials: list[Trial] = []
         self._findings: dict[str, dict[str, Finding]] = {}
 
-    def run(self) -> None:
+    def run(self) -> str | None:
+        """Returns what limits the verdict `verified`, if anything does."""
         self._announce("original")
         with _failing_as(UnverifiableError, "The original cannot be read"):
             candidates = self._read_original()
@@ -116,12 +123,58 @@ class Check:
         self._announce("result")
         with _failing_as(MismatchError, "The result does not load"):
             self._run_result(ran)
+        try:
+            self._assess(ran)
+        except MismatchError as mismatch:
+            if not rounds_activations(self._flow) or any(trial.failure for trial in ran):
+                raise
+            return self._assess_unrounded(ran, mismatch)
+        return None
+
+    def _assess(self, trials: list[Trial], edits: Sequence[Edit] = ()) -> None:
         self._announce("original")
-        self._compare(ran)
-        if doubtful := [trial for trial in ran if self._may_be_padding(trial)]:
+        self._compare(trials)
+        if doubtful := [trial for trial in trials if self._may_be_padding(trial)]:
             with _failing_as(UnverifiableError, "Padded positions differ and cannot be traced"):
-                self._excuse(doubtful)
-        self._judge(ran)
+                self._excuse(doubtful, edits)
+        self._judge(trials)
+
+    def _assess_unrounded(self, trials: list[Trial], mismatch: MismatchError) -> str:
+        """Both models must round alike, or taking that out would hide a real difference."""
+        request = self._request
+        roundings = removable_roundings(self._flow)
+        with _failing_as(MismatchError, f"{mismatch} It does not run without its rounding"):
+            result = Flow(read_outline(request.result).graph)
+            alike = roundings == removable_roundings(result)
+            unrounded = self._run_unrounded(trials) if alike and roundings else None
+        if not alike:
+            raise MismatchError(f"{mismatch} The two models do not round alike.")
+        if unrounded is None:
+            raise MismatchError(f"{mismatch} {ROUNDING_HINT}")
+        errors = [each.error or 0 for one in self._findings.values() for each in one.values()]
+        try:
+            self._assess(unrounded, [remove_rounding])
+        except MismatchError as rest:
+            note = ROUNDING_HINT if keeps_rounding(self._flow) else "Rounding is not the cause."
+            raise MismatchError(f"{rest} {note}") from rest
+        return (
+            "Compared without the rounding of activations, which magnifies a last bit."
+            f" With it, outputs differ by up to {max(errors):.2g}."
+        )
+
+    def _run_unrounded(self, trials: list[Trial]) -> list[Trial]:
+        def outputs_of(path: Path) -> list[Outputs]:
+            runner = self._runner(path, [remove_rounding])
+            return [runner.run(trial.feed) for trial in trials]
+
+        expected, actual = outputs_of(self._request.original), outputs_of(self._request.result)
+        return [
+            Trial(trial.name, trial.feed, expected=one, actual=other)
+            for trial, one, other in zip(trials, expected, actual, strict=True)
+        ]
+
+    def _runner(self, path: Path, edits: Sequence[Edit]) -> Runner:
+        return Runner(path, self._request.provider, edited=edited(path, edits))
 
     def _announce(self, model: str) -> None:
         if self._request.progress:
@@ -130,7 +183,7 @@ class Check:
     def _read_original(self) -> Iterable[Iterable[Trial]]:
         request = self._request
         graph = read_outline(request.original).graph
-        flow = Flow(graph)
+        self._flow = flow = Flow(graph)
         self._random = flow.random_values()
         self._inputs = declared_inputs(graph)
         for value in self._inputs:
@@ -172,10 +225,10 @@ class Check:
         differs = not all(finding.ok for finding in self._findings[trial.name].values())
         return differs and not trial.failure and bool(padded_masks(trial.feed, self._inputs))
 
-    def _excuse(self, trials: list[Trial]) -> None:
+    def _excuse(self, trials: list[Trial], edits: Sequence[Edit]) -> None:
         request = self._request
-        ignores_padded = "right_padding" in request.assume
-        excuse_padding(request.original, request.provider, trials, self._inputs, ignores_padded)
+        runner = self._runner(request.original, [*edits, fill_masked_rows])
+        excuse_padding(runner, trials, self._inputs, "right_padding" in request.assume)
         self._compare(trials)
 
     def _judge(self, trials: list[Trial]) -> None:
