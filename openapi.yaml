@@ -457,7 +457,7 @@ paths:
   /passes:
     get:
       operationId: listPasses
-      summary: List the targets, and the passes in the order in which they run.
+      summary: List the targets, the passes in the order in which they run, and the presets.
       responses:
         "200":
           description: The catalogue.
@@ -906,7 +906,9 @@ components:
       additionalProperties: false
       properties:
         verdict: {type: string, enum: [verified, mismatch, not_verified]}
-        reason: {type: [string, "null"], description: Null if verified.}
+        reason:
+          description: Null if verified, unless the rounding of activations had to be taken out.
+          type: [string, "null"]
         tolerance: {type: number}
         runtime: {type: string, description: The version of ONNX Runtime.}
         provider: {type: [string, "null"]}
@@ -1149,7 +1151,7 @@ components:
 
     Catalogue:
       type: object
-      required: [targets, passes]
+      required: [targets, passes, presets]
       additionalProperties: false
       properties:
         targets: {$ref: "#/components/schemas/Targets"}
@@ -1169,6 +1171,20 @@ components:
                 description: What `require` looks for in the result. If empty, only declines count.
                 type: array
                 items: {type: string}
+        presets:
+          description: The built-in ones and those of the configuration file.
+          type: array
+          items:
+            type: object
+            required: [name, passes]
+            additionalProperties: false
+            properties:
+              name: {type: string}
+              passes:
+                description: What the preset stands for on each target.
+                type: object
+                propertyNames: {$ref: "#/components/schemas/Target"}
+                additionalProperties: {type: array, items: {type: string}}
 
     Targets:
       type: array

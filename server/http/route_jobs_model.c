@@ -5,6 +5,7 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "server/http/attachment.h"
 #include "server/http/relay.h"
 #include "server/http/route_jobs.h"
 #include "server/json/record.h"
@@ -72,9 +73,7 @@ static struct MHD_Response *file_response(struct exchange *exchange, const struc
                                 : relay_response(exchange, store, record, range.start, range.end);
     response =
         response_with_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, record_media_type(record));
-    return response_with_header(response, MHD_HTTP_HEADER_CONTENT_DISPOSITION,
-                                record->result_is_tar ? "attachment; filename=\"optimized.tar\""
-                                                      : "attachment; filename=\"optimized.onnx\"");
+    return response_as_attachment(response, record->name, record->result_is_tar);
 }
 
 /* Made here, as a problem that the exchange answers with could not have a Content-Range. */

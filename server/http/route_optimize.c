@@ -1,6 +1,7 @@
 /* POST /optimize: receives a model, waits for its job and streams the result. */
 #include <stdlib.h>
 
+#include "server/http/attachment.h"
 #include "server/http/header.h"
 #include "server/http/submission.h"
 #include "server/jobs/delivery.h"
@@ -89,9 +90,7 @@ static struct MHD_Response *download_response(struct exchange *exchange, const s
     }
     struct MHD_Response *response = response_with_header(
         stream(exchange, delivery), MHD_HTTP_HEADER_CONTENT_TYPE, as_tar ? MEDIA_TAR : MEDIA_MODEL);
-    return response_with_header(response, MHD_HTTP_HEADER_CONTENT_DISPOSITION,
-                                as_tar ? "attachment; filename=\"optimized.tar\""
-                                       : "attachment; filename=\"optimized.onnx\"");
+    return response_as_attachment(response, job->name, as_tar);
 }
 
 static struct MHD_Response *with_counts(struct MHD_Response *response, const struct report *report)

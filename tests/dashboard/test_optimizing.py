@@ -166,7 +166,7 @@ def test_the_keyboard_is_enough(service, page):
     tab_to(page, "Download")
     with page.expect_download() as started:
         page.keyboard.press("Enter")
-    assert started.value.suggested_filename == "optimized.onnx"  # The route's own name.
+    assert started.value.suggested_filename == "net.fused.onnx"
     assert started.value.path().read_bytes() == service.optimize(target="onnx").content
 
 

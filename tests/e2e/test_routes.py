@@ -5,7 +5,7 @@ import requests
 from openapi_spec_validator import validate
 
 from tests.e2e.contract import CONTRACT, CONTRACT_PATH
-from tests.e2e.service import detail, run
+from tests.e2e.service import detail, run, serving
 
 
 def test_contract_is_valid_and_is_the_one_served(service):
@@ -42,6 +42,17 @@ def test_command_lists_the_same_passes(service):
     names = [each["name"] for each in service.request("GET", "/passes").json()["passes"]]
     rows = run("passes").stdout.partition("\n\n")[0].splitlines()[1:]
     assert [row.split()[0] for row in rows] == names
+
+
+def test_presets_are_listed_with_the_passes_that_they_run(tmp_path):
+    config = tmp_path / "my.ini"
+    config.write_text("[presets]\nlean = default, -attention\n")
+    with serving(tmp_path / "data", "--config", str(config)) as service:
+        presets = service.request("GET", "/passes").json()["presets"]
+        assert {"simplify", "O3", "lean"} <= {each["name"] for each in presets}
+        for each in presets:
+            for target, passes in each["passes"].items():
+                assert service.report(target=target, passes=each["name"])["passes"] == passes
 
 
 @pytest.mark.parametrize("path", ["/optimise", "/healthz/x", "/%ff%0a"])

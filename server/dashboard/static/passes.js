@@ -53,6 +53,6 @@ export function passPicker(catalogue, target, onChange) {
     h("summary", {}, "Passes ", tally),
     h("div.row", {}, button("small", "Default", choose(null)), button("small", "None", choose(() => false))),
     list,
-    field("Preset or list", preset, "Replaces the choice above. Takes any preset that the service defines."));
+    field("Preset or list", preset, `Replaces the choice above. Presets: ${catalogue.presets.map((each) => each.name).join(", ")}.`));
   return { element, value };
 }
