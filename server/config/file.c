@@ -11,6 +11,7 @@
 #include "server/options/presets.h"
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+#define NO_BREAK_SPACE "\xC2\xA0"
 
 struct reading {
     struct settings *settings;
@@ -61,6 +62,10 @@ static char *next_line(char *line, int size, void *context)
             return fail(reading, "the line is too long; continue a list by repeating its key, "
                                  "and give any other long value as a variable");
         line[length++] = (char)c;
+        /* It looks like a space, but would become part of a secret or a pattern. */
+        if (length >= 2 && !memcmp(line + length - 2, NO_BREAK_SPACE, 2))
+            return fail(reading, "it holds a no-break space, as text from a web page may; "
+                                 "type a plain space in its place");
         if (length == sizeof BYTE_ORDER_MARK - 1 && !memcmp(line, BYTE_ORDER_MARK, (size_t)length))
             length = 0;
     }

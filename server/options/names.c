@@ -87,8 +87,10 @@ enum status names_find(const struct names *names, const char *typed, size_t *ind
 
     error_set(err, STATUS_INVALID_OPTION, "unknown %s \"%s%.*s\"", names->kind,
               names->are_flags ? "--" : "", NAME_LENGTH_MAX, typed);
-    /* With more than half of the letters wrong, a guess would mislead. */
-    if (nearest <= (strnlen(typed, NAME_LENGTH_MAX) + 1) / 2) {
+    /* A guess would mislead with more than half of the letters wrong ("input" for "output"), or
+     * for a short word, which one letter turns into another ("gpu" for "cpu"). */
+    size_t length = strnlen(typed, NAME_LENGTH_MAX);
+    if (length > 3 && nearest <= length / 2) {
         append(err, "; did you mean \"");
         append_name(err, names, *index);
         append(err, "\"?");

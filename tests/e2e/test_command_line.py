@@ -45,6 +45,7 @@ def test_help(args, words):
         ("optimize model.onnx -o out --report model.onnx", "would overwrite the model"),
         ("passes gelu", "takes no arguments"),
         ("serve 8080", "takes only options"),
+        ("optimize --input model.onnx -o out", 'unknown option "--input"; choose from'),
         ("serve --datadir x", 'did you mean "--data-dir"?'),
         ("serve --listen 8080", "write HOST:PORT"),
         ("serve --listen 127.0.0.1:65536", "write HOST:PORT"),

@@ -179,6 +179,7 @@ def test_file_as_people_write_it(config, line_end):
         ("log_level = verbose", "takes error, info or debug"),
         ("\ncors_origins = " + "a," * 150, "my.ini:2: the line is too long"),
         ("workers = 1".encode("utf-16"), "save the file as UTF-8"),
+        ("# a\u00a0comment\n[rule a]\nmatch =\u00a0bert-*", "my.ini:3: it holds a no-break space"),
         ("[presets]\nmine = gleu", 'my.ini:2: unknown pass "gleu"; did you mean "gelu"?'),
         ("[presets]\nmine = mine", 'unknown pass "mine"'),
         ("[presets]\ngelu = cleanup", "rename the preset"),
