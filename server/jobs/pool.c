@@ -55,7 +55,10 @@ static void finish_task(uv_work_t *work, int uv_status)
 {
     (void)uv_status; /* Only uv_cancel sets it. */
     const struct task *task = work->data;
+    struct pool *pool = work->loop->data;
+    pthread_mutex_lock(&pool->lock);
     eventfd_write(task->done_fd, 1);
+    pthread_mutex_unlock(&pool->lock);
 }
 
 static void empty_inbox(uv_async_t *wake)
@@ -85,7 +88,7 @@ static int start_loop(struct pool *pool)
         return failure;
     failure = uv_async_init(&pool->loop, &pool->wake, empty_inbox);
     if (!failure) {
-        pool->wake.data = pool;
+        pool->loop.data = pool->wake.data = pool;
         failure = uv_thread_create(&pool->thread, run_loop, pool);
         if (!failure)
             return 0;
@@ -152,7 +155,10 @@ enum status pool_run(struct pool *pool, struct job *job, int client_socket, stru
         metrics_job_queued();
     submit(pool, &task);
     await(&task, client_socket);
+    /* poll orders no memory. The lock hands over what the worker wrote. */
+    pthread_mutex_lock(&pool->lock);
     close(task.done_fd);
+    pthread_mutex_unlock(&pool->lock);
     return task.status;
 }
 
