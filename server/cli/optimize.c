@@ -106,14 +106,14 @@ static enum status produce(const struct optimize_args *args, struct local_verifi
     /* The report is what explains a refusal, so it is written even then. */
     if (verdict && !acceptance_refused(verdict))
         return verdict;
-    if (!verdict && write_result(args, job, out, err))
-        return err->status;
-    if (args->report && (write_report(job, &out->report, err) || output_commit(&out->report, err)))
-        return err->status;
     if (verdict)
-        return verdict;
-    return out->data.fd >= 0 ? output_commit_pair(&out->model, &out->data, err)
-                             : output_commit(&out->model, err);
+        output_fini(&out->model);
+    else if (write_result(args, job, out, err))
+        return err->status;
+    if ((args->report && write_report(job, &out->report, err)) ||
+        output_commit(&out->model, &out->data, &out->report, err))
+        return err->status;
+    return verdict;
 }
 
 static enum status run_job(const struct optimize_args *args, struct local_verifier *local,

@@ -133,15 +133,18 @@ enum status output_open(struct output *output, const char *path, struct error *e
  */
 static bool move_into_place(const struct output *output)
 {
-    if (renameat2(AT_FDCWD, output->draft_path, AT_FDCWD, output->path, RENAME_EXCHANGE) == 0)
-        return unlink(output->draft_path) == 0;
-    return rename(output->draft_path, output->path) == 0;
+    if (renameat2(AT_FDCWD, output->draft_path, AT_FDCWD, output->path, RENAME_EXCHANGE) != 0)
+        return rename(output->draft_path, output->path) == 0;
+    unlink(output->draft_path);
+    return true;
 }
 
 /* The input could not be made again, so its successor is on the disk before it goes. */
 static enum status finish_writing(struct output *output, bool replaces_input, struct error *err)
 {
     int fd = output->fd;
+    if (fd < 0)
+        return STATUS_OK;
     if (replaces_input && !output_is_stream(output) && fsync(fd) != 0)
         return file_error(err, "write", output->path);
     output->fd = -1;
@@ -149,71 +152,77 @@ static enum status finish_writing(struct output *output, bool replaces_input, st
     return close(fd) != 0 ? file_error(err, "write", output->path) : STATUS_OK;
 }
 
-enum status output_commit(struct output *output, struct error *err)
-{
-    if (finish_writing(output, output->replaces_input, err))
-        return err->status;
-    if (output_is_stream(output))
-        return STATUS_OK;
-    if (!move_into_place(output))
-        return file_error(err, "replace", output->path);
-    forget_draft(output);
-    return STATUS_OK;
-}
-
-struct move {
-    const char *from, *to;
-    bool is_optional; /* There may be nothing to move. */
-    bool is_done;
+/* How far the exchange of one file has come, so that it can be taken back. */
+struct swap {
+    const struct output *output;
+    char old_path[PATH_MAX + sizeof ".old"];
+    bool has_old, has_new;
 };
 
-static enum status move_all_or_none(struct move *moves, size_t count, struct error *err)
+static enum status set_aside(struct swap *swap, struct error *err)
 {
+    snprintf(swap->old_path, sizeof swap->old_path, "%s.old", swap->output->draft_path);
+    swap->has_old = rename(swap->output->path, swap->old_path) == 0;
+    return swap->has_old || errno == ENOENT ? STATUS_OK
+                                            : file_error(err, "replace", swap->output->path);
+}
+
+static enum status put_in_place(struct swap *swap, struct error *err)
+{
+    swap->has_new = move_into_place(swap->output);
+    return swap->has_new ? STATUS_OK : file_error(err, "replace", swap->output->path);
+}
+
+static enum status take_back(const struct swap *swaps, size_t count, struct error *err)
+{
+    for (const struct swap *swap = swaps; swap < swaps + count; swap++) {
+        if (swap->has_old && rename(swap->old_path, swap->output->path) != 0)
+            return file_error(err, "restore the old files; look for", swap->old_path);
+        if (swap->has_new && !swap->has_old)
+            unlink(swap->output->path);
+    }
+    return err->status;
+}
+
+/*
+ * Files cannot change at once, so each but the last is set aside first. The last is the model. If
+ * its data changes too, the old model goes before all else.
+ */
+static enum status replace_all(struct swap *swaps, size_t count, bool has_data, struct error *err)
+{
+    enum status status = has_data ? set_aside(&swaps[count - 1], err) : STATUS_OK;
+    for (size_t i = 0; !status && i < count; i++) {
+        if (i + 1 < count)
+            status = set_aside(&swaps[i], err);
+        if (!status)
+            status = put_in_place(&swaps[i], err);
+    }
+    if (status)
+        return take_back(swaps, count, err);
     for (size_t i = 0; i < count; i++) {
-        moves[i].is_done = rename(moves[i].from, moves[i].to) == 0;
-        if (moves[i].is_done || (moves[i].is_optional && errno == ENOENT))
-            continue;
-        file_error(err, "replace", moves[i].is_optional ? moves[i].from : moves[i].to);
-        while (i--) {
-            if (moves[i].is_done && rename(moves[i].to, moves[i].from) != 0)
-                return file_error(err, "restore the old files; look for", moves[i].to);
-        }
-        return err->status;
+        if (swaps[i].has_old)
+            unlink(swaps[i].old_path);
     }
     return STATUS_OK;
 }
 
-/* Two files cannot change at once, so the old model goes first and the new one comes last. */
-static enum status replace_pair(const struct output *model, const struct output *data,
-                                struct error *err)
+enum status output_commit(struct output *model, struct output *data, struct output *report,
+                          struct error *err)
 {
-    char old_model[PATH_MAX + sizeof ".old"];
-    char old_data[PATH_MAX + sizeof ".old"];
-    snprintf(old_model, sizeof old_model, "%s.old", model->draft_path);
-    snprintf(old_data, sizeof old_data, "%s.old", data->draft_path);
-    struct move moves[] = {
-        {.from = model->path, .to = old_model, .is_optional = true},
-        {.from = data->path, .to = old_data, .is_optional = true},
-        {.from = data->draft_path, .to = data->path},
-        {.from = model->draft_path, .to = model->path},
-    };
-    if (move_all_or_none(moves, COUNT_OF(moves), err))
-        return err->status;
-    unlink(old_model);
-    unlink(old_data);
-    return STATUS_OK;
-}
-
-enum status output_commit_pair(struct output *model, struct output *data, struct error *err)
-{
-    if (finish_writing(data, model->replaces_input, err) ||
-        finish_writing(model, model->replaces_input, err))
-        return err->status;
+    struct output *outputs[] = {report, data, model};
+    struct swap swaps[COUNT_OF(outputs)];
+    size_t count = 0;
+    for (size_t i = 0; i < COUNT_OF(outputs); i++) {
+        if (finish_writing(outputs[i], model->replaces_input && outputs[i] != report, err))
+            return err->status;
+        if (!output_is_stream(outputs[i]))
+            swaps[count++] = (struct swap){.output = outputs[i]};
+    }
     sigset_t before = block_signals();
-    enum status status = replace_pair(model, data, err);
-    if (!status) {
-        forget_draft(data);
-        forget_draft(model);
+    enum status status = replace_all(swaps, count, !output_is_stream(data), err);
+    for (size_t i = 0; !status && i < COUNT_OF(outputs); i++) {
+        if (!output_is_stream(outputs[i]))
+            forget_draft(outputs[i]);
     }
     sigprocmask(SIG_SETMASK, &before, NULL);
     return status;
@@ -223,6 +232,7 @@ void output_fini(struct output *output)
 {
     if (output->fd >= 0)
         close(output->fd);
+    output->fd = -1;
     if (output->draft_path[0]) {
         unlink(output->draft_path);
         forget_draft(output);

@@ -20,11 +20,12 @@ void output_init(struct output *output);
 /* "-" is standard output. A signal that ends the program removes the draft first. */
 MUST_CHECK enum status output_open(struct output *output, const char *path, struct error *err);
 
-MUST_CHECK enum status output_commit(struct output *output, struct error *err);
-
-/* For two drafts. Both files are replaced or neither, and no model is seen with another's data. */
-MUST_CHECK enum status output_commit_pair(struct output *model, struct output *data,
-                                          struct error *err);
+/*
+ * Replaces the files of those that are open, all or none. No model is ever seen with another's
+ * data.
+ */
+MUST_CHECK enum status output_commit(struct output *model, struct output *data,
+                                     struct output *report, struct error *err);
 
 /* Discards what was not committed. */
 void output_fini(struct output *output);
