@@ -96,6 +96,9 @@ int main(int argc, char **argv)
 
     struct error err = {0};
     enum outcome outcome = dispatch(argv + 1, &err);
+    /* Memory that runs out while the arguments are read is no fault of theirs. */
+    if (outcome == OUTCOME_WRONG_USAGE && err.status == STATUS_INTERNAL)
+        outcome = OUTCOME_FAILED;
     if (outcome != OUTCOME_DONE) {
         fflush(stdout); /* In a log of both streams, the cause comes last. */
         fputs("onnxfuse: ", stderr);

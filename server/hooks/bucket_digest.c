@@ -8,6 +8,7 @@
 
 #include "server/base/errors.h"
 #include "server/base/hex.h"
+#include "server/json/print.h"
 
 #define SHA256_BYTES 32
 
@@ -46,7 +47,7 @@ enum status digest_file(const struct job *job, int fd, struct digest *digest, st
 
 enum status digest_json(json_t *value, struct digest *digest, struct error *err)
 {
-    char *text = json_dumps(value, JSON_COMPACT | JSON_SORT_KEYS);
+    char *text = json_text(value, JSON_COMPACT | JSON_SORT_KEYS);
     json_decref(value);
     if (!text)
         return error_no_memory(err);

@@ -8,6 +8,7 @@
 #include <gnutls/gnutls.h>
 
 #include "server/base/errors.h"
+#include "server/json/print.h"
 #include "server/json/record.h"
 
 #define SECRET_PREFIX "whsec_"
@@ -60,7 +61,7 @@ static char *body_of(const struct record *record)
     json_t *job = record_to_json(record);
     json_t *event = json_pack("{ss+ sO so}", "type", "job.", state_name(record->state), "timestamp",
                               json_object_get(job, "finished_at"), "data", job);
-    char *body = event ? json_dumps(event, JSON_COMPACT) : NULL;
+    char *body = event ? json_text(event, JSON_COMPACT) : NULL;
     json_decref(event);
     return body;
 }

@@ -6,6 +6,7 @@
 
 #include "server/base/errors.h"
 #include "server/base/text.h"
+#include "server/json/parse.h"
 #include "server/monitor/log.h"
 
 enum status hook_enqueue(struct hook_call *call, const struct origin_job *job, struct error *err)
@@ -28,7 +29,9 @@ enum status hook_ignore(struct hook_call *call, const char *reason, struct error
 enum status hook_take(const struct hook *hook, struct hook_call *call, struct error *err)
 {
     json_error_t cause;
-    json_t *event = json_loadb(call->body, call->size, 0, &cause);
+    json_t *event;
+    if (json_parse(call->body, call->size, 0, &event, &cause, err))
+        return err->status;
     enum status status =
         json_is_object(event)
             ? hook->take(call, event, err)

@@ -7,6 +7,7 @@
 #include "server/base/errors.h"
 #include "server/hooks/bucket_digest.h"
 #include "server/hooks/bucket_names.h"
+#include "server/json/parse.h"
 #include "server/net/client.h"
 
 #define PAGES_MAX 100
@@ -64,7 +65,9 @@ static enum status add_file(json_t *tree, const json_t *file, struct error *err)
 
 static enum status add_page(json_t *tree, const struct net_response *response, struct error *err)
 {
-    json_t *page = json_loadb(response->body, response->size, 0, NULL);
+    json_t *page;
+    if (json_parse(response->body, response->size, 0, &page, NULL, err))
+        return err->status;
     enum status status = json_is_array(page) ? STATUS_OK : bad_listing(err, "is not a JSON array");
     for (size_t i = 0; !status && i < json_array_size(page); i++)
         status = add_file(tree, json_array_get(page, i), err);

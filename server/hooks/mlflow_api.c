@@ -7,6 +7,8 @@
 #include <gnutls/gnutls.h>
 
 #include "server/base/errors.h"
+#include "server/json/parse.h"
+#include "server/json/print.h"
 
 static bool print_field(const struct mlflow *mlflow, FILE *stream, char kind, const char *text)
 {
@@ -90,7 +92,9 @@ static enum status exchange(struct mlflow *mlflow, struct net_request request,
     struct net_response response = {0};
     enum status status = fd ? net_download(&request, budget_bytes, fd, &response, err)
                             : net_call(&request, &response, err);
-    json_t *json = response.body ? json_loadb(response.body, response.size, 0, NULL) : NULL;
+    json_t *json = NULL;
+    if (response.body && json_parse(response.body, response.size, 0, &json, NULL, err))
+        status = err->status;
     mlflow->http_status = response.http_status;
     /* Credentials that have expired are the operator's to renew, and no fault of the version. */
     if (status == STATUS_UPSTREAM && response.http_status == 401)
@@ -117,7 +121,7 @@ static enum status send_json(struct mlflow *mlflow, const char *method, bool is_
                              json_t *body, json_t **reply, struct error *err)
 {
     static const char *const headers[] = {"Content-Type: application/json", NULL};
-    char *text = json_dumps(body, JSON_COMPACT);
+    char *text = json_text(body, JSON_COMPACT);
     struct net_request request = {.method = method,
                                   .url = text ? url : NULL,
                                   .headers = headers,

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "optimizer/base/clock.h"
+#include "server/base/errors.h"
 #include "server/http/cors.h"
 #include "server/http/gate.h"
 #include "server/http/header.h"
@@ -77,18 +78,29 @@ static struct MHD_Response *with_common_headers(const struct exchange *exchange,
     return cors_add_headers(exchange, response);
 }
 
+/* NULL only with a problem. A route that names none has run out of memory. */
+static struct MHD_Response *route_response(struct exchange *exchange)
+{
+    struct MHD_Response *response =
+        with_common_headers(exchange, exchange->route->respond(exchange));
+    if (!response && !has_failed(exchange)) {
+        struct error err;
+        error_no_memory(&err);
+        problem_from_error(&exchange->problem, &err);
+    }
+    return response;
+}
+
 static enum MHD_Result answer(struct passage *passage)
 {
     struct exchange *exchange = &passage->exchange;
-    struct MHD_Response *response =
-        has_failed(exchange) ? NULL : exchange->route->respond(exchange);
+    struct MHD_Response *response = has_failed(exchange) ? NULL : route_response(exchange);
     unsigned http_status = exchange->http_status;
     if (has_failed(exchange)) {
         end_route(exchange);
         http_status = exchange->problem.http_status;
-        response = problem_response(exchange);
+        response = with_common_headers(exchange, problem_response(exchange));
     }
-    response = with_common_headers(exchange, response);
     if (!response)
         return MHD_NO;
     passage->trace.http_status = http_status;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "server/json/parse.h"
 #include "server/json/record.h"
 
 struct MHD_Response *jobs_fail(struct exchange *exchange, const struct error *err)
@@ -73,11 +74,13 @@ json_t *jobs_load_report(struct exchange *exchange)
     record_fini(&record);
     if (!report)
         return NULL;
-    json_t *json = json_loads(report, 0, NULL);
-    free(report);
-    if (!json)
+    json_t *json;
+    if (json_parse(report, strlen(report), 0, &json, NULL, &err))
+        problem_from_error(&exchange->problem, &err);
+    else if (!json)
         problem_set(&exchange->problem, MHD_HTTP_INTERNAL_SERVER_ERROR, "io_error",
                     "the job's report cannot be read");
+    free(report);
     return json;
 }
 

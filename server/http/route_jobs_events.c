@@ -7,6 +7,7 @@
 #include "server/base/threads.h"
 #include "server/http/route_jobs.h"
 #include "server/jobs/outcome.h"
+#include "server/json/print.h"
 #include "server/json/record.h"
 
 #define BLOCK_SIZE_BYTES 4096
@@ -32,7 +33,7 @@ struct stream {
 /* Takes the reference to `data`. */
 static char *event_text(const char *name, json_t *data)
 {
-    char *line = json_dumps(data, JSON_COMPACT);
+    char *line = json_text(data, JSON_COMPACT);
     char *text;
     if (!line || asprintf(&text, "event: %s\ndata: %s\n\n", name, line) < 0)
         text = NULL;

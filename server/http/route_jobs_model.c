@@ -8,6 +8,7 @@
 #include "server/http/attachment.h"
 #include "server/http/relay.h"
 #include "server/http/route_jobs.h"
+#include "server/json/print.h"
 #include "server/json/record.h"
 #include "server/verify/verdict.h"
 
@@ -127,7 +128,7 @@ static struct MHD_Response *result_response(struct exchange *exchange, const str
     response = response_with_header(response, MHD_HTTP_HEADER_ACCEPT_RANGES, "bytes");
     if (verdict != VERDICT_COUNT)
         response = response_with_header(response, "X-Verification", verdict_name(verdict));
-    char *counters = json_dumps(record->counters, JSON_COMPACT);
+    char *counters = json_text(record->counters, JSON_COMPACT);
     response = response_with_header(response, "X-Fusion-Counts", counters);
     free(counters);
     return response;

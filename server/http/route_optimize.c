@@ -5,6 +5,7 @@
 #include "server/http/header.h"
 #include "server/http/submission.h"
 #include "server/jobs/delivery.h"
+#include "server/json/print.h"
 #include "server/json/report.h"
 #include "server/verify/verdict.h"
 
@@ -96,7 +97,7 @@ static struct MHD_Response *download_response(struct exchange *exchange, const s
 static struct MHD_Response *with_counts(struct MHD_Response *response, const struct report *report)
 {
     json_t *counters = report_counters_to_json(report);
-    char *text = json_dumps(counters, JSON_COMPACT);
+    char *text = json_text(counters, JSON_COMPACT);
     response = response_with_header(response, "X-Fusion-Counts", text);
     free(text);
     json_decref(counters);

@@ -108,7 +108,9 @@ static enum status finish(struct attempt *attempt, const struct error *failure, 
                           struct error *err)
 {
     struct store *store = attempt->store;
-    char *report = outcome_describe(&attempt->record, &attempt->job, failure);
+    char *report;
+    if (outcome_describe(&attempt->record, &attempt->job, failure, &report, err))
+        return err->status;
     enum status status =
         store->ops->finish(store, &attempt->record, report, failure ? -1 : result_fd, err);
     free(report);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "server/base/errors.h"
+#include "server/json/print.h"
 
 /* Fingerprints are stored, so a change to any of this turns a retry across an upgrade away. */
 #define BLOCK_SIZE_BYTES ((size_t)64 << 10)
@@ -56,7 +57,7 @@ static uint64_t hash_url(uint64_t seed, const json_t *url)
 enum status fingerprint_take(const struct store_submission *submission, int64_t *fingerprint,
                              struct error *err)
 {
-    char *options = json_dumps(submission->record->options, JSON_COMPACT | JSON_SORT_KEYS);
+    char *options = json_text(submission->record->options, JSON_COMPACT | JSON_SORT_KEYS);
     if (!options)
         return error_no_memory(err);
     uint64_t sum = mix_bytes(1, options, strlen(options));

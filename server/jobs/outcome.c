@@ -3,10 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "server/base/errors.h"
 #include "server/base/text.h"
 #include "server/jobs/acceptance.h"
 #include "server/json/block.h"
 #include "server/json/build.h"
+#include "server/json/print.h"
 #include "server/json/report.h"
 #include "server/monitor/log.h"
 
@@ -23,26 +25,36 @@ static char *report_text(const struct job *job)
     json_t *json = job_report_to_json(job);
     if (report->block.repeats)
         json = with_member(json, "block", block_to_json(&report->block));
-    char *text = json_dumps(json, JSON_COMPACT);
+    char *text = json_text(json, JSON_COMPACT);
     json_decref(json);
     return text;
 }
 
-char *outcome_describe(struct record *record, const struct job *job, const struct error *failure)
+static json_t *error_with_evidence(const struct job *job, const struct error *failure)
 {
-    const struct report *report = job->result ? result_report(job->result) : NULL;
+    json_t *error = outcome_error(failure);
+    if (!job->result || !acceptance_refused(failure->status) ||
+        json_object_update_new(error, acceptance_evidence(job, failure->status)) == 0)
+        return error;
+    json_decref(error);
+    return NULL;
+}
+
+enum status outcome_describe(struct record *record, const struct job *job,
+                             const struct error *failure, char **text, struct error *err)
+{
+    *text = NULL;
     record->finished_ms = record_now_ms();
     record->state = failure ? STATE_FAILED : STATE_SUCCEEDED;
     if (failure && failure->status == STATUS_CANCELLED)
         record->state = STATE_CANCELLED;
-    else if (failure)
-        record->error = outcome_error(failure);
-    if (!report)
-        return NULL;
-    if (failure && acceptance_refused(failure->status))
-        json_object_update_new(record->error, acceptance_evidence(job, failure->status));
-    record->counters = report_counters_to_json(report);
-    return report_text(job);
+    else if (failure && !(record->error = error_with_evidence(job, failure)))
+        return error_no_memory(err);
+    if (!job->result)
+        return STATUS_OK;
+    record->counters = report_counters_to_json(result_report(job->result));
+    *text = record->counters ? report_text(job) : NULL;
+    return *text ? STATUS_OK : error_no_memory(err);
 }
 
 void outcome_log_trouble(const char *id, const struct error *err)

@@ -6,10 +6,12 @@
 #include "server/store/record.h"
 
 /*
- * Sets the state, the end time, the counters and the error. `failure` may be NULL. Returns the
- * report's text, which the caller frees, or NULL if the job has none.
+ * Sets the state, the end time, the counters and the error. `failure` may be NULL. `text` becomes
+ * the report, which the caller frees, or NULL if the job has none. Fails for lack of memory.
  */
-char *outcome_describe(struct record *record, const struct job *job, const struct error *failure);
+MUST_CHECK enum status outcome_describe(struct record *record, const struct job *job,
+                                        const struct error *failure, char **text,
+                                        struct error *err);
 
 /* A record's `error`. */
 json_t *outcome_error(const struct error *failure);

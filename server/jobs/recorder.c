@@ -115,7 +115,13 @@ static struct entry *entry_create(const char *id, const struct job *job,
     json_object_del(record->origin, "private"); /* It is never fetched again. */
     /* A copy, as the job's thread and the recorder's would otherwise share it. */
     record->callback_url = json_copy(job->callback_url);
-    entry->report = outcome_describe(record, job, failure);
+    bool is_whole = record->options && (record->origin || !job->model_url) &&
+                    (record->callback_url || !job->callback_url);
+    struct error err;
+    if (!is_whole || outcome_describe(record, job, failure, &entry->report, &err)) {
+        entry_destroy(entry);
+        return NULL;
+    }
     entry->size_bytes = ENTRY_BYTES + (entry->report ? strlen(entry->report) : 0) +
                         json_string_length(record->callback_url);
     record->created_ms = record->started_ms = record->finished_ms - run_time_ms(job);
@@ -143,10 +149,13 @@ void recorder_add(struct recorder *recorder, const char *id, const struct job *j
     struct entry *entry = entry_create(id, job, failure);
     if (entry && append(recorder, entry))
         return;
-    if (entry)
-        entry_destroy(entry);
     struct error err;
-    error_set(&err, STATUS_LIMIT, "the job goes unrecorded, as the store has fallen behind");
+    if (entry) {
+        entry_destroy(entry);
+        error_set(&err, STATUS_LIMIT, "the job goes unrecorded, as the store has fallen behind");
+    } else {
+        error_no_memory(&err);
+    }
     outcome_log_trouble(id, &err);
 }
 

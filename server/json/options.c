@@ -5,6 +5,7 @@
 
 #include "server/base/errors.h"
 #include "server/json/build.h"
+#include "server/json/print.h"
 #include "server/options/parser.h"
 
 json_t *passes_to_json(uint64_t passes)
@@ -57,7 +58,7 @@ json_t *options_to_json(const struct options *options)
 
 enum status options_from_json(const json_t *json, struct options *options, struct error *err)
 {
-    char *text = json_dumps(json, JSON_COMPACT);
+    char *text = json_text(json, JSON_COMPACT);
     if (!text)
         return error_no_memory(err);
     struct option_parser parser = {0};

@@ -1,10 +1,16 @@
-/* JSON as the program prints it: indented, and ending in a newline. */
+/* Writing JSON as text. */
 #ifndef SERVER_JSON_PRINT_H
 #define SERVER_JSON_PRINT_H
 
 #include <jansson.h>
 
-/* Releases `json`. The text has no NUL and is the caller's to free; NULL when out of memory. */
+/*
+ * In place of json_dumps, which returns broken text if memory runs out in the middle of a key.
+ * The caller frees it. NULL when out of memory, or if `json` is.
+ */
+char *json_text(const json_t *json, size_t flags);
+
+/* Like json_text, but indented and with a newline in place of the NUL. Releases `json`. */
 char *json_print_take(json_t *json, size_t *size);
 
 #endif

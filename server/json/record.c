@@ -31,7 +31,7 @@ static json_t *result_to_json(const struct record *record)
 
 static json_t *origin_to_json(const struct record *record)
 {
-    json_t *shown = record->origin ? json_copy(record->origin) : json_null();
+    json_t *shown = record->origin ? json_deep_copy(record->origin) : json_null();
     json_object_del(shown, "private");
     return shown;
 }

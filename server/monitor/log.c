@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "optimizer/base/status.h"
+#include "server/json/print.h"
 
 static const char *const level_names[] = {"error", "info", "debug"};
 static enum log_level most_verbose = LOG_LEVEL_INFO;
@@ -30,7 +31,7 @@ static json_t *time_to_json(void)
 static void print_line(const json_t *line)
 {
     /* As ASCII, no name from a request can steer the terminal that shows the log. */
-    char *text = json_dumps(line, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(10));
+    char *text = json_text(line, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(10));
     if (!text)
         return;
     size_t length = strlen(text);

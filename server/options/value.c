@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "server/base/errors.h"
+#include "server/json/parse.h"
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define SPACES " \t\r\n"
@@ -35,7 +36,8 @@ static enum status check_is_text(const char *name, const char *text, size_t size
 static enum status parse_json(const char *name, struct slice text, json_t **json, struct error *err)
 {
     json_error_t cause;
-    *json = json_loadb(text.start, text.size, JSON_REJECT_DUPLICATES, &cause);
+    if (json_parse(text.start, text.size, JSON_REJECT_DUPLICATES, json, &cause, err))
+        return err->status;
     if (!*json)
         return error_set(err, STATUS_INVALID_OPTION,
                          "\"%s\" is not valid JSON: %s (line %d, column %d)", name, cause.text,

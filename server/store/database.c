@@ -5,19 +5,37 @@
 #include <stdlib.h>
 
 #include "server/base/errors.h"
+#include "server/json/print.h"
 #include "server/store/record.h"
 
 /* Only an outside reader, such as a backup, can make us wait. */
 #define BUSY_TIMEOUT_MS 5000
 
+static bool is_lack_of_room(int cause)
+{
+    return cause == ENOSPC || cause == EDQUOT;
+}
+
+/* sqlite3_system_errno does not hear of a commit that fails. */
+static int errno_of_log(sqlite3 *handle)
+{
+    sqlite3_file *log = NULL;
+    int cause = 0;
+    sqlite3_file_control(handle, "main", SQLITE_FCNTL_JOURNAL_POINTER, &log);
+    if (log && log->pMethods)
+        log->pMethods->xFileControl(log, SQLITE_FCNTL_LAST_ERRNO, &cause);
+    return cause;
+}
+
 static enum status failure(sqlite3 *handle, int code, struct error *err)
 {
-    bool is_full =
-        code == SQLITE_FULL ||
-        (code == SQLITE_IOERR && handle &&
-         (sqlite3_system_errno(handle) == ENOSPC || sqlite3_system_errno(handle) == EDQUOT));
+    if (code == SQLITE_NOMEM)
+        return error_no_memory(err);
+    bool is_full = code == SQLITE_FULL ||
+                   (code == SQLITE_IOERR && (is_lack_of_room(sqlite3_system_errno(handle)) ||
+                                             is_lack_of_room(errno_of_log(handle))));
     return error_set(err, is_full ? STATUS_NO_SPACE : STATUS_IO, "cannot use the job database: %s",
-                     sqlite3_errmsg(handle));
+                     is_full ? sqlite3_errstr(SQLITE_FULL) : sqlite3_errmsg(handle));
 }
 
 static enum status run_script(sqlite3 *handle, const char *sql, struct error *err)
@@ -28,7 +46,7 @@ static enum status run_script(sqlite3 *handle, const char *sql, struct error *er
 
 static int bind_json(sqlite3_stmt *prepared, int index, const json_t *json)
 {
-    char *text = json_dumps(json, JSON_COMPACT);
+    char *text = json_text(json, JSON_COMPACT);
     return text ? sqlite3_bind_text(prepared, index, text, -1, free) : SQLITE_NOMEM;
 }
 
@@ -82,20 +100,26 @@ static enum status run_statement(sqlite3 *handle, const struct statement *statem
     return status;
 }
 
+/* On its own, a statement would be committed even if the row that it returns cannot be taken. */
+static enum status run_change(sqlite3 *handle, const struct statement *statement, struct error *err)
+{
+    const char *begin = statement->access == ACCESS_DURABLE ? "PRAGMA synchronous = FULL; BEGIN"
+                                                            : "PRAGMA synchronous = NORMAL; BEGIN";
+    if (!run_script(handle, begin, err) && !run_statement(handle, statement, err) &&
+        !run_script(handle, "COMMIT", err))
+        return STATUS_OK;
+    /* It fails if the error has already ended the transaction. */
+    sqlite3_exec(handle, "ROLLBACK", NULL, NULL, NULL);
+    return err->status;
+}
+
 enum status database_run(struct database *database, const struct statement *statement,
                          struct error *err)
 {
-    struct connection *connection =
-        statement->access == ACCESS_READ ? &database->reader : &database->writer;
-    enum status status = STATUS_OK;
+    bool is_read = statement->access == ACCESS_READ;
+    struct connection *connection = is_read ? &database->reader : &database->writer;
     pthread_mutex_lock(&connection->lock);
-    if (statement->access != ACCESS_READ)
-        status = run_script(connection->handle,
-                            statement->access == ACCESS_DURABLE ? "PRAGMA synchronous = FULL"
-                                                                : "PRAGMA synchronous = NORMAL",
-                            err);
-    if (!status)
-        status = run_statement(connection->handle, statement, err);
+    enum status status = (is_read ? run_statement : run_change)(connection->handle, statement, err);
     pthread_mutex_unlock(&connection->lock);
     return status;
 }

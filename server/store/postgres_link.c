@@ -8,6 +8,7 @@
 
 #include "optimizer/base/clock.h"
 #include "server/base/errors.h"
+#include "server/json/print.h"
 
 /* Longer than statement_timeout, so that a server that is merely busy can say so. */
 #define ANSWER_TIMEOUT_S 10
@@ -73,7 +74,7 @@ static bool add_argument(struct arguments *all, const struct parameter *paramete
         if (asprintf(&all->owned[i], "%lld", (long long)parameter->number) < 0)
             all->owned[i] = NULL;
     } else if (parameter->type == PARAMETER_JSON && parameter->pointer) {
-        all->owned[i] = json_dumps(parameter->pointer, JSON_COMPACT);
+        all->owned[i] = json_text(parameter->pointer, JSON_COMPACT);
     } else {
         return true;
     }

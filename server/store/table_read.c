@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "server/base/errors.h"
+#include "server/json/parse.h"
 #include "server/store/table.h"
 
 static enum status query(struct store *store, const char *sql, const struct parameter *parameters,
@@ -13,9 +14,9 @@ static enum status query(struct store *store, const char *sql, const struct para
     return as_table(store)->run(store, &statement, err);
 }
 
-static json_t *cell_json(struct cell cell)
+static enum status read_json(struct cell cell, json_t **json, struct error *err)
 {
-    return json_loads(cell_text(cell), 0, NULL);
+    return cell.bytes ? json_parse(cell.bytes, cell.size, 0, json, NULL, err) : STATUS_OK;
 }
 
 /* The record needs record_fini in any case. */
@@ -34,13 +35,15 @@ static enum status read_record(void *context, const struct cell *row, struct err
     record->fingerprint = cell_integer(*row++);
     record->result_bytes = cell_integer(*row++);
     record->result_is_tar = cell_integer(*row++) != 0;
-    record->options = cell_json(*row++);
-    record->counters = cell_json(*row++);
-    record->error = cell_json(*row++);
+    if (read_json(*row++, &record->options, err) || read_json(*row++, &record->counters, err) ||
+        read_json(*row++, &record->error, err))
+        return err->status;
     snprintf(record->name, sizeof record->name, "%s", cell_text(*row++));
-    record->origin = cell_json(*row++);
-    if (row->bytes)
-        record->callback_url = json_string(row->bytes);
+    if (read_json(*row++, &record->origin, err))
+        return err->status;
+    record->callback_url = json_string(row->bytes);
+    if (row->bytes && !record->callback_url)
+        return error_no_memory(err);
     if (record->state == STATE_COUNT || !record->options)
         return error_set(err, STATUS_IO, "cannot read the record of job %s", record->id);
     return STATUS_OK;

@@ -1,23 +1,37 @@
 #include "server/verify/call.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "server/base/errors.h"
 #include "server/base/files.h"
+#include "server/json/parse.h"
+#include "server/json/print.h"
 
 #define ANSWER_SIZE_MAX_BYTES ((off_t)1 << 20)
 #define TAIL_SIZE_BYTES 2048
 
-static json_t *read_answer(int fd)
+/* Leaves `answer` NULL unless the file holds a JSON object. */
+static enum status read_answer(int fd, json_t **answer, struct error *err)
 {
-    if (lseek(fd, 0, SEEK_END) > ANSWER_SIZE_MAX_BYTES || lseek(fd, 0, SEEK_SET) != 0)
-        return NULL;
-    json_t *answer = json_loadfd(fd, 0, NULL);
-    if (json_is_object(answer))
-        return answer;
-    json_decref(answer);
-    return NULL;
+    off_t size = lseek(fd, 0, SEEK_END);
+    if (size <= 0 || size > ANSWER_SIZE_MAX_BYTES)
+        return STATUS_OK;
+    char *text = malloc((size_t)size);
+    if (!text)
+        return error_no_memory(err);
+    json_t *json = NULL;
+    enum status status = pread(fd, text, (size_t)size, 0) == size
+                             ? json_parse(text, (size_t)size, 0, &json, NULL, err)
+                             : error_from_errno(err, "read the verifier's answer");
+    free(text);
+    if (json_is_object(json))
+        *answer = json;
+    else
+        json_decref(json);
+    return status;
 }
 
 static void read_last_line(int fd, char *line, size_t capacity)
@@ -41,10 +55,15 @@ static enum status open_streams(const struct call *call, const char *folder, int
         file_open_nameless(folder, &streams[STDOUT_FILENO], err) ||
         file_open_nameless(folder, &streams[STDERR_FILENO], err))
         return err->status;
-    if (json_dumpfd(call->request, streams[STDIN_FILENO], 0) != 0 ||
-        lseek(streams[STDIN_FILENO], 0, SEEK_SET) != 0)
+    char *text = json_text(call->request, 0);
+    if (!text)
+        return error_no_memory(err);
+    enum status status =
+        file_write(streams[STDIN_FILENO], "the verifier's request", text, strlen(text), err);
+    free(text);
+    if (!status && lseek(streams[STDIN_FILENO], 0, SEEK_SET) != 0)
         return error_from_errno(err, "write the verifier's request");
-    return STATUS_OK;
+    return status;
 }
 
 enum status call_run(struct call *call, const struct workspace *workspace,
@@ -60,7 +79,7 @@ enum status call_run(struct call *call, const struct workspace *workspace,
     if (!status)
         read_last_line(process.streams[STDERR_FILENO], call->last_words, sizeof call->last_words);
     if (!status && call->end.kind == ENDING_EXIT && call->end.number == 0)
-        call->answer = read_answer(process.streams[STDOUT_FILENO]);
+        status = read_answer(process.streams[STDOUT_FILENO], &call->answer, err);
     for (size_t i = 0; i < COUNT_OF(process.streams); i++) {
         if (process.streams[i] >= 0)
             close(process.streams[i]);

@@ -89,8 +89,8 @@ class Service:
 
 
 @contextmanager
-def serving(data_dir: Path, *args: str, **options: Any) -> Iterator[Service]:
-    command = [BINARY, "serve", "--listen", "127.0.0.1:0", "--data-dir", data_dir, *args]
+def serving(data_dir: Path, *args: str, binary: Path = BINARY, **options: Any) -> Iterator[Service]:
+    command = [binary, "serve", "--listen", "127.0.0.1:0", "--data-dir", data_dir, *args]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options) as process:
         try:
             announcement = process.stdout.readline()
