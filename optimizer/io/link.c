@@ -123,7 +123,8 @@ static struct tensor *constant_of(struct arena *arena, const struct attr *attr)
 static bool fits(const struct node *node, enum op op)
 {
     bool has_body = op == OP_IF || op == OP_LOOP || op == OP_SCAN;
-    if (!op_takes_inputs(op, node->input_count) || !node_output(node, 0))
+    if (!op_takes_inputs(op, node->input_count) || !node_output(node, 0) ||
+        node->output_count > op_most_outputs(op))
         return false;
     for (size_t i = 0; i < op_required_inputs(op, node->input_count); i++)
         if (!node->inputs[i].value)

@@ -61,7 +61,43 @@ size_t op_required_inputs(enum op op, size_t listed)
 
 bool op_takes_inputs(enum op op, size_t count)
 {
-    return count >= rows[op].required && (rows[op].most == ANY_COUNT || count <= rows[op].most);
+    return count >= rows[op].required && count <= rows[op].most;
+}
+
+size_t op_most_outputs(enum op op)
+{
+    switch (op) {
+    case OP_UNKNOWN:
+    case OP_IF:
+    case OP_LOOP:
+    case OP_SCAN:
+    case OP_SPLIT:
+        return ANY_COUNT;
+    case OP_BATCH_NORM:
+        return 5;
+    case OP_ATTENTION:
+    case OP_MS_GROUP_QUERY_ATTENTION:
+    case OP_MS_MULTI_HEAD_ATTENTION:
+    case OP_MS_SKIP_NORM:
+    case OP_MS_SKIP_SIMPLIFIED_NORM:
+        return 4;
+    case OP_DYNAMIC_QUANTIZE:
+    case OP_LAYER_NORM:
+    case OP_LSTM:
+    case OP_MS_EMBED_NORM:
+        return 3;
+    case OP_DROPOUT:
+    case OP_GRU:
+    case OP_MAX_POOL:
+    case OP_MS_ATTENTION:
+    case OP_MS_SKIP_GROUP_NORM:
+    case OP_RNN:
+    case OP_SIMPLIFIED_NORM:
+    case OP_TOP_K:
+        return 2;
+    default:
+        return 1;
+    }
 }
 
 bool op_takes_attribute(enum op op, const char *name)

@@ -4,9 +4,10 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #define MICROSOFT_DOMAIN "com.microsoft"
-#define ANY_COUNT 0
+#define ANY_COUNT SIZE_MAX
 
 /*
  * Name, type, required inputs, most inputs, and the attributes that we know of. A node that does
@@ -48,7 +49,7 @@
     X(COL2IM, Col2Im, 3, 3, "dilations pads strides")                                              \
     X(COMPRESS, Compress, 2, 2, "axis")                                                            \
     X(CONCAT, Concat, 1, ANY_COUNT, "axis")                                                        \
-    X(CONSTANT, Constant, 0, ANY_COUNT, "value value_float value_floats value_int value_ints")     \
+    X(CONSTANT, Constant, 0, 0, "value value_float value_floats value_int value_ints")             \
     X(CONSTANT_OF_SHAPE, ConstantOfShape, 1, 1, "value")                                           \
     X(CONV, Conv, 2, 3, CONV_ATTRIBUTES)                                                           \
     X(CONV_INTEGER, ConvInteger, 2, 4, CONV_ATTRIBUTES)                                            \
@@ -234,6 +235,7 @@ bool op_is_microsoft(enum op op);
 /* How many leading inputs must be present, given how many the node lists. */
 size_t op_required_inputs(enum op op, size_t listed);
 bool op_takes_inputs(enum op op, size_t count);
+size_t op_most_outputs(enum op op);
 bool op_takes_attribute(enum op op, const char *name);
 
 /* Whether two nodes with the same inputs and attributes always give the same result. */
