@@ -1,7 +1,9 @@
 cmake_minimum_required(VERSION 3.18)
 project(onnxfuse VERSION 0.1.0 LANGUAGES C)
 
-option(ONNXFUSE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(ONNXFUSE_FUZZ "Build the fuzzers, which need clang" OFF)
+option(ONNXFUSE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer"
+       ${ONNXFUSE_FUZZ})
 option(ONNXFUSE_CHECK_PASSES "Validate the graph after every pass" ${ONNXFUSE_SANITIZE})
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -26,6 +28,9 @@ if(ONNXFUSE_SANITIZE)
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
 endif()
+if(ONNXFUSE_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
 
 add_subdirectory(proto)
 
@@ -41,4 +46,5 @@ if(IS_DIRECTORY ${PROJECT_SOURCE_DIR}/tests)
   add_subdirectory(tests/unit)
   add_subdirectory(tests/shapes)
   add_subdirectory(tests/integration)
+  add_subdirectory(tests/fuzz)
 endif()

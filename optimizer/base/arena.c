@@ -12,7 +12,7 @@
 #define ALIGNMENT ((size_t)8)
 
 /* A poisoned gap after each allocation lets the sanitizer see overruns inside a block. */
-#ifdef __SANITIZE_ADDRESS__
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
 #define GAP_BYTES 16
 #else
 #define GAP_BYTES 0

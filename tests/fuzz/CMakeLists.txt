@@ -1,0 +1,25 @@
+# Without ONNXFUSE_FUZZ nothing here is built, but the linter still needs the compile commands.
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB targets CONFIGURE_DEPENDS fuzz_*.c)
+if(NOT ONNXFUSE_FUZZ)
+  add_library(fuzz_sources OBJECT EXCLUDE_FROM_ALL ${sources})
+  target_link_libraries(fuzz_sources PRIVATE server_lib)
+  return()
+endif()
+
+# Tracing comparisons helps to guess bytes. The model's mutator does not guess, and it costs time.
+target_compile_options(optimizer PRIVATE -fno-sanitize-coverage=trace-cmp)
+
+list(REMOVE_ITEM sources ${targets})
+add_library(fuzz_support STATIC ${sources})
+target_link_libraries(fuzz_support PUBLIC server_lib)
+target_compile_options(fuzz_support PRIVATE -fno-sanitize=fuzzer-no-link)
+
+add_custom_target(fuzzers)
+foreach(source ${targets})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE fuzz_support)
+  target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  add_dependencies(fuzzers ${name})
+endforeach()

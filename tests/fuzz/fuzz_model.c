@@ -1,0 +1,140 @@
+/* A model goes through the reader, the passes and the writer, and the result is read again. */
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "optimizer/optimizer.h"
+#include "server/json/block.h"
+#include "server/json/inspection.h"
+#include "server/json/report.h"
+#include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/mutation.h"
+
+#define MEMORY_BYTES ((uint64_t)64 << 20)
+#define DATA_FILE_BYTES 4096
+#define WITHOUT_DEFAULTS ASSUMPTION_BIT(ASSUMPTION_COUNT)
+
+/* The one data file that is at hand. */
+struct data_file {
+    const char *location;
+    int fd;
+};
+
+static enum status open_data(void *context, const char *location, int *fd, struct error *err)
+{
+    const struct data_file *file = context;
+    if (strcmp(location, file->location) != 0)
+        return error_set(err, STATUS_MISSING_DATA, "there is no '%s'", location);
+    *fd = file->fd;
+    return STATUS_OK;
+}
+
+static int sent_data(void)
+{
+    static int fd = -1;
+    if (fd < 0) {
+        uint8_t bytes[DATA_FILE_BYTES];
+        for (size_t i = 0; i < sizeof bytes; i++)
+            bytes[i] = i % 8 ? 0 : (uint8_t)(i / 8);
+        fd = file_holding(bytes, sizeof bytes);
+    }
+    return fd;
+}
+
+/* Zeros are the defaults. */
+static struct options options_from(const uint8_t choices[CHOICE_BYTES])
+{
+    struct options options = {.target = choices[0] % TARGET_COUNT,
+                              .assumptions = choices[2] % ASSUMPTION_BIT(ASSUMPTION_COUNT),
+                              .external_data = choices[3] % EXTERNAL_DATA_COUNT};
+    if (choices[1] >= OLDEST_RAISED_OPSET && choices[1] <= NEWEST_RAISED_OPSET)
+        options.opset = choices[1];
+    options.passes = choices[2] & WITHOUT_DEFAULTS ? 0 : pass_defaults(options.target);
+    for (size_t i = 0; i < pass_count(); i++)
+        if (choices[4 + i / 8] >> i % 8 & 1)
+            options.passes ^= PASS_BIT(i);
+    return options;
+}
+
+static void expect_json(json_t *json, const char *what)
+{
+    expect(json, "the %s cannot be said in JSON", what);
+    json_decref(json);
+}
+
+static int written(const struct result *result, enum result_file file)
+{
+    uint64_t size = result_size(result, file);
+    expect(size <= MEMORY_BYTES, "a small model has a result of %ju bytes", (uintmax_t)size);
+    struct error err = {0};
+    int fd = file_holding(NULL, 0);
+    enum status status = size ? result_write(result, file, fd, &err) : STATUS_OK;
+    expect(!status, "the result cannot be written: %s", err.message);
+    expect(lseek(fd, 0, SEEK_END) == (off_t)size, "the result has another size than planned");
+    return fd;
+}
+
+static void read_again(const struct result *result, enum external_data mode)
+{
+    struct data_file data = {DEFAULT_DATA_NAME, written(result, RESULT_DATA)};
+    struct request request = {.model_fd = written(result, RESULT_MODEL),
+                              .options.external_data = mode,
+                              .open_data = open_data,
+                              .context = &data};
+    struct result *again = NULL;
+    struct error err = {0};
+    enum status status = optimize(&request, &again, &err);
+    expect(!status, "the result is refused: %s", err.message);
+    expect(result_report(again)->before.nodes == result_report(result)->after.nodes,
+           "the result has other nodes than its report says");
+    result_destroy(again);
+    close(request.model_fd);
+    close(data.fd);
+}
+
+static void try_optimize(const struct request *request)
+{
+    struct result *result = NULL;
+    struct error err = {0};
+    expect_fair(optimize(request, &result, &err), &err);
+    if (!result)
+        return;
+    expect_json(report_to_json(result_report(result)), "report");
+    expect_json(block_to_json(&result_report(result)->block), "block");
+    read_again(result, request->options.external_data);
+    result_destroy(result);
+}
+
+static void try_inspect(const struct request *request)
+{
+    struct result *result = NULL;
+    struct error err = {0};
+    expect_fair(inspect(request, &result, &err), &err);
+    if (result)
+        expect_json(inspection_to_json(result_inspection(result)), "inspection");
+    result_destroy(result);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    if (size < CHOICE_BYTES)
+        return 0;
+    struct data_file sent = {"data", sent_data()};
+    struct request request = {.model_fd = file_holding(data + CHOICE_BYTES, size - CHOICE_BYTES),
+                              .options = options_from(data),
+                              .limits.memory_bytes = MEMORY_BYTES,
+                              .open_data = open_data,
+                              .context = &sent};
+    try_optimize(&request);
+    /* It shares most of its code with the above, so a part of the inputs is enough. */
+    if (size % 4 == 0)
+        try_inspect(&request);
+    close(request.model_fd);
+    return 0;
+}
+
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed)
+{
+    size_t mutated = mutate_input(data, size, max_size, seed);
+    return mutated ? mutated : LLVMFuzzerMutate(data, size, max_size);
+}

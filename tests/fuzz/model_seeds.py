@@ -1,0 +1,83 @@
+"""The models of the other tests, as inputs for fuzz_model.c."""
+
+import subprocess
+from collections.abc import Iterator
+from functools import cache
+from random import Random
+
+from tests.attention import test_blocks, test_embeddings, test_rotary
+from tests.attention.block import build
+from tests.attention.design import choose
+from tests.format import samples
+from tests.golden.case import all_cases
+from tests.golden.chains import random_chain
+from tests.golden.formulas import FORMULAS
+from tests.golden.test_properties import spell
+from tests.opset import test_changes, test_functions
+from tests.shapes import test_fused, test_random_graphs
+from tests.shapes.cases import model_of
+from tests.support.program import BINARY
+
+TARGETS = ("cpu", "cuda", "rocm", "onnx")
+ASSUMPTIONS = ("right_padding", "batch_1")
+EXTERNAL_DATA = ("auto", "always", "keep")
+PASS_BYTES = 8
+
+
+@cache
+def pass_names() -> list[str]:
+    listing = subprocess.run([BINARY, "passes"], capture_output=True, text=True, check=True)
+    return [row.split()[0] for row in listing.stdout.split("\n\n")[0].splitlines()[1:]]
+
+
+def bits(names, listed: str) -> int:
+    return sum(1 << index for index, name in enumerate(names) if name in listed.split(","))
+
+
+def choices(target="cpu", passes="default", opset=0, assume="", external_data="auto", **_) -> bytes:
+    """As mutation.h lays them out."""
+    without_defaults = "default" not in passes.split(",")
+    head = [
+        TARGETS.index(target),
+        int(opset),
+        bits(ASSUMPTIONS, assume) | without_defaults << len(ASSUMPTIONS),
+        EXTERNAL_DATA.index(external_data),
+    ]
+    return bytes(head) + bits(pass_names(), passes).to_bytes(PASS_BYTES, "little")
+
+
+def models():
+    for case in all_cases():
+        yield case.model(), case.options
+    for name, formula in FORMULAS.items():
+        for turn in range(2):
+            yield spell(name, turn).model(), {"target": formula.target, "passes": formula.passes}
+    for seed in range(20):
+        yield random_chain(str(seed))[0], {}
+    for turn, (name, fixed) in enumerate(2 * list(test_blocks.FEATURES.items())):
+        seed, target = f"{name} {turn}", ("cpu", "cuda", "onnx")[turn % 3]
+        options = {"target": target, "assume": ("", *test_blocks.PROMISES)[turn % 4]}
+        yield build(seed, choose(seed, **fixed)), options | {"opset": 23 * (target == "onnx")}
+    for form in ("whole", "stored", "halves"):
+        for target in ("cpu", "onnx"):
+            for interleaved in (False, True):
+                model = test_rotary.rotation(f"{form} {target}", target, form, interleaved)
+                yield model, {"target": target}
+    for name, positions in test_embeddings.POSITIONS.items():
+        yield test_embeddings.embedding(name, positions), {"target": "cuda"}
+    for case in test_changes.CASES.values():
+        yield test_changes.model_of(*case), {"opset": 23}
+    calls = "a = lib.silu(x) y = lib.silu(a)"
+    yield test_functions.model_of(calls, test_functions.SILU), {}
+    for inputs, body in test_fused.CASES:
+        yield model_of(inputs, body), {}
+    for seed in range(20):
+        yield test_random_graphs.random_model(Random(seed)), {}
+    for type_name in samples.ELEMENT_TYPES:
+        yield samples.holding(samples.tensor_of(type_name, 5, raw=False)), {}
+
+
+def seeds() -> Iterator[bytes]:
+    for model, options in models():
+        yield choices(**options) + model.SerializeToString()
+    yield choices() + samples.nested_ifs(3)

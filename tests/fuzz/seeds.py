@@ -1,0 +1,144 @@
+"""Writes each target's first inputs: python -m tests.fuzz.seeds FOLDER."""
+
+import gzip
+import io
+import json
+import re
+import shutil
+import sys
+import tarfile
+from pathlib import Path
+
+from tests.format.samples import relu
+from tests.fuzz import model_seeds
+
+ROOT = Path(__file__).parents[2]
+OPTIONS = {
+    "target": "cuda",
+    "passes": "default,-gelu,float16,simplify",
+    "opset": "23",
+    "float16_keep": "Softmax,/a/b",
+    "assume": "right_padding,batch_1",
+    "external_data": "keep",
+    "require": "attention",
+    "verify_tolerance": "1e-3",
+    "verify_timing": "true",
+    "verify": "true",
+    "model_url": "https://models.example/a%20b/model.onnx?x=1",
+    "callback_url": "http://ci.example:8080/done",
+}
+RULES = """[presets]
+mine = default, -gelu
+[rule a]
+hook = s3
+match = "models/*"
+publish_to = s3://models/fused
+passes = mine
+[service]
+s3_webhook_secret = secret
+s3_endpoint = https://s3.example
+"""
+MLMODEL = """flavors:
+  onnx: {data: model.onnx, providers: &cpu [CPUExecutionProvider]}
+  python_function: {data: 'model.onnx', env: ~, providers: *cpu}
+artifact_path: model
+model_id: m-0
+model_uuid: "0"
+model_size_bytes: 10
+run_id: null
+"""
+
+
+def tar_of(members: dict[str, bytes], tar_format: int) -> bytes:
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w", format=tar_format) as tar:
+        for name, content in members.items():
+            info = tarfile.TarInfo(name)
+            info.size = len(content)
+            tar.addfile(info, io.BytesIO(content))
+        size = packed.tell()
+    return packed.getvalue()[: size + 2 * tarfile.BLOCKSIZE]
+
+
+def form(*parts: tuple[str, bytes]) -> bytes:
+    head = "--cut\r\nContent-Disposition: form-data; {}\r\nContent-Type: a/b\r\n\r\n"
+    body = b"".join(head.format(names).encode() + content + b"\r\n" for names, content in parts)
+    return b'multipart/form-data; boundary="cut"\n' + body + b"--cut--\r\n"
+
+
+def uploads():
+    model = relu().SerializeToString()
+    model_part = ('name="model"; filename="m.onnx"', model)
+    bodies = [
+        b"application/octet-stream\n" + model,
+        form(model_part, ("name=data; filename*=utf-8''d%C3%A9", b"\r\n--cu\r\r\n-")),
+        form(model_part, ('name="verify_inputs"; filename="a\\"b.npz"', b"PK")),
+        form(("name=model_url", OPTIONS["model_url"].encode())),
+        *(form(model_part, (f"name={name}", value.encode())) for name, value in OPTIONS.items()),
+    ]
+    for tar_format in (tarfile.GNU_FORMAT, tarfile.PAX_FORMAT):
+        tar = tar_of({"a/model.onnx": model, "a/" + "é" * 60: b"data", "b.onnx": b""}, tar_format)
+        bodies += [b"\n" + tar, b"\n" + gzip.compress(tar, mtime=0)]
+    return [bytes([cut]) + body for body in bodies for cut in (1, 7, 200)]
+
+
+def options():
+    typed = {"passes": ["gelu", "-cleanup"], "opset": 17, "verify": True, "verify_tolerance": 0.5}
+    example = (ROOT / "config/onnxfuse.ini").read_text()
+    keys = re.findall(r"^[#;]? ?([a-z_0-9]+ =.*)$", example, re.MULTILINE)
+    assert keys, "the example configuration has changed its form"
+    texts = [
+        *(f"{name}={value}" for name, value in OPTIONS.items()),
+        "\n".join(f"{name}={value}" for name, value in OPTIONS.items()),
+        *(f"options={json.dumps(each)}" for each in (OPTIONS, typed, {"assume": None})),
+        'passes=gelu\npasses=["attention"]\nfloat16_keep=["a,b", " c"]',
+        RULES,
+        *(f"[service]\n{key}" for key in keys),
+    ]
+    return [text.encode() for text in texts]
+
+
+def hooks():
+    time, bucket = "2025-01-02T03:04:05.678901+00:00", {"name": "models"}
+    version = {"name": "bert", "version": "1", "source": "models:/m-1", "tags": {"a": "b"}}
+    created = {"key": "a+b/m%C3%A9.onnx", "size": 10, "sequencer": "0A1b"}
+    record = {
+        "eventName": "s3:ObjectCreated:Put",
+        "eventTime": time,
+        "s3": {"bucket": bucket, "object": created | {"versionId": "v", "eTag": "e"}},
+    }
+    events = [
+        {
+            "entity": "model_version",
+            "action": "created",
+            "timestamp": time,
+            "workspace": "default",
+            "data": version,
+        },
+        {
+            "event": {"scope": "repo.content"},
+            "repo": {"type": "model", "name": "owner/bert"},
+            "updatedRefs": [{"ref": "refs/heads/main", "oldSha": "a" * 40, "newSha": "b" * 40}],
+        },
+        {"Records": [record]},
+        {
+            "source": "aws.s3",
+            "detail-type": "Object Created",
+            "time": time,
+            "detail": {"bucket": bucket, "object": created | {"version-id": "v", "etag": "e"}},
+        },
+        {"Event": "s3:TestEvent"},
+        {"TopicArn": "arn"},
+    ]
+    return [*(json.dumps(event).encode() for event in events), MLMODEL.encode()]
+
+
+SEEDS = {"model": model_seeds.seeds, "upload": uploads, "options": options, "hooks": hooks}
+
+if __name__ == "__main__":
+    for target, seeds in SEEDS.items():
+        folder = Path(sys.argv[1], target)
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        for index, seed in enumerate(seeds()):
+            (folder / f"{index:04}").write_bytes(seed)
