@@ -6,11 +6,47 @@ import numpy as np
 from onnx import TensorProto
 
 from tests.golden.draft import Dims, Draft
-from tests.golden.formulas.core import TOKENS, WIDTH, quantization
 from tests.golden.formulas.formula import Formula
+from tests.golden.formulas.parts import TOKENS, WIDTH
 
 LENGTH, HEADS, HEAD_SIZE = 16, 2, 16
 HIDDEN = HEADS * HEAD_SIZE
+
+
+def quantization(d: Draft, op_type: str, x: str, scale: float | list[float], axis: int = -1) -> str:
+    """Scales are powers of two, so that no sum is rounded and results can be compared exactly."""
+    scales = d.unless(np.array(scale), np.array(scale) * 2, np.resize([0.25, 0.5], WIDTH))
+    zero = np.full(scales.shape, d.unless(0, 3))
+    dtype = np.int8 if op_type == "QuantizeLinear" else np.float32
+    return d.op(op_type, x, d.constant(scales), d.constant(zero, np.int8), axis=axis, dtype=dtype)
+
+
+def int8_weight(d: Draft) -> str:
+    values = [[d.random.randint(-8, 8) for _ in range(WIDTH)] for _ in range(WIDTH)]
+    per_column = [d.any_of(0.125, 0.25) for _ in range(WIDTH)]
+    scale = per_column if d.any_of(True, False) else 0.125
+    x = d.constant(values, np.int8)
+    if d.any_of(True, False):
+        x = d.op("Transpose", quantization(d, "DequantizeLinear", x, scale, d.unless(0, 1)))
+        if d.any_of(True, False):
+            return x
+        x = quantization(d, "QuantizeLinear", x, scale)
+    return quantization(d, "DequantizeLinear", x, scale, d.unless(1, 0))
+
+
+def qordered_matmul(with_bias: bool, with_residual: bool, d: Draft) -> str:
+    a = quantization(d, "DequantizeLinear", d.input(TOKENS, np.int8), 0.0625)
+    if d.any_of(True, False):
+        a = d.op("Reshape", a, d.ints([0, -1, WIDTH]))
+    if d.unless(False, True):
+        a = d.with_axes("Unsqueeze", a, [0])
+    terms = [d.op("MatMul", a, int8_weight(d))]
+    if with_bias:
+        terms.append(d.constant(np.arange(d.unless(WIDTH, 1)) - 2))
+    if with_residual:
+        dims: Dims = d.unless(d.any_of(TOKENS, [1, *TOKENS[1:]]), ["B", 1, WIDTH], [1, *TOKENS])
+        terms.append(quantization(d, "DequantizeLinear", d.input(dims, np.int8), 0.125))
+    return quantization(d, "QuantizeLinear", d.combine(d.unless("Add", "Sub"), *terms), 0.5)
 
 
 def activation(d: Draft, dims: Dims) -> str:
@@ -123,6 +159,16 @@ AROUND_ATTENTION = (
 )
 
 FORMULAS: dict[str, Formula] = {
+    **{
+        f"qordered_matmul{'_bias' * bias}{'_residual' * residual}": Formula(
+            "qordered_matmul",
+            partial(qordered_matmul, bias, residual),
+            "Reshape? QOrderedMatMul",
+            "cuda",
+        )
+        for bias in (False, True)
+        for residual in (False, True)
+    },
     "qordered_gelu": Formula("qordered_gelu", gelu, "Transpose? QOrderedGelu", "cuda"),
     "qordered_layer_norm": Formula(
         "qordered_layer_norm", layer_norm, "QOrderedLayerNormalization", "cuda"

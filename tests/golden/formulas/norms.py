@@ -1,0 +1,109 @@
+"""Layer and RMS norms, and the sums before them."""
+
+from functools import partial
+
+import numpy as np
+
+from tests.golden.draft import Dims, Draft
+from tests.golden.formulas.formula import Formula
+from tests.golden.formulas.parts import TOKENS, WIDTH, power, same, vector
+
+SKIP, SKIP_RMS = "SkipLayerNormalization", "SkipSimplifiedLayerNormalization"
+NORM, RMS = "LayerNormalization", "SimplifiedLayerNormalization"
+
+
+def mean(d: Draft, x: str) -> str:
+    return d.with_axes("ReduceMean", x, d.unless(d.any_of([-1], [2]), [1], [1, 2]))
+
+
+def deviation(d: Draft, x: str) -> str:
+    variance = mean(d, power(d, x, 2))
+    epsilon = d.constant(d.any_of(1e-5, 0.01, 0.5))
+    if d.unless(False, True):
+        return d.combine("Add", d.op("Sqrt", variance), epsilon)
+    return d.op("Sqrt", d.combine("Add", variance, epsilon))
+
+
+def inverse(d: Draft, x: str) -> str:
+    return d.op("Reciprocal", x) if d.any_of(True, False) else d.op("Div", d.number(1), x)
+
+
+def norm(centred: bool, parameters: int, d: Draft) -> str:
+    x = d.input(TOKENS)
+    if centred:
+        x = d.op(d.unless("Sub", "Add"), x, mean(d, same(d, x)))
+    root = deviation(d, x)
+    factors = [d.op("Div", x, root)] if d.any_of(True, False) else [x, inverse(d, root)]
+    y = d.combine("Mul", *factors, *([vector(d)] if parameters else []))
+    return d.combine("Add", y, vector(d)) if parameters == 2 else y
+
+
+def keras_norm(d: Draft) -> str:
+    x = d.input(TOKENS)
+    centre = mean(d, x)
+    scale = d.combine("Mul", inverse(d, deviation(d, d.op("Sub", x, centre))), vector(d))
+    shift = d.op(d.unless("Sub", "Add"), vector(d), d.combine("Mul", centre, scale))
+    return d.combine("Add", d.combine("Mul", same(d, x), scale), shift)
+
+
+def skip_norm(op_type: str, d: Draft) -> str:
+    d.opset = 23 if op_type == "RMSNormalization" else 17
+    x = d.input(d.unless(TOKENS, [1, *TOKENS], ["B", 1, WIDTH]))
+    fitting: Dims = d.any_of(TOKENS, TOKENS[1:], [1, *TOKENS[1:]])
+    skip = d.input(d.unless(fitting, ("B", 1, WIDTH), (1, 1, WIDTH), ("B", "S", 1)))
+    total = d.combine(d.unless("Add", "Sub"), x, skip)
+    if d.any_of(True, False):
+        d.output(total)
+    count = d.any_of(1, 2) if op_type == "LayerNormalization" else 1
+    parameters = [d.weight(d.unless(WIDTH, 1)) for _ in range(count)]
+    axis = d.unless(d.any_of(-1, 2), 1)
+    return d.op(op_type, total, *parameters, axis=axis, epsilon=d.any_of(1e-5, 0.5))
+
+
+def biased(d: Draft, dims: Dims = TOKENS) -> str:
+    x = d.input(d.unless(dims, [*dims[:-1], 1]))
+    return d.combine(d.unless("Add", "Sub"), x, d.weight(*d.unless([WIDTH], [1, 1, WIDTH])))
+
+
+def bias_skip_norm(slot: int, op_type: str, d: Draft) -> str:
+    operands = [d.input(TOKENS), d.input(TOKENS)]
+    operands[slot] = biased(d, d.any_of(TOKENS, TOKENS[slot:]))
+    operands[1 - slot] = d.unless(operands[1 - slot], operands[slot])
+    most = 2 if op_type == "ms.SkipLayerNormalization" else 1
+    count = d.unless(d.any_of(1, most), most + 1)
+    return d.op(op_type, *operands, *[d.weight(WIDTH) for _ in range(count)], epsilon=0.01)
+
+
+def embedding_norm(tables: int, d: Draft) -> str:
+    d.opset = 17
+    rows = []
+    for _ in range(tables):
+        ids = d.input(d.unless(["B", "S"], ["B", 1], ["S"]), np.int32)
+        ids = d.op("Neg", ids) if d.unless(False, True) else ids
+        rows.append(d.op("Gather", d.weight(4, d.unless(WIDTH, 1)), ids))
+    total = d.combine("Add", *rows)
+    return d.op(NORM, total, d.weight(WIDTH), d.weight(WIDTH), axis=d.unless(-1, 1), epsilon=0.01)
+
+
+FORMULAS = {
+    **{f"layer_norm_{n}": Formula("layer_norm", partial(norm, True, n), NORM) for n in range(3)},
+    "keras_norm": Formula("layer_norm", keras_norm, NORM),
+    **{f"rms_norm_{n}": Formula("rms_norm", partial(norm, False, n), RMS) for n in range(2)},
+    **{
+        f"skip_{op}": Formula("skip_layer_norm", partial(skip_norm, op), fused)
+        for op, fused in ((NORM, SKIP), (RMS, SKIP_RMS), ("RMSNormalization", SKIP_RMS))
+    },
+    **{
+        f"bias_{op}_{slot}": Formula(
+            "bias_skip_layer_norm", partial(bias_skip_norm, slot, f"ms.{op}"), op
+        )
+        for op in (SKIP, SKIP_RMS)
+        for slot in (0, 1)
+    },
+    **{
+        f"embedding_norm_{n}": Formula(
+            "embed_layer_norm", partial(embedding_norm, n), "EmbedLayerNormalization"
+        )
+        for n in (2, 3)
+    },
+}
