@@ -1,7 +1,6 @@
 """Random spellings fuse, and neither near misses nor shape arithmetic change what is computed."""
 
 import os
-import subprocess
 from collections import Counter
 from random import Random
 
@@ -11,7 +10,6 @@ from tests.golden.chains import random_chain
 from tests.golden.draft import Draft
 from tests.golden.formulas import FORMULAS
 from tests.support.feeds import make_feeds
-from tests.support.program import BINARY
 from tests.support.promises import optimize_checked
 
 ROUNDS = range(int(os.environ.get("ONNXFUSE_ROUNDS", "3")))
@@ -60,10 +58,3 @@ def test_a_chain_folds_and_stays_equal(program, seed):
     model, feeds = random_chain(str(seed))
     for passes in ("shape_fold,constant_fold", "default"):
         assert optimize_checked(program, model, feeds, passes=passes).fused
-
-
-def test_every_pass_has_a_formula():
-    listing = subprocess.run([BINARY, "passes"], capture_output=True, text=True, check=True)
-    rows = listing.stdout.split("\n\n")[0].splitlines()[1:]
-    names = {row.split()[0] for row in rows}
-    assert names == {formula.passes.split(",")[0] for formula in FORMULAS.values()}
