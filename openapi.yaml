@@ -896,7 +896,6 @@ components:
             - shared_value
             - unexpected_op
             - target
-            - needs_assumption
             - data_not_sent
         message: {type: string}
 
