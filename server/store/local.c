@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
@@ -20,6 +21,8 @@ static void destroy(struct store *store)
     database_fini(&local->database);
     if (local->files_fd >= 0)
         close(local->files_fd);
+    if (local->reserve_fd >= 0)
+        close(local->reserve_fd);
     free(local);
 }
 
@@ -89,6 +92,16 @@ static enum status open_database(struct local_store *local, const char *data_dir
     return status;
 }
 
+static enum status open_reserve(struct local_store *local, const char *data_dir, struct error *err)
+{
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%s/" ROOT_NAME, data_dir);
+    if (file_open_nameless(folder, &local->reserve_fd, err))
+        return err->status;
+    local_fill_reserve(&local->table.store);
+    return STATUS_OK;
+}
+
 static enum status is_needed(void *store, const char *id, bool is_result, bool *needed,
                              struct error *err)
 {
@@ -105,15 +118,16 @@ enum status local_store_create(const char *data_dir, struct store **store, struc
     struct local_store *local = malloc(sizeof *local);
     if (!local)
         return error_no_memory(err);
-    *local =
-        (struct local_store){.table = {{.ops = &local_ops}, run, local_open_input}, .files_fd = -1};
+    *local = (struct local_store){
+        .table = {{.ops = &local_ops}, run, local_open_input}, .files_fd = -1, .reserve_fd = -1};
     /* A clean stop leaves no job running, so any that is was cut off by a crash. */
     /* The first sweep makes room for the recovery; the second is for the jobs that it fails. */
     if (open_folders(local, data_dir, err) || lock(local, data_dir, err) ||
         open_database(local, data_dir, err) ||
         folder_sweep(local->files_fd, is_needed, local, err) ||
         table_recover(&local->table.store, record_now_ms(), err) ||
-        folder_sweep(local->files_fd, is_needed, local, err)) {
+        folder_sweep(local->files_fd, is_needed, local, err) ||
+        open_reserve(local, data_dir, err)) {
         destroy(&local->table.store);
         return err->status;
     }

@@ -1,7 +1,23 @@
 #include "server/store/local_ops.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
+
+/* Enough for the pages of a job with a large report. */
+#define RESERVE_BYTES ((off_t)256 << 10)
+
+void local_fill_reserve(struct store *store)
+{
+    posix_fallocate(as_local(store)->reserve_fd, 0, RESERVE_BYTES);
+}
+
+/* True if a statement that has ended with this status is worth another try. */
+static bool spend_reserve(struct store *store, enum status status)
+{
+    return status == STATUS_NO_SPACE && ftruncate(as_local(store)->reserve_fd, 0) == 0;
+}
 
 static enum status keep_inputs(int folder, const struct store_submission *submission,
                                struct error *err)
@@ -18,6 +34,7 @@ enum status local_add(struct store *store, const struct store_submission *submis
 {
     int folder = as_local(store)->files_fd;
     *stored = (struct record){0};
+    local_fill_reserve(store);
     enum status status = keep_inputs(folder, submission, err);
     if (!status)
         status = table_insert(store, submission, stored, err);
@@ -65,23 +82,28 @@ enum status local_finish(struct store *store, const struct record *record, const
     return status;
 }
 
-/* Here and in local_remove, a full disk makes the files go first, or nothing could ever free it. */
 enum status local_cancel(struct store *store, const char *id, struct record *record,
                          struct error *err)
 {
     enum status status = table_mark_cancelled(store, id, record, err);
-    if (record_exists(record) || status == STATUS_NO_SPACE)
+    if (spend_reserve(store, status))
+        status = table_mark_cancelled(store, id, record, err);
+    if (record_exists(record))
         folder_drop_inputs(as_local(store)->files_fd, id);
-    return status == STATUS_NO_SPACE ? table_mark_cancelled(store, id, record, err) : status;
+    local_fill_reserve(store);
+    return status;
 }
 
 static enum status remove_job(struct store *store, const char *id, enum access access,
                               struct error *err)
 {
     enum status status = table_delete(store, id, access, err);
-    if (!status || status == STATUS_NO_SPACE)
+    if (spend_reserve(store, status))
+        status = table_delete(store, id, access, err);
+    if (!status)
         folder_drop_result(as_local(store)->files_fd, id);
-    return status == STATUS_NO_SPACE ? table_delete(store, id, access, err) : status;
+    local_fill_reserve(store);
+    return status;
 }
 
 enum status local_remove(struct store *store, const char *id, struct error *err)
@@ -98,6 +120,9 @@ enum status local_expire_one(struct store *store, int64_t before_ms, uint64_t ma
     if (record_exists(&record))
         status =
             remove_job(store, record.id, record.result_bytes ? ACCESS_DURABLE : ACCESS_WRITE, err);
+    /* Its time is up in any case, and this makes room for the next try. */
+    if (record_exists(&record) && status == STATUS_NO_SPACE)
+        folder_drop_result(as_local(store)->files_fd, record.id);
     *removed = !status && record_exists(&record);
     record_fini(&record);
     return status;

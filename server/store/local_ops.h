@@ -11,7 +11,8 @@
 
 struct local_store {
     struct table table;
-    int files_fd; /* Also holds the lock. */
+    int files_fd;   /* Also holds the lock. */
+    int reserve_fd; /* Holds room with which a full disk can still record a job's removal. */
     struct database database;
 };
 
@@ -19,6 +20,9 @@ static inline struct local_store *as_local(struct store *store)
 {
     return (struct local_store *)store;
 }
+
+/* Takes the reserve's room, or as much of it as there is. */
+void local_fill_reserve(struct store *store);
 
 enum status local_add(struct store *store, const struct store_submission *submission,
                       struct record *stored, struct error *err);
