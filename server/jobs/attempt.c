@@ -138,10 +138,11 @@ static void postpone(struct attempt *attempt, const struct error *cause)
 }
 
 /* An I/O error may pass, as when descriptors have run out, and ending a job deletes its inputs. */
-static bool may_pass(enum status status, int64_t attempts)
+static bool has_tries_left(enum status status, const struct record *record)
 {
-    return status == STATUS_NO_SPACE || (status == STATUS_IO && attempts < IO_ATTEMPTS_MAX) ||
-           (status == STATUS_UNREACHABLE && attempts < UPSTREAM_ATTEMPTS_MAX);
+    int64_t tries = record->attempt - record->excused;
+    return (status == STATUS_IO && tries < IO_ATTEMPTS_MAX) ||
+           (status == STATUS_UNREACHABLE && tries < UPSTREAM_ATTEMPTS_MAX);
 }
 
 bool attempt_run(struct attempt *attempt)
@@ -155,13 +156,15 @@ bool attempt_run(struct attempt *attempt)
         status = optimize_to_file(attempt, &result_fd, &failure);
     bool has_ended = false;
     attempt->delay_ms = 0;
-    if (is_store_away || may_pass(status, attempt->record.attempt)) {
+    bool uses_a_try = !is_store_away && has_tries_left(status, &attempt->record);
+    if (uses_a_try || is_store_away || status == STATUS_NO_SPACE) {
         postpone(attempt, &failure);
     } else if (status != STATUS_CANCELLED) {
         has_ended = !finish(attempt, status ? &failure : NULL, result_fd, &err);
         if (!has_ended)
             postpone(attempt, &err);
     }
+    attempt->record.excused += !uses_a_try;
     if (result_fd >= 0)
         close(result_fd);
     return has_ended;

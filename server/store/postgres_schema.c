@@ -63,6 +63,8 @@ static const char *const migrations[] = {
     /* Its objects have a folder of their own, so that another database's sweep spares them. */
     "CREATE TABLE store (url text, folder text NOT NULL, sweep_due_ms bigint NOT NULL);"
     "INSERT INTO store VALUES (NULL, left(gen_random_uuid()::text, 8), 0)",
+
+    "ALTER TABLE jobs ADD COLUMN excused bigint NOT NULL DEFAULT 0",
 };
 
 enum status postgres_migrate(PGconn *link, struct error *err)

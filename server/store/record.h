@@ -32,6 +32,7 @@ struct record {
     enum job_state state;
     int64_t created_ms, started_ms, finished_ms; /* Since 1970, or 0 for not yet. */
     int64_t attempt;      /* Counts its starts, so it also tells one claim from the next. */
+    int64_t excused;      /* Attempts that a stop, or a store that was full or away, cut short. */
     int64_t crashes;      /* How often the process died while the job ran. */
     int64_t fingerprint;  /* Of a request that had an idempotency key. */
     int64_t result_bytes; /* 0 if no result is kept. */

@@ -51,6 +51,8 @@ const char *const schema_migrations[] = {
     "ALTER TABLE jobs ADD COLUMN callback_due_ms INTEGER;" /* NULL if none is owed. */
     "CREATE INDEX callbacks_by_due ON jobs (callback_due_ms)"
     "  WHERE callback_due_ms IS NOT NULL AND finished_ms IS NOT NULL",
+
+    "ALTER TABLE jobs ADD COLUMN excused INTEGER NOT NULL DEFAULT 0",
 };
 
 const size_t schema_migration_count = COUNT_OF(schema_migrations);

@@ -86,7 +86,7 @@ struct store_ops {
     enum status (*finish)(struct store *store, const struct record *record, const char *report,
                           int result_fd, struct error *err);
 
-    /* Queues a claimed job again with the record's error and crashes, to start after the delay. */
+    /* Queues a claimed job again with the record's error and counts, to start after the delay. */
     enum status (*release)(struct store *store, const struct record *record, int64_t delay_ms,
                            struct error *err);
 

@@ -42,8 +42,9 @@ static enum status read_record(void *context, const struct cell *row, struct err
     if (read_json(*row++, &record->origin, err))
         return err->status;
     record->callback_url = json_string(row->bytes);
-    if (row->bytes && !record->callback_url)
+    if (row++->bytes && !record->callback_url)
         return error_no_memory(err);
+    record->excused = cell_integer(*row++);
     if (record->state == STATE_COUNT || !record->options)
         return error_set(err, STATUS_IO, "cannot read the record of job %s", record->id);
     return STATUS_OK;

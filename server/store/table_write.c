@@ -109,10 +109,11 @@ enum status table_release(struct store *store, const struct record *record, int6
     return change(store, ACCESS_WRITE,
                   "UPDATE jobs SET state = 'queued', started_ms = NULL,"
                   "  not_before_ms = CASE WHEN ?1 > 0 THEN now_ms() + ?1 ELSE 0 END,"
-                  "  error = ?, crashes = ? WHERE id = ? AND attempt = ? AND state = 'running'",
+                  "  error = ?, crashes = ?, excused = ?"
+                  " WHERE id = ? AND attempt = ? AND state = 'running'",
                   SQL_PARAMETERS(SQL_INTEGER(delay_ms), SQL_JSON(record->error),
-                                 SQL_INTEGER(record->crashes), SQL_TEXT(record->id),
-                                 SQL_INTEGER(record->attempt)),
+                                 SQL_INTEGER(record->crashes), SQL_INTEGER(record->excused),
+                                 SQL_TEXT(record->id), SQL_INTEGER(record->attempt)),
                   err);
 }
 
