@@ -114,6 +114,11 @@ static enum status finish(struct attempt *attempt, const struct error *failure, 
     enum status status =
         store->ops->finish(store, &attempt->record, report, failure ? -1 : result_fd, err);
     free(report);
+    /* The job is another worker's by now, or was cancelled. The store is not at fault. */
+    if (status == STATUS_CANCELLED) {
+        log_event(LOG_LEVEL_INFO, "lease_lost", json_pack("{ss}", "job_id", attempt->record.id));
+        return STATUS_OK;
+    }
     if (!status && !atomic_load(&attempt->job.cancel))
         log_end(&attempt->record);
     return status;

@@ -74,12 +74,8 @@ class Chaos:
             self.settle()
             assert self.row(job_id) == ("succeeded", 2, 1)
             victim.process.send_signal(signal.SIGCONT)
-        wait_until(
-            lambda: any(
-                entry.get("job_id") == job_id and entry["code"] == "cancelled"
-                for entry in victim.events("store_failed")
-            )
-        )
+        wait_until(lambda: job_id in [entry["job_id"] for entry in victim.events("lease_lost")])
+        assert "cancelled" not in [entry["code"] for entry in victim.events("store_failed")]
 
     def restart_database(self):
         with self.round(self.replicas[0], WRITES_RESULT) as job_id:
