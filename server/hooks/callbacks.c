@@ -66,16 +66,32 @@ static void settle(const struct sender *sender, int64_t delay_ms)
         outcome_log_trouble(sender->record.id, &err);
 }
 
+/* Not the message, which has the path, where many receivers keep a secret. */
+static void log_failure(const char *event, const char *id, const struct url *url, enum status cause,
+                        int http_status)
+{
+    log_event(LOG_LEVEL_ERROR, event,
+              json_pack("{ss so ss si}", "job_id", id, "origin", text_to_json(url->origin), "code",
+                        status_code(cause), "status", http_status));
+}
+
+void callbacks_log_evicted(const struct record *record)
+{
+    struct url url;
+    struct error err;
+    if (url_init(&url, json_string_value(record->callback_url), &err))
+        url.origin[0] = '\0';
+    log_failure("callback_dropped", record->id, &url, STATUS_LIMIT, 0);
+    url_fini(&url);
+}
+
 static int64_t delay_after_failure(const struct sender *sender, const struct net_response *response,
                                    const struct error *failure)
 {
     bool gives_up =
         response->http_status == 410 || record_now_ms() - sender->record.finished_ms > GIVE_UP_MS;
-    /* Not the message, which has the path, where many receivers keep a secret. */
-    log_event(LOG_LEVEL_ERROR, gives_up ? "callback_dropped" : "callback_failed",
-              json_pack("{ss so ss si}", "job_id", sender->record.id, "origin",
-                        text_to_json(sender->url.origin), "code", status_code(failure->status),
-                        "status", (int)response->http_status));
+    log_failure(gives_up ? "callback_dropped" : "callback_failed", sender->record.id, &sender->url,
+                failure->status, (int)response->http_status);
     int64_t asked_ms = at_most(response->retry_after_s, GAP_MAX_MS / 1000) * 1000;
     int64_t delay_ms = gap_ms(sender);
     if (gives_up)

@@ -12,4 +12,7 @@ MUST_CHECK enum status callbacks_create(const struct config *config, struct stor
                                         struct callbacks **callbacks, struct error *err);
 void callbacks_destroy(struct callbacks *callbacks);
 
+/* For a job that had to make room before its callback was heard. */
+void callbacks_log_evicted(const struct record *record);
+
 #endif

@@ -4,6 +4,7 @@
 
 #include "server/base/errors.h"
 #include "server/base/ticker.h"
+#include "server/hooks/callbacks.h"
 #include "server/jobs/outcome.h"
 
 #define PERIOD_S 1
@@ -22,13 +23,18 @@ static int expire_one(const struct retention *retention)
     int64_t now_ms = record_now_ms();
     uint64_t age_s = retention->config->retention_s;
     int64_t before_ms = age_s < (uint64_t)now_ms / 1000 ? now_ms - (int64_t)age_s * 1000 : 0;
-    bool removed;
+    struct record removed;
     struct error err;
-    if (!store->ops->expire_one(store, before_ms, retention->config->retention_bytes, &removed,
-                                &err))
-        return removed ? 0 : PERIOD_S;
-    outcome_log_trouble(NULL, &err);
-    return PERIOD_AFTER_FAILURE_S;
+    if (store->ops->expire_one(store, before_ms, retention->config->retention_bytes, &removed,
+                               &err)) {
+        outcome_log_trouble(NULL, &err);
+        return PERIOD_AFTER_FAILURE_S;
+    }
+    if (removed.owes_callback)
+        callbacks_log_evicted(&removed);
+    int pause_s = record_exists(&removed) ? 0 : PERIOD_S;
+    record_fini(&removed);
+    return pause_s;
 }
 
 static void expire_jobs(void *context)

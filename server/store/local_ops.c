@@ -112,19 +112,19 @@ enum status local_remove(struct store *store, const char *id, struct error *err)
 }
 
 enum status local_expire_one(struct store *store, int64_t before_ms, uint64_t max_bytes,
-                             bool *removed, struct error *err)
+                             struct record *removed, struct error *err)
 {
-    struct record record = {0};
-    enum status status = table_find_expired(store, before_ms, max_bytes, &record, err);
+    *removed = (struct record){0};
+    enum status status = table_find_expired(store, before_ms, max_bytes, removed, err);
     /* Without a file to remove, it does no harm if a power cut brings the row back. */
-    if (record_exists(&record))
-        status =
-            remove_job(store, record.id, record.result_bytes ? ACCESS_DURABLE : ACCESS_WRITE, err);
+    if (record_exists(removed))
+        status = remove_job(store, removed->id,
+                            removed->result_bytes ? ACCESS_DURABLE : ACCESS_WRITE, err);
     /* Its time is up in any case, and this makes room for the next try. */
-    if (record_exists(&record) && status == STATUS_NO_SPACE)
-        folder_drop_result(as_local(store)->files_fd, record.id);
-    *removed = !status && record_exists(&record);
-    record_fini(&record);
+    if (record_exists(removed) && status == STATUS_NO_SPACE)
+        folder_drop_result(as_local(store)->files_fd, removed->id);
+    if (status)
+        record_fini(removed);
     return status;
 }
 

@@ -34,7 +34,7 @@ enum status local_cancel(struct store *store, const char *id, struct record *rec
                          struct error *err);
 enum status local_remove(struct store *store, const char *id, struct error *err);
 enum status local_expire_one(struct store *store, int64_t before_ms, uint64_t max_bytes,
-                             bool *removed, struct error *err);
+                             struct record *removed, struct error *err);
 enum status local_open_input(struct store *store, const char *id, size_t index, int *fd,
                              struct error *err);
 enum status local_open_result(struct store *store, const char *id, int *fd, struct error *err);

@@ -41,6 +41,7 @@ struct record {
     json_t *counters, *error; /* Either may be NULL. */
     json_t *origin;           /* NULL unless the model is fetched; see hooks/origin.h. */
     json_t *callback_url;     /* A string, or NULL. */
+    bool owes_callback;
 };
 
 const char *state_name(enum job_state state);

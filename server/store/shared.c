@@ -161,14 +161,14 @@ static enum status remove_job(struct store *store, const char *id, struct error 
 }
 
 static enum status expire_one(struct store *store, int64_t before_ms, uint64_t max_bytes,
-                              bool *removed, struct error *err)
+                              struct record *removed, struct error *err)
 {
-    struct record record = {0};
-    enum status status = table_find_expired(store, before_ms, max_bytes, &record, err);
-    if (record_exists(&record))
-        status = remove_job(store, record.id, err);
-    *removed = !status && record_exists(&record);
-    record_fini(&record);
+    *removed = (struct record){0};
+    enum status status = table_find_expired(store, before_ms, max_bytes, removed, err);
+    if (record_exists(removed))
+        status = remove_job(store, removed->id, err);
+    if (status)
+        record_fini(removed);
     return status;
 }
 

@@ -113,7 +113,7 @@ struct store_ops {
      * than `max_bytes`. The newest result is never removed for its size.
      */
     enum status (*expire_one)(struct store *store, int64_t before_ms, uint64_t max_bytes,
-                              bool *removed, struct error *err);
+                              struct record *removed, struct error *err);
 
     /* A job that has ended and whose callback is due. Counts a try, and makes it due after
      * `hold_ms`. */

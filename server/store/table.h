@@ -21,7 +21,7 @@ static inline struct table *as_table(struct store *store)
 #define RECORD_COLUMNS                                                                             \
     " id, source, sequence, state, created_ms, started_ms, finished_ms, attempt, crashes,"         \
     " fingerprint, result_bytes, result_is_tar, options, counters, error, name,"                   \
-    " origin, callback_url, excused "
+    " origin, callback_url, excused, callback_due_ms "
 
 /* Runs a statement that gives RECORD_COLUMNS of at most one job. */
 enum status table_fetch(struct store *store, enum access access, const char *sql,

@@ -45,6 +45,7 @@ static enum status read_record(void *context, const struct cell *row, struct err
     if (row++->bytes && !record->callback_url)
         return error_no_memory(err);
     record->excused = cell_integer(*row++);
+    record->owes_callback = row->bytes != NULL;
     if (record->state == STATE_COUNT || !record->options)
         return error_set(err, STATUS_IO, "cannot read the record of job %s", record->id);
     return STATUS_OK;

@@ -1,12 +1,13 @@
 """callback_url, as a receiver with the Standard Webhooks library sees it."""
 
+import json
 import os
 from contextlib import contextmanager
 
 import pytest
 from standardwebhooks import Webhook
 
-from tests.e2e.jobs import ended, held_in_queue, job_of, killed_afterwards, sql, submit
+from tests.e2e.jobs import ended, held_in_queue, job_of, killed_afterwards, listed, sql, submit
 from tests.e2e.peer import reply, running_peer, silence
 from tests.e2e.service import detail, run, serving, wait_until
 
@@ -140,3 +141,19 @@ def test_age_does_not_expire_a_job_that_is_owed_a_callback(start, peer):
         later = submit(service)
         wait_until(lambda: service.request("GET", f"/jobs/{later}").status_code == 404)
         assert job_of(service, owed)["state"] == "succeeded"
+
+
+def test_job_that_makes_room_logs_its_callback_as_dropped(start, peer, capfd):
+    with start(peer, how=lambda *args: serving(*args, "--retention-bytes=1")) as service:
+        told = submit(service, callback_url=peer.at("/heard", reply()))
+        wait_until_settled(service)
+        owed = submit(service, callback_url=peer.at("/hunter2", reply(500)))
+        ended(service, owed)
+        submit(service)
+        wait_until(lambda: not {told, owed} & set(listed(service)))
+    log = capfd.readouterr().err
+    dropped = [json.loads(line) for line in log.splitlines() if "callback_dropped" in line]
+    assert [(each["job_id"], each["origin"], each["code"]) for each in dropped] == [
+        (owed, peer.url, "limit_exceeded")
+    ]
+    assert "hunter2" not in log
