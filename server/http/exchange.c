@@ -94,6 +94,7 @@ static struct MHD_Response *route_response(struct exchange *exchange)
 static enum MHD_Result answer(struct passage *passage)
 {
     struct exchange *exchange = &passage->exchange;
+    watchdog_set_phase(exchange->connection, PHASE_SERVING);
     struct MHD_Response *response = has_failed(exchange) ? NULL : route_response(exchange);
     unsigned http_status = exchange->http_status;
     if (has_failed(exchange)) {
@@ -149,11 +150,18 @@ static bool can_wait_for_body(const struct exchange *exchange)
     }
 }
 
+/* libmicrohttpd calls us for no byte of a chunk's header or a trailer, however many there are. */
+static enum MHD_Result await_body(const struct passage *passage)
+{
+    watchdog_set_phase(passage->exchange.connection, PHASE_RECEIVING);
+    return MHD_YES;
+}
+
 /* Frees the disk and the place in the queue now, not when the body has ended. */
 static enum MHD_Result refuse(struct passage *passage)
 {
     release(passage);
-    return can_wait_for_body(&passage->exchange) ? MHD_YES : answer_early(passage);
+    return can_wait_for_body(&passage->exchange) ? await_body(passage) : answer_early(passage);
 }
 
 static enum MHD_Result begin(struct passage *passage, const char *method, const char *path)
@@ -167,7 +175,7 @@ static enum MHD_Result begin(struct passage *passage, const char *method, const 
         exchange->route->begin(exchange);
     passage->body_deadline_s = pace_start(exchange->resources->config, monotonic_s());
     if (!has_failed(exchange))
-        return MHD_YES;
+        return await_body(passage);
     if (!header_is(exchange_header(exchange, MHD_HTTP_HEADER_EXPECT), "100-continue"))
         return refuse(passage);
     release(passage);
@@ -191,6 +199,7 @@ static enum MHD_Result receive(struct passage *passage, const char *bytes, size_
     passage->trace.received_bytes += size;
     if (passage->was_answered_early)
         return MHD_YES;
+    watchdog_set_phase(exchange->connection, PHASE_SERVING);
     check_pace(passage, size);
     if (!has_failed(exchange) && !exchange->route->receive &&
         passage->trace.received_bytes > DROPPED_BODY_MAX_BYTES)
@@ -202,7 +211,7 @@ static enum MHD_Result receive(struct passage *passage, const char *bytes, size_
         /* A stalled disk is not the client's fault. */
         passage->body_deadline_s += monotonic_s() - start_s;
     }
-    return has_failed(exchange) ? refuse(passage) : MHD_YES;
+    return has_failed(exchange) ? refuse(passage) : await_body(passage);
 }
 
 enum MHD_Result exchange_step(void *resources, struct MHD_Connection *connection, const char *path,

@@ -83,7 +83,7 @@ static void set_phase(struct watch *watch, enum phase phase)
     watch->phase = phase;
     watch->deadline_s = phase == PHASE_LINGERING ? now_s + LINGER_S : pace_start(config, now_s);
     /* A connection may be idle for one timeout, and then take another for its headers. */
-    if (phase == PHASE_HEADERS)
+    if (phase == PHASE_HEADERS || phase == PHASE_RECEIVING)
         watch->deadline_s += (double)config->idle_timeout_s;
 }
 

@@ -12,6 +12,7 @@
 
 enum phase {
     PHASE_HEADERS,   /* A request is awaited. */
+    PHASE_RECEIVING, /* More of the body is awaited. Chunk headers and trailers are not of it. */
     PHASE_SERVING,   /* The exchange is in charge: it paces the body, and runs the job. */
     PHASE_SENDING,   /* The client must take the answer at the least rate. */
     PHASE_LINGERING, /* It was refused in mid-body, and gets a moment to notice. */

@@ -78,6 +78,18 @@ def test_slow_headers_are_cut_off(impatient):
     wait_until(lambda: impatient.metrics()["http_slow_connections_total"] == 1)
 
 
+@pytest.mark.parametrize(
+    "framing", [b"1;endless=", b"1\r\nx\r\n0\r\nX-Endless: "], ids=["extension", "trailer"]
+)
+def test_slow_framing_of_chunks_is_cut_off(impatient, framing):
+    with impatient.connect() as client:
+        client.sendall(upload_head(None) + framing)
+        trickle(client)
+        assert is_closed(client)
+    wait_until(lambda: impatient.metrics()["http_slow_connections_total"] == 1)
+    assert impatient.open_uploads() == 0
+
+
 def test_slow_download_is_cut_off(tmp_path):
     model = gelu_model(width=2048).SerializeToString()
     flags = ["--idle-timeout-s", "2", "--min-bytes-per-s", "10000000"]
