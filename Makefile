@@ -6,6 +6,7 @@
 #   make test      every test, against the release build (ARGS go to pytest)
 #   make test-integration  the tests against real MLflow, PostgreSQL and S3 servers
 #   make sanitize  every test, under ASan and UBSan, validating the graph after each pass
+#   make sanitize-threads  the tests of the service and the command line, under ThreadSanitizer
 #   make lint      clang-format, clang-tidy, ruff and mypy
 #   make format    rewrite the sources in the project's style
 #   make bench     measure against other tools on real models (ARGS go to tests/bench/run)
@@ -43,7 +44,7 @@ endef
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: build verifier run deb test test-integration sanitize lint format bench survey clean
+.PHONY: build verifier run deb test test-integration sanitize sanitize-threads lint format bench survey clean
 .PHONY: build-tools package-tools test-tools lint-tools
 
 build: build-tools
@@ -73,6 +74,11 @@ sanitize: test-tools
 	$(call compile,build-sanitize,-DONNXFUSE_SANITIZE=ON -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1)
 	$(call run_tests,build-sanitize)
 
+sanitize-threads: test-tools
+	$(call compile,build-threads,-DONNXFUSE_SANITIZE_THREADS=ON -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1)
+	ONNXFUSE_BIN=$(CURDIR)/build-threads/onnxfuse scripts/catch-races \
+	  $(VENV)/python -m pytest -n $(JOBS) tests/e2e $(ARGS)
+
 lint: lint-tools build
 	clang-format --dry-run --Werror $(C_FILES)
 	$(VENV)/ruff format --check
@@ -92,7 +98,7 @@ survey: build
 	tests/survey/run $(ARGS)
 
 clean:
-	rm -rf build build-sanitize
+	rm -rf build build-sanitize build-threads
 
 build-tools:
 	@scripts/install-packages $(BUILD_PACKAGES)

@@ -1,0 +1,89 @@
+"""Each write and each allocation of `onnxfuse optimize` fails in turn."""
+
+import json
+import re
+import shutil
+import subprocess
+
+import onnx
+import pytest
+
+from tests.e2e.models import gelu_model
+from tests.faults.injection import DISK_FAULTS, FAULTY, NO_MEMORY
+from tests.support.program import HANG_TIMEOUT_S
+
+OLD_FILES = {"out.onnx": b"old model", "out.onnx.data": b"old data", "report.json": b'{"old": 1}'}
+SPLIT = ["--external-data", "always"]
+
+# The files that are there beside the input, and the arguments.
+JOBS = {
+    "new_file": ({}, ["-o", "out.onnx"]),
+    "old_file": (OLD_FILES, ["-o", "out.onnx", "--report", "report.json"]),
+    "new_pair": ({}, ["-o", "out.onnx", "--report", "report.json", *SPLIT]),
+    "old_pair": (OLD_FILES, ["-o", "out.onnx", "--report", "report.json", *SPLIT]),
+    "in_place": ({}, ["-o", "in.onnx", *SPLIT]),
+    "several_writers": (OLD_FILES, ["-o", "out.onnx"]),
+}
+
+
+def files_in(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def without_timings(files):
+    report = json.loads(files.get("report.json", "{}"))
+    return files | {"report.json": report | {"timings_ms": None}}
+
+
+def sweep(injector, folder, fault, job):
+    """Returns how many runs failed."""
+    old_files, arguments = JOBS[job]
+    model = gelu_model(width=1024 if job == "several_writers" else 32)  # 8 MiB take threads.
+    onnx.save(model, folder / "in.onnx", save_as_external_data=True, location="in.onnx.data")
+    before = files_in(folder) | old_files
+
+    def run():
+        shutil.rmtree(folder)
+        folder.mkdir()
+        for name, content in before.items():
+            (folder / name).write_bytes(content)
+        return subprocess.run(
+            [FAULTY, "optimize", "in.onnx", "--passes", "gelu", *arguments],
+            cwd=folder,
+            env=injector.environment,
+            capture_output=True,
+            text=True,
+            timeout=HANG_TIMEOUT_S,
+        )
+
+    assert run().returncode == 0
+    expected = without_timings(files_in(folder))
+    failures = 0
+    for place in injector.places():
+        with injector.failing(fault, place):
+            done = run()
+        if done.returncode == 0:
+            assert without_timings(files_in(folder)) == expected
+            continue
+        assert done.returncode == 1, done.stderr
+        assert re.search(fault.cause, done.stderr)
+        assert files_in(folder) == before
+        failures += 1
+    return failures
+
+
+@pytest.mark.parametrize("job", JOBS)
+@pytest.mark.parametrize("fault", DISK_FAULTS, ids=lambda fault: fault.name)
+def test_disk(injector, tmp_path, fault, job):
+    failures = sweep(injector, tmp_path, fault, job)
+    calls = set(injector.failed_calls)
+    assert ("pwrite64" if job == "several_writers" else "write") in calls
+    if fault.error:
+        assert failures >= 3
+        assert calls >= {"mkostemp64", "close", "renameat2"}
+        assert ("fallocate64" in calls) == (job == "several_writers")
+        assert ("fsync" in calls) == (job == "in_place")
+
+
+def test_heap(injector, tmp_path):
+    assert sweep(injector, tmp_path, NO_MEMORY, "old_pair") > 100
