@@ -4,7 +4,7 @@
 #include "optimizer/passes/pass.h"
 #include "optimizer/shape/view.h"
 
-#define MAX_SIGN_STEPS 48
+#define MAX_STEPS 48
 #define SUM_OUTPUT 2
 
 static const char *const lookups[] = {"word", "position", "segment"};
@@ -51,7 +51,7 @@ static bool check_lookup(const struct node *lookup, const struct value *sum, boo
     const struct value *table = node_input(lookup, 0);
     const struct value *ids = node_input(lookup, 1);
     bool repeats = ids->rank == 1 || (ids->rank == 2 && dim_is(value_dim(ids, 0), 1));
-    int steps = MAX_SIGN_STEPS;
+    int steps = MAX_STEPS;
     if (table->rank != 2 || axis_within(node_int(lookup, "axis", 0), 2) != 0 || sum->rank != 3 ||
         !dim_equal(value_dim(table, 1), value_dim(sum, 2)) ||
         !dim_equal(value_dim(ids, -1), value_dim(sum, 1)) ||
@@ -61,6 +61,54 @@ static bool check_lookup(const struct node *lookup, const struct value *sum, boo
                        node_label(lookup));
     if (!is_never_negative(ids, &steps))
         return decline(why, WHY_CONSTANT, "the ids of %s may be negative", node_label(lookup));
+    return true;
+}
+
+static bool is_declared_in_full(const struct value *input)
+{
+    const struct graph *graph = input->graph;
+    for (size_t i = 0; !graph->owner && i < graph->inputs.count; i++) {
+        const struct declaration *declared = &graph->inputs.items[i];
+        if (declared->value != input)
+            continue;
+        bool is_full = declared->rank >= 0 && declared->rank <= MAX_RANK;
+        for (int axis = 0; is_full && axis < declared->rank; axis++)
+            is_full = declared->dims[axis].size >= 0;
+        return is_full;
+    }
+    return false;
+}
+
+/* Whether the shape follows from the file by inference as plain as the runtime's. */
+static bool has_evident_shape(const struct value *value, int *steps)
+{
+    if (!value || value_tensor(value))
+        return true;
+    const struct node *node = value->producer;
+    if (!node)
+        return is_declared_in_full(value);
+    bool holds = --*steps >= 0 &&
+                 (node->op == OP_CAST || node->op == OP_DEQUANTIZE || node->op == OP_IDENTITY ||
+                  node->op == OP_TRANSPOSE || node->op == OP_ADD || node->op == OP_MUL);
+    for (size_t i = 0; holds && i < node->input_count; i++)
+        holds = has_evident_shape(node_input(node, i), steps);
+    return holds;
+}
+
+/* The runtime refuses to load the node unless it can infer the shapes of these by itself. */
+static bool check_weights(const struct match *m, struct reason *why)
+{
+    const struct value *weights[2 + COUNT_OF(lookups)] = {node_input(m->root, 1),
+                                                          node_input(m->root, 2)};
+    for (size_t i = 0; i < COUNT_OF(lookups); i++)
+        if (match_node(m, lookups[i]))
+            weights[2 + i] = node_input(match_node(m, lookups[i]), 0);
+    for (size_t i = 0; i < COUNT_OF(weights); i++) {
+        int steps = MAX_STEPS;
+        if (!has_evident_shape(weights[i], &steps))
+            return decline(why, WHY_SHAPE, "the runtime may not know the shape of %s at load time",
+                           weights[i]->name);
+    }
     return true;
 }
 
@@ -88,7 +136,7 @@ static bool guard(const struct match *m, struct reason *why)
     if (!dim_at_most(value_dim(sum, 2), dim_of(INT16_MAX)) || value_dim(sum, 2).terms)
         return decline(why, WHY_SHAPE,
                        "the width of the tables is not known to be a constant up to %d", INT16_MAX);
-    return check_norm_of_sum(m->root, sum, why);
+    return check_norm_of_sum(m->root, sum, why) && check_weights(m, why);
 }
 
 static struct value *build_ids(struct builder *b, const struct node *lookup)
