@@ -18,15 +18,19 @@ HALF_TOLERANCE = 4e-3
 LOSSY_TOLERANCE = 5e-4
 
 
-def run(model: onnx.ModelProto, feeds: list[Feed]) -> list[list[NDArray[Any]]]:
+def open_session(model: onnx.ModelProto) -> onnxruntime.InferenceSession:
     """The runtime's own rewrites are off, so that only the file's graph is judged."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
-    session = onnxruntime.InferenceSession(
+    return onnxruntime.InferenceSession(
         expand(model).SerializeToString(), options, ["CPUExecutionProvider"]
     )
+
+
+def run(model: onnx.ModelProto, feeds: list[Feed]) -> list[list[NDArray[Any]]]:
+    session = open_session(model)
     return [session.run(None, feed) for feed in feeds]
 
 
