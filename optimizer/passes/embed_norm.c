@@ -105,7 +105,7 @@ static bool check_weights(const struct match *m, struct reason *why)
             weights[2 + i] = node_input(match_node(m, lookups[i]), 0);
     for (size_t i = 0; i < COUNT_OF(weights); i++) {
         int steps = MAX_STEPS;
-        if (!has_evident_shape(weights[i], &steps))
+        if (weights[i] && !has_evident_shape(weights[i], &steps))
             return decline(why, WHY_SHAPE, "the runtime may not know the shape of %s at load time",
                            weights[i]->name);
     }

@@ -1,5 +1,6 @@
 """Turn a seed into a model, its inputs and the options to optimize it with."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from random import Random
@@ -121,8 +122,9 @@ def _redeclare(random: Random, case: Case) -> None:
                 if random.random() < 0.5 and (dim.dim_param or dim.dim_value):
                     dim.Clear()
     elif chance < 0.25:
-        case.model = shape_inference.infer_shapes(case.model)
-        case.story.append("annotated")
+        with suppress(shape_inference.InferenceError):  # The runtime will refuse it too.
+            case.model = shape_inference.infer_shapes(case.model)
+            case.story.append("annotated")
 
 
 def _options(random: Random, model: onnx.ModelProto, wishes: list[str]) -> dict[str, str]:
