@@ -6,6 +6,7 @@
 #include "optimizer/opset/raise.h"
 #include "optimizer/passes/catalogue.h"
 #include "optimizer/passes/freeze_initializers.h"
+#include "optimizer/shape/stated.h"
 
 /* Both are far above what real models need. They bound the time for one that never settles. */
 #define MAX_ROUNDS 8
@@ -157,8 +158,10 @@ void pipeline_run(struct model *model, const struct request *request, struct rep
                    "the model has training_info, whose graphs may read or change any value; export "
                    "it for inference");
     run_stages(&pipeline);
-    if (model->changed)
+    if (model->changed) {
         model_settle_names(model);
+        model_state_shapes(model);
+    }
     model_validate(model, "the last pass");
     gather_declines(&pipeline);
 }

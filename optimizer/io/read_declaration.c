@@ -58,6 +58,7 @@ void read_declaration(struct reader *reader, struct range message, bool with_dim
     if (type->value_case != ONNX__TYPE_PROTO__VALUE_TENSOR_TYPE)
         return;
     declaration->dtype = dtype_from_code(type->tensor_type->elem_type);
+    declaration->has_shape = type->tensor_type->shape != NULL;
     if (with_dims && type->tensor_type->shape)
         copy_dims(wire, type->tensor_type->shape, declaration);
 }

@@ -39,6 +39,7 @@ struct value {
     bool is_input;
     bool pinned; /* Named by a field that we copy unread, so it must stay and keep its name. */
     bool dead;
+    bool states_width; /* The result gives its rank and last dim. See shape/stated.h. */
 
     /* What inference has proved. Read these through shape/facts.h. */
     enum dtype dtype;
@@ -113,6 +114,8 @@ struct declaration {
     struct value
         *value; /* For an output, see graph.outputs instead. NULL if nothing has the name. */
     enum dtype dtype;
+    bool has_shape;
+    bool states_rank; /* The result adds its value's rank. See shape/stated.h. */
     int rank;
     const struct declared_dim *dims; /* Read for inputs only: other shapes are mere hints. */
     struct kept kept;                /* All but the name. */

@@ -2,9 +2,10 @@
 
 #include "optimizer/passes/operands.h"
 #include "optimizer/passes/pass.h"
+#include "optimizer/shape/stated.h"
 #include "optimizer/shape/view.h"
 
-#define MAX_STEPS 48
+#define MAX_SIGN_STEPS 48
 #define SUM_OUTPUT 2
 
 static const char *const lookups[] = {"word", "position", "segment"};
@@ -51,7 +52,7 @@ static bool check_lookup(const struct node *lookup, const struct value *sum, boo
     const struct value *table = node_input(lookup, 0);
     const struct value *ids = node_input(lookup, 1);
     bool repeats = ids->rank == 1 || (ids->rank == 2 && dim_is(value_dim(ids, 0), 1));
-    int steps = MAX_STEPS;
+    int steps = MAX_SIGN_STEPS;
     if (table->rank != 2 || axis_within(node_int(lookup, "axis", 0), 2) != 0 || sum->rank != 3 ||
         !dim_equal(value_dim(table, 1), value_dim(sum, 2)) ||
         !dim_equal(value_dim(ids, -1), value_dim(sum, 1)) ||
@@ -64,37 +65,6 @@ static bool check_lookup(const struct node *lookup, const struct value *sum, boo
     return true;
 }
 
-static bool is_declared_in_full(const struct value *input)
-{
-    const struct graph *graph = input->graph;
-    for (size_t i = 0; !graph->owner && i < graph->inputs.count; i++) {
-        const struct declaration *declared = &graph->inputs.items[i];
-        if (declared->value != input)
-            continue;
-        bool is_full = declared->rank >= 0 && declared->rank <= MAX_RANK;
-        for (int axis = 0; is_full && axis < declared->rank; axis++)
-            is_full = declared->dims[axis].size >= 0;
-        return is_full;
-    }
-    return false;
-}
-
-/* Whether the shape follows from the file by inference as plain as the runtime's. */
-static bool has_evident_shape(const struct value *value, int *steps)
-{
-    if (!value || value_tensor(value))
-        return true;
-    const struct node *node = value->producer;
-    if (!node)
-        return is_declared_in_full(value);
-    bool holds = --*steps >= 0 &&
-                 (node->op == OP_CAST || node->op == OP_DEQUANTIZE || node->op == OP_IDENTITY ||
-                  node->op == OP_TRANSPOSE || node->op == OP_ADD || node->op == OP_MUL);
-    for (size_t i = 0; holds && i < node->input_count; i++)
-        holds = has_evident_shape(node_input(node, i), steps);
-    return holds;
-}
-
 /* The runtime refuses to load the node unless it can infer the shapes of these by itself. */
 static bool check_weights(const struct match *m, struct reason *why)
 {
@@ -103,12 +73,10 @@ static bool check_weights(const struct match *m, struct reason *why)
     for (size_t i = 0; i < COUNT_OF(lookups); i++)
         if (match_node(m, lookups[i]))
             weights[2 + i] = node_input(match_node(m, lookups[i]), 0);
-    for (size_t i = 0; i < COUNT_OF(weights); i++) {
-        int steps = MAX_STEPS;
-        if (weights[i] && !has_evident_shape(weights[i], &steps))
+    for (size_t i = 0; i < COUNT_OF(weights); i++)
+        if (weights[i] && !value_has_evident_shape(weights[i]))
             return decline(why, WHY_SHAPE, "the runtime may not know the shape of %s at load time",
                            weights[i]->name);
-    }
     return true;
 }
 

@@ -1,7 +1,7 @@
 """Judge many seeds in a child process, and count what became of them."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass, field
@@ -11,6 +11,8 @@ from pathlib import Path
 from tests.differential.cases import is_export
 from tests.differential.judge import Outcome, judge, prepare
 from tests.differential.optimizer import Optimizer
+
+BATCH = 500  # Seeds for one child.
 
 
 @dataclass
@@ -47,25 +49,27 @@ class Tally:
 
 
 def outcomes(
-    optimizer: Optimizer, seeds: Iterable[int], dump: Path | None = None
+    optimizer: Optimizer, seeds: range, dump: Path | None = None
 ) -> Iterator[tuple[int, Outcome]]:
     """Some kernels abort on a malformed node, which must end one seed and not the run."""
-    child = _new_child()
-    try:
-        for seed in seeds:
-            try:
-                outcome = child.submit(judge, optimizer, seed, dump).result()
-            except BrokenProcessPool:
-                outcome, child = _blame(seed), _new_child()
-            yield seed, outcome
-            if outcome.mismatch and not optimizer.is_alive():
-                break
-    finally:
-        child.shutdown()
+    while seeds:
+        batch = seeds[:BATCH]
+        with _new_child() as child:
+            for seed, future in [(s, child.submit(judge, optimizer, s, dump)) for s in batch]:
+                is_aborted = isinstance(future.exception(), BrokenProcessPool)
+                outcome = _blame(seed) if is_aborted else future.result()
+                seeds = seeds[1:]
+                yield seed, outcome
+                if outcome.mismatch and not optimizer.is_alive():
+                    return
+                if is_aborted:
+                    break
 
 
 def _new_child() -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(1, get_context("spawn"))
+    context = get_context("forkserver")
+    context.set_forkserver_preload([judge.__module__])
+    return ProcessPoolExecutor(1, context)
 
 
 def _blame(seed: int) -> Outcome:

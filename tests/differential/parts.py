@@ -106,4 +106,4 @@ def soup(random: Random, opset: int) -> Part:
     return Part(spell.__name__, s.model())
 
 
-KINDS = {formula: 58, soup: 26, attention: 8, rotary: 4, chain: 4}
+KINDS = {formula: 52, soup: 32, attention: 8, rotary: 4, chain: 4}

@@ -153,4 +153,59 @@ def constants(s: Sketch) -> str:
     return s.combine(s.any_of("Add", "Mul"), data, s.cast(x, np.float32))
 
 
-SOUPS = (cubes, cubes, products, cuts, constants, constants)
+def convolutions(s: Sketch) -> str:
+    """With any attributes, and with operands that are per channel or only look so."""
+    op_type, groups = s.any_of("Conv", "Conv", "ConvTranspose"), s.any_of(1, 2, 4)
+    x = s.input(["B", 4, 4, 4])
+    if s.any_of(True, False):
+        widths = [0, 0, *s.random.choices([0, 1, 2], k=2), 0, 0, *s.random.choices([0, 1], k=2)]
+        x = s.op("Pad", x, s.ints(widths), mode=s.any_of(None, None, "constant", "reflect"))
+    paddings: list[dict[str, Any]] = [{}, {"pads": s.random.choices([0, 1], k=4)}]
+    paddings += [{"auto_pad": s.any_of("VALID", "SAME_UPPER", "SAME_LOWER", "NOTSET")}]
+    attributes = s.any_of(*paddings) | {"strides": s.any_of(None, None, [2, 1])}
+    attributes["dilations"] = s.any_of(None, None, None, [1, 2])
+    if op_type == "ConvTranspose" and attributes["strides"]:
+        attributes["output_padding"] = s.any_of(None, [1, 0])
+    weight = s.weight(4, 4 // groups, *s.any_of((1, 1), (1, 1), (2, 2), (3, 1)))
+    bias = [s.weight(4) for _ in range(s.any_of(0, 1))]
+    for _ in range(s.any_of(1, 1, 2)):
+        x = s.op(op_type, x, weight, *bias, group=groups, **attributes)
+        for _ in range(s.any_of(0, 1, 2)):
+            if s.any_of(True, False, False):
+                statistics = [s.weight(4) for _ in range(3)] + [s.constant([0.5, 1, 2, 3])]
+                x = s.op("BatchNormalization", x, *statistics, epsilon=s.any_of(None, 0.5))
+            else:
+                dims = s.any_of([4, 1, 1], [4, 1, 1], [1, 4, 1, 1], [], [4], [4, 1])
+                x = s.combine(s.any_of("Add", "Sub", "Mul"), x, s.weight(*dims))
+    return x
+
+
+def residuals(s: Sketch) -> str:
+    """Sums, norms over any axes and GELUs, on equal dims, so that a misplaced operand fits."""
+    rank = s.any_of(2, 3, 3, 3, 4)
+    made = [s.input([4] * rank) for _ in range(2)]
+    for _ in range(s.any_of(1, 2)):
+        x = s.op("MatMul", made[-1], s.weight(4, 4)) if s.any_of(True, False) else made[-1]
+        terms = [s.any_of(*made[:-1]), s.weight(4), _operand(s, rank, 4)]
+        x = s.combine("Add", x, *s.random.sample(terms, s.any_of(1, 2, 2, 3)))
+        made += [x, _norm(s, x, s.any_of(1, 1, 1, 2))]
+        if s.any_of(True, False, False):
+            made.append(s.op(s.any_of("ms.Gelu", "ms.FastGelu"), made[-1]))
+    return made[-1]
+
+
+def _norm(s: Sketch, x: str, count: int) -> str:
+    axes = s.random.sample(range(-count, 0), count)
+    wide = s.any_of(np.float32, np.float32, np.float64)
+    x = s.cast(x, wide) if s.any_of(True, False) or wide == np.float64 else x
+    if s.any_of(True, False):
+        x = s.op("Sub", x, s.with_axes("ReduceMean", x, axes))
+    variance = s.with_axes("ReduceMean", s.op("Mul", x, x), axes)
+    x = s.op("Div", x, s.op("Sqrt", s.combine("Add", variance, s.like(x, s.any_of(0.01, [0.1])))))
+    x = s.cast(x, np.float32) if s.any_of(True, False) or wide == np.float64 else x
+    for op_type in s.any_of([], ["Mul"], ["Mul", "Add"], ["Mul", "Add"], ["Add", "Mul"]):
+        x = s.combine(op_type, x, s.weight(*s.any_of([4] * count, [4] * count, [4], [4, 1])))
+    return x
+
+
+SOUPS = (cubes, cubes, products, cuts, constants, constants, convolutions, residuals, residuals)

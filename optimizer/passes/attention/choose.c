@@ -8,6 +8,7 @@
 
 #include "optimizer/match/target.h"
 #include "optimizer/passes/attention/plan.h"
+#include "optimizer/shape/stated.h"
 
 #define MAX_HEADS 4096
 #define LONG_SEQUENCE 1024
@@ -110,6 +111,19 @@ static bool suits_group_query(const struct site *site, const struct plan *plan)
            a->key_size <= 256;
 }
 
+/* The standard operator needs the width of merged values. Any cut may be what is left of them. */
+static bool can_state_width(const struct site *site, const struct plan *plan)
+{
+    const struct chain *chain =
+        plan->form == KEYS_CACHED ? &site->cache.fresh[VALUE] : &site->a.value;
+    for (int i = 0; i < chain->count; i++) {
+        const struct value *value = chain->cuts[i].value;
+        if (value->rank == 3 && !value_can_state_width(value))
+            return false;
+    }
+    return true;
+}
+
 static bool is_feasible(const struct site *site, struct plan *plan)
 {
     choose_masking(site, plan);
@@ -121,6 +135,8 @@ static bool is_feasible(const struct site *site, struct plan *plan)
     /* Keys and values with their heads split must have one shape. */
     if ((plan->form == KEYS_CACHED && !site->cache.exists) ||
         (plan->form != KEYS_MERGED && site->a.key_size != site->a.value_size))
+        return false;
+    if (plan->op == OP_ATTENTION && plan->form != KEYS_SPLIT && !can_state_width(site, plan))
         return false;
     if (plan->masking == MASK_KEYS && !bias_can_build(site, plan))
         plan->masking = MASK_BIAS;

@@ -1,0 +1,16 @@
+/* A runtime infers fewer shapes than we do. Where it needs one, the result must state it. */
+#ifndef OPTIMIZER_SHAPE_STATED_H
+#define OPTIMIZER_SHAPE_STATED_H
+
+#include "optimizer/ir/graph.h"
+
+/* Whether all its dims follow from the file, by inference as plain as the runtime's. */
+bool value_has_evident_shape(const struct value *value);
+
+/* Whether the runtime knows its last dim, or can be told. Inputs and outputs stay as declared. */
+bool value_can_state_width(const struct value *value);
+
+/* Marks such shapes for the writer. Only a model that a pass has changed needs this. */
+void model_state_shapes(struct model *model);
+
+#endif

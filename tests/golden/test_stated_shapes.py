@@ -1,0 +1,42 @@
+"""Where the runtime's inference no longer finds a shape that it needs, the result states it."""
+
+import pytest
+
+from tests.support.feeds import make_feeds
+from tests.support.models import graphs, parse
+from tests.support.promises import optimize_checked
+
+# The runtime gives a carried value no shape. Only the idle Reshape tells it the rank of y.
+SCAN = """<ir_version: 8, opset_import: ["" : 17]>
+g (float[3,2,4] x) => (float[] last, float[] all)
+<int64 trips = {2}, bool go = {1}, int64[2] dims = {2, 4}> {
+  last, all = Loop<body = outer (int64 i, bool going, float[] rows)
+                                => (bool on, float[] next, float[] ys) {
+    ys = Scan<num_scan_inputs = 1, body = inner (float[] row) => (float$DIMS y) {
+      same = Reshape(row, dims)
+      y = Relu(same)
+    }>(rows)
+    next = Neg(rows)
+    on = Identity(going)
+  }>(trips, go, x)
+}"""
+
+
+def scan_output(model):
+    [output] = next(graph for graph in graphs(model.graph) if graph.name == "inner").output
+    return output.type.tensor_type
+
+
+def test_an_output_of_a_scans_body_gets_its_rank(program):
+    model = parse(SCAN.replace("$DIMS", "[]"))
+    result = optimize_checked(program, model, make_feeds(model))
+    assert "Reshape" not in result.report["ops"]["after"]
+    assert len(scan_output(result.model).shape.dim) == 2
+
+
+@pytest.mark.parametrize(("dims", "passes"), [("[2,N]", "default"), ("[]", "gelu")])
+def test_a_declared_shape_and_an_untouched_model_stay(program, dims, passes):
+    model = parse(SCAN.replace("$DIMS", dims))
+    result = optimize_checked(program, model, make_feeds(model), passes=passes)
+    assert bool(result.fused) == (passes == "default")
+    assert scan_output(result.model) == scan_output(model)
