@@ -56,13 +56,13 @@ def outcomes(
         batch = seeds[:BATCH]
         with _new_child() as child:
             for seed, future in [(s, child.submit(judge, optimizer, s, dump)) for s in batch]:
-                is_aborted = isinstance(future.exception(), BrokenProcessPool)
-                outcome = _blame(seed) if is_aborted else future.result()
+                error = future.exception()
+                outcome = _blame(seed, error) if error else future.result()
                 seeds = seeds[1:]
                 yield seed, outcome
                 if outcome.mismatch and not optimizer.is_alive():
                     return
-                if is_aborted:
+                if isinstance(error, BrokenProcessPool):
                     break
 
 
@@ -72,7 +72,9 @@ def _new_child() -> ProcessPoolExecutor:
     return ProcessPoolExecutor(1, context)
 
 
-def _blame(seed: int) -> Outcome:
+def _blame(seed: int, error: BaseException) -> Outcome:
+    if not isinstance(error, BrokenProcessPool):
+        return Outcome(mismatch=f"the check itself fails: {error.__cause__ or error}")
     with _new_child() as child:
         try:
             child.submit(prepare, seed, Outcome()).result()

@@ -64,7 +64,7 @@ class Mutator:
             return ""
         node, attribute = self.random.choice(places)
         did = f"changed {attribute.name} of {node.output[0]}"
-        if self.random.random() < 0.15:
+        if self.random.random() < 0.15 and attribute.name != "groups":
             node.attribute.remove(attribute)
         elif attribute.type == AttributeProto.FLOAT:
             attribute.f = self.random.choice([attribute.f * 0.5, 0.25, 1.0])

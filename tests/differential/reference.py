@@ -140,7 +140,7 @@ def _probe(model: onnx.ModelProto) -> tuple[onnx.ModelProto, Feed]:
 
 
 def _row_guard(softmax: onnx.NodeProto, opset: int) -> list[onnx.NodeProto]:
-    """A row with every key masked may get any result. It makes this Gather miss its table."""
+    """Nothing is promised for a fully masked row or a NaN score. They make this Gather fail."""
     made: list[onnx.NodeProto] = []
 
     def op(op_type: str, *inputs: str, **attributes: Any) -> str:
@@ -157,6 +157,8 @@ def _row_guard(softmax: onnx.NodeProto, opset: int) -> list[onnx.NodeProto]:
     else:
         peaks = op("ReduceMax", scores, constant([-1]))
     is_masked = op("Less", op("ReduceMin", peaks, keepdims=0), constant(np.float32(-ORDINARY)))
-    one = op("Gather", constant([[1]]), op("Cast", is_masked, to=TensorProto.INT64))
+    is_nan = op("IsNaN", op("ReduceSum", op("Softmax", scores, axis=-1), keepdims=0))
+    is_free = op("Cast", op("Or", is_masked, is_nan), to=TensorProto.INT64)
+    one = op("Gather", constant([[1]]), is_free)
     softmax.input[0] = op("Expand", softmax.input[0], one)
     return made
