@@ -141,16 +141,29 @@ static void settle_loop(const struct loop *loop)
 }
 
 /* After no iteration, a stacked output has whatever shape the runtime guesses. */
+static struct shape stacked_by_loop(const struct node *node, const struct value *inner)
+{
+    const struct value *trips = node_input(node, 0);
+    const struct value *condition = node_input(node, 1);
+    bool starts = (!trips || dim_at_least(value_integer(trips), 1)) &&
+                  (!condition || dim_is(value_integer(condition), 1));
+    return shape_of_rank(starts && inner && inner->rank != RANK_UNKNOWN ? inner->rank + 1
+                                                                        : RANK_UNKNOWN);
+}
+
 static struct shape stacked_shape(const struct loop *loop, size_t index)
 {
     const struct node *node = loop->node;
+    const struct value *inner = graph_output(loop->body, loop->first_out + loop->carried + index);
+    if (node->op == OP_LOOP)
+        return stacked_by_loop(node, inner);
     struct int_list in_axes = node_int_list(node, "scan_input_axes", SIZE_MAX);
     struct int_list out_axes = node_int_list(node, "scan_output_axes", SIZE_MAX);
     struct dim length =
         value_dim(node_input(node, loop->carried), in_axes.count ? in_axes.ints[0] : 0);
-    if (node->op != OP_SCAN || !dim_at_least(length, 1))
+    if (!dim_at_least(length, 1))
         return shape_of_rank(RANK_UNKNOWN);
-    struct shape shape = value_shape(graph_output(loop->body, loop->carried + index));
+    struct shape shape = value_shape(inner);
     int64_t axis = index < out_axes.count ? out_axes.ints[index] : 0;
     shape_insert(&shape, axis_within(axis, shape.rank + 1), length);
     return shape;

@@ -40,3 +40,28 @@ def test_a_declared_shape_and_an_untouched_model_stay(program, dims, passes):
     result = optimize_checked(program, model, make_feeds(model), passes=passes)
     assert bool(result.fused) == (passes == "default")
     assert scan_output(result.model) == scan_output(model)
+
+
+STACKED = """<ir_version: 8, opset_import: ["" : 17]>
+g (float[2,4] x) => (float[] ys)
+<int64 trips = {$TRIPS}, bool go = {1}, int64[2] dims = {2, 4}> {
+  last, rows = Loop<body = outer (int64 i, bool going, float[] state)
+                                 => (bool on, float[] next, float[] row) {
+    same = Reshape(state, dims)
+    row = Abs(same)
+    next = Neg(state)
+    on = Identity(going)
+  }>(trips, go, x)
+  ys = Scan<num_scan_inputs = 1, body = inner (float[] each) => (float[] y) {
+    y = Relu(each)
+  }>(rows)
+}"""
+
+
+def test_a_rank_is_followed_only_through_a_loop_that_starts(program):
+    model = parse(STACKED.replace("$TRIPS", "2"))
+    result = optimize_checked(program, model, make_feeds(model))
+    assert len(scan_output(result.model).shape.dim) == 2
+    never = program.optimize(parse(STACKED.replace("$TRIPS", "0")))
+    assert never.fused
+    assert not scan_output(never.model).HasField("shape")
