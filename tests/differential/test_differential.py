@@ -13,6 +13,7 @@ from tests.support.models import nodes, parse
 from tests.support.promises import LOSSY_PASSES
 
 SEEDS = range(400)
+EXACT_PASSES = {formula.passes.split(",")[0] for formula in FORMULAS.values()} - LOSSY_PASSES
 
 
 @pytest.fixture(scope="module")
@@ -23,15 +24,19 @@ def optimizer():
 
 def test_random_graphs_keep_their_outputs(optimizer):
     tally = Tally()
-    for seed, outcome in outcomes(optimizer, SEEDS):
-        tally.add(seed, outcome)
+    # A rare pass may need further seeds once a generator changes.
+    for seeds in (SEEDS, range(400, 700), range(700, 1000)):
+        for seed, outcome in outcomes(optimizer, seeds):
+            tally.add(seed, outcome)
+        if set(tally.fired) >= EXACT_PASSES:
+            break
     print(tally)
     assert tally.mismatches == {}
-    assert tally.compared >= 0.95 * len(SEEDS)
+    assert tally.discarded.total() <= 0.05 * tally.compared
     assert tally.changed >= 0.9 * tally.compared
+    assert tally.compared >= 0.95 * len(SEEDS)
     assert tally.exports >= 15
-    passes = {formula.passes.split(",")[0] for formula in FORMULAS.values()}
-    assert set(tally.fired) == passes - LOSSY_PASSES
+    assert set(tally.fired) == EXACT_PASSES
 
 
 def subtract_for_add(model):
