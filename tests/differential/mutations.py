@@ -39,7 +39,8 @@ class Mutator:
             array = array[None]
         else:
             at: Any = self.random.choice([..., self.random.randrange(array.size)])
-            array.flat[at] = self._other(array.flat[at])
+            with np.errstate(over="ignore"):  # Bytes may wrap around.
+                array.flat[at] = self._other(array.flat[at])
         found[name].CopyFrom(numpy_helper.from_array(array, found[name].name))
         return f"changed {name}"
 

@@ -15,7 +15,7 @@ from onnxruntime.capi import onnxruntime_pybind11_state as errors
 from tests.differential.values import FLOATS, opset_of
 from tests.support.expansion import ContractError
 from tests.support.feeds import Feed
-from tests.support.models import copy_of, graphs
+from tests.support.models import copy_of
 from tests.support.runtime import open_session
 
 Outputs = list[NDArray[Any]]
@@ -131,27 +131,38 @@ def _probe(model: onnx.ModelProto) -> tuple[onnx.ModelProto, Feed]:
     looked_up -= {value.name for value in graph.input}
     tables = [t for t in graph.initializer if t.name in looked_up and t.data_type in FLOATS]
     graph.input.extend(helper.make_tensor_value_info(t.name, t.data_type, t.dims) for t in tables)
-    for body in (*reversed(list(graphs(graph))), *probe.functions):
-        for at in reversed(range(len(body.node))):
-            if body.node[at].op_type == "Softmax":
-                for node in reversed(_row_guard(body.node[at], opset_of(model))):
-                    body.node.insert(at, node)
+    for body in (graph, *probe.functions):
+        _guard_rows(body, opset_of(model))
     return probe, {tensor.name: numpy_helper.to_array(tensor) for tensor in tables}
 
 
-def _row_guard(softmax: onnx.NodeProto, opset: int) -> list[onnx.NodeProto]:
+def _guard_rows(body: onnx.GraphProto | onnx.FunctionProto, opset: int) -> None:
+    """A row's maximum that is subtracted before the Softmax would hide that the row is masked."""
+    subtracted = {node.input[1] for node in body.node if node.op_type == "Sub"}
+    for at in reversed(range(len(body.node))):
+        node = body.node[at]
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                _guard_rows(attribute.g, opset)
+        steadies = node.op_type == "ReduceMax" and node.output[0] in subtracted
+        if node.op_type == "Softmax" or steadies:
+            for each in reversed(_row_guard(node, opset)):
+                body.node.insert(at, each)
+
+
+def _row_guard(reader: onnx.NodeProto, opset: int) -> list[onnx.NodeProto]:
     """Nothing is promised for a fully masked row or a NaN score. They make this Gather fail."""
     made: list[onnx.NodeProto] = []
 
     def op(op_type: str, *inputs: str, **attributes: Any) -> str:
-        name = f"{softmax.output[0]}_masked_row{len(made)}"
+        name = f"{reader.output[0]}_masked_row{len(made)}"
         made.append(helper.make_node(op_type, inputs, [name], name, **attributes))
         return name
 
     def constant(value: Any) -> str:
         return op("Constant", value=numpy_helper.from_array(np.array(value)))
 
-    scores = op("Cast", softmax.input[0], to=TensorProto.FLOAT)
+    scores = op("Cast", reader.input[0], to=TensorProto.FLOAT)
     if opset < 18:
         peaks = op("ReduceMax", scores, axes=[-1])
     else:
@@ -160,5 +171,5 @@ def _row_guard(softmax: onnx.NodeProto, opset: int) -> list[onnx.NodeProto]:
     is_nan = op("IsNaN", op("ReduceSum", op("Softmax", scores, axis=-1), keepdims=0))
     is_free = op("Cast", op("Or", is_masked, is_nan), to=TensorProto.INT64)
     one = op("Gather", constant([[1]]), is_free)
-    softmax.input[0] = op("Expand", softmax.input[0], one)
+    reader.input[0] = op("Expand", reader.input[0], one)
     return made
