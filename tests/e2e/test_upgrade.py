@@ -32,13 +32,18 @@ def restore(dump, data_dir):
 @pytest.mark.parametrize("dump", DUMPS, ids=lambda path: path.stem)
 def test_every_job_is_kept(tmp_path, dump):
     ids = restore(dump, tmp_path)
-    ((report,),) = sql(tmp_path, "SELECT report FROM jobs WHERE state = 'succeeded'")
+    ((text,),) = sql(tmp_path, "SELECT report FROM jobs WHERE state = 'succeeded'")
+    report = json.loads(text)
+    block = report.pop("block", None)
     with serving(tmp_path) as service:
         assert set(listed(service)) == set(ids.values())
         done = f"/jobs/{ids['succeeded']}"
         assert service.request("GET", f"{done}/model").content == RESULT
-        assert service.request("GET", f"{done}/report").json() == json.loads(report)
-        detail(service.request("GET", f"{done}/block"), 404, "no_result")
+        assert service.request("GET", f"{done}/report").json() == report
+        if block:
+            assert service.request("GET", f"{done}/block").json() == block
+        else:
+            detail(service.request("GET", f"{done}/block"), 404, "no_result")
         assert job_of(service, ids["failed"])["error"]["code"] == "not_onnx"
         assert ended(service, ids["queued"])["counters"] == counts(service.optimize(passes="gelu"))
         assert ended(service, submit(service))["name"] == "m.onnx"

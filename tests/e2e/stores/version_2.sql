@@ -1,0 +1,23 @@
+-- A store of version 2 with a job that succeeded, one that failed and one that is queued.
+BEGIN TRANSACTION;
+CREATE TABLE jobs (  sequence INTEGER PRIMARY KEY AUTOINCREMENT,  id TEXT NOT NULL UNIQUE,  source TEXT NOT NULL,  state TEXT NOT NULL,  created_ms INTEGER NOT NULL,  started_ms INTEGER,  finished_ms INTEGER,  not_before_ms INTEGER NOT NULL DEFAULT 0,  attempt INTEGER NOT NULL DEFAULT 0,  crashes INTEGER NOT NULL DEFAULT 0,  idempotency_key TEXT UNIQUE,  fingerprint INTEGER,  stored_bytes INTEGER NOT NULL,  result_bytes INTEGER NOT NULL DEFAULT 0,  result_is_tar INTEGER NOT NULL DEFAULT 0,  options TEXT NOT NULL,  counters TEXT,  error TEXT,  input_names BLOB,  report TEXT, name TEXT, origin TEXT, callback_url TEXT, callback_attempts INTEGER NOT NULL DEFAULT 0, callback_due_ms INTEGER);
+INSERT INTO "jobs" VALUES(1,'6aef0d5b7fd9d0c90c680a0d917463bd','jobs','succeeded',1798521881951,1798521881978,1798521881995,0,1,0,NULL,0,1694,722,0,'{"target":"cpu","passes":["gelu"],"assume":[],"external_data":"auto","require":[]}','{"gelu":1}',NULL,NULL,'{"target":"cpu","passes":["gelu"],"assume":[],"exact":true,"counters":{"gelu":1},"declined":[],"opset":{"before":17,"after":17},"nodes":{"before":7,"after":3},"ops":{"before":{"Add":1,"Div":1,"Erf":1,"MatMul":2,"Mul":2},"after":{"MatMul":2,"com.microsoft.Gelu":1}},"bytes":{"before":804,"after":722},"timings_ms":{"read":0.096000000000000002,"passes":0.060999999999999999,"plan":0.039},"block":{"repeats":1,"before":[{"op":"MatMul","name":"p","inputs":[],"is_new":false},{"op":"MatMul","name":"q","inputs":[0],"is_new":false},{"op":"Mul","name":"h","inputs":[1],"is_new":false},{"op":"Div","name":"d","inputs":[1],"is_new":false},{"op":"Erf","name":"e","inputs":[3],"is_new":false},{"op":"Add","name":"s","inputs":[4],"is_new":false},{"op":"Mul","name":"y","inputs":[5,2],"is_new":false}],"after":[{"op":"MatMul","name":"p","inputs":[],"is_new":false},{"op":"MatMul","name":"q","inputs":[0],"is_new":false},{"op":"Gelu","name":"fused/Gelu_0","inputs":[1],"is_new":true}]}}',X'6D2E6F6E6E78',NULL,NULL,0,NULL);
+INSERT INTO "jobs" VALUES(2,'218dbd89806d7d48df920c8427cac6f3','jobs','failed',1798521882082,1798521882108,1798521882122,0,1,0,NULL,0,0,0,0,'{"target":"cpu","passes":["gelu"],"assume":[],"external_data":"auto","require":[]}',NULL,'{"code":"not_onnx","detail":"not an ONNX model: the file is in a format that onnxfuse does not know"}',NULL,NULL,X'6D2E6F6E6E78',NULL,NULL,0,NULL);
+INSERT INTO "jobs" VALUES(3,'ec717dc41c5a79440dd9652b7f8d1c1f','jobs','queued',1798521882218,NULL,NULL,0,0,0,NULL,0,804,0,0,'{"target":"cpu","passes":["gelu"],"assume":[],"external_data":"auto","require":[]}',NULL,NULL,X'00',NULL,X'6D2E6F6E6E78',NULL,NULL,0,NULL);
+CREATE TABLE totals (state TEXT PRIMARY KEY, jobs INTEGER DEFAULT 0, bytes INTEGER DEFAULT 0);
+INSERT INTO "totals" VALUES('queued',1,804);
+INSERT INTO "totals" VALUES('running',0,0);
+INSERT INTO "totals" VALUES('succeeded',1,1694);
+INSERT INTO "totals" VALUES('failed',1,0);
+INSERT INTO "totals" VALUES('cancelled',0,0);
+CREATE INDEX jobs_by_state ON jobs (state, sequence);
+CREATE INDEX jobs_by_end ON jobs (finished_ms) WHERE finished_ms IS NOT NULL;
+CREATE INDEX results_by_end ON jobs (finished_ms) WHERE result_bytes > 0;
+CREATE TRIGGER job_added AFTER INSERT ON jobs BEGIN  UPDATE totals SET jobs = jobs + 1, bytes = bytes + new.stored_bytes WHERE state = new.state;END;
+CREATE TRIGGER job_changed AFTER UPDATE ON jobs BEGIN  UPDATE totals SET jobs = jobs - 1, bytes = bytes - old.stored_bytes WHERE state = old.state;  UPDATE totals SET jobs = jobs + 1, bytes = bytes + new.stored_bytes WHERE state = new.state;END;
+CREATE TRIGGER job_removed AFTER DELETE ON jobs BEGIN  UPDATE totals SET jobs = jobs - 1, bytes = bytes - old.stored_bytes WHERE state = old.state;END;
+CREATE INDEX callbacks_by_due ON jobs (callback_due_ms)  WHERE callback_due_ms IS NOT NULL AND finished_ms IS NOT NULL;
+DELETE FROM "sqlite_sequence";
+INSERT INTO "sqlite_sequence" VALUES('jobs',3);
+COMMIT;
+PRAGMA user_version = 2;
