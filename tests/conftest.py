@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("tests.support", "tests.attention.judge")
+pytest.register_assert_rewrite(
+    "tests.support", "tests.attention.judge", "tests.integration.mlflow_case"
+)
 
 from tests.support.program import Program  # noqa: E402
 

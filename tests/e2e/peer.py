@@ -1,12 +1,13 @@
 """A scripted HTTP server on loopback, for the service to make requests to."""
 
 import ssl
-import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from time import monotonic
+
+from tests.support.loopback import listening
 
 Answer = Callable[[BaseHTTPRequestHandler], None]
 
@@ -59,34 +60,13 @@ def silence(handler: BaseHTTPRequestHandler) -> None:
 def running_peer(tls: ssl.SSLContext | None = None) -> Iterator[Peer]:
     peer = Peer()
 
-    class Handler(BaseHTTPRequestHandler):
-        protocol_version = "HTTP/1.1"
+    def serve(handler: BaseHTTPRequestHandler, body: bytes) -> None:
+        headers = {name.lower(): value for name, value in handler.headers.items()}
+        answers = peer.answers.get(handler.path.partition("?")[0], [reply(404)])
+        answer = answers.pop(0) if len(answers) > 1 else answers[0]
+        port = handler.client_address[1]
+        peer.heard.append(Heard(handler.command, handler.path, headers, body, port, monotonic()))
+        answer(handler)
 
-        def handle(self) -> None:
-            with suppress(OSError):
-                super().handle()
-
-        def serve(self) -> None:
-            headers = {name.lower(): value for name, value in self.headers.items()}
-            body = self.rfile.read(int(headers.get("content-length", 0)))
-            answers = peer.answers.get(self.path.partition("?")[0], [reply(404)])
-            answer = answers.pop(0) if len(answers) > 1 else answers[0]
-            port = self.client_address[1]
-            peer.heard.append(Heard(self.command, self.path, headers, body, port, monotonic()))
-            answer(self)
-
-        do_GET = do_POST = do_PUT = do_DELETE = serve  # noqa: N815
-
-        def log_message(self, *args: object) -> None:
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.socket.listen(64)
-        if tls:
-            server.socket = tls.wrap_socket(server.socket, server_side=True)
-        peer.url = f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        try:
-            yield peer
-        finally:
-            server.shutdown()
+    with listening(serve, tls, keeps_connections=True) as peer.url:
+        yield peer

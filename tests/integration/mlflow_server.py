@@ -1,4 +1,4 @@
-"""A real MLflow server on loopback, its own client, and a proxy that can hold a request."""
+"""A real MLflow server on loopback, and its own client."""
 
 import base64
 import json
@@ -6,12 +6,10 @@ import os
 import signal
 import socket
 import subprocess
-import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -133,63 +131,3 @@ def running_mlflow(folder: Path) -> Iterator[Mlflow]:
             client.kill()
             with suppress(ProcessLookupError):
                 os.killpg(server.pid, signal.SIGKILL)
-
-
-@dataclass
-class Hold:
-    """Stops the first request that has `mark` in "METHOD path", or else its answer."""
-
-    mark: str
-    stops_answer: bool = False
-    reached: threading.Event = field(default_factory=threading.Event)
-    released: threading.Event = field(default_factory=threading.Event)
-    forwarded: threading.Event = field(default_factory=threading.Event)
-
-    def __call__(self, line: str, body: bytes, forward: Callable[[bytes], Any]) -> Any:
-        if self.mark not in line or self.reached.is_set():
-            return forward(body)
-        if self.stops_answer:
-            forward(body)
-        self.reached.set()
-        if self.released.wait(TIMEOUT_S) and not self.stops_answer:
-            forward(body)
-        self.forwarded.set()
-        return None
-
-
-@contextmanager
-def proxy(
-    target: str, meddle: Callable[..., Any], authorization: str | None = None
-) -> Iterator[str]:
-    """`meddle` is called as a Hold is. If it gives None, the request gets no answer."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def relay(self) -> None:
-            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            if self.headers.get("Authorization") != authorization:
-                self.send_error(401)
-                return
-            headers = {"Content-Type": self.headers.get("Content-Type")}
-            answer = meddle(
-                f"{self.command} {self.path}",
-                body,
-                lambda data: fetch(self.command, target + self.path, data=data, headers=headers),
-            )
-            if answer is not None:
-                with suppress(ConnectionError):
-                    self.send_response(answer.status_code)
-                    self.send_header("Content-Length", str(len(answer.content)))
-                    self.end_headers()
-                    self.wfile.write(answer.content)
-
-        do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = relay  # noqa: N815
-
-        def log_message(self, format: str, *args: Any) -> None:
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}"
-        finally:
-            server.shutdown()
