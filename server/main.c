@@ -74,7 +74,10 @@ static enum outcome dispatch(char **args, struct error *err)
     return OUTCOME_DONE;
 }
 
-/* Some exporters write one data file for each tensor, and a job holds them all open. */
+/*
+ * The usual 1024 are too few: each connection holds one, and so does each data file of a job, of
+ * which some exporters write one a tensor.
+ */
 static void raise_open_file_limit(void)
 {
     struct rlimit limit;

@@ -1,7 +1,6 @@
 #include "server/http/service.h"
 
 #include <errno.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -27,16 +26,6 @@ static enum status prepare_data_dir(const char *folder, struct error *err)
         return err->status;
     close(probe);
     return STATUS_OK;
-}
-
-/* Every connection and every uploaded file holds a descriptor, and the usual 1024 are too few. */
-static void raise_descriptor_limit(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
-        return;
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 /* A thread for each connection, so that one client's slow disk write holds up no other. */
@@ -109,7 +98,6 @@ enum status service_start(struct service *service, const struct config *config, 
     *service = (struct service){.resources = {.config = config, .gate = &service->gate}};
     log_set_level(config->log_level);
     metrics_start();
-    raise_descriptor_limit();
     if (start_parts(service, err)) {
         stop_parts(service);
         return err->status;
