@@ -4,6 +4,7 @@
 
 #include "optimizer/options.h"
 #include "server/json/build.h"
+#include "server/json/options.h"
 #include "server/options/presets.h"
 
 static json_t *targets_to_json(unsigned targets)
@@ -35,22 +36,12 @@ static json_t *pass_to_json(const struct pass_info *pass)
                      operators_to_json(pass->operators));
 }
 
-static json_t *pass_set_to_json(uint64_t passes)
-{
-    json_t *names = json_array();
-    for (size_t i = 0; i < pass_count(); i++) {
-        if (passes & PASS_BIT(i))
-            names = with_item(names, json_string(pass_at(i)->name));
-    }
-    return names;
-}
-
 static json_t *preset_to_json(size_t index)
 {
     json_t *by_target = json_object();
     for (enum target target = 0; target < TARGET_COUNT; target++)
         by_target = with_member(by_target, target_name(target),
-                                pass_set_to_json(preset_passes(index, target)));
+                                passes_to_json(preset_passes(index, target)));
     return json_pack("{ss so}", "name", preset_name(index), "passes", by_target);
 }
 
