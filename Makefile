@@ -20,7 +20,7 @@ BUILD_PACKAGES := gcc libc6-dev cmake pkg-config libmicrohttpd-dev libjansson-de
                   libarchive-dev libinih-dev libgnutls28-dev curl libjs-chart.js \
                   python3-xstatic-dagre libcurl4-gnutls-dev libexpat1-dev libpq-dev libyaml-dev
 DEB_PACKAGES := dpkg-dev file
-TEST_PACKAGES := libcriterion-dev openssl chromium
+TEST_PACKAGES := libcriterion-dev openssl chromium jq
 LINT_PACKAGES := clang-format clang-tidy
 
 VENV := .venv/bin
