@@ -85,7 +85,13 @@ def reference_of(body):
 
 
 @pytest.mark.parametrize(
-    "body", ["a = Mul(x, $N) y = Sin(a)", "a = Sub(x, $N) y = Softmax(a)"], ids=["steep", "masked"]
+    "body",
+    [
+        "a = Mul(x, $N) y = Sin(a)",
+        "a = Sub(x, $N) y = Softmax(a)",
+        "a = Sub(x, $N) most = ReduceMax<axes = [-1]>(a) b = Sub(a, most) y = Softmax(b)",
+    ],
+    ids=["steep", "masked", "masked and steadied"],
 )
 def test_only_an_unsteady_original_is_discarded(body):
     assert len(reference_of(body.replace("$N", "small")).outputs) == 2
