@@ -11,8 +11,10 @@
 #include "tests/fuzz/mutation.h"
 
 #define MEMORY_BYTES ((uint64_t)64 << 20)
+#define LITTLE_MEMORY_BYTES ((uint64_t)512 << 10)
 #define DATA_FILE_BYTES 4096
 #define WITHOUT_DEFAULTS ASSUMPTION_BIT(ASSUMPTION_COUNT)
+#define LITTLE_MEMORY (WITHOUT_DEFAULTS << 2)
 
 /* The one data file that is at hand. */
 struct data_file {
@@ -122,7 +124,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct data_file sent = {"data", sent_data()};
     struct request request = {.model_fd = file_holding(data + CHOICE_BYTES, size - CHOICE_BYTES),
                               .options = options_from(data),
-                              .limits.memory_bytes = MEMORY_BYTES,
+                              .limits.memory_bytes =
+                                  data[2] & LITTLE_MEMORY ? LITTLE_MEMORY_BYTES : MEMORY_BYTES,
                               .open_data = open_data,
                               .context = &sent};
     try_optimize(&request);

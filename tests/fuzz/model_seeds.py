@@ -14,7 +14,7 @@ from tests.golden.chains import random_chain
 from tests.golden.formulas import FORMULAS
 from tests.golden.test_properties import spell
 from tests.opset import test_changes, test_functions
-from tests.shapes import test_fused, test_random_graphs
+from tests.shapes import test_fused, test_random_graphs, test_subgraphs
 from tests.shapes.cases import model_of
 from tests.support.program import BINARY
 
@@ -22,6 +22,11 @@ TARGETS = ("cpu", "cuda", "rocm", "onnx")
 ASSUMPTIONS = ("right_padding", "batch_1")
 EXTERNAL_DATA = ("auto", "always", "keep")
 PASS_BYTES = 8
+LAST_CALL = test_functions.SILU.replace("silu", "f30")
+SCAN = """last, rows = Scan(start, x) <
+    num_scan_inputs = 1, scan_input_axes = [1], scan_output_axes = [-1],
+    body = turn (float[?] sum, float[?, ?] item) => (float[?] next, float[?, ?] row) {
+        next = Neg(sum) row = Add(item, sum) }>"""
 
 
 @cache
@@ -69,6 +74,10 @@ def models():
         yield test_changes.model_of(*case), {"opset": 23}
     calls = "a = lib.silu(x) y = lib.silu(a)"
     yield test_functions.model_of(calls, test_functions.SILU), {}
+    yield test_functions.model_of("y = lib.f26(x)", *test_functions.DOUBLING[26:], LAST_CALL), {}
+    loop = test_subgraphs.loop("open_out = Concat<axis = 0>(open_in, state)", "open, y, rows")
+    yield model_of("int64 n, float[P, 2] cache, float[S, 2] x", loop), {}
+    yield model_of("float[2] start, float[B, S, 2] x", SCAN), {}
     for inputs, body in test_fused.CASES:
         yield model_of(inputs, body), {}
     for seed in range(20):

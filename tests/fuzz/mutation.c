@@ -107,7 +107,7 @@ static void change_version(struct mutation *m)
 static void change_once(struct mutation *m, uint8_t choices[CHOICE_BYTES])
 {
     gather(m);
-    size_t lot = below(m, 20);
+    size_t lot = below(m, 22);
     if (lot < 2)
         change_choice(m, choices);
     else if (lot < 3)
@@ -118,6 +118,8 @@ static void change_once(struct mutation *m, uint8_t choices[CHOICE_BYTES])
         change_declaration(m);
     else if (lot < 12 && m->attributes.count)
         change_attribute(m);
+    else if (lot < 14 && m->sites.count)
+        change_scope(m);
     else if (m->sites.count)
         change_node(m);
 }

@@ -13,8 +13,8 @@
 #include "optimizer/options.h"
 
 /*
- * An input is these bytes and then the model: target, opset, assumptions with a further bit that
- * turns the default passes off, external_data, and a bit that toggles each pass.
+ * An input is these bytes and then the model: target, opset, assumptions, external_data, and a bit
+ * that toggles each pass. Bits above the assumptions turn the default passes off and memory down.
  */
 #define CHOICE_BYTES (4 + PASS_MAX / 8)
 
@@ -41,6 +41,7 @@ struct mutation {
     LIST(Onnx__AttributeProto *) attributes;
 };
 
+#define ATTRIBUTE_TYPE(name) ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__##name
 #define ANY_OF(m, array) ((array)[below(m, COUNT_OF(array))])
 #define ANY_ITEM(m, list) ((list).items[below(m, (list).count)])
 
@@ -75,6 +76,10 @@ void change_declaration(struct mutation *m);
 void change_attribute(struct mutation *m);
 
 /* mutation_nodes.c */
+void import_domain(struct mutation *m, const char *domain);
 void change_node(struct mutation *m);
+
+/* mutation_scopes.c */
+void change_scope(struct mutation *m);
 
 #endif

@@ -81,7 +81,7 @@ static void add_attributes(struct mutation *m, Onnx__NodeProto *node, const stru
     }
 }
 
-static void import_domain(struct mutation *m, const char *domain)
+void import_domain(struct mutation *m, const char *domain)
 {
     for (size_t i = 0; i < m->model->n_opset_import; i++)
         if (says(m->model->opset_import[i]->domain, domain))

@@ -7,7 +7,6 @@
 #include "tests/fuzz/mutation.h"
 
 #define MOST_ELEMENTS 4096
-#define ATTRIBUTE_TYPE(name) ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__##name
 
 static int64_t any_int(struct mutation *m)
 {
