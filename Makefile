@@ -7,6 +7,7 @@
 #   make test-integration  the tests against real MLflow, PostgreSQL and S3 servers
 #   make sanitize  every test, under ASan and UBSan, validating the graph after each pass
 #   make sanitize-threads  the tests of the service and the command line, under ThreadSanitizer
+#   make fuzz      the fuzzers: their regressions and a short run (FUZZ_SECONDS makes it long)
 #   make lint      clang-format, clang-tidy, ruff and mypy
 #   make format    rewrite the sources in the project's style
 #   make bench     measure against other tools on real models (ARGS go to tests/bench/run)
@@ -21,6 +22,7 @@ BUILD_PACKAGES := gcc libc6-dev cmake pkg-config libmicrohttpd-dev libjansson-de
                   python3-xstatic-dagre libcurl4-gnutls-dev libexpat1-dev libpq-dev libyaml-dev
 DEB_PACKAGES := dpkg-dev file
 TEST_PACKAGES := libcriterion-dev openssl chromium jq
+FUZZ_PACKAGES := clang libclang-rt-dev
 LINT_PACKAGES := clang-format clang-tidy
 
 VENV := .venv/bin
@@ -29,10 +31,10 @@ C_FILES = $(shell find optimizer server tests -name '*.[ch]')
 # Criterion reports a leaking test as passed unless the sanitizer aborts it.
 SANITIZER_ENV := ASAN_OPTIONS=abort_on_error=1 UBSAN_OPTIONS=abort_on_error=1:print_stacktrace=1
 
-# $(call compile,DIR,CMAKE_OPTIONS)
+# $(call compile,DIR,CMAKE_OPTIONS,BUILD_OPTIONS)
 define compile
 cmake -S . -B $(1) --log-level=WARNING $(2)
-cmake --build $(1) --parallel $(JOBS)
+cmake --build $(1) --parallel $(JOBS) $(3)
 endef
 
 # $(call run_tests,DIR)
@@ -45,7 +47,7 @@ endef
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: build verifier run deb test test-integration sanitize sanitize-threads lint format bench survey clean
-.PHONY: build-tools package-tools test-tools lint-tools
+.PHONY: fuzz build-tools package-tools test-tools fuzz-tools lint-tools
 
 build: build-tools
 	$(call compile,build)
@@ -79,6 +81,12 @@ sanitize-threads: test-tools
 	ONNXFUSE_BIN=$(CURDIR)/build-threads/onnxfuse scripts/catch-races \
 	  $(VENV)/python -m pytest -n $(JOBS) tests/e2e $(ARGS)
 
+fuzz: fuzz-tools build
+	$(call compile,build-fuzz,-DONNXFUSE_FUZZ=ON -DCMAKE_C_COMPILER=clang \
+	  -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1,--target fuzzers)
+	$(VENV)/python -m tests.fuzz.seeds build-fuzz/seeds
+	tests/fuzz/run build-fuzz $(ARGS)
+
 lint: lint-tools build
 	clang-format --dry-run --Werror $(C_FILES)
 	$(VENV)/ruff format --check
@@ -98,7 +106,7 @@ survey: build
 	tests/survey/run $(ARGS)
 
 clean:
-	rm -rf build build-sanitize build-threads
+	rm -rf build build-fuzz build-sanitize build-threads
 
 build-tools:
 	@scripts/install-packages $(BUILD_PACKAGES)
@@ -110,6 +118,9 @@ test-tools: package-tools
 	@scripts/install-packages $(TEST_PACKAGES)
 	@scripts/make-venv
 	@scripts/get-promtool
+
+fuzz-tools: test-tools
+	@scripts/install-packages $(FUZZ_PACKAGES)
 
 lint-tools: test-tools
 	@scripts/install-packages $(LINT_PACKAGES)
