@@ -40,10 +40,11 @@ class Precision:
     tolerance: float  # As for a whole export, relative to an output's largest value.
     nudge: float  # The relative change of the inputs,
     steady: float  # and how far it may move an output.
+    peak: float  # Beyond this, a row of scores is masked, or its rounding decides the Softmax.
 
 
-SINGLE = Precision(1e-4, 2e-6, 5e-5)
-HALF = Precision(1e-2, 1e-3, 5e-3)
+SINGLE = Precision(1e-4, 2e-6, 5e-5, ORDINARY)
+HALF = Precision(1e-2, 1e-3, 5e-3, 64)
 
 
 class InvalidError(Exception):
@@ -81,7 +82,7 @@ def make_reference(
 ) -> Reference:
     """Draws the float inputs of each feed anew, until a nudge either way leaves the outputs."""
     numbers = np.random.default_rng(seed)
-    probe, tables = _probe(model)
+    probe, tables = _probe(model, precision.peak)
     reference = Reference([], [], precision)
     try:
         session = open_session(probe)
@@ -123,7 +124,7 @@ def _nudged(numbers: np.random.Generator, feed: Feed, precision: Precision) -> l
     ]
 
 
-def _probe(model: onnx.ModelProto) -> tuple[onnx.ModelProto, Feed]:
+def _probe(model: onnx.ModelProto, peak: float) -> tuple[onnx.ModelProto, Feed]:
     """The same function. Its tables can be fed, as ids cannot be nudged, and masked rows fail."""
     probe = copy_of(model)
     graph = probe.graph
@@ -132,25 +133,25 @@ def _probe(model: onnx.ModelProto) -> tuple[onnx.ModelProto, Feed]:
     tables = [t for t in graph.initializer if t.name in looked_up and t.data_type in FLOATS]
     graph.input.extend(helper.make_tensor_value_info(t.name, t.data_type, t.dims) for t in tables)
     for body in (graph, *probe.functions):
-        _guard_rows(body, opset_of(model))
+        _guard_rows(body, opset_of(model), peak)
     return probe, {tensor.name: numpy_helper.to_array(tensor) for tensor in tables}
 
 
-def _guard_rows(body: onnx.GraphProto | onnx.FunctionProto, opset: int) -> None:
+def _guard_rows(body: onnx.GraphProto | onnx.FunctionProto, opset: int, peak: float) -> None:
     """A row's maximum that is subtracted before the Softmax would hide that the row is masked."""
     subtracted = {node.input[1] for node in body.node if node.op_type == "Sub"}
     for at in reversed(range(len(body.node))):
         node = body.node[at]
         for attribute in node.attribute:
             if attribute.HasField("g"):
-                _guard_rows(attribute.g, opset)
+                _guard_rows(attribute.g, opset, peak)
         steadies = node.op_type == "ReduceMax" and node.output[0] in subtracted
         if node.op_type == "Softmax" or steadies:
-            for each in reversed(_row_guard(node, opset)):
+            for each in reversed(_row_guard(node, opset, peak)):
                 body.node.insert(at, each)
 
 
-def _row_guard(reader: onnx.NodeProto, opset: int) -> list[onnx.NodeProto]:
+def _row_guard(reader: onnx.NodeProto, opset: int, peak: float) -> list[onnx.NodeProto]:
     """Nothing is promised for a fully masked row or a NaN score. They make this Gather fail."""
     made: list[onnx.NodeProto] = []
 
@@ -167,7 +168,9 @@ def _row_guard(reader: onnx.NodeProto, opset: int) -> list[onnx.NodeProto]:
         peaks = op("ReduceMax", scores, axes=[-1])
     else:
         peaks = op("ReduceMax", scores, constant([-1]))
-    is_masked = op("Less", op("ReduceMin", peaks, keepdims=0), constant(np.float32(-ORDINARY)))
+    is_masked = op(
+        "Less", constant(np.float32(peak)), op("ReduceMax", op("Abs", peaks), keepdims=0)
+    )
     is_nan = op("IsNaN", op("ReduceSum", op("Softmax", scores, axis=-1), keepdims=0))
     is_free = op("Cast", op("Or", is_masked, is_nan), to=TensorProto.INT64)
     one = op("Gather", constant([[1]]), is_free)
