@@ -100,6 +100,9 @@ static enum status produce(const struct optimize_args *args, struct local_verifi
     if (open_paths(args, job, out, err) ||
         (job->options.verify && local_verifier_start(local, err)) || job_run(job, err))
         return err->status;
+    /* Also where the input is replaced, as a refusal writes the report alone. */
+    if (!output_is_stream(&out->report) && protect_input(args, job, args->report, err))
+        return err->status;
     local_verifier_hold_signals(local);
     enum status verdict = acceptance_check(&local->verifier, job, -1, err);
     local_verifier_release_signals(local);

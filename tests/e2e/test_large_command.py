@@ -69,6 +69,14 @@ def test_the_inputs_data_is_not_overwritten(tmp_path, name):
     assert (done.returncode, contents(tmp_path)) == (1, before)
 
 
+@pytest.mark.parametrize("name", ["in.onnx", "out.onnx"])
+def test_report_cannot_take_the_place_of_the_inputs_data(source, tmp_path, name):
+    before = contents(tmp_path)
+    done = run("optimize", source, "-o", tmp_path / name, "--report", f"{source}.data")
+    assert "will not overwrite" in done.stderr
+    assert (done.returncode, contents(tmp_path)) == (1, before)
+
+
 def test_report_cannot_take_the_place_of_the_data(source, tmp_path):
     out = tmp_path / "out"
     done = run("optimize", source, "-o", out, "--report", f"{out}.data", *ALWAYS)
