@@ -64,7 +64,9 @@ def test_equal_models_need_no_excuse(compared, kind):
         *((body, {"nudge": 0.2}, "Rounding is not the cause") for body in BODIES.values()),
         (BODIES["product"], {"weight": 8}, "Rounding is not the cause"),
         (BODIES["product"], {"body": BODIES["product"].replace("f, s", "f, f")}, "not the cause"),
-        (PAIR, {"back": 1.5}, "Rounding is not the cause"),
+        (PAIR, {"back": 1.5}, "do not round alike"),
+        (PAIR, {"back": 1.003}, "do not round alike"),
+        (PAIR, {"body": PAIR.replace("back, zero", "back, w0")}, "do not round alike"),
         (PAIR, {"step": 2, "back": 2}, "do not round alike"),
         (PAIR, {"body": "y = Identity(v)"}, "do not round alike"),
         ("y = Identity(v)", {"body": PAIR}, "differs by 0.002."),
@@ -75,6 +77,35 @@ def test_anything_else_stays_a_mismatch(compared, body, changes, reason):
     answer = compared(body, changes)
     assert answer["verdict"] == "mismatch"
     assert reason in answer["reason"]
+
+
+def test_a_rounding_that_has_moved_is_a_mismatch(compared):
+    """Both models have one pair of the same step, but the result's leaves only zeros."""
+    pair = "q = QuantizeLinear({}, step, zero) {} = DequantizeLinear(q, back, zero)"
+    big = "big = Constant<value_float = 1000.0>()"
+    moved = f"{big} small = Div(v, big) {pair.format('small', 'r')} y = Mul(r, big)"
+    answer = compared(PAIR, {"body": moved})
+    assert answer["verdict"] == "mismatch"
+    assert "differs by 1. That is far more than the original's own rounding" in answer["reason"]
+
+
+def test_a_value_that_only_the_results_rounding_makes_infinite_is_a_mismatch(compared):
+    pair = "q = QuantizeLinear({}, step, zero) r = DequantizeLinear(q, back, zero)"
+    quarter = "c = Constant<value_float = 0.25>() u = Add(v, c)"
+    original = f"{quarter} {pair.format('v')} t = Add(r, c) y = Reciprocal(t)"
+    answer = compared(original, {"body": f"{quarter} {pair.format('u')} y = Reciprocal(r)"})
+    assert answer["verdict"] == "mismatch"
+    assert "not finite" in answer["reason"]
+
+
+def test_a_shape_that_the_rounding_changes_is_told(compared):
+    body = PAIR.replace("y =", "r =") + (
+        " c = Constant<value_float = 2.25>() above = Greater(r, c) picked = NonZero(above)"
+        " f = Cast<to = 1>(picked) axes = Constant<value_ints = [0, 1]>() y = Unsqueeze(f, axes)"
+    )
+    answer = compared(body, LAST_BIT)
+    assert answer["verdict"] == "verified"
+    assert "With it, output y differs. The shape is [1, 1, 4, 2]" in answer["reason"]
 
 
 @pytest.mark.parametrize("name", ["bert.ts-eager-14", "gpt2.ts-eager-14"])

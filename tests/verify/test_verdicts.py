@@ -77,6 +77,19 @@ def test_low_variance_shows_a_dropped_epsilon(check):
     assert failed_sets(answer) == ["batch 2, low variance"]
 
 
+@pytest.mark.parametrize(
+    ("change", "verdict"), [("Neg(p)", "mismatch"), ("Mul(p, real)", "not_verified")]
+)
+def test_padding_that_cannot_be_traced_hides_no_other_difference(change, verdict, check):
+    """The first value has the name that tracing needs, so the edited original does not load."""
+    body = '"onnxfuse.verify/p" = Cast<to = 1>(mask) real = Identity("onnxfuse.verify/p")'
+    body += " p = Softmax(x) y = "
+    inputs = "float[B,S] x, int64[B,S] mask"
+    answer = check(*(graph(body + y, "float[B,S] y", inputs) for y in ("Identity(p)", change)))
+    assert answer["verdict"] == verdict
+    assert ("cannot be traced" in answer["reason"]) == (verdict == "not_verified")
+
+
 def test_an_absent_provider_is_no_pass(check):
     answer = check(RELU, RELU, target="cuda")
     assert (answer["verdict"], answer["provider"]) == ("not_verified", None)

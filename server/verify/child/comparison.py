@@ -7,6 +7,8 @@ import numpy as np
 
 from trial import Array
 
+NOT_FINITE = "A value is not finite where the original's is."
+
 
 @dataclass
 class Finding:
@@ -72,7 +74,7 @@ def _compare_values(expected: Array, actual: Array, tolerance: float) -> Finding
         return Finding(error, False, note, expected.size)
     finite = np.isfinite(expected)
     if not np.isfinite(actual[finite]).all():
-        return Finding(None, False, "A value is not finite where the original's is.")
+        return Finding(None, False, NOT_FINITE)
     if not np.array_equal(expected[~finite], actual[~finite], equal_nan=True):
         return Finding(None, False, "A value differs where the original's is not finite.")
     error = _error(expected[finite], actual[finite])

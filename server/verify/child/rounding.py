@@ -38,15 +38,21 @@ def _quantizers(flow: Flow) -> Iterator[NodeProto]:
     return (n for n in flow.nodes if n.op_type in QUANTIZERS and flow.constant(n.input[0]) is None)
 
 
-def removable_roundings(flow: Flow) -> Counter[tuple[str, float | None]]:
-    """By reader and step. Models that differ in these differ by more than a last bit."""
-    found: Counter[tuple[str, float | None]] = Counter()
+def removable_roundings(flow: Flow) -> Counter[tuple[object, ...]]:
+    """By reader, scales and zero points. Models that differ in these differ by more than a bit."""
+    found: Counter[tuple[object, ...]] = Counter()
     for node in flow.nodes:
         if _is_dynamic_product(node, flow):
-            found[node.op_type, None] += 1
+            found[(node.op_type,)] += 1
         elif _ends_a_pair(node, flow):
-            found[node.op_type, flow.scalar(flow.producers[node.input[0]].input[1])] += 1
+            found[node.op_type, _grid(flow.producers[node.input[0]], flow), _grid(node, flow)] += 1
     return found
+
+
+def _grid(node: NodeProto, flow: Flow) -> tuple[float | None, float | None]:
+    """The scale and zero point of a QuantizeLinear or DequantizeLinear."""
+    has_zero_point = len(node.input) > 2 and node.input[2]
+    return flow.scalar(node.input[1]), flow.scalar(node.input[2]) if has_zero_point else 0
 
 
 def remove_rounding(model: onnx.ModelProto) -> None:
@@ -122,7 +128,7 @@ def _ends_a_pair(node: NodeProto, flow: Flow) -> bool:
         quantizer is not None
         and quantizer.op_type == "QuantizeLinear"
         and flow.constant(quantizer.input[0]) is None
-        and flow.scalar(quantizer.input[1]) is not None
+        and None not in (*_grid(quantizer, flow), *_grid(node, flow))
     )
 
 

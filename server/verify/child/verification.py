@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
-from comparison import Finding, compare, severity
+from comparison import NOT_FINITE, Finding, compare, severity
 from editing import Edit, edited
 from flow import Flow
 from generated import Generator
@@ -24,6 +24,9 @@ from runner import PROVIDERS, Runner
 from trial import Outputs, Trial, UnverifiableError, brief
 
 MAX_SETS_BYTES = 900_000
+# Two models that round alike lie about as far from each other as from the unrounded one. Over
+# fewer values, the ratio of the two distances is chance.
+MAX_ROUNDING_RATIO, MIN_VALUES_FOR_RATIO = 10, 16
 OUT_OF_MEMORY = ("bad_alloc", "Failed to allocate")
 ROUNDING_HINT = (
     "The model rounds activations in a way that cannot be taken out, which may magnify a last bit."
@@ -135,8 +138,12 @@ class Check:
         self._announce("original")
         self._compare(trials)
         if doubtful := [trial for trial in trials if self._may_be_padding(trial)]:
-            with _failing_as(UnverifiableError, "Padded positions differ and cannot be traced"):
-                self._excuse(doubtful, edits)
+            try:
+                with _failing_as(UnverifiableError, "Padded positions differ and cannot be traced"):
+                    self._excuse(doubtful, edits)
+            except (UnverifiableError, MemoryError):
+                self._refuse_differences([t for t in trials if not self._may_be_padding(t)])
+                raise
         self._judge(trials)
 
     def _assess_unrounded(self, trials: list[Trial], mismatch: MismatchError) -> str:
@@ -151,15 +158,22 @@ class Check:
             raise MismatchError(f"{mismatch} The two models do not round alike.")
         if unrounded is None:
             raise MismatchError(f"{mismatch} {ROUNDING_HINT}")
-        errors = [each.error or 0 for one in self._findings.values() for each in one.values()]
+        rounded = dict(self._findings)
         try:
             self._assess(unrounded, [remove_rounding])
         except MismatchError as rest:
             note = ROUNDING_HINT if keeps_rounding(self._flow) else "Rounding is not the cause."
             raise MismatchError(f"{rest} {note}") from rest
+        for name in trials[0].expected:
+            findings = [rounded[trial.name][name] for trial in trials]
+            if _exceeds_rounding(findings, _own_rounding(name, trials, unrounded)):
+                self._findings = rounded
+                raise MismatchError(
+                    f"{mismatch} That is far more than the original's own rounding explains."
+                )
         return (
             "Compared without the rounding of activations, which magnifies a last bit."
-            f" With it, outputs differ by up to {max(errors):.2g}."
+            f" With it, {_largest_difference(rounded.values())}"
         )
 
     def _run_unrounded(self, trials: list[Trial]) -> list[Trial]:
@@ -231,7 +245,7 @@ class Check:
         excuse_padding(runner, trials, self._inputs, "right_padding" in request.assume)
         self._compare(trials)
 
-    def _judge(self, trials: list[Trial]) -> None:
+    def _refuse_differences(self, trials: list[Trial]) -> None:
         findings = [(t, name, f) for t in trials for name, f in self._findings[t.name].items()]
         if failed := [each for each in findings if not each[2].ok]:
             trial, name, worst = max(failed, key=lambda each: severity(each[2]))
@@ -239,7 +253,10 @@ class Check:
                 raise MismatchError(f'On set "{trial.name}": {trial.failure}')
             how = f". {worst.note}" if worst.error is None else f" by {worst.error:.2g}."
             raise MismatchError(f'On set "{trial.name}", output {name} differs{how}')
-        if not any(finding.compared for _, _, finding in findings):
+
+    def _judge(self, trials: list[Trial]) -> None:
+        self._refuse_differences(trials)
+        if not any(f.compared for trial in trials for f in self._findings[trial.name].values()):
             raise UnverifiableError(
                 "Nothing could be compared: every output is random, empty or not finite."
             )
@@ -280,6 +297,32 @@ class Check:
             for name, each in findings
         ]
         return {"name": brief(trial.name), "skipped": trial.skipped, "outputs": outputs}
+
+
+def _own_rounding(name: str, trials: list[Trial], unrounded: list[Trial]) -> list[Finding]:
+    """How far its rounding moves an output of the original, if that is a float tensor."""
+    return [
+        compare(trial.expected[name], exact.expected[name], 0, trial.free.get(name), False)
+        for trial, exact in zip(trials, unrounded, strict=True)
+        if isinstance(trial.expected[name], np.ndarray) and trial.expected[name].dtype.kind == "f"
+    ]
+
+
+def _exceeds_rounding(findings: list[Finding], own: list[Finding]) -> bool:
+    """A rounding that has moved to another value is gone from the second run, but shows here."""
+    if any(each.note == NOT_FINITE for each in findings):
+        return True
+    if sum(each.compared for each in own) < MIN_VALUES_FOR_RATIO:
+        return False
+    limit = MAX_ROUNDING_RATIO * max(severity(each)[1] for each in own)
+    return any(not each.ok and (each.error or 0) > limit for each in findings)
+
+
+def _largest_difference(sets: Iterable[dict[str, Finding]]) -> str:
+    name, worst = max((each for one in sets for each in one.items()), key=lambda e: severity(e[1]))
+    if worst.error is None:
+        return f"output {brief(name)} differs. {worst.note}"
+    return f"outputs differ by up to {worst.error:.2g}."
 
 
 def _first_that_runs(runner: Runner, candidates: Iterable[Trial]) -> Trial:
