@@ -7,8 +7,12 @@ if(NOT ONNXFUSE_FUZZ)
   return()
 endif()
 
-# Tracing comparisons helps to guess bytes. The model's mutator does not guess, and it costs time.
-target_compile_options(optimizer PRIVATE -fno-sanitize-coverage=trace-cmp)
+# Tracing comparisons helps to guess bytes. It only costs time in the core, whose mutator does not
+# guess, and in the edit distance between names.
+set(untraced -fno-sanitize-coverage=trace-cmp)
+target_compile_options(optimizer PRIVATE ${untraced})
+set_source_files_properties(${PROJECT_SOURCE_DIR}/server/options/names.c
+                            TARGET_DIRECTORY server_lib PROPERTIES COMPILE_OPTIONS ${untraced})
 
 list(REMOVE_ITEM sources ${targets})
 add_library(fuzz_support STATIC ${sources})
