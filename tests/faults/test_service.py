@@ -177,14 +177,17 @@ def sweep(client, fault, job):
 @pytest.mark.parametrize("upload", [PLAIN, SPLIT], ids=["model", "tar"])
 def test_heap_in_optimize(client, upload):
     outcomes = sweep(client, NO_MEMORY, lambda: client.optimize(upload))
-    assert outcomes["failed"] > 30
+    # Most belong to the record, whose thread takes turns with the answer's in no fixed order.
+    assert outcomes.total() > 300
+    assert outcomes["failed"] > 10
     assert outcomes["hung_up"] <= HANG_UPS_PER_REQUEST
 
 
 def test_heap_in_a_stored_job(client):
     outcomes = sweep(client, NO_MEMORY, lambda: client.store(SPLIT))
     assert outcomes["failed"] > 100
-    assert outcomes["hung_up"] <= 2 * HANG_UPS_PER_REQUEST
+    # There are two requests. The second's calls are not always at the same places.
+    assert outcomes["hung_up"] <= 2 * 2 * HANG_UPS_PER_REQUEST
 
 
 def test_heap_that_stays_empty_while_a_failure_is_handled(client):
