@@ -183,6 +183,15 @@ static const char *require_other_runtime(struct builder *b, struct node *node)
     return "ONNX Runtime has no kernel for it after opset 21";
 }
 
+/* In float64 the runtime has no kernel for these, and runs their function bodies up to opset 18. */
+static const char *require_kernel_for_type(struct builder *b, struct node *node)
+{
+    const struct value *x = node_input(node, 0);
+    if (b->context->options->target == TARGET_ONNX || !x || x->dtype != DTYPE_F64)
+        return NULL;
+    return "ONNX Runtime cannot run it in float64 after opset 18";
+}
+
 /* The changes of one operator are in the order of their opsets. */
 static const struct change {
     const char *type;
@@ -212,6 +221,15 @@ static const struct change {
     {"ReduceProd", 18, axes_to_input},
     {"ReduceSumSquare", 18, axes_to_input},
     {"Split", 18, count_equal_parts},
+    {"Elu", 19, require_kernel_for_type},
+    {"HardSigmoid", 19, require_kernel_for_type},
+    {"HardSwish", 19, require_kernel_for_type},
+    {"LeakyRelu", 19, require_kernel_for_type},
+    {"Mish", 19, require_kernel_for_type},
+    {"Selu", 19, require_kernel_for_type},
+    {"Softplus", 19, require_kernel_for_type},
+    {"Softsign", 19, require_kernel_for_type},
+    {"ThresholdedRelu", 19, require_kernel_for_type},
     {"DFT", 20, axis_to_input},
     {"GridSample", 20, rename_mode},
     {"GroupNormalization", 21, spread_over_channels},

@@ -16,7 +16,7 @@ from tests.differential.reference import HALF, SINGLE, Precision
 from tests.differential.values import element_types, opset_of, tensors
 from tests.models.catalogue import EXPORTS
 from tests.support.feeds import Feed
-from tests.support.models import copy_of, graphs
+from tests.support.models import copy_of, graphs, nodes
 
 EXPORT_EVERY = 20
 INT8 = ["qordered_attention", "qordered_matmul", "qordered_gelu", "qordered_layer_norm"]
@@ -87,7 +87,16 @@ def _composed(random: Random) -> Case:
     for level in range(random.choice([0, 0, 0, 0, 1, 1, 2])):
         story.append(nest(random, c.model, c.feeds, f"n{level}"))
     _redeclare(random, case)
+    if case.options["target"] != "onnx" and _cannot_be_raised(case.model):
+        case.options.pop("opset", None)
     return case
+
+
+def _cannot_be_raised(model: onnx.ModelProto) -> bool:
+    """The optimizer rightly refuses to take these activations in float64 past opset 18."""
+    everything = [*nodes(model.graph), *(n for f in model.functions for n in nodes(f))]
+    is_wide = any(x.type.tensor_type.elem_type == TensorProto.DOUBLE for x in model.graph.input)
+    return is_wide and any(node.op_type in ("Softsign", "LeakyRelu") for node in everything)
 
 
 def _retype(case: Case, element: int) -> None:

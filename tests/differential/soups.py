@@ -145,7 +145,9 @@ def constants(s: Sketch) -> str:
         if s.any_of(True, False, False):
             # A float outside an integer's range has no defined Cast.
             wide = [each for each in NUMBER_TYPES if each not in (np.int8, np.uint8)]
-            x = s.cast(x, s.any_of(*(wide if s.types[x].kind == "f" else NUMBER_TYPES)))
+            dtype = s.any_of(*(wide if s.types[x].kind == "f" else NUMBER_TYPES))
+            # The runtime skips the rounding to float16, which an exact integer would show.
+            x = s.cast(x, np.float32 if s.types[x] == np.float16 and dtype != np.float64 else dtype)
         else:
             x = _constant_step(s, x)
     if s.any_of(True, False):

@@ -158,6 +158,30 @@ def test_what_cannot_be_converted_is_named(program, op):
     assert re.search(rf"{op} node '\w+' cannot be raised to opset 23: .*{cause}", message)
 
 
+@pytest.mark.parametrize(
+    "op",
+    [
+        "Elu",
+        "HardSigmoid",
+        "HardSwish",
+        "LeakyRelu",
+        "Mish",
+        "Selu",
+        "Softplus",
+        "Softsign",
+        "ThresholdedRelu",
+    ],
+)
+def test_an_activation_is_raised_only_in_a_type_that_still_runs(program, op):
+    wide, narrow = (
+        model_of(18, f"{each}[B,4] x", f"{each}[B,4] y", f"{{ y = {op}(x) }}")
+        for each in ("double", "float")
+    )
+    assert "in float64 after opset 18" in program.refusal(wide, opset="19")
+    assert program.optimize(wide, opset="19", target="onnx").report["opset"]["after"] == 19
+    raise_checked(program, narrow, make_feeds(narrow), 19)
+
+
 def test_another_runtime_may_have_the_kernel(program):
     result = program.optimize(model_of(*CASES["roi_align"]), opset="23", target="onnx")
     onnx.checker.check_model(result.model, full_check=True)
