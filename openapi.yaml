@@ -896,6 +896,7 @@ components:
             - shared_value
             - unexpected_op
             - target
+            - needs_assumption
             - data_not_sent
         message: {type: string}
 

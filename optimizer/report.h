@@ -12,6 +12,7 @@
     X(WHY_SHARED_VALUE, "shared_value")                                                            \
     X(WHY_UNEXPECTED_OP, "unexpected_op")                                                          \
     X(WHY_TARGET, "target")                                                                        \
+    X(WHY_NEEDS_ASSUMPTION, "needs_assumption")                                                    \
     X(WHY_DATA_NOT_SENT, "data_not_sent")
 
 enum why {

@@ -13,6 +13,7 @@ const REASONS = {
   shared_value: "An inner value is needed elsewhere",
   unexpected_op: "Another operator is in the way",
   target: "The target has no such operator",
+  needs_assumption: "It needs a promise about the inputs",
   data_not_sent: "A data file was not sent",
 };
 
