@@ -56,7 +56,7 @@ class Injector:
 
     @property
     def has_struck(self) -> bool:
-        return self._shared.kind != NONE and self._shared.injected > 0
+        return bool(self._shared.kind != NONE and self._shared.injected > 0)
 
     @contextmanager
     def failing(self, fault: Fault, place: int) -> Iterator[None]:
