@@ -14,12 +14,19 @@ struct slice {
     size_t size;
 };
 
+/* Joined files have a mark each. Trimming twice changes nothing, as stored options need. */
 static struct slice trim(const char *start, size_t size)
 {
     size_t mark_size = strlen(BYTE_ORDER_MARK);
-    size_t skip = size >= mark_size && !memcmp(start, BYTE_ORDER_MARK, mark_size) ? mark_size : 0;
-    while (skip < size && strchr(SPACES, start[skip]))
-        skip++;
+    size_t skip = 0;
+    while (skip < size) {
+        if (size - skip >= mark_size && !memcmp(start + skip, BYTE_ORDER_MARK, mark_size))
+            skip += mark_size;
+        else if (strchr(SPACES, start[skip]))
+            skip++;
+        else
+            break;
+    }
     while (size > skip && strchr(SPACES, start[size - 1]))
         size--;
     return (struct slice){start + skip, size - skip};
@@ -81,7 +88,8 @@ static enum status append_words(json_t *list, const char *name, struct slice tex
     for (size_t i = 0; i <= text.size; i++) {
         if (i < text.size && !strchr(SEPARATORS, text.start[i]))
             continue;
-        if (i > start && append_word(list, (struct slice){text.start + start, i - start}, err))
+        struct slice word = trim(text.start + start, i - start);
+        if (word.size && append_word(list, word, err))
             return err->status;
         start = i + 1;
     }

@@ -15,6 +15,8 @@ SPELLINGS = [
     b'["gelu", " LAYER_NORM "]',
     b'\xef\xbb\xbf[\r\n  "gelu",\r\n  "layer_norm"\r\n]\r\n',
     b"\xef\xbb\xbfgelu\r\n\r\nlayer_norm\r\n",
+    b"\xef\xbb\xbfgelu\r\n\xef\xbb\xbflayer_norm\r\n\xef\xbb\xbf",
+    b'["gelu", " \xef\xbb\xbf\xef\xbb\xbf layer_norm"]',
     b"-cleanup,gelu,cleanup,layer_norm",
 ]
 
