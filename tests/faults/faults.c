@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -27,6 +28,8 @@ __attribute__((constructor)) static void share_with_the_test(void)
 bool fault_strikes(enum fault_kind kind, const char *call)
 {
     if (faults->kind != (int)kind)
+        return false;
+    if (*faults->only && !faults->injected && strcmp(call, faults->only) != 0)
         return false;
     int place = faults->calls++ - faults->first;
     if (place < 0 || place >= faults->count)

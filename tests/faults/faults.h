@@ -15,6 +15,7 @@ struct faults {
     atomic_int error;        /* The errno of a disk's fault, or 0 to write only a part. */
     atomic_int calls, injected;
     char call[32]; /* The name of the first that failed. */
+    char only[32]; /* If it is set, only calls of this name are counted until one has failed. */
 };
 
 extern struct faults *faults;

@@ -23,6 +23,7 @@ class Fault:
     cause: str  # A pattern that the message of a failed job must hold.
     error: int = 0
     count: int = 1  # How many calls in a row fail.
+    only: str = ""  # If it is set, the first to fail is a call of this name.
 
 
 NO_MEMORY = Fault("no_memory", HEAP, "out of memory")
@@ -43,6 +44,7 @@ class _Shared(ctypes.Structure):
         *((name, ctypes.c_int) for name in ("kind", "first", "count", "error")),
         *((name, ctypes.c_int) for name in ("calls", "injected")),
         ("call", ctypes.c_char * 32),
+        ("only", ctypes.c_char * 32),
     )
 
 
@@ -63,6 +65,7 @@ class Injector:
         shared = self._shared
         shared.first, shared.count, shared.error = place, fault.count, fault.error
         shared.calls, shared.injected, shared.call = 0, 0, b""
+        shared.only = fault.only.encode()
         shared.kind = fault.kind
         try:
             yield

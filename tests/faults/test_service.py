@@ -10,6 +10,7 @@ import tarfile
 import time
 from collections import Counter
 from contextlib import closing, nullcontext
+from dataclasses import replace
 from urllib.parse import urlsplit
 
 import pytest
@@ -201,10 +202,16 @@ def test_disk(client, fault, route):
     outcomes = sweep(client, fault, lambda: getattr(client, route)(LARGE))
     assert not outcomes["hung_up"]
     assert bool(outcomes["failed"]) == bool(fault.error)
-    calls = set(client.injector.failed_calls)
-    assert calls >= {"write", "pwrite64"}
-    if route == "store" and fault.error:
-        assert calls >= {"open64", "linkat", "fsync", "fdatasync", "close"}
+    assert set(client.injector.failed_calls) >= {"write", "pwrite64"}
+
+
+@pytest.mark.parametrize("call", ["open64", "linkat", "fsync", "fdatasync", "close"])
+@pytest.mark.parametrize("fault", DISK_FAULTS[:3], ids=lambda fault: fault.name)
+def test_rare_calls_in_a_stored_job(client, fault, call):
+    """SQLite writes more pages in some runs, so a sweep of all calls may step over a lone one."""
+    outcomes = sweep(client, replace(fault, only=call), lambda: client.store(LARGE))
+    assert not outcomes["hung_up"]
+    assert set(client.injector.failed_calls) == {call}
 
 
 @pytest.mark.parametrize("state", ["queued", "succeeded"])
