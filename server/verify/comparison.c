@@ -17,6 +17,7 @@
 #define LOSSY_TOLERANCE 1e-2
 #define INPUTS_FILE "inputs.npz"
 #define PROGRESS_FILE "progress"
+#define DIFFERENCE_FILE "difference"
 
 enum status comparison_begin(struct comparison *comparison, int inputs_fd, struct error *err)
 {
@@ -61,24 +62,33 @@ static json_t *request_of(const struct comparison *comparison)
     const struct options *options = &comparison->options;
     struct path inputs = workspace_path(&comparison->workspace, INPUTS_FILE);
     struct path progress = workspace_path(&comparison->workspace, PROGRESS_FILE);
+    struct path difference = workspace_path(&comparison->workspace, DIFFERENCE_FILE);
     return json_pack(
-        "{so so so so sf ss so sb sb}", "original", text_to_json(comparison->original.path.text),
+        "{so so so so so sf ss so sb sb}", "original", text_to_json(comparison->original.path.text),
         "result", text_to_json(comparison->result.path.text), "inputs",
         comparison->has_inputs ? text_to_json(inputs.text) : json_null(), "progress",
-        text_to_json(progress.text), "tolerance", comparison_tolerance(comparison), "target",
-        target_name(options->target), "assume", assumptions_to_json(options->assumptions), "timing",
-        options->verify_timing, "exact", comparison->is_exact);
+        text_to_json(progress.text), "difference", text_to_json(difference.text), "tolerance",
+        comparison_tolerance(comparison), "target", target_name(options->target), "assume",
+        assumptions_to_json(options->assumptions), "timing", options->verify_timing, "exact",
+        comparison->is_exact);
+}
+
+/* What the verifier wrote down before it ended. False if that is nothing. */
+static bool read_note(const struct workspace *workspace, const char *name, char *text, size_t size)
+{
+    int fd = openat(workspace->fd, name, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    ssize_t length = read(fd, text, size - 1);
+    close(fd);
+    text[length > 0 ? length : 0] = '\0';
+    return length > 0;
 }
 
 static bool was_on_result(const struct workspace *workspace)
 {
-    int fd = openat(workspace->fd, PROGRESS_FILE, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    char model[16] = "";
-    bool is_result = read(fd, model, sizeof model - 1) > 0 && strcmp(model, "result") == 0;
-    close(fd);
-    return is_result;
+    char model[16];
+    return read_note(workspace, PROGRESS_FILE, model, sizeof model) && strcmp(model, "result") == 0;
 }
 
 /* Other signals come from outside, such as the kernel's when memory runs out, and prove nothing. */
@@ -88,7 +98,7 @@ static bool is_crash(int number)
            number == SIGILL || number == SIGTRAP;
 }
 
-static json_t *explain(const struct comparison *comparison, const struct call *call)
+static json_t *explain_ending(const struct comparison *comparison, const struct call *call)
 {
     bool is_result = was_on_result(&comparison->workspace);
     const char *model = is_result ? "result" : "original";
@@ -119,6 +129,21 @@ static json_t *explain(const struct comparison *comparison, const struct call *c
                                      *call->last_words ? ": " : ".", call->last_words);
 }
 
+/* A difference that it had seen stands, or a limit would let a wrong model through. */
+static json_t *explain(const struct comparison *comparison, const struct call *call)
+{
+    json_t *ending = explain_ending(comparison, call);
+    char difference[448];
+    if (!ending ||
+        !read_note(&comparison->workspace, DIFFERENCE_FILE, difference, sizeof difference))
+        return ending;
+    json_t *mismatch = comparison_without_answer(comparison, VERDICT_MISMATCH,
+                                                 "%s A closer look was cut short. %s", difference,
+                                                 verdict_reason(ending));
+    json_decref(ending);
+    return mismatch;
+}
+
 enum status comparison_run(const struct comparison *comparison, json_t **verification,
                            struct error *err)
 {
@@ -131,6 +156,7 @@ enum status comparison_run(const struct comparison *comparison, json_t **verific
                         .timeout_s = verifier->config->verify_timeout_s,
                         .memory_bytes = verifier->config->verify_memory_bytes};
     workspace_remove(&comparison->workspace, PROGRESS_FILE);
+    workspace_remove(&comparison->workspace, DIFFERENCE_FILE);
     enum status status = call_run(&call, &comparison->workspace, &comparison->watch, err);
     json_decref(request);
     if (status)

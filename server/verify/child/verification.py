@@ -28,6 +28,7 @@ MAX_SETS_BYTES = 900_000
 # fewer values, the ratio of the two distances is chance.
 MAX_ROUNDING_RATIO, MIN_VALUES_FOR_RATIO = 10, 16
 OUT_OF_MEMORY = ("bad_alloc", "Failed to allocate")
+CUT_SHORT = "A closer look was cut short."
 ROUNDING_HINT = (
     "The model rounds activations in a way that cannot be taken out, which may magnify a last bit."
     " Check the result on your task, or set verify_tolerance."
@@ -48,6 +49,7 @@ class Request:
     assume: list[str]
     timing: bool
     progress: Path | None
+    difference: Path | None
 
     @staticmethod
     def parse(fields: dict[str, Any]) -> "Request":
@@ -60,6 +62,7 @@ class Request:
             assume=fields.get("assume") or [],
             timing=fields.get("timing", False),
             progress=Path(fields["progress"]) if fields.get("progress") else None,
+            difference=Path(fields["difference"]) if fields.get("difference") else None,
         )
 
 
@@ -78,6 +81,8 @@ def verify(request: Request) -> dict[str, Any]:
         verdict, reason = "mismatch", brief(error)
     except MemoryError:
         verdict, reason = "not_verified", "The verifier ran out of memory."
+        if check.difference:
+            verdict, reason = "mismatch", f"{check.difference} {CUT_SHORT} {reason}"
     return {
         "verdict": verdict,
         "reason": reason,
@@ -112,6 +117,7 @@ class Check:
         self._request = request
         self._trials: list[Trial] = []
         self._findings: dict[str, dict[str, Finding]] = {}
+        self.difference: str | None = None
 
     def run(self) -> str | None:
         """Returns what limits the verdict `verified`, if anything does."""
@@ -131,6 +137,7 @@ class Check:
         except MismatchError as mismatch:
             if not rounds_activations(self._flow) or any(trial.failure for trial in ran):
                 raise
+            self._hold(str(mismatch))
             return self._assess_unrounded(ran, mismatch)
         return None
 
@@ -138,13 +145,22 @@ class Check:
         self._announce("original")
         self._compare(trials)
         if doubtful := [trial for trial in trials if self._may_be_padding(trial)]:
+            certain = [trial for trial in trials if not self._may_be_padding(trial)]
+            self._hold(self._worst_difference(certain))
             try:
                 with _failing_as(UnverifiableError, "Padded positions differ and cannot be traced"):
                     self._excuse(doubtful, edits)
             except (UnverifiableError, MemoryError):
-                self._refuse_differences([t for t in trials if not self._may_be_padding(t)])
+                self._refuse_differences(certain)
                 raise
         self._judge(trials)
+        self._hold(None)
+
+    def _hold(self, difference: str | None) -> None:
+        """What stands if a limit ends the process, which is likelier once weights are loaded."""
+        self.difference = difference and brief(difference)
+        if self._request.difference:
+            self._request.difference.write_text(self.difference or "", encoding="utf-8")
 
     def _assess_unrounded(self, trials: list[Trial], mismatch: MismatchError) -> str:
         """Both models must round alike, or taking that out would hide a real difference."""
@@ -245,14 +261,20 @@ class Check:
         excuse_padding(runner, trials, self._inputs, "right_padding" in request.assume)
         self._compare(trials)
 
-    def _refuse_differences(self, trials: list[Trial]) -> None:
+    def _worst_difference(self, trials: list[Trial]) -> str | None:
         findings = [(t, name, f) for t in trials for name, f in self._findings[t.name].items()]
-        if failed := [each for each in findings if not each[2].ok]:
-            trial, name, worst = max(failed, key=lambda each: severity(each[2]))
-            if trial.failure:
-                raise MismatchError(f'On set "{trial.name}": {trial.failure}')
-            how = f". {worst.note}" if worst.error is None else f" by {worst.error:.2g}."
-            raise MismatchError(f'On set "{trial.name}", output {name} differs{how}')
+        failed = [each for each in findings if not each[2].ok]
+        if not failed:
+            return None
+        trial, name, worst = max(failed, key=lambda each: severity(each[2]))
+        if trial.failure:
+            return f'On set "{trial.name}": {trial.failure}'
+        how = f". {worst.note}" if worst.error is None else f" by {worst.error:.2g}."
+        return f'On set "{trial.name}", output {name} differs{how}'
+
+    def _refuse_differences(self, trials: list[Trial]) -> None:
+        if difference := self._worst_difference(trials):
+            raise MismatchError(difference)
 
     def _judge(self, trials: list[Trial]) -> None:
         self._refuse_differences(trials)
