@@ -175,6 +175,15 @@ static const char *spell_default_axes(struct builder *b, struct node *node)
     return NULL;
 }
 
+/* That body has float32 constants, whatever the type of its input. */
+static const char *require_float32(struct builder *b, struct node *node)
+{
+    (void)b;
+    const struct value *x = node_input(node, 0);
+    bool is_other = x && x->dtype != DTYPE_UNKNOWN && x->dtype != DTYPE_F32;
+    return is_other ? "its definition there holds for float32 only" : NULL;
+}
+
 static const char *require_other_runtime(struct builder *b, struct node *node)
 {
     (void)node;
@@ -183,13 +192,18 @@ static const char *require_other_runtime(struct builder *b, struct node *node)
     return "ONNX Runtime has no kernel for it after opset 21";
 }
 
-/* In float64 the runtime has no kernel for these, and runs their function bodies up to opset 18. */
+/* The runtime lacks kernels for these in some types, and runs their function bodies up to opset 18.
+ */
 static const char *require_kernel_for_type(struct builder *b, struct node *node)
 {
     const struct value *x = node_input(node, 0);
-    if (b->context->options->target == TARGET_ONNX || !x || x->dtype != DTYPE_F64)
+    if (b->context->options->target == TARGET_ONNX || !x)
         return NULL;
-    return "ONNX Runtime cannot run it in float64 after opset 18";
+    if (node->op == OP_RELU ? x->dtype == DTYPE_I64 : dtype_is_integer(x->dtype))
+        return "ONNX Runtime cannot run it on these integers after opset 18";
+    if (node->op != OP_RELU && x->dtype == DTYPE_F64)
+        return "ONNX Runtime cannot run it in float64 after opset 18";
+    return NULL;
 }
 
 /* The changes of one operator are in the order of their opsets. */
@@ -204,6 +218,7 @@ static const struct change {
     {"LogSoftmax", 13, flatten_trailing_axes},
     {"Softmax", 13, flatten_trailing_axes},
     {"MeanVarianceNormalization", 13, spell_default_axes},
+    {"MeanVarianceNormalization", 13, require_float32},
     {"ReduceSum", 13, axes_to_input},
     {"Resize", 13, omit_empty_scales},
     {"Split", 13, sizes_to_input},
@@ -211,6 +226,7 @@ static const struct change {
     {"Unsqueeze", 13, axes_to_input},
     {"BatchNormalization", 14, require_inference},
     {"RoiAlign", 16, keep_unshifted_corners},
+    {"MeanVarianceNormalization", 18, require_float32},
     {"ReduceL1", 18, axes_to_input},
     {"ReduceL2", 18, axes_to_input},
     {"ReduceLogSum", 18, axes_to_input},
@@ -226,6 +242,8 @@ static const struct change {
     {"HardSwish", 19, require_kernel_for_type},
     {"LeakyRelu", 19, require_kernel_for_type},
     {"Mish", 19, require_kernel_for_type},
+    {"PRelu", 19, require_kernel_for_type},
+    {"Relu", 19, require_kernel_for_type},
     {"Selu", 19, require_kernel_for_type},
     {"Softplus", 19, require_kernel_for_type},
     {"Softsign", 19, require_kernel_for_type},

@@ -182,6 +182,26 @@ def test_an_activation_is_raised_only_in_a_type_that_still_runs(program, op):
     raise_checked(program, narrow, make_feeds(narrow), 19)
 
 
+@pytest.mark.parametrize(
+    ("opset", "call", "refused", "raised", "cause"),
+    [
+        (18, "PRelu(x, x)", "double", "float", "in float64"),
+        (18, "PRelu(x, x)", "int32", "float16", "on these integers"),
+        (18, "Relu(x)", "int64", "int32", "on these integers"),
+        (18, "Relu(x)", "int64", "double", "on these integers"),
+        (11, "MeanVarianceNormalization<axes=[1]>(x)", "float16", "float", "float32 only"),
+        (17, "MeanVarianceNormalization<axes=[1]>(x)", "float16", "float", "float32 only"),
+    ],
+)
+def test_a_type_that_would_stop_running_is_refused(program, opset, call, refused, raised, cause):
+    lost, kept = (
+        model_of(opset, f"{each}[B,4] x", f"{each}[B,4] y", f"{{ y = {call} }}")
+        for each in (refused, raised)
+    )
+    assert cause in program.refusal(lost, opset="19")
+    raise_checked(program, kept, make_feeds(kept), 19)
+
+
 def test_another_runtime_may_have_the_kernel(program):
     result = program.optimize(model_of(*CASES["roi_align"]), opset="23", target="onnx")
     onnx.checker.check_model(result.model, full_check=True)

@@ -59,6 +59,14 @@ class Program:
         # The path holds the test's name, which must not pass for a diagnosis.
         return message.replace(str(self._input.parent), "")
 
+    def refuses(self, source: Source, **options: str) -> bool:
+        """For a sweep in which either outcome may be right."""
+        status, message = self._run(source, options)
+        assert status in (0, 1), f"exit status {status}: {message}"
+        self._output.unlink(missing_ok=True)
+        self._report.unlink(missing_ok=True)
+        return status == 1
+
     def _run(self, source: Source, options: dict[str, str]) -> tuple[int, str]:
         command: list[str | Path] = [BINARY, "optimize", self._path_of(source)]
         command += ["-o", self._output, "--report", self._report]
