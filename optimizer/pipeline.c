@@ -19,6 +19,7 @@ struct pipeline {
     unsigned runs;
     bool settled, waiting; /* As in a pass's context. */
     uint64_t version;      /* Changes with the model, or with what is known about it. */
+    struct reason hold;    /* Why the passes after the opening ones did not run. */
     struct {
         unsigned last_run;
         uint64_t idle_at; /* The version at which it last found nothing to do. */
@@ -109,16 +110,42 @@ static void run_stage_once(struct pipeline *p, enum stage stage)
             run_pass(p, i);
 }
 
+/* The runtime may infer that rank from the very nodes that a pass would replace. */
+static bool may_rewrite(struct pipeline *p)
+{
+    const struct value *output = model_find_unstated_rank(p->model);
+    if (!output)
+        return true;
+    return decline(&p->hold, WHY_SHAPE,
+                   "the rank of %.100s cannot be proved, and a Scan needs it to run; declare its "
+                   "shape in the Scan's body",
+                   value_label(output));
+}
+
 static void run_stages(struct pipeline *p)
 {
     run_stage_once(p, STAGE_OPENING);
     opset_raise(p->model, &p->request->options);
-    if (p->request->options.passes)
-        settle(p);
+    if (!p->request->options.passes || !may_rewrite(p))
+        return;
+    settle(p);
     p->settled = true;
     if (p->waiting)
         settle(p);
     run_stage_once(p, STAGE_PRECISION);
+}
+
+/* For a selected pass that never ran. */
+static struct decline explain_idle_pass(const struct pipeline *p, size_t index)
+{
+    const struct options *options = &p->request->options;
+    struct arena *arena = p->model->arena;
+    if (is_usable(options, index))
+        return (struct decline){index, "", p->hold.code,
+                                arena_printf(arena, "%s", p->hold.message)};
+    return (struct decline){index, "", WHY_TARGET,
+                            arena_printf(arena, "target %s has no operator for this pass",
+                                         target_name(options->target))};
 }
 
 static void gather_declines(struct pipeline *p)
@@ -131,11 +158,8 @@ static void gather_declines(struct pipeline *p)
     if (advise_freezing(p->model, options, &advice))
         *LIST_PUSH(arena, &declines) = advice;
     for (size_t i = 0; i < pass_count(); i++)
-        if (is_selected(options, i) && !is_usable(options, i))
-            *LIST_PUSH(arena, &declines) =
-                (struct decline){i, "", WHY_TARGET,
-                                 arena_printf(arena, "target %s has no operator for this pass",
-                                              target_name(options->target))};
+        if (is_selected(options, i) && !p->passes[i].last_run)
+            *LIST_PUSH(arena, &declines) = explain_idle_pass(p, i);
     FOR_EACH_GRAPH (graph, p->model) {
         FOR_EACH_NODE (node, graph) {
             for (struct note *note = node->notes; note; note = note->next) {

@@ -1,6 +1,6 @@
 #include "optimizer/shape/stated.h"
 
-#include "optimizer/shape/facts.h"
+#include "optimizer/shape/infer.h"
 
 #define MAX_STEPS 48
 
@@ -63,6 +63,26 @@ static void state_value_width(const struct node *attention)
 }
 
 /* ONNX Runtime cannot run a Scan unless each output of its body has a rank. */
+static bool needs_output_ranks(const struct graph *graph)
+{
+    return graph->owner && graph->owner->op == OP_SCAN;
+}
+
+const struct value *model_find_unstated_rank(struct model *model)
+{
+    if (!model->has_had[OP_SCAN])
+        return NULL;
+    model_infer(model);
+    FOR_EACH_GRAPH (graph, model) {
+        for (size_t i = 0; needs_output_ranks(graph) && i < graph->declared_outputs.count; i++) {
+            const struct value *output = graph->outputs[i].value;
+            if (output && !graph->declared_outputs.items[i].has_shape && !is_known(output))
+                return output;
+        }
+    }
+    return NULL;
+}
+
 static void state_output_ranks(struct graph *body)
 {
     for (size_t i = 0; i < body->declared_outputs.count; i++) {
@@ -74,7 +94,7 @@ static void state_output_ranks(struct graph *body)
 void model_state_shapes(struct model *model)
 {
     FOR_EACH_GRAPH (graph, model) {
-        if (graph->owner && graph->owner->op == OP_SCAN)
+        if (needs_output_ranks(graph))
             state_output_ranks(graph);
         if (!model->has_had[OP_ATTENTION])
             continue;

@@ -1,5 +1,6 @@
 """Where the runtime's inference no longer finds a shape that it needs, the result states it."""
 
+import numpy as np
 import pytest
 
 from tests.support.feeds import make_feeds
@@ -62,6 +63,27 @@ def test_a_rank_is_followed_only_through_a_loop_that_starts(program):
     model = parse(STACKED.replace("$TRIPS", "2"))
     result = optimize_checked(program, model, make_feeds(model))
     assert len(scan_output(result.model).shape.dim) == 2
-    never = program.optimize(parse(STACKED.replace("$TRIPS", "0")))
-    assert never.fused
-    assert not scan_output(never.model).HasField("shape")
+    never = parse(STACKED.replace("$TRIPS", "0"))
+    assert program.optimize(never).model == never
+
+
+def with_any_trips(dims):
+    """The runtime takes the rank of y from the Reshape, but the Loop may never start."""
+    text = STACKED.replace("int64 trips = {$TRIPS}, ", "").replace("] x)", "] x, int64 trips)")
+    model = parse(text.replace("float[] y)", f"float{dims} y)"))
+    return model, [feed | {"trips": np.array(2)} for feed in make_feeds(model)]
+
+
+@pytest.mark.parametrize("passes", ["default", "default,float16"])
+def test_a_rank_without_proof_holds_back_every_pass(program, passes):
+    model, feeds = with_any_trips("[]")
+    result = optimize_checked(program, model, feeds, passes=passes)
+    assert result.model == model
+    held = {entry["pass"] for entry in result.report["declined"] if "rank of y" in entry["message"]}
+    assert held == set(result.report["counters"]) - {"inline_functions"}
+    assert program.refuses(model, passes=passes, require="gelu")
+
+
+def test_a_declared_shape_needs_no_proof(program):
+    result = optimize_checked(program, *with_any_trips("[A,B]"))
+    assert "Reshape" not in result.report["ops"]["after"]
