@@ -53,6 +53,13 @@ enum external_data {
 
 const char *external_data_name(enum external_data mode);
 
+/* A release of ONNX Runtime as one number, which grows with it. */
+#define RELEASE(major, minor, patch) ((major) * 1000000U + (minor) * 1000U + (patch))
+#define RELEASE_MAJOR(release) ((release) / 1000000U)
+#define RELEASE_MINOR(release) ((release) / 1000U % 1000U)
+#define RELEASE_PATCH(release) ((release) % 1000U)
+#define OLDEST_RELEASE RELEASE(1, 17, 0)
+
 #define OLDEST_RAISED_OPSET 11
 #define NEWEST_RAISED_OPSET 23
 #define KEEP_NAMES_BYTES 4096
@@ -65,6 +72,8 @@ struct options {
     enum external_data external_data;
     enum target target;
     unsigned assumptions;
+    unsigned runtime; /* The oldest RELEASE that must run the result; 0 if the caller named none. */
+    bool checked;     /* Write nothing that onnx.checker refuses. No client sets this. */
     uint64_t passes;
     uint64_t required; /* Among `passes`. The caller judges the report by it. */
     /* These too are the caller's to act on. */

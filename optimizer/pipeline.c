@@ -177,6 +177,7 @@ void pipeline_run(struct model *model, const struct request *request, struct rep
 {
     struct pipeline pipeline = {.model = model, .request = request, .report = report, .version = 1};
     report->exact = true;
+    report->runtime = OLDEST_RELEASE;
     if (request->options.passes && model->trainable)
         trap_raise(model->trap, STATUS_INVALID_MODEL,
                    "the model has training_info, whose graphs may read or change any value; export "
