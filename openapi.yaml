@@ -24,6 +24,7 @@ paths:
       parameters:
         - {name: passes, in: query, schema: {$ref: "#/components/schemas/PassList"}}
         - {name: target, in: query, schema: {$ref: "#/components/schemas/Target"}}
+        - {name: runtime, in: query, schema: {$ref: "#/components/schemas/Runtime"}}
         - {name: opset, in: query, schema: {$ref: "#/components/schemas/Opset"}}
         - {name: model_url, in: query, schema: {$ref: "#/components/schemas/Url"}}
         - {name: callback_url, in: query, schema: {$ref: "#/components/schemas/Url"}}
@@ -54,6 +55,7 @@ paths:
                   items: {$ref: "#/components/schemas/File"}
                 passes: {$ref: "#/components/schemas/PassList"}
                 target: {$ref: "#/components/schemas/Target"}
+                runtime: {$ref: "#/components/schemas/Runtime"}
                 opset: {$ref: "#/components/schemas/Opset"}
                 model_url: {$ref: "#/components/schemas/Url"}
                 callback_url: {$ref: "#/components/schemas/Url"}
@@ -138,6 +140,7 @@ paths:
           schema: {type: string, pattern: "^[!-~]([ -~]{0,253}[!-~])?$"}
         - {name: passes, in: query, schema: {$ref: "#/components/schemas/PassList"}}
         - {name: target, in: query, schema: {$ref: "#/components/schemas/Target"}}
+        - {name: runtime, in: query, schema: {$ref: "#/components/schemas/Runtime"}}
         - {name: opset, in: query, schema: {$ref: "#/components/schemas/Opset"}}
         - {name: model_url, in: query, schema: {$ref: "#/components/schemas/Url"}}
         - {name: callback_url, in: query, schema: {$ref: "#/components/schemas/Url"}}
@@ -168,6 +171,7 @@ paths:
                   items: {$ref: "#/components/schemas/File"}
                 passes: {$ref: "#/components/schemas/PassList"}
                 target: {$ref: "#/components/schemas/Target"}
+                runtime: {$ref: "#/components/schemas/Runtime"}
                 opset: {$ref: "#/components/schemas/Opset"}
                 model_url: {$ref: "#/components/schemas/Url"}
                 callback_url: {$ref: "#/components/schemas/Url"}
@@ -799,6 +803,14 @@ components:
       type: string
       minLength: 1
 
+    Runtime:
+      description: >
+        The oldest ONNX Runtime release that must run the result, from 1.17 on. A later one allows
+        faster forms. `1.22` is 1.22.0.
+      type: string
+      pattern: '^\s*[vV]?[0-9]+\.[0-9]+(\.[0-9]+)?\s*$'
+      examples: ["1.22", "1.20.1"]
+
     Opset:
       description: The opset to raise the model to before any pass runs.
       type: integer
@@ -842,6 +854,7 @@ components:
             - {$ref: "#/components/schemas/PassList"}
             - {type: array, items: {type: string}}
         target: {$ref: "#/components/schemas/Target"}
+        runtime: {$ref: "#/components/schemas/Runtime"}
         opset: {$ref: "#/components/schemas/Opset"}
         model_url: {$ref: "#/components/schemas/Url"}
         callback_url: {$ref: "#/components/schemas/Url"}
@@ -954,6 +967,11 @@ components:
       additionalProperties: false
       properties:
         target: {$ref: "#/components/schemas/Target"}
+        runtime:
+          description: >
+            The oldest ONNX Runtime release that runs the result. Reports stored by 0.1.0 lack it.
+          type: string
+          examples: ["1.17", "1.20.1"]
         passes:
           description: The selected passes, in the catalogue's order.
           type: array

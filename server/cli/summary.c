@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "server/base/release.h"
 #include "server/base/text.h"
 
 /* A model repeats its layers, and so its declines. */
@@ -64,8 +65,10 @@ void summary_print(FILE *stream, const struct report *report)
         print_counters(stream, report);
     if (report->decline_count)
         print_declines(stream, report);
-    fprintf(stream, "%zu -> %zu nodes, %" PRIu64 " -> %" PRIu64 " bytes, target %s%s\n",
+    fprintf(stream,
+            "%zu -> %zu nodes, %" PRIu64 " -> %" PRIu64
+            " bytes, target %s, runtime %s or later%s\n",
             report->before.nodes, report->after.nodes, report->before.size_bytes,
             report->after.size_bytes, target_name(report->options.target),
-            report->exact ? "" : ", lossy");
+            release_name(report->runtime).text, report->exact ? "" : ", lossy");
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "server/base/errors.h"
+#include "server/base/release.h"
 #include "server/json/build.h"
 #include "server/json/print.h"
 #include "server/options/parser.h"
@@ -43,6 +44,9 @@ json_t *options_to_json(const struct options *options)
                              assumptions_to_json(options->assumptions), "external_data",
                              external_data_name(options->external_data), "require",
                              passes_to_json(options->required));
+    /* Absent unless given, or the fingerprints of stored jobs would no longer match. */
+    if (options->runtime)
+        json = with_member(json, "runtime", json_string(release_name(options->runtime).text));
     if (options->opset)
         json = with_member(json, "opset", json_integer(options->opset));
     if (*options->float16_keep)

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "server/base/release.h"
 #include "server/base/text.h"
 #include "server/jobs/require.h"
 #include "server/json/build.h"
@@ -85,6 +86,7 @@ json_t *report_to_json(const struct report *report)
     const struct census *after = &report->after;
     json_t *json = json_object();
     json = with_member(json, "target", json_string(target_name(report->options.target)));
+    json = with_member(json, "runtime", json_string(release_name(report->runtime).text));
     json = with_member(json, "passes", passes_to_json(report->options.passes));
     json = with_member(json, "assume", assumptions_to_json(report->options.assumptions));
     json = with_member(json, "exact", json_boolean(report->exact));

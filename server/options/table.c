@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "server/base/release.h"
 #include "server/options/presets.h"
 
 static enum status apply_target(const json_t *value, struct options *options, struct error *err)
@@ -19,6 +20,24 @@ static enum status apply_target(const json_t *value, struct options *options, st
     if (names_find(&names, json_string_value(value), &index, err))
         return err->status;
     options->target = (enum target)index;
+    return STATUS_OK;
+}
+
+static enum status apply_runtime(const json_t *value, struct options *options, struct error *err)
+{
+    if (!value)
+        return STATUS_OK;
+    const char *text = json_string_value(value);
+    const char *rest = text;
+    if (release_scan(&rest, &options->runtime) < 2 || *rest)
+        return error_set(
+            err, STATUS_INVALID_OPTION,
+            "\"runtime\" must be a release of ONNX Runtime, such as 1.22 or 1.20.1, not \"%.64s\"",
+            text);
+    if (options->runtime < OLDEST_RELEASE)
+        return error_set(err, STATUS_INVALID_OPTION,
+                         "\"runtime\" is %s, but results need ONNX Runtime %s or later",
+                         release_name(options->runtime).text, release_name(OLDEST_RELEASE).text);
     return STATUS_OK;
 }
 
@@ -157,6 +176,8 @@ static enum status apply_verify(const json_t *value, struct options *options, st
 static const struct option_info table[] = {
     {"target", OPTION_WORD, "NAME", "where the result runs: cpu (default), cuda, rocm or onnx",
      apply_target},
+    {"runtime", OPTION_RELEASE, "RELEASE", "the oldest ONNX Runtime that must run the result: 1.22",
+     apply_runtime},
     {"passes", OPTION_LIST, "LIST",
      "passes or presets: \"gelu,cleanup\", \"default,-gelu\" or \"[]\"", apply_passes},
     {"opset", OPTION_SCALAR, "N", "first raise the model to this opset, at most 23", apply_opset},

@@ -8,10 +8,11 @@
 #include "optimizer/options.h"
 
 enum option_kind {
-    OPTION_WORD,   /* `apply` gets a JSON string. */
-    OPTION_SCALAR, /* The same, also for a JSON number or boolean. */
-    OPTION_SWITCH, /* A scalar that is true or false. Its flag takes no value. */
-    OPTION_LIST,   /* `apply` gets a JSON array of strings. */
+    OPTION_WORD,    /* `apply` gets a JSON string. */
+    OPTION_RELEASE, /* A word that looks like a number, but is not one. */
+    OPTION_SCALAR,  /* A word, also for a JSON number or boolean. */
+    OPTION_SWITCH,  /* A scalar that is true or false. Its flag takes no value. */
+    OPTION_LIST,    /* `apply` gets a JSON array of strings. */
 };
 
 struct option_info {

@@ -153,6 +153,11 @@ enum status option_value_from_json(const struct option_info *option, const json_
                                       value, err);
     if (option->kind == OPTION_SCALAR || option->kind == OPTION_SWITCH)
         return spell_scalar(option, json, value, err);
+    if (option->kind == OPTION_RELEASE)
+        return error_set(
+            err, STATUS_INVALID_OPTION,
+            "\"%s\" must be a string: quote it, as in \"1.20\", since the number 1.20 is 1.2",
+            option->name);
     if (option->kind == OPTION_WORD)
         return error_set(err, STATUS_INVALID_OPTION, "\"%s\" must be a string", option->name);
     *value = json_array();

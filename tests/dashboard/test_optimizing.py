@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import subprocess
 from contextlib import ExitStack
 
@@ -66,6 +67,7 @@ def test_the_options_reach_the_job(service, page):
     page.goto(service.url)
     choose(page, {"net.onnx": GELU})
     page.get_by_label("Target").select_option("cuda")
+    page.get_by_label("Oldest ONNX Runtime").fill("1.20")
     page.get_by_label("Raise the opset").fill("20")
     page.get_by_label("Assume right padding").check()
     page.locator("summary").click()
@@ -74,6 +76,8 @@ def test_the_options_reach_the_job(service, page):
     options = job_of(service, optimize(page))["options"]
     chosen = {"target": "cuda", "opset": 20, "assume": ["right_padding"], "passes": ["group_norm"]}
     assert chosen.items() <= options.items()
+    assert options["runtime"] == "1.20"
+    expect(page.locator("dl.facts")).to_contain_text(re.compile(r"Runs onONNX Runtime 1\.\d+"))
 
 
 def test_a_refused_preset_is_explained_and_the_form_is_kept(service, page, refusals):

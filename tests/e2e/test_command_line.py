@@ -82,7 +82,8 @@ def test_summary(tmp_path):
     assert done.stdout == (
         "pass  rewrites  declined\n"
         "gelu         1         0\n\n"
-        f"7 -> 3 nodes, {len(GELU)} -> {(tmp_path / 'out').stat().st_size} bytes, target cpu\n"
+        f"7 -> 3 nodes, {len(GELU)} -> {(tmp_path / 'out').stat().st_size} bytes, "
+        "target cpu, runtime 1.17 or later\n"
     )
 
 

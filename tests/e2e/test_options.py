@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.e2e.jobs import ended
 from tests.e2e.models import GELU
 from tests.e2e.service import counts, detail, run
 
@@ -59,6 +60,14 @@ def test_options_object(service, model_path, tmp_path, passes):
 @pytest.mark.parametrize(
     ("fields", "words"),
     [
+        ({"runtime": "1.16.3"}, '"runtime" is 1.16.3, but results need ONNX Runtime 1.17 or later'),
+        ({"runtime": "1.2"}, "need ONNX Runtime 1.17 or later"),
+        ({"runtime": "0.0"}, "need ONNX Runtime 1.17 or later"),
+        *[
+            ({"runtime": text}, f'such as 1.22 or 1.20.1, not "{text}"')
+            for text in ("", "22", "1.22.", "1,22", "1.22.0.1", "1.1000", ">=1.22", "1.-22", "new")
+        ],
+        ({"options": '{"runtime": 1.20}'}, 'quote it, as in "1.20"'),
         ({"opset": "24"}, '"opset" must be a whole number from 11 to 23, not "24"'),
         ({"opset": "17.5"}, "whole number"),
         ({"options": '{"opset": [17]}'}, "single value"),
@@ -113,3 +122,21 @@ def test_limits(service):
 def test_the_opset_may_be_a_json_number(service):
     assert service.report(options='{"opset": 23}')["opset"]["after"] == 23
     assert "never lowered" in detail(service.optimize(opset="11"), 422, "cannot_convert")
+
+
+@pytest.mark.parametrize(
+    ("typed", "stored"),
+    [("1.20", "1.20"), ("1.22.0", "1.22"), (" v1.20.1\r\n", "1.20.1"), ("V1.17", "1.17")],
+)
+def test_runtime_spellings(service, typed, stored):
+    for params in ({"runtime": typed}, {"options": json.dumps({"runtime": typed})}):
+        job = ended(
+            service, service.request("POST", "/jobs", data=GELU, params=params).json()["id"]
+        )
+        assert (job["state"], job["options"]["runtime"]) == ("succeeded", stored)
+
+
+def test_a_runtime_that_was_not_named_is_reported_but_not_stored(service):
+    assert service.report()["runtime"] == "1.17"
+    job = ended(service, service.request("POST", "/jobs", data=GELU).json()["id"])
+    assert "runtime" not in job["options"]

@@ -16,6 +16,7 @@ ROOT = Path(__file__).parents[2]
 OPTIONS = {
     "target": "cuda",
     "passes": "default,-gelu,float16,simplify",
+    "runtime": "1.20.1",
     "opset": "23",
     "float16_keep": "Softmax,/a/b",
     "assume": "right_padding,batch_1",

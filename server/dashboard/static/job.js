@@ -99,6 +99,8 @@ function requestCard({ id, source, origin, attempts, options }, report) {
     Route: ROUTES[source] ?? `POST /hooks/${source}`,
     ...originFacts(origin ?? {}),
     Attempts: attempts > 1 && attempts,
+    "Asked for": options.runtime && `ONNX Runtime ${options.runtime}`,
+    "Runs on": report?.runtime && `ONNX Runtime ${report.runtime} or later`,
     Opset: report?.opset && [...new Set([report.opset.before, report.opset.after])].join(" → "),
     Assumes: options.assume?.join(", "),
     Requires: options.require?.join(", "),

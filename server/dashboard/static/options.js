@@ -19,6 +19,7 @@ export function optionsCard(catalogue, onChange) {
   const element = card("Options", null,
     h("div.columns", {},
       field("Target", target),
+      field("Oldest ONNX Runtime", h("input", { type: "text", name: "runtime", placeholder: "1.17", autocomplete: "off" })),
       field("Raise the opset to", h("input", { type: "number", name: "opset", min: 11, max: 23, placeholder: "Keep the model's" }))),
     passes.element,
     h("div.stack.divided", { role: "group", "aria-label": "Assumptions" },
