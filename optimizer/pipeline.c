@@ -3,6 +3,7 @@
 #include "optimizer/ir/names.h"
 #include "optimizer/ir/order.h"
 #include "optimizer/ir/validate.h"
+#include "optimizer/match/target.h"
 #include "optimizer/opset/raise.h"
 #include "optimizer/passes/catalogue.h"
 #include "optimizer/passes/freeze_initializers.h"
@@ -177,7 +178,7 @@ void pipeline_run(struct model *model, const struct request *request, struct rep
 {
     struct pipeline pipeline = {.model = model, .request = request, .report = report, .version = 1};
     report->exact = true;
-    report->runtime = OLDEST_RELEASE;
+    require_opset_in_release(model, &request->options);
     if (request->options.passes && model->trainable)
         trap_raise(model->trap, STATUS_INVALID_MODEL,
                    "the model has training_info, whose graphs may read or change any value; export "
@@ -189,4 +190,5 @@ void pipeline_run(struct model *model, const struct request *request, struct rep
     }
     model_validate(model, "the last pass");
     gather_declines(&pipeline);
+    report->runtime = model_release(model);
 }

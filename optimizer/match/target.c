@@ -65,13 +65,20 @@ const char *assumption_name(enum assumption assumption)
 static bool opset_suffices(const struct context *context, enum op op)
 {
     return context->model->opset >= table[op].since ||
-           (table[op].earlier && context->options->target != TARGET_ONNX);
+           (table[op].earlier && context->options->target != TARGET_ONNX &&
+            !context->options->checked);
+}
+
+/* ONNX Runtime keeps it in the default domain, where the standard does not have it. */
+static bool fails_checker(const struct context *context, enum op op)
+{
+    return context->options->checked && op == OP_SIMPLIFIED_NORM;
 }
 
 bool target_has(const struct context *context, enum op op)
 {
     return table[op].types[context->options->target] && opset_suffices(context, op) &&
-           !context->model->redefined[op];
+           !fails_checker(context, op) && !context->model->redefined[op];
 }
 
 bool target_runs(const struct context *context, enum op op, enum dtype dtype, struct reason *why)
@@ -80,6 +87,9 @@ bool target_runs(const struct context *context, enum op op, enum dtype dtype, st
     if (!opset_suffices(context, op))
         return decline(why, WHY_TARGET, "%s needs opset %" PRId64 ", and the model has %" PRId64,
                        op_type(op), table[op].since, context->model->opset);
+    if (fails_checker(context, op))
+        return decline(why, WHY_TARGET, "the result must pass onnx.checker, which refuses %s",
+                       op_type(op));
     if (!target_has(context, op))
         return decline(why, WHY_TARGET, "%s is not available on target %s", op_type(op),
                        target_name(target));

@@ -1,4 +1,4 @@
-/* Which fused operator runs where, in which element type and from which opset. */
+/* What each target runs: operators by element type and opset, and their forms by release. */
 #ifndef OPTIMIZER_MATCH_TARGET_H
 #define OPTIMIZER_MATCH_TARGET_H
 
@@ -9,5 +9,42 @@ bool target_has(const struct context *context, enum op op);
 
 /* Declines, with WHY_TARGET or WHY_TYPE, unless it runs in `dtype`. */
 bool target_runs(const struct context *context, enum op op, enum dtype dtype, struct reason *why);
+
+/* Ways to use an operator that not every provider or release gets right. */
+enum form {
+    FORM_NORM_WITHOUT_BIAS,
+    FORM_HALF_SKIP_NORM,
+    FORM_SKIP_RMS_NORM_WITH_BIAS,
+    FORM_PACKED_ATTENTION,
+    FORM_PACKED_WITH_BIAS,
+    FORM_PACKED_WITH_ANY_HEADS, /* Another scale than the default, or values of another size. */
+    FORM_FOLDED_GROUPS,
+    FORM_BIAS_OF_ONE_ROW,  /* [1, heads or 1, queries, keys] */
+    FORM_BIAS_OF_ONE_HEAD, /* [batch, 1, queries, keys] */
+    FORM_LOWEST_BIAS,      /* Below -1e30. */
+    FORM_KEY_LENGTHS,
+    FORM_GROUP_QUERY,
+    FORM_GROUP_QUERY_WITH_PAST,
+    FORM_GROUP_QUERY_WITH_BIAS,
+    FORM_GROUPS_WITH_BIAS_BY_HEAD,
+    FORM_HALF_GROUPS_WITHOUT_PAST,
+    FORM_COUNT
+};
+
+/* Whether the form is right on this job's target, in every release that must run the result. */
+bool target_allows(const struct context *context, enum form form);
+
+/* The same, but it declines with WHY_TARGET. */
+bool target_takes(const struct context *context, enum form form, struct reason *why);
+
+/* Notes that the node has the form, for the report's `runtime`. */
+void node_set_form(struct node *node, enum form form);
+
+/* The first release that loads the model's IR version and opset, and runs the forms of its nodes.
+ */
+unsigned model_release(struct model *model);
+
+/* Fails the job if `opset` asks for more than `runtime` loads. */
+void require_opset_in_release(struct model *model, const struct options *options);
 
 #endif
