@@ -10,14 +10,14 @@ enum kind { PLAIN, MOVES, BOUNDED, CONTRACTS };
  * A letter for each input and output, the last of which repeats. T has the node's type. t may have
  * another, and follows the node if it is float32. A dash stays as it is.
  */
-struct form {
+struct signature {
     const char *inputs, *outputs;
     enum kind kind;
 };
 
 /* Left out on purpose: quantization, random numbers, running sums and products, rounding, sampling
  * at coordinates, signal transforms and trigonometry, all of which need float32's precision. */
-static const struct form forms[OP_COUNT] = {
+static const struct signature forms[OP_COUNT] = {
     [OP_ABS] = {"T", "T", PLAIN},
     [OP_ADD] = {"T", "T", PLAIN},
     [OP_ARG_MAX] = {"T", "-", PLAIN},
@@ -155,7 +155,7 @@ bool output_follows(const struct node *node, size_t index)
 /* Ports are the inputs and then the outputs. One that is left out has a dash. */
 static char port_at(const struct node *node, size_t port, struct value **value)
 {
-    const struct form *form = &forms[node->op];
+    const struct signature *form = &forms[node->op];
     bool is_input = port < node->input_count;
     size_t index = is_input ? port : port - node->input_count;
     *value = is_input ? node_input(node, index) : node_output(node, index);
