@@ -5,12 +5,15 @@
 #include "server/base/errors.h"
 #include "server/base/files.h"
 #include "server/cli/command.h"
+#include "server/cli/data_path.h"
 #include "server/cli/findings.h"
 #include "server/cli/input.h"
+#include "server/cli/links.h"
 #include "server/cli/local_verifier.h"
 #include "server/cli/optimize_args.h"
 #include "server/cli/output.h"
 #include "server/cli/progress.h"
+#include "server/cli/readers.h"
 #include "server/cli/summary.h"
 #include "server/jobs/acceptance.h"
 #include "server/jobs/delivery.h"
@@ -19,7 +22,6 @@
 #include "server/verify/inputs.h"
 
 #define PROGRESS_DELAY_MS 500
-#define DATA_SUFFIX ".data"
 
 static enum status write_report(const struct job *job, const struct output *output,
                                 struct error *err)
@@ -35,32 +37,52 @@ static enum status write_report(const struct job *job, const struct output *outp
 
 struct outputs {
     struct output model, data, report;
-    char data_path[PATH_MAX + sizeof DATA_SUFFIX];
+    struct data_path data_path;
 };
 
-/* Unless the input is replaced too, it would be left without its weights. */
-static enum status protect_input(const struct optimize_args *args, const struct job *job,
-                                 const char *path, struct error *err)
+/* A file that the user named may be replaced, unless a model would be left without its weights. */
+static enum status protect_weights(const struct optimize_args *args, const struct job *job,
+                                   const struct output *output, struct error *err)
 {
-    if (!data_files_include(&job->data, path) && !output_same_file(path, args->input))
+    if (output_is_stream(output) || output->replaces_input)
         return STATUS_OK;
-    return error_set(err, STATUS_IO,
-                     "will not overwrite %.200s, which %.200s needs; choose another name", path,
-                     args->input);
+    if (data_files_include(&job->data, output->path))
+        return error_set(err, STATUS_IO,
+                         "will not overwrite %.200s, which %.200s needs; choose another name",
+                         output->path, args->input);
+    return readers_protect(output->path, err);
+}
+
+/*
+ * The result holds its data file's name, but only the result tells whether there is such a file.
+ * Running again when the usual name is taken spares all other jobs the search of the folder.
+ */
+static enum status run_with_free_name(struct job *job, struct outputs *out, struct error *err)
+{
+    if (job_run(job, err))
+        return err->status;
+    if (output_is_stream(&out->model) || !result_size(job->result, RESULT_DATA))
+        return STATUS_OK;
+    if (data_path_choose(&out->data_path, err))
+        return err->status;
+    if (!out->data_path.number)
+        return STATUS_OK;
+    result_destroy(job->result);
+    job->result = NULL;
+    data_files_fini(&job->data);
+    job->data_name = path_file_name(out->data_path.path);
+    return job_run(job, err);
 }
 
 static enum status write_data(const struct optimize_args *args, const struct job *job,
                               struct outputs *out, struct error *err)
 {
-    if (!out->model.replaces_input && protect_input(args, job, out->data_path, err))
+    const char *path = out->data_path.path;
+    if (output_open(&out->data, path, err))
         return err->status;
-    if (output_open(&out->data, out->data_path, err))
-        return err->status;
-    if (output_is_stream(&out->data) || output_same_file(out->data_path, args->output) ||
-        (args->report && output_same_file(out->data_path, args->report)))
+    if (output_is_stream(&out->data) || (args->report && output_same_file(path, args->report)))
         return error_set(err, STATUS_IO,
-                         "the weights go to %.400s, which must be a file of its own",
-                         out->data_path);
+                         "the weights go to %.400s, which must be a file of its own", path);
     return result_write(job->result, RESULT_DATA, out->data.fd, err);
 }
 
@@ -69,8 +91,6 @@ static enum status write_result(const struct optimize_args *args, const struct j
 {
     if (output_is_stream(&out->model))
         return delivery_write(job, out->model.fd, err);
-    if (!out->model.replaces_input && protect_input(args, job, args->output, err))
-        return err->status;
     if (result_size(job->result, RESULT_DATA) && write_data(args, job, out, err))
         return err->status;
     return result_write(job->result, RESULT_MODEL, out->model.fd, err);
@@ -89,8 +109,7 @@ static enum status open_paths(const struct optimize_args *args, struct job *job,
         return err->status;
     if (isatty(out->model.fd))
         return error_set(err, STATUS_IO, "will not write a model to a terminal; redirect it");
-    snprintf(out->data_path, sizeof out->data_path, "%s" DATA_SUFFIX, args->output);
-    job->data_name = output_is_stream(&out->model) ? NULL : path_file_name(out->data_path);
+    job->data_name = output_is_stream(&out->model) ? NULL : path_file_name(out->data_path.path);
     return STATUS_OK;
 }
 
@@ -98,10 +117,11 @@ static enum status produce(const struct optimize_args *args, struct local_verifi
                            struct job *job, struct outputs *out, struct error *err)
 {
     if (open_paths(args, job, out, err) ||
-        (job->options.verify && local_verifier_start(local, err)) || job_run(job, err))
+        (job->options.verify && local_verifier_start(local, err)) ||
+        run_with_free_name(job, out, err))
         return err->status;
-    /* Also where the input is replaced, as a refusal writes the report alone. */
-    if (!output_is_stream(&out->report) && protect_input(args, job, args->report, err))
+    if (protect_weights(args, job, &out->model, err) ||
+        protect_weights(args, job, &out->report, err))
         return err->status;
     local_verifier_hold_signals(local);
     enum status verdict = acceptance_check(&local->verifier, job, -1, err);
@@ -127,7 +147,8 @@ static enum status run_job(const struct optimize_args *args, struct local_verifi
     output_init(&out.model);
     output_init(&out.data);
     output_init(&out.report);
-    out.model.replaces_input = output_same_file(args->output, args->input);
+    out.model.replaces_input = path_leads_through(args->input, args->output);
+    data_path_init(&out.data_path, args->input, args->output);
     progress_init(&progress, stderr, PROGRESS_DELAY_MS);
     job->options = args->options;
     job->limits.writers = usable_cores();
@@ -141,6 +162,8 @@ static enum status run_job(const struct optimize_args *args, struct local_verifi
     job->progress = NULL;
     job->progress_context = NULL;
     progress_fini(&progress);
+    if (!status)
+        data_path_explain(&out.data_path, stderr);
     output_fini(&out.report);
     output_fini(&out.data);
     output_fini(&out.model);

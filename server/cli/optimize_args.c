@@ -5,6 +5,7 @@
 
 #include "server/base/files.h"
 #include "server/cli/args.h"
+#include "server/cli/links.h"
 #include "server/cli/output.h"
 #include "server/options/parser.h"
 #include "server/options/table.h"
@@ -69,7 +70,7 @@ static enum status check_paths(const struct optimize_args *parsed, struct error 
     if (!parsed->report)
         return STATUS_OK;
     if (output_same_file(parsed->report, parsed->output) ||
-        (!output_is_stdout(parsed->report) && output_same_file(parsed->report, parsed->input)))
+        (!output_is_stdout(parsed->report) && path_leads_through(parsed->input, parsed->report)))
         return error_set(err, STATUS_INVALID_OPTION, "--report %.400s would overwrite the model",
                          parsed->report);
     return STATUS_OK;

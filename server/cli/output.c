@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "server/base/files.h"
+#include "server/cli/links.h"
 
 static const int fatal_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM};
 
@@ -74,31 +75,14 @@ static mode_t new_file_mode(void)
     return 0666 & ~mask;
 }
 
-/* Like realpath, but the file itself need not exist yet. */
-static bool resolve(const char *path, char resolved[PATH_MAX])
-{
-    if (realpath(path, resolved))
-        return true;
-    if (errno != ENOENT || !*path)
-        return false;
-    const char *name = path_file_name(path);
-    char folder[PATH_MAX];
-    snprintf(folder, sizeof folder, "%.*s.", (int)(name - path), path);
-    if (!realpath(folder, resolved))
-        return false;
-    size_t used = strlen(resolved);
-    errno = ENAMETOOLONG;
-    return (size_t)snprintf(resolved + used, PATH_MAX - used, "/%s", name) < PATH_MAX - used;
-}
-
 static enum status open_draft(struct output *output, const char *path, mode_t mode,
                               struct error *err)
 {
-    if (!resolve(path, output->path))
+    errno = *path ? ENAMETOOLONG : ENOENT;
+    if (!*path || !path_beside(path, DRAFT_PREFIX "XXXXXX", output->draft_path)) {
+        output->draft_path[0] = '\0';
         return file_error(err, "write", path);
-    int folder_length = (int)(path_file_name(output->path) - output->path);
-    snprintf(output->draft_path, sizeof output->draft_path, "%.*s.onnxfuse-XXXXXX", folder_length,
-             output->path);
+    }
     create_draft(output);
     if (output->fd < 0)
         return file_error(err, "write", path);
@@ -112,18 +96,36 @@ void output_init(struct output *output)
     *output = (struct output){.fd = -1};
 }
 
+/* -1 if the path stands for none. */
+static int descriptor_of(const char *path)
+{
+    bool is_stdout = strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
+    return is_stdout ? STDOUT_FILENO : path_descriptor(path);
+}
+
+/* One that closes on exec was not inherited: it is a file that we opened ourselves. */
+static int duplicate_inherited(int fd)
+{
+    if (fcntl(fd, F_GETFD) == 0)
+        return fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    errno = EBADF;
+    return -1;
+}
+
 enum status output_open(struct output *output, const char *path, struct error *err)
 {
     struct stat info;
-    if (output_is_stdout(path))
-        output->fd = dup(STDOUT_FILENO);
+    int descriptor = descriptor_of(path);
+    snprintf(output->path, sizeof output->path, "%s", path);
+    if (descriptor >= 0)
+        output->fd = duplicate_inherited(descriptor);
     else if (stat(path, &info) != 0)
-        return open_draft(output, path, new_file_mode(), err);
+        return errno == ENAMETOOLONG ? file_error(err, "write", path)
+                                     : open_draft(output, path, new_file_mode(), err);
     else if (S_ISREG(info.st_mode))
         return open_draft(output, path, info.st_mode & 0777, err);
     else
         output->fd = open(path, O_WRONLY | O_CLOEXEC);
-    snprintf(output->path, sizeof output->path, "%s", path);
     return output->fd < 0 ? file_error(err, "write", path) : STATUS_OK;
 }
 
@@ -246,15 +248,21 @@ bool output_is_stream(const struct output *output)
 
 bool output_is_stdout(const char *path)
 {
-    return strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
+    return descriptor_of(path) == STDOUT_FILENO;
+}
+
+static bool leads_to(const char *path, const struct stat *file)
+{
+    struct stat info;
+    return stat(path, &info) == 0 && info.st_dev == file->st_dev && info.st_ino == file->st_ino;
 }
 
 bool output_same_file(const char *path, const char *other)
 {
-    char resolved[PATH_MAX];
-    char other_resolved[PATH_MAX];
-    if (output_is_stdout(path) || output_is_stdout(other))
-        return output_is_stdout(path) && output_is_stdout(other);
-    return resolve(path, resolved) && resolve(other, other_resolved) &&
-           strcmp(resolved, other_resolved) == 0 && strcmp(resolved, "/dev/null") != 0;
+    struct stat info;
+    if (descriptor_of(path) >= 0 || descriptor_of(other) >= 0)
+        return descriptor_of(path) == descriptor_of(other);
+    if (stat(path, &info) == 0 && !S_ISREG(info.st_mode))
+        return leads_to(other, &info) && !leads_to("/dev/null", &info);
+    return path_same_entry(path, other);
 }

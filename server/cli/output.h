@@ -1,4 +1,7 @@
-/* A file that appears whole or not at all: it is written under another name, then renamed. */
+/*
+ * A file that appears whole or not at all: it is written under another name, then renamed. So a
+ * link to a file is replaced, and the file, which others may share, stays as it was.
+ */
 #ifndef SERVER_CLI_OUTPUT_H
 #define SERVER_CLI_OUTPUT_H
 
@@ -7,11 +10,13 @@
 
 #include "optimizer/base/status.h"
 
+#define DRAFT_PREFIX ".onnxfuse-"
+
 struct output {
     int fd;
     bool replaces_input; /* Set by the caller: the old file could not be made again. */
     char path[PATH_MAX];
-    char draft_path[PATH_MAX]; /* Empty for a pipe or a device, which is written directly. */
+    char draft_path[PATH_MAX]; /* Empty for a stream, which is written directly. */
     struct output *next_draft;
 };
 
@@ -30,12 +35,12 @@ MUST_CHECK enum status output_commit(struct output *model, struct output *data,
 /* Discards what was not committed. */
 void output_fini(struct output *output);
 
-/* Whether it is a pipe or a device. Ask between output_open and the commit. */
+/* Whether it is a pipe, a device or a descriptor. Ask between output_open and the commit. */
 bool output_is_stream(const struct output *output);
 
 bool output_is_stdout(const char *path);
 
-/* Whether both paths lead to one file, or would once it is written. */
+/* Whether two outputs at these paths would collide. */
 bool output_same_file(const char *path, const char *other);
 
 #endif

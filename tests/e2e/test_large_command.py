@@ -60,11 +60,10 @@ def test_failed_write_changes_nothing(source, tmp_path, name):
     assert (done.returncode, contents(tmp_path)) == (1, before)
 
 
-@pytest.mark.parametrize("name", ["w", "w.data"])
-def test_the_inputs_data_is_not_overwritten(tmp_path, name):
+def test_the_inputs_data_is_not_overwritten(tmp_path):
     source = save_apart(tmp_path / "in.onnx", "w.data")
     before = contents(tmp_path)
-    done = run("optimize", source, "-o", tmp_path / name, *ALWAYS)
+    done = run("optimize", source, "-o", tmp_path / "w.data", *ALWAYS)
     assert "will not overwrite" in done.stderr
     assert (done.returncode, contents(tmp_path)) == (1, before)
 

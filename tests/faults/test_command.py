@@ -7,12 +7,24 @@ import subprocess
 
 import onnx
 import pytest
+from onnx.external_data_helper import set_external_data
 
 from tests.e2e.models import gelu_model
 from tests.faults.injection import DISK_FAULTS, FAULTY, NO_MEMORY
 from tests.support.program import HANG_TIMEOUT_S
 
-OLD_FILES = {"out.onnx": b"old model", "out.onnx.data": b"old data", "report.json": b'{"old": 1}'}
+
+def reader_of(location):
+    model = gelu_model(width=32)
+    weight = model.graph.initializer[0]
+    weight.raw_data = b"moved"
+    set_external_data(weight, location)
+    weight.ClearField("raw_data")
+    return model.SerializeToString()
+
+
+OLD_MODEL = reader_of("out.onnx.data")
+OLD_FILES = {"out.onnx": OLD_MODEL, "out.onnx.data": b"old data", "report.json": b'{"old": 1}'}
 SPLIT = ["--external-data", "always"]
 
 # The files that are there beside the input, and the arguments.
@@ -21,6 +33,7 @@ JOBS = {
     "old_file": (OLD_FILES, ["-o", "out.onnx", "--report", "report.json"]),
     "new_pair": ({}, ["-o", "out.onnx", "--report", "report.json", *SPLIT]),
     "old_pair": (OLD_FILES, ["-o", "out.onnx", "--report", "report.json", *SPLIT]),
+    "shared_data": (OLD_FILES | {"copy.onnx": OLD_MODEL}, ["-o", "out.onnx", *SPLIT]),
     "in_place": ({}, ["-o", "in.onnx", *SPLIT]),
     "several_writers": (OLD_FILES, ["-o", "out.onnx"]),
 }
@@ -85,5 +98,6 @@ def test_disk(injector, tmp_path, fault, job):
         assert ("fsync" in calls) == (job == "in_place")
 
 
-def test_heap(injector, tmp_path):
-    assert sweep(injector, tmp_path, NO_MEMORY, "old_pair") > 100
+@pytest.mark.parametrize("job", ["old_pair", "shared_data"])
+def test_heap(injector, tmp_path, job):
+    assert sweep(injector, tmp_path, NO_MEMORY, job) > 100
