@@ -7,6 +7,7 @@
 #include "optimizer/opset/raise.h"
 #include "optimizer/passes/catalogue.h"
 #include "optimizer/passes/freeze_initializers.h"
+#include "optimizer/shape/redeclare.h"
 #include "optimizer/shape/stated.h"
 
 /* Both are far above what real models need. They bound the time for one that never settles. */
@@ -186,7 +187,7 @@ void pipeline_run(struct model *model, const struct request *request, struct rep
     run_stages(&pipeline);
     if (model->changed) {
         model_settle_names(model);
-        model_state_shapes(model);
+        model_redeclare(model);
     }
     model_validate(model, "the last pass");
     gather_declines(&pipeline);

@@ -29,15 +29,15 @@ static void copy_dims(struct wire *wire, const Onnx__TensorShapeProto *shape,
         dims[i].size = -1;
         if (dim->value_case == ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_VALUE)
             dims[i].size = dim->dim_value;
-        else if (dim->value_case == ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_PARAM)
+        else if (dim->value_case == ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_PARAM &&
+                 dim->dim_param.len)
             dims[i].symbol = wire_decoded_name(wire, dim->dim_param);
     }
     declaration->dims = dims;
     declaration->rank = (int)shape->n_dim;
 }
 
-void read_declaration(struct reader *reader, struct range message, bool with_dims,
-                      struct declaration *declaration)
+void read_declaration(struct reader *reader, struct range message, struct declaration *declaration)
 {
     struct wire *wire = &reader->wire;
     struct picked picked = {0};
@@ -59,6 +59,6 @@ void read_declaration(struct reader *reader, struct range message, bool with_dim
         return;
     declaration->dtype = dtype_from_code(type->tensor_type->elem_type);
     declaration->has_shape = type->tensor_type->shape != NULL;
-    if (with_dims && type->tensor_type->shape)
+    if (type->tensor_type->shape)
         copy_dims(wire, type->tensor_type->shape, declaration);
 }

@@ -54,13 +54,13 @@ static void read_graph_field(struct reader *reader, struct graph *graph, const s
         read_initializer(reader, graph, field);
         break;
     case GRAPH_INPUT:
-        read_declaration(reader, field->body, true, LIST_PUSH(arena, &graph->inputs));
+        read_declaration(reader, field->body, LIST_PUSH(arena, &graph->inputs));
         break;
     case GRAPH_OUTPUT:
-        read_declaration(reader, field->body, false, LIST_PUSH(arena, &graph->declared_outputs));
+        read_declaration(reader, field->body, LIST_PUSH(arena, &graph->declared_outputs));
         break;
     case GRAPH_VALUE_INFO:
-        read_declaration(reader, field->body, false, LIST_PUSH(arena, &graph->hints));
+        read_declaration(reader, field->body, LIST_PUSH(arena, &graph->hints));
         break;
     case GRAPH_ANNOTATION:
         read_annotation(reader, graph, field);

@@ -34,8 +34,7 @@ struct port read_port(struct wire *wire, const struct declaration *declaration);
 struct tensor *read_tensor(struct reader *reader, struct range message, const char **name);
 struct tensor *read_sparse_tensor(struct reader *reader, const struct field *field,
                                   const char **name);
-void read_declaration(struct reader *reader, struct range message, bool with_dims,
-                      struct declaration *declaration);
+void read_declaration(struct reader *reader, struct range message, struct declaration *declaration);
 struct import read_import(struct reader *reader, const struct field *field);
 
 /* NULL for a reference to an attribute that the call leaves unset. Without a node, graphs are

@@ -3,11 +3,11 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "optimizer/io/encoder.h"
 #include "optimizer/io/external.h"
-#include "optimizer/shape/facts.h"
+#include "optimizer/io/write_declaration.h"
+#include "optimizer/ir/imports.h"
 
 /* A runtime maps weights into memory only from a page's start. Windows has the larger pages. */
 #define PAGE_BYTES 4096
@@ -132,68 +132,6 @@ static void put_node(struct writer *w, const struct node *node)
     w->uses_microsoft |= node->is_new && op_is_microsoft(node->op);
 }
 
-/* Protobuf merges this into a type that the declaration already has. */
-static void put_stated_type(struct writer *w, const struct value *value)
-{
-    struct opening type = open_message(&w->out, DECLARATION_TYPE);
-    struct opening tensor = open_message(&w->out, TYPE_TENSOR);
-    put_integer(&w->out, TENSOR_TYPE_ELEMENT, value->dtype);
-    struct opening shape = open_message(&w->out, TENSOR_TYPE_SHAPE);
-    for (int axis = 0; axis < value->rank; axis++) {
-        struct opening dim = open_message(&w->out, SHAPE_DIM);
-        int64_t size;
-        if (value->states_width && axis == value->rank - 1 &&
-            dim_constant(value_dim(value, axis), &size))
-            put_integer(&w->out, DIM_VALUE, size);
-        close_message(&w->out, dim);
-    }
-    close_message(&w->out, shape);
-    close_message(&w->out, tensor);
-    close_message(&w->out, type);
-}
-
-static void put_declaration(struct writer *w, uint32_t field, const struct declaration *declaration,
-                            const struct value *value)
-{
-    struct opening opening = open_message(&w->out, field);
-    put_text(&w->out, DECLARATION_NAME, value ? value->name : declaration->name);
-    put_kept(&w->out, &declaration->kept);
-    if (value && declaration->states_rank)
-        put_stated_type(w, value);
-    close_message(&w->out, opening);
-}
-
-static void put_stated_hints(struct writer *w, const struct graph *graph)
-{
-    static const struct declaration stated = {.states_rank = true};
-    FOR_EACH_NODE (node, graph)
-        for (size_t i = 0; i < node->output_count; i++)
-            if (node->outputs[i] && node->outputs[i]->states_width)
-                put_declaration(w, GRAPH_VALUE_INFO, &stated, node->outputs[i]);
-}
-
-static bool hint_is_kept(const struct declaration *hint)
-{
-    const struct value *value = hint->value;
-    return !value || (!value->dead && !value->states_width && !strcmp(hint->name, value->name));
-}
-
-static void put_declarations(struct writer *w, const struct graph *graph)
-{
-    for (size_t i = 0; i < graph->inputs.count; i++)
-        put_declaration(w, GRAPH_INPUT, &graph->inputs.items[i], graph->inputs.items[i].value);
-    for (size_t i = 0; i < graph->declared_outputs.count; i++)
-        put_declaration(w, GRAPH_OUTPUT, &graph->declared_outputs.items[i],
-                        graph->outputs[i].value);
-    for (size_t i = 0; i < graph->hints.count; i++) {
-        const struct declaration *hint = &graph->hints.items[i];
-        if (hint_is_kept(hint))
-            put_declaration(w, GRAPH_VALUE_INFO, hint, hint->value);
-    }
-    if (graph->model->has_had[OP_ATTENTION])
-        put_stated_hints(w, graph);
-}
-
 static void put_graph(struct writer *w, uint32_t field, const struct graph *graph)
 {
     struct opening opening = open_message(&w->out, field);
@@ -212,7 +150,7 @@ static void put_graph(struct writer *w, uint32_t field, const struct graph *grap
         else if (!value->dead)
             put_tensor(w, GRAPH_INITIALIZER, value->tensor, value->name);
     }
-    put_declarations(w, graph);
+    put_declarations(&w->out, graph);
     close_message(&w->out, opening);
 }
 

@@ -39,7 +39,6 @@ struct value {
     bool is_input;
     bool pinned; /* Named by a field that we copy unread, so it must stay and keep its name. */
     bool dead;
-    bool states_width; /* The result gives its rank and last dim. See shape/stated.h. */
 
     /* What inference has proved. Read these through shape/facts.h. */
     enum dtype dtype;
@@ -105,8 +104,8 @@ struct node {
 };
 
 struct declared_dim {
-    int64_t size; /* Negative if not given. */
-    const char *symbol;
+    int64_t size;       /* Negative if not given. */
+    const char *symbol; /* NULL if not given. */
 };
 
 /* A ValueInfoProto. */
@@ -116,10 +115,11 @@ struct declaration {
         *value; /* For an output, see graph.outputs instead. NULL if nothing has the name. */
     enum dtype dtype;
     bool has_shape;
-    bool states_rank; /* The result adds its value's rank. See shape/stated.h. */
+    bool is_restated;   /* The writer takes the type and the dims from here, not from `kept`. */
+    bool has_new_shape; /* The dims are not those of the file's shape, edited, but replace it. */
     int rank;
-    const struct declared_dim *dims; /* Read for inputs only: other shapes are mere hints. */
-    struct kept kept;                /* All but the name. */
+    struct declared_dim *dims; /* Inference trusts those of the model's inputs alone. */
+    struct kept kept;          /* All but the name. */
 };
 
 struct graph {

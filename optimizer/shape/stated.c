@@ -52,18 +52,8 @@ static bool is_known(const struct value *value)
     return value && value->dtype != DTYPE_UNKNOWN && value->rank != RANK_UNKNOWN;
 }
 
-/* ONNX's inference takes a width of V that it does not know for 0, and so gives Y a width of 0. */
-static void state_value_width(const struct node *attention)
-{
-    struct value *value = node_input(attention, 2);
-    int64_t width;
-    if (is_known(value) && value->rank == 3 && value->producer && value_can_state_width(value) &&
-        dim_constant(value_dim(value, 2), &width))
-        value->states_width = true;
-}
-
 /* ONNX Runtime cannot run a Scan unless each output of its body has a rank. */
-static bool needs_output_ranks(const struct graph *graph)
+bool graph_needs_output_ranks(const struct graph *graph)
 {
     return graph->owner && graph->owner->op == OP_SCAN;
 }
@@ -74,32 +64,12 @@ const struct value *model_find_unstated_rank(struct model *model)
         return NULL;
     model_infer(model);
     FOR_EACH_GRAPH (graph, model) {
-        for (size_t i = 0; needs_output_ranks(graph) && i < graph->declared_outputs.count; i++) {
+        for (size_t i = 0; graph_needs_output_ranks(graph) && i < graph->declared_outputs.count;
+             i++) {
             const struct value *output = graph->outputs[i].value;
             if (output && !graph->declared_outputs.items[i].has_shape && !is_known(output))
                 return output;
         }
     }
     return NULL;
-}
-
-static void state_output_ranks(struct graph *body)
-{
-    for (size_t i = 0; i < body->declared_outputs.count; i++) {
-        struct declaration *output = &body->declared_outputs.items[i];
-        output->states_rank = !output->has_shape && is_known(body->outputs[i].value);
-    }
-}
-
-void model_state_shapes(struct model *model)
-{
-    FOR_EACH_GRAPH (graph, model) {
-        if (needs_output_ranks(graph))
-            state_output_ranks(graph);
-        if (!model->has_had[OP_ATTENTION])
-            continue;
-        FOR_EACH_NODE (node, graph)
-            if (node->op == OP_ATTENTION)
-                state_value_width(node);
-    }
 }

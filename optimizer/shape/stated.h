@@ -10,10 +10,9 @@ bool value_has_evident_shape(const struct value *value);
 /* Whether the runtime knows its last dim, or can be told. Inputs and outputs stay as declared. */
 bool value_can_state_width(const struct value *value);
 
+bool graph_needs_output_ranks(const struct graph *graph);
+
 /* An output of a Scan's body whose rank is neither declared nor proved, or NULL. */
 const struct value *model_find_unstated_rank(struct model *model);
-
-/* Marks such shapes for the writer. Only a model that a pass has changed needs this. */
-void model_state_shapes(struct model *model);
 
 #endif

@@ -48,12 +48,28 @@ def _frozen(model: onnx.ModelProto) -> onnx.ModelProto:
 
 
 def check_rest_is_kept(before: onnx.ModelProto, after: onnx.ModelProto) -> None:
-    assert _without_body(after) == _without_body(before)
+    assert _without_body(_with_names_of(before, after)) == _without_body(before)
     kept = len(before.opset_import)
     assert after.opset_import[:kept] == before.opset_import[:]
     needed = {node.domain for node in nodes(after.graph)}
     needed -= {entry.domain for entry in before.opset_import} | {"", "ai.onnx"}
     assert sorted(entry.domain for entry in after.opset_import[kept:]) == sorted(needed)
+
+
+def _with_names_of(before: onnx.ModelProto, after: onnx.ModelProto) -> onnx.ModelProto:
+    """Undo the one change that an interface may see: a new name for an axis that shared one."""
+    uses = Counter(dim.dim_param for value in before.graph.input for dim in _dims(value))
+    restored = copy_of(after)
+    for side in ("input", "output"):
+        values = zip(getattr(before.graph, side), getattr(restored.graph, side), strict=True)
+        for old, new in (pair for a, b in values for pair in zip(_dims(a), _dims(b), strict=True)):
+            if old.dim_param and new.dim_param and uses[old.dim_param] > 1:
+                new.dim_param = old.dim_param
+    return restored
+
+
+def _dims(value: onnx.ValueInfoProto) -> list[onnx.TensorShapeProto.Dimension]:
+    return list(value.type.tensor_type.shape.dim)
 
 
 def _without_body(model: onnx.ModelProto) -> onnx.ModelProto:

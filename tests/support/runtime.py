@@ -18,10 +18,11 @@ HALF_TOLERANCE = 4e-3
 LOSSY_TOLERANCE = 5e-4
 
 
-def open_session(model: onnx.ModelProto) -> onnxruntime.InferenceSession:
-    """The runtime's own rewrites are off, so that only the file's graph is judged."""
+def open_session(model: onnx.ModelProto, rewrites: bool = False) -> onnxruntime.InferenceSession:
+    """Without the runtime's own rewrites, only the file's graph is judged. Users have them on."""
     options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    if not rewrites:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
     return onnxruntime.InferenceSession(
@@ -29,8 +30,10 @@ def open_session(model: onnx.ModelProto) -> onnxruntime.InferenceSession:
     )
 
 
-def run(model: onnx.ModelProto, feeds: list[Feed]) -> list[list[NDArray[Any]]]:
-    session = open_session(model)
+def run(
+    model: onnx.ModelProto, feeds: list[Feed], rewrites: bool = False
+) -> list[list[NDArray[Any]]]:
+    session = open_session(model, rewrites)
     return [session.run(None, feed) for feed in feeds]
 
 
