@@ -4,31 +4,9 @@
 #include <unistd.h>
 
 #include "server/base/errors.h"
-#include "server/base/files.h"
+#include "server/base/release.h"
 #include "server/hooks/mlflow_job.h"
 #include "server/verify/verdict.h"
-
-/* A new text without "." steps and doubled slashes, as a listing would have it. */
-static char *join_path(const char *folder, size_t folder_length, const char *location)
-{
-    char *path;
-    if (asprintf(&path, "%.*s%s", (int)folder_length, folder, location) < 0)
-        return NULL;
-    char *end = path;
-    for (const char *at = path; *at; at++) {
-        bool starts_step = end == path || end[-1] == '/';
-        if (!starts_step || (*at != '/' && !mlflow_after(at, "./")))
-            *end++ = *at;
-    }
-    *end = '\0';
-    return path;
-}
-
-char *mlflow_path_beside_model(const struct mlflow_job *job, const char *location)
-{
-    const char *model = job->model_path;
-    return join_path(model, (size_t)(path_file_name(model) - model), location);
-}
 
 static enum status fetch_replaced(struct origin_run *run, const char *path, int *fd,
                                   struct error *err)
@@ -42,7 +20,8 @@ static enum status fetch_replaced(struct origin_run *run, const char *path, int 
 static enum status fetch_data(struct origin_run *run, const char *location, int *fd,
                               struct error *err)
 {
-    char *path = mlflow_path_beside_model(run->state, location);
+    const struct mlflow_job *job = run->state;
+    char *path = mlflow_path_beside(job->model_path, location);
     enum status status = fetch_replaced(run, path, fd, err);
     free(path);
     return status;
@@ -59,18 +38,30 @@ static enum status skip_for_good(struct origin_run *run, const char *reason, str
 /* Leaves job->mlmodel at NULL if there is no such file. */
 static enum status fetch_mlmodel(struct mlflow_job *job, struct error *err)
 {
-    uint64_t budget_bytes = MLMODEL_MAX_BYTES;
     int fd;
     enum status status =
-        mlflow_folder_read(&job->mlflow, &job->source, MLMODEL_NAME, &budget_bytes, &fd, err);
-    if (status == STATUS_LIMIT)
-        return error_set(err, status, "MLmodel is larger than %d MiB",
-                         (int)(MLMODEL_MAX_BYTES >> 20));
+        mlflow_folder_read_small(&job->mlflow, &job->source, MLMODEL_NAME, &fd, err);
     if (status || fd < 0)
         return status;
     status = mlmodel_create(fd, &job->mlmodel, err);
     close(fd);
     return status;
+}
+
+/* The result is served from the source's environment, and mlflow.onnx.load_model checks it. */
+static enum status suit_environment(struct origin_run *run, struct error *err)
+{
+    struct mlflow_job *job = run->state;
+    struct options *options = &run->job->options;
+    options->checked = true;
+    if (mlflow_pins_read(&job->mlflow, &job->source, job->mlmodel, &job->pins, err))
+        return err->status;
+    unsigned pinned = job->pins.runtime;
+    if (pinned && (!options->runtime || pinned < options->runtime))
+        options->runtime = pinned;
+    if (!options->runtime)
+        return STATUS_OK;
+    return origin_note(run, "runtime", json_string(release_name(options->runtime).text), err);
 }
 
 static enum status fetch_files(struct origin_run *run, struct error *err)
@@ -89,8 +80,9 @@ static enum status fetch_files(struct origin_run *run, struct error *err)
     }
     if (path_leaves_folder(data))
         return error_set(err, STATUS_INVALID_MODEL, "MLmodel names %s, outside its folder", data);
-    job->model_path = join_path("", 0, data);
-    if (fetch_replaced(run, job->model_path, &run->job->model_fd, err))
+    job->model_path = mlflow_path_beside(MLMODEL_NAME, data);
+    if (suit_environment(run, err) ||
+        fetch_replaced(run, job->model_path, &run->job->model_fd, err))
         return err->status;
     if (run->job->model_fd < 0)
         return error_set(err, STATUS_INVALID_MODEL, "MLmodel names %s, which is missing", data);
@@ -144,7 +136,10 @@ static enum status publish(struct origin_run *run, struct error *err)
 {
     struct mlflow_job *job = run->state;
     job->failure.status = STATUS_OK;
-    return mlflow_publish(run, err) ? remember(job, err) : STATUS_OK;
+    if (mlflow_pins_check(&job->pins, result_report(run->job->result), err) ||
+        mlflow_publish(run, err))
+        return remember(job, err);
+    return STATUS_OK;
 }
 
 /* The tag outlasts the job, and keeps scans from adding another. If this fails, a scan sets it. */
@@ -167,6 +162,7 @@ static void end(void *state)
     json_decref(job->replaced);
     mlflow_folder_fini(&job->source);
     mlmodel_destroy(job->mlmodel);
+    mlflow_pins_fini(&job->pins);
     free(job->model_path);
     free(job);
 }

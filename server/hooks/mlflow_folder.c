@@ -11,6 +11,8 @@
 #include "server/jobs/data_files.h"
 #include "server/net/s3.h"
 
+#define SMALL_FILE_MAX_MIB 4
+
 struct listing {
     struct mlflow *mlflow;
     struct mlflow_folder *folder;
@@ -130,6 +132,16 @@ enum status mlflow_folder_read(struct mlflow *mlflow, const struct mlflow_folder
     return error_set(err, STATUS_UNREACHABLE, "%s did not arrive with its listed size", path);
 }
 
+enum status mlflow_folder_read_small(struct mlflow *mlflow, const struct mlflow_folder *folder,
+                                     const char *path, int *fd, struct error *err)
+{
+    uint64_t budget_bytes = (uint64_t)SMALL_FILE_MAX_MIB << 20;
+    enum status status = mlflow_folder_read(mlflow, folder, path, &budget_bytes, fd, err);
+    if (status == STATUS_LIMIT)
+        return error_set(err, status, "%s is larger than %d MiB", path, SMALL_FILE_MAX_MIB);
+    return status;
+}
+
 enum status mlflow_folder_write(struct mlflow *mlflow, const struct mlflow_folder *folder,
                                 const char *path, int fd, uint64_t size, struct error *err)
 {
@@ -142,6 +154,21 @@ enum status mlflow_folder_write(struct mlflow *mlflow, const struct mlflow_folde
     enum status status = key ? s3_upload(&object, fd, err) : error_no_memory(err);
     free(key);
     return status;
+}
+
+char *mlflow_path_beside(const char *file, const char *name)
+{
+    char *path;
+    if (asprintf(&path, "%.*s%s", (int)(path_file_name(file) - file), file, name) < 0)
+        return NULL;
+    char *end = path;
+    for (const char *at = path; *at; at++) {
+        bool starts_step = end == path || end[-1] == '/';
+        if (!starts_step || (*at != '/' && !mlflow_after(at, "./")))
+            *end++ = *at;
+    }
+    *end = '\0';
+    return path;
 }
 
 void mlflow_folder_fini(struct mlflow_folder *folder)

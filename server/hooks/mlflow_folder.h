@@ -35,9 +35,20 @@ MUST_CHECK enum status mlflow_folder_read(struct mlflow *mlflow, const struct ml
                                           const char *path, uint64_t *budget_bytes, int *fd,
                                           struct error *err);
 
+/* The same for a file that describes the model, and is then read into memory. */
+MUST_CHECK enum status mlflow_folder_read_small(struct mlflow *mlflow,
+                                                const struct mlflow_folder *folder,
+                                                const char *path, int *fd, struct error *err);
+
 MUST_CHECK enum status mlflow_folder_write(struct mlflow *mlflow,
                                            const struct mlflow_folder *folder, const char *path,
                                            int fd, uint64_t size, struct error *err);
+
+/*
+ * The path of `name` in the folder of `file`, as a listing has it: without "." steps and doubled
+ * slashes. A new text, or NULL.
+ */
+char *mlflow_path_beside(const char *file, const char *name);
 
 void mlflow_folder_fini(struct mlflow_folder *folder);
 

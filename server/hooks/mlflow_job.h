@@ -5,6 +5,7 @@
 #include "server/config/rules.h"
 #include "server/hooks/mlflow_folder.h"
 #include "server/hooks/mlflow_mlmodel.h"
+#include "server/hooks/mlflow_pins.h"
 #include "server/hooks/mlflow_registry.h"
 #include "server/hooks/origin.h"
 
@@ -32,12 +33,10 @@ struct mlflow_job {
     struct mlflow_id id;
     struct mlflow_folder source;
     struct mlmodel *mlmodel;
+    struct mlflow_pins pins;
     char *model_path; /* In the folder, for the source and the result alike. */
     json_t *replaced; /* Its keys are the paths of the source's model and data. */
 };
-
-/* The path of a file that the model names. A new text, or NULL. */
-char *mlflow_path_beside_model(const struct mlflow_job *job, const char *location);
 
 /* Fills the folder of a new logged model, and checks what has arrived. */
 MUST_CHECK enum status mlflow_upload_result(struct origin_run *run, const char *model_id,

@@ -8,7 +8,6 @@
 #include "optimizer/base/status.h"
 
 #define MLMODEL_NAME "MLmodel"
-#define MLMODEL_MAX_BYTES (UINT64_C(4) << 20)
 
 struct mlmodel;
 

@@ -4,6 +4,7 @@
  */
 #include <string.h>
 
+#include "server/base/release.h"
 #include "server/hooks/mlflow_job.h"
 #include "server/json/build.h"
 #include "server/json/report.h"
@@ -51,6 +52,8 @@ static json_t *tags_of(const struct origin_run *run)
     tags = with_tag(tags, "onnxfuse.source_version", origin_text(run, "version"));
     tags = with_tag(tags, "onnxfuse.verdict",
                     verdict_name(verdict == VERDICT_COUNT ? VERDICT_NOT_VERIFIED : verdict));
+    tags = with_tag(tags, "onnxfuse.runtime",
+                    release_name(result_report(run->job->result)->runtime).text);
     tags = with_tag(tags, "onnxfuse.rule", origin_text(run, "rule"));
     tags = with_tag(tags, "onnxfuse.job", run->record->id);
     tags = with_tag(tags, "onnxfuse.version", ONNXFUSE_VERSION);

@@ -62,13 +62,20 @@ static enum status carry_over(struct upload *upload, const char *path, struct er
     return fd < 0 ? STATUS_OK : send_file(upload, path, fd, err);
 }
 
+static enum status carry_over_keys(struct upload *upload, json_t *files, struct error *err)
+{
+    for (void *at = json_object_iter(files); at; at = json_object_iter_next(files, at)) {
+        if (carry_over(upload, json_object_iter_key(at), err))
+            return err->status;
+    }
+    return STATUS_OK;
+}
+
 /* For a folder that cannot be listed. */
 static enum status carry_over_named(struct upload *upload, struct error *err)
 {
-    static const char *const naming[] = {
-        "flavors.python_function.env", "flavors.python_function.env.conda",
-        "flavors.python_function.env.virtualenv", "saved_input_example_info.artifact_path",
-        "saved_input_example_info.serving_input_path"};
+    static const char *const naming[] = {"saved_input_example_info.artifact_path",
+                                         "saved_input_example_info.serving_input_path"};
     struct mlmodel *mlmodel = upload->job->mlmodel;
     if (mlmodel_text(mlmodel, "flavors.onnx.code") ||
         mlmodel_text(mlmodel, "flavors.python_function.code"))
@@ -80,19 +87,13 @@ static enum status carry_over_named(struct upload *upload, struct error *err)
         if (path && !path_leaves_folder(path) && carry_over(upload, path, err))
             return err->status;
     }
-    return carry_over(upload, "requirements.txt", err);
+    return carry_over_keys(upload, upload->job->pins.files, err);
 }
 
 static enum status carry_over_all(struct upload *upload, struct error *err)
 {
     json_t *files = upload->job->source.sizes;
-    if (!files)
-        return carry_over_named(upload, err);
-    for (void *at = json_object_iter(files); at; at = json_object_iter_next(files, at)) {
-        if (carry_over(upload, json_object_iter_key(at), err))
-            return err->status;
-    }
-    return STATUS_OK;
+    return files ? carry_over_keys(upload, files, err) : carry_over_named(upload, err);
 }
 
 static enum status send_mlmodel(struct upload *upload, const char *model_id, const char *uri,
@@ -127,7 +128,7 @@ enum status mlflow_upload_result(struct origin_run *run, const char *model_id, c
 {
     struct mlflow_job *job = run->state;
     struct upload upload = {.run = run, .job = job, .sizes = json_object()};
-    char *data_path = mlflow_path_beside_model(job, DEFAULT_DATA_NAME);
+    char *data_path = mlflow_path_beside(job->model_path, DEFAULT_DATA_NAME);
     bool has_failed = mlflow_folder_at(&job->mlflow, uri, &upload.folder, err) ||
                       send_part(&upload, PART_OF_MODEL, job->model_path, err) ||
                       send_part(&upload, PART_OF_DATA, data_path, err) ||

@@ -1,4 +1,5 @@
-/* What registries send. Each hook gets the input as its event, and MLflow also as an MLmodel. */
+/* What registries send. Each hook gets the input as its event, and MLflow also as an MLmodel and as
+ * requirements. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -6,6 +7,7 @@
 
 #include "server/hooks/hook.h"
 #include "server/hooks/mlflow_mlmodel.h"
+#include "server/hooks/requirement.h"
 #include "server/json/record.h"
 #include "server/monitor/log.h"
 #include "server/options/presets.h"
@@ -109,13 +111,23 @@ static void try_mlmodel(const uint8_t *data, size_t size)
     close(copy);
 }
 
+static void try_requirements(const uint8_t *data, size_t size)
+{
+    char *text = strndup((const char *)data, size);
+    for (char *rest = text, *line; (line = requirement_next_line(&rest));)
+        expect(strlen(requirement_parse(line).text) <= size, "a line has grown");
+    free(text);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     try_event(&hook_mlflow, data, size);
     try_event(&hook_huggingface, data, size);
     try_event(&hook_s3, data, size);
-    if (size && data[0] != '{')
+    if (size && data[0] != '{') {
         try_mlmodel(data, size);
+        try_requirements(data, size);
+    }
     return 0;
 }
 

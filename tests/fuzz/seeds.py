@@ -39,6 +39,7 @@ passes = mine
 s3_webhook_secret = secret
 s3_endpoint = https://s3.example
 """
+REQUIREMENTS = b"-c a.txt # b\r\nonnxruntime[c]>=1.20rc1,<2.* \\\n --hash=d\ne/onnx-1.17-f.whl"
 MLMODEL = """flavors:
   onnx: {data: model.onnx, providers: &cpu [CPUExecutionProvider]}
   python_function: {data: 'model.onnx', env: ~, providers: *cpu}
@@ -131,7 +132,7 @@ def hooks():
         {"Event": "s3:TestEvent"},
         {"TopicArn": "arn"},
     ]
-    return [*(json.dumps(event).encode() for event in events), MLMODEL.encode()]
+    return [*(json.dumps(event).encode() for event in events), MLMODEL.encode(), REQUIREMENTS]
 
 
 SEEDS = {"model": model_seeds.seeds, "upload": uploads, "options": options, "hooks": hooks}

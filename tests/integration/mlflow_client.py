@@ -34,8 +34,12 @@ def log(path: str, name: str | None, example: list[list[float]]) -> dict[str, st
     return {"run_id": run.info.run_id, "model_id": info.model_id}
 
 
-def save(path: str, folder: str) -> None:
-    mlflow.onnx.save_model(onnx.load(path), folder, **OPTIONS)
+def save(path: str, folder: str, options: dict[str, Any] = OPTIONS) -> None:
+    mlflow.onnx.save_model(onnx.load(path), folder, **options)
+
+
+def load_op_types(uri: str) -> list[str]:
+    return [node.op_type for node in mlflow.onnx.load_model(uri).graph.node]
 
 
 def predict(uri: str, x: list[list[float]]) -> Any:

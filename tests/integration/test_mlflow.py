@@ -9,45 +9,18 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import onnx
 import pytest
 import yaml
 
 from tests.e2e.jobs import ended, killed_afterwards, listed, sql
-from tests.e2e.models import FUSED_OPS, gelu_model, op_types
+from tests.e2e.models import FUSED_OPS, op_types
 from tests.e2e.service import detail, run, serving, wait_until
-from tests.integration.mlflow_case import SECRET, Case, X, deliver, only_job
+from tests.integration.mlflow_case import SECRET, X, deliver, only_job
 from tests.integration.mlflow_proxy import Hold, proxy
-from tests.integration.mlflow_server import TIMEOUT_S, running_mlflow
+from tests.integration.mlflow_server import TIMEOUT_S
 from tests.integration.seaweed import ACCESS_KEY, SECRET_KEY, running_seaweed
 
 CREATE = "POST /api/2.0/mlflow/model-versions/create"
-
-
-@pytest.fixture(scope="module")
-def mlflow(tmp_path_factory):
-    with running_mlflow(tmp_path_factory.mktemp("mlflow")) as running:
-        yield running
-
-
-@pytest.fixture(scope="module")
-def model_file(tmp_path_factory):
-    """MLflow moves weights of this size into a data file."""
-    path = tmp_path_factory.mktemp("model") / "model.onnx"
-    onnx.save(gelu_model(width=32), path)
-    return str(path)
-
-
-@pytest.fixture(scope="module")
-def saved(mlflow, model_file, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("saved") / "model"
-    mlflow.call("save", model_file, str(folder))
-    return folder
-
-
-@pytest.fixture
-def case(mlflow, saved, tmp_path):
-    return Case(mlflow, saved, tmp_path)
 
 
 def test_a_registered_model_gets_one_optimized_version(case, mlflow, model_file, tmp_path):
