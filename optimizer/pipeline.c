@@ -5,6 +5,7 @@
 #include "optimizer/ir/validate.h"
 #include "optimizer/match/target.h"
 #include "optimizer/opset/raise.h"
+#include "optimizer/opset/reviewed.h"
 #include "optimizer/passes/catalogue.h"
 #include "optimizer/passes/freeze_initializers.h"
 #include "optimizer/shape/redeclare.h"
@@ -21,7 +22,7 @@ struct pipeline {
     unsigned runs;
     bool settled, waiting; /* As in a pass's context. */
     uint64_t version;      /* Changes with the model, or with what is known about it. */
-    struct reason hold;    /* Why the passes after the opening ones did not run. */
+    struct reason hold;    /* Why passes did not run. */
     struct {
         unsigned last_run;
         uint64_t idle_at; /* The version at which it last found nothing to do. */
@@ -126,6 +127,12 @@ static bool may_rewrite(struct pipeline *p)
 
 static void run_stages(struct pipeline *p)
 {
+    if (!opsets_are_reviewed(p->model, &p->hold)) {
+        if (opset_is_to_change(p->model, &p->request->options))
+            trap_raise(p->model->trap, STATUS_CANNOT_CONVERT, "the opset cannot be changed: %s",
+                       p->hold.message);
+        return;
+    }
     run_stage_once(p, STAGE_OPENING);
     opset_raise(p->model, &p->request->options);
     if (!p->request->options.passes || !may_rewrite(p))
@@ -157,7 +164,7 @@ static void gather_declines(struct pipeline *p)
     LIST(struct decline) declines = {0};
     /* It explains many of the others, and a summary shows only the first few. */
     struct decline advice;
-    if (advise_freezing(p->model, options, &advice))
+    if (!p->hold.given && advise_freezing(p->model, options, &advice))
         *LIST_PUSH(arena, &declines) = advice;
     for (size_t i = 0; i < pass_count(); i++)
         if (is_selected(options, i) && !p->passes[i].last_run)

@@ -3,9 +3,6 @@
 #include "optimizer/ir/edit.h"
 #include "optimizer/ir/order.h"
 
-/* Before this, arithmetic broadcast by other rules. */
-#define OLDEST_KNOWN_OPSET 7
-
 struct scope {
     struct table values;
     const struct scope *outer;

@@ -9,6 +9,9 @@
 #define MICROSOFT_DOMAIN "com.microsoft"
 #define ANY_COUNT SIZE_MAX
 
+/* Before this, arithmetic broadcast by other rules. */
+#define OLDEST_KNOWN_OPSET 7
+
 /*
  * Name, type, required inputs, most inputs, and the attributes that we know of. A node that does
  * not fit its row, such as one with an attribute from a future opset, is OP_UNKNOWN. "*" admits

@@ -37,6 +37,19 @@ static struct shape gemm_operand(const struct node *node, size_t index, const ch
     return shape;
 }
 
+/* From opset 29 on, A has any rank, and transA swaps its last two axes. */
+static struct shape gemm_left(const struct node *node)
+{
+    if (node->graph->model->opset < 29)
+        return gemm_operand(node, 0, "transA");
+    struct shape shape = input_shape(node, 0);
+    if (shape.rank >= 2 && node_int(node, "transA", 0)) {
+        shape.dims[shape.rank - 2] = value_dim(node_input(node, 0), -1);
+        shape.dims[shape.rank - 1] = value_dim(node_input(node, 0), -2);
+    }
+    return shape;
+}
+
 /* Copies subscripts up to a comma or an arrow, with `spread` digits for an ellipsis. */
 static const char *parse_operand(const char *text, int spread, char *out)
 {
@@ -170,9 +183,7 @@ bool infer_contraction(const struct node *node)
         refine_output(node, 0, packed_product(node));
         return true;
     case OP_GEMM:
-        refine_output(
-            node, 0,
-            product_shape(gemm_operand(node, 0, "transA"), gemm_operand(node, 1, "transB")));
+        refine_output(node, 0, product_shape(gemm_left(node), gemm_operand(node, 1, "transB")));
         return true;
     case OP_EINSUM:
         refine_output(node, 0, einsum(node));
