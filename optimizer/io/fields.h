@@ -47,8 +47,10 @@ enum {
     NODE_NAME = 3,
     NODE_TYPE = 4,
     NODE_ATTRIBUTE = 5,
+    NODE_DOC = 6,
     NODE_DOMAIN = 7,
     NODE_OVERLOAD = 8,
+    NODE_METADATA = 9,
     NODE_DEVICES = 10,
 };
 

@@ -6,6 +6,7 @@
 
 #include "optimizer/io/encoder.h"
 #include "optimizer/io/external.h"
+#include "optimizer/io/inherit.h"
 #include "optimizer/io/write_declaration.h"
 #include "optimizer/ir/imports.h"
 
@@ -192,6 +193,8 @@ void model_plan(struct model *model, const struct request *request, struct plan 
     enum external_data mode = request->options.external_data;
     struct writer writer = {.out.model = model, .data = data};
     wire_init(&writer.out.wire, model, model->scratch);
+    if (model->changed)
+        model_inherit_metadata(&writer.out.wire);
     bool fits = mode != EXTERNAL_DATA_ALWAYS && fits_protobuf(&writer);
     if (!fits && mode != EXTERNAL_DATA_KEEP) {
         writer.data_name = request->data_name ? request->data_name : DEFAULT_DATA_NAME;

@@ -2,9 +2,12 @@
 
 #include <string.h>
 
+#include "optimizer/ir/origins.h"
+
 struct removal {
     struct arena *scratch;
     LIST(struct node *) pending;
+    struct origins *heirs; /* May be NULL. */
 };
 
 void use_set(struct use *use, struct value *value)
@@ -110,6 +113,8 @@ static void drain(struct removal *removal)
     while (removal->pending.count) {
         struct node *node = removal->pending.items[--removal->pending.count];
         node_unlist(node);
+        if (removal->heirs)
+            origins_add(removal->heirs, node);
         drop_uses(removal, node->inputs, node->input_count);
         for (size_t i = 0; i < node->output_count; i++)
             if (node->outputs[i])
@@ -135,7 +140,12 @@ void node_remove(struct node *node)
 
 void value_release(struct value *value)
 {
-    struct removal removal = {.scratch = value->graph->model->scratch};
+    value_release_into(value, NULL);
+}
+
+void value_release_into(struct value *value, struct origins *heirs)
+{
+    struct removal removal = {.scratch = value->graph->model->scratch, .heirs = heirs};
     struct arena_mark mark = arena_mark(removal.scratch);
     release(&removal, value);
     drain(&removal);

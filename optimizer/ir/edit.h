@@ -27,6 +27,9 @@ void node_remove(struct node *node);
 /* Removes the value and its producer, and whatever only they needed, if nothing uses them. */
 void value_release(struct value *value);
 
+/* The same, and the nodes that go are added to `heirs`, unless that is NULL. */
+void value_release_into(struct value *value, struct origins *heirs);
+
 /*
  * Whether value_replace() can do without `old` altogether. An output of a graph keeps its name
  * and needs a producer of its own in that graph.

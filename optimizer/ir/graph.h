@@ -17,6 +17,7 @@ struct functions;
 struct import;
 union cell;
 struct note;
+struct origins;
 
 /* One input of a node or, where `node` is NULL, one output of `graph`. */
 struct use {
@@ -97,7 +98,8 @@ struct node {
     size_t input_count, output_count;
     struct attr *attrs;
     struct kept kept;
-    struct note *notes; /* Why passes declined here. */
+    struct origins *origins; /* Of a new node. */
+    struct note *notes;      /* Why passes declined here. */
     struct graph *graph;
     const struct node *ahead; /* A few places on, as of the last sort. Only for prefetching. */
     struct node *previous, *next;

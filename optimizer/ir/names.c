@@ -1,6 +1,12 @@
 #include "optimizer/ir/names.h"
 
 #include <inttypes.h>
+#include <string.h>
+
+#include "optimizer/ir/origins.h"
+
+/* Each node of a rewrite repeats it, and the reader bounds a name. */
+#define LONGEST_SCOPE 1024
 
 struct scope {
     struct table values;
@@ -11,6 +17,7 @@ struct namer {
     struct model *model;
     struct table taken; /* Every name in the model. It is filled on first need. */
     bool taken_is_filled;
+    struct table node_names; /* Of all graphs. Each leads to the last suffix that it was given. */
 };
 
 static void take(struct namer *namer, const char *name)
@@ -63,13 +70,42 @@ static void settle_value(struct namer *namer, struct scope *scope, struct value 
     table_set_text(&scope->values, value->name, value);
 }
 
+static void take_node_name(struct namer *namer, const char *name)
+{
+    table_set_text(&namer->node_names, name, NEW(namer->model->scratch, uint64_t, 1));
+}
+
+/* A name's scope goes up to its last slash. */
+static int scope_length(const char *name)
+{
+    const char *slash = name ? strrchr(name, '/') : NULL;
+    return slash && slash - name < LONGEST_SCOPE ? (int)(slash - name) + 1 : 0;
+}
+
+/* Users pick nodes by scope, as in /encoder/layer.0/attention/self/MultiHeadAttention. */
+static const char *new_node_name(struct namer *namer, const struct node *node)
+{
+    struct arena *arena = namer->model->arena;
+    const struct node *origin =
+        node->origins && node->origins->count ? node->origins->nodes[0] : node;
+    int length = scope_length(origin->name);
+    const char *stem = length ? arena_printf(arena, "%.*s%.200s", length, origin->name, node->type)
+                              : fresh_name(namer, node->type);
+    uint64_t *suffix = table_get_text(&namer->node_names, stem);
+    const char *name = stem;
+    while (suffix && table_get_text(&namer->node_names, name))
+        name = arena_printf(arena, "%s_%" PRIu64, stem, ++*suffix);
+    take_node_name(namer, name);
+    return name;
+}
+
 static void settle_node_names(struct namer *namer, struct graph *graph)
 {
     struct table nodes = {.arena = namer->model->scratch};
     FOR_EACH_NODE (node, graph) {
         bool is_named = node->name && *node->name;
         if (node->is_new || (is_named && table_get_text(&nodes, node->name)))
-            node->name = fresh_name(namer, node->type);
+            node->name = new_node_name(namer, node);
         else if (is_named)
             table_set_text(&nodes, node->name, node);
     }
@@ -100,7 +136,13 @@ static void settle_graph(struct namer *namer, struct graph *graph, const struct 
 void model_settle_names(struct model *model)
 {
     struct arena_mark mark = arena_mark(model->scratch);
-    struct namer namer = {.model = model, .taken = {.arena = model->scratch}};
+    struct namer namer = {.model = model,
+                          .taken = {.arena = model->scratch},
+                          .node_names = {.arena = model->scratch}};
+    FOR_EACH_GRAPH (graph, model)
+        FOR_EACH_NODE (node, graph)
+            if (node->name)
+                take_node_name(&namer, node->name);
     settle_graph(&namer, model->graph, NULL);
     arena_rewind(model->scratch, mark);
 }

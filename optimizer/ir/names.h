@@ -7,7 +7,7 @@
 /*
  * Names every nameless value and new node, and renames whatever would clash: an inner value that
  * hides an outer one, or a value or node that moved into a graph where its name is taken. The
- * main graph's inputs and outputs never change.
+ * main graph's inputs and outputs never change. A new node's name keeps its origin's scope.
  */
 void model_settle_names(struct model *model);
 

@@ -4,6 +4,7 @@
 
 #include "optimizer/io/fields.h"
 #include "optimizer/ir/edit.h"
+#include "optimizer/ir/origins.h"
 
 struct builder builder_at(struct context *context, struct node *before)
 {
@@ -39,8 +40,9 @@ void builder_commit(struct builder *b)
 {
     for (size_t i = 0; i < b->loose.count; i++)
         if (!b->loose.items[i]->dead)
-            value_release(b->loose.items[i]);
+            value_release_into(b->loose.items[i], b->origins);
     b->loose.count = 0;
+    b->origins = NULL;
 }
 
 void builder_rewrite(struct builder *b, struct value *old, struct value *with)
@@ -66,6 +68,19 @@ struct value *stage_output(struct builder *b, struct node *node, size_t index)
     return value;
 }
 
+/* The nodes that the commit removes join these. */
+static struct origins *current_origins(struct builder *b)
+{
+    const struct node *origin = b->origin ? b->origin : b->before;
+    if (!b->origins || b->last_origin != origin) {
+        b->origins = NEW(b->graph->model->arena, struct origins, 1);
+        b->last_origin = origin;
+        if (origin)
+            origins_add(b->origins, origin);
+    }
+    return b->origins;
+}
+
 static struct node *add_node(struct builder *b, struct graph *graph, enum op op, size_t inputs)
 {
     struct node *node = node_create(graph, inputs, 1);
@@ -73,6 +88,7 @@ static struct node *add_node(struct builder *b, struct graph *graph, enum op op,
     node->type = op_type(op);
     node->domain = op_is_microsoft(op) ? MICROSOFT_DOMAIN : NULL;
     node->is_new = true;
+    node->origins = current_origins(b);
     graph->model->has_had[op] = true;
     node_insert(node, graph == b->graph ? b->before : graph->first);
     stage_output(b, node, 0);

@@ -9,6 +9,9 @@ struct builder {
     struct graph *graph;
     struct node *before;        /* New nodes go just before it. */
     LIST(struct value *) loose; /* What may have been left unused. */
+    const struct node *origin;  /* What new nodes stand for, if that is not `before`. */
+    struct origins *origins;    /* Of the newest nodes, which stand for `last_origin`. */
+    const struct node *last_origin;
 };
 
 struct builder builder_at(struct context *context, struct node *before);

@@ -17,6 +17,7 @@ struct converter {
 static struct builder *builder_after(struct converter *c, const struct value *value)
 {
     c->b.graph = value->graph;
+    c->b.origin = value->producer;
     c->b.before = value->producer ? value->producer->next : value->graph->first;
     return &c->b;
 }
