@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "optimizer/base/clock.h"
 #include "server/base/errors.h"
 #include "server/base/text.h"
 #include "server/json/build.h"
@@ -16,8 +17,15 @@
 #define EXACT_TOLERANCE 1e-4
 #define LOSSY_TOLERANCE 1e-2
 #define INPUTS_FILE "inputs.npz"
+
+/* The verifier's notes; see child/notes.py. */
 #define PROGRESS_FILE "progress"
+#define STEP_FILE "step"
 #define DIFFERENCE_FILE "difference"
+#define STEP_SIZE_BYTES 2048
+
+/* Each crash costs a new process, which loads the original again. */
+#define CRASHES_MAX 32
 
 enum status comparison_begin(struct comparison *comparison, int inputs_fd, struct error *err)
 {
@@ -61,16 +69,14 @@ static json_t *request_of(const struct comparison *comparison)
 {
     const struct options *options = &comparison->options;
     struct path inputs = workspace_path(&comparison->workspace, INPUTS_FILE);
-    struct path progress = workspace_path(&comparison->workspace, PROGRESS_FILE);
-    struct path difference = workspace_path(&comparison->workspace, DIFFERENCE_FILE);
-    return json_pack(
-        "{so so so so so sf ss so sb sb}", "original", text_to_json(comparison->original.path.text),
-        "result", text_to_json(comparison->result.path.text), "inputs",
-        comparison->has_inputs ? text_to_json(inputs.text) : json_null(), "progress",
-        text_to_json(progress.text), "difference", text_to_json(difference.text), "tolerance",
-        comparison_tolerance(comparison), "target", target_name(options->target), "assume",
-        assumptions_to_json(options->assumptions), "timing", options->verify_timing, "exact",
-        comparison->is_exact);
+    return json_pack("{so so so so s[] sf ss so sb sb}", "original",
+                     text_to_json(comparison->original.path.text), "result",
+                     text_to_json(comparison->result.path.text), "inputs",
+                     comparison->has_inputs ? text_to_json(inputs.text) : json_null(), "notes",
+                     text_to_json(comparison->workspace.path.text), "crashed", "tolerance",
+                     comparison_tolerance(comparison), "target", target_name(options->target),
+                     "assume", assumptions_to_json(options->assumptions), "timing",
+                     options->verify_timing, "exact", comparison->is_exact);
 }
 
 /* What the verifier wrote down before it ended. False if that is nothing. */
@@ -103,12 +109,14 @@ static json_t *explain_ending(const struct comparison *comparison, const struct 
     bool is_result = was_on_result(&comparison->workspace);
     const char *model = is_result ? "result" : "original";
     int number = call->end.number;
+    char step[STEP_SIZE_BYTES] = "";
+    bool has_step = read_note(&comparison->workspace, STEP_FILE, step, sizeof step);
     switch (call->end.kind) {
     case ENDING_TIME:
         return comparison_without_answer(comparison, VERDICT_NOT_VERIFIED,
                                          "The verifier ran for more than %" PRIu64
                                          " s, the limit verify_timeout_s.",
-                                         call->timeout_s);
+                                         comparison->verifier->config->verify_timeout_s);
     case ENDING_MEMORY:
         return comparison_without_answer(comparison, VERDICT_NOT_VERIFIED,
                                          "The verifier needed more than %" PRIu64
@@ -118,9 +126,10 @@ static json_t *explain_ending(const struct comparison *comparison, const struct 
         if (!is_crash(number))
             return comparison_without_answer(comparison, VERDICT_NOT_VERIFIED,
                                              "The verifier was killed by signal %d.", number);
-        return comparison_without_answer(
-            comparison, is_result ? VERDICT_MISMATCH : VERDICT_NOT_VERIFIED,
-            "The %s crashed ONNX Runtime (SIG%s).", model, sigabbrev_np(number));
+        return comparison_without_answer(comparison,
+                                         is_result ? VERDICT_MISMATCH : VERDICT_NOT_VERIFIED,
+                                         "The %s crashed ONNX Runtime (SIG%s)%s%s.", model,
+                                         sigabbrev_np(number), has_step ? " " : "", step);
     case ENDING_EXIT:
         break;
     }
@@ -144,6 +153,39 @@ static json_t *explain(const struct comparison *comparison, const struct call *c
     return mismatch;
 }
 
+static enum status call_afresh(const struct comparison *comparison, struct call *call,
+                               struct error *err)
+{
+    workspace_remove(&comparison->workspace, PROGRESS_FILE);
+    workspace_remove(&comparison->workspace, STEP_FILE);
+    workspace_remove(&comparison->workspace, DIFFERENCE_FILE);
+    return call_run(call, &comparison->workspace, &comparison->watch, err);
+}
+
+/* The original need not survive an unusual set or the runtime's rewrites. If it crashes at such a
+ * step, a new process leaves the step out. All of them share one time limit. */
+static enum status call_past_crashes(const struct comparison *comparison, struct call *call,
+                                     struct error *err)
+{
+    json_t *crashed = json_object_get(call->request, "crashed");
+    uint64_t timeout_s = call->timeout_s;
+    double start_s = monotonic_s();
+    for (;;) {
+        if (call_afresh(comparison, call, err))
+            return err->status;
+        char step[STEP_SIZE_BYTES];
+        uint64_t spent_s = (uint64_t)(monotonic_s() - start_s);
+        if (call->end.kind != ENDING_SIGNAL || !is_crash(call->end.number) ||
+            was_on_result(&comparison->workspace) ||
+            !read_note(&comparison->workspace, STEP_FILE, step, sizeof step) ||
+            json_array_size(crashed) == CRASHES_MAX || spent_s >= timeout_s)
+            return STATUS_OK;
+        if (json_array_append_new(crashed, text_to_json(step)) != 0)
+            return error_no_memory(err);
+        call->timeout_s = timeout_s - spent_s;
+    }
+}
+
 enum status comparison_run(const struct comparison *comparison, json_t **verification,
                            struct error *err)
 {
@@ -155,9 +197,7 @@ enum status comparison_run(const struct comparison *comparison, json_t **verific
                         .request = request,
                         .timeout_s = verifier->config->verify_timeout_s,
                         .memory_bytes = verifier->config->verify_memory_bytes};
-    workspace_remove(&comparison->workspace, PROGRESS_FILE);
-    workspace_remove(&comparison->workspace, DIFFERENCE_FILE);
-    enum status status = call_run(&call, &comparison->workspace, &comparison->watch, err);
+    enum status status = call_past_crashes(comparison, &call, err);
     json_decref(request);
     if (status)
         return status;

@@ -8,6 +8,7 @@ import pytest
 from tests.e2e.service import run
 from tests.e2e.verifying import PYTHON
 from tests.support.models import parse
+from tests.verify.calling import padded_and_not
 
 # Each sets `edited` to 0, or to 1 in the model that the closer look runs.
 PADDING = "p = Softmax(hidden) low = ReduceMin<keepdims = 0>(p) edited = Less(low, zero)"
@@ -34,9 +35,8 @@ def verify(folder, change, sensor, limit):
                 wide = Expand(zero, dims) least = ReduceMin<keepdims = 0>(wide) y = Add(v, least)
             }}""")
         (folder / name).write_bytes(model.SerializeToString())
-    done = run(
-        "verify", "a.onnx", "b.onnx", "--json", *PYTHON, cwd=folder, env=os.environ | variables
-    )
+    flags = ["--json", "--verify-inputs", padded_and_not(folder), *PYTHON]
+    done = run("verify", "a.onnx", "b.onnx", *flags, cwd=folder, env=os.environ | variables)
     answer = json.loads(done.stdout)
     return answer, cause in answer["reason"]
 

@@ -1,10 +1,14 @@
 """How tests call the verifier."""
 
 import json
+import re
 import subprocess
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from tests.support.program import BINARY, HANG_TIMEOUT_S, ROOT
 
@@ -31,5 +35,28 @@ def verify_command(original: Path, result: Path) -> Any:
     return answer
 
 
+def padded_and_not(folder: Path) -> Path:
+    """A file with two sets for the inputs `x` and `mask`. Every sample has a real token."""
+    x = np.random.default_rng(0).standard_normal((2, 3))
+    masks = {"whole": [[1, 1, 1], [1, 1, 1]], "padded": [[1, 1, 1], [0, 1, 1]]}
+    arrays: dict[str, Any] = {f"{name}/mask": np.array(mask) for name, mask in masks.items()}
+    arrays |= {f"{name}/x": x for name in masks}
+    np.savez(folder / "inputs.npz", **arrays)
+    return folder / "inputs.npz"
+
+
+def usual(names: Iterable[str]) -> list[str]:
+    """Without the sets that have an unusual size or no visible key."""
+    return [name for name in names if not re.search(" = |sizes|against|no visible key", name)]
+
+
 def failed_sets(answer: Any) -> list[str]:
     return [s["name"] for s in answer["sets"] if not all(each["ok"] for each in s["outputs"])]
+
+
+def skipped_sets(answer: Any) -> dict[str, str]:
+    return {each["name"]: each["skipped"] for each in answer["sets"] if each["skipped"]}
+
+
+def sets_that_ran(answer: Any) -> list[str]:
+    return [each["name"] for each in answer["sets"] if not each["skipped"]]

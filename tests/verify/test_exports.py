@@ -9,7 +9,7 @@ from onnx import numpy_helper
 from onnxruntime.transformers import optimizer
 
 from tests.models.catalogue import EXPORTS
-from tests.verify.calling import failed_sets, verify, verify_command
+from tests.verify.calling import failed_sets, skipped_sets, usual, verify, verify_command
 
 ZOO = Path(__file__).parents[1] / "models/zoo"
 BERT = ZOO / "bert.ts-eager-14.onnx"
@@ -34,10 +34,11 @@ def test_a_default_result_verifies(export, program, result):
     result.write_bytes(program.optimize(export.path).data)
     answer = verify(export.path, result)
     assert (answer["verdict"], answer["reason"]) == ("verified", None)
-    assert not any(each["skipped"] for each in answer["sets"])
+    assert not usual(skipped_sets(answer))
     names = " ".join(each["name"] for each in answer["sets"])
     inputs = " ".join(value.name for value in export.model().graph.input)
     assert ("padded left" in names) == ("mask" in inputs)
+    assert ("no visible key" in names) == ("mask" in inputs)
     assert ("cache of" in names) == ("empty cache" in names) == ("past" in inputs)
 
 
@@ -62,12 +63,15 @@ def test_a_wrong_attention_scale_is_caught(program, result):
     catch(BERT, model, result)
 
 
-def test_the_runtimes_own_optimizer_is_wrong_only_for_left_padding(result):
+def test_the_runtimes_own_optimizer_is_wrong_for_left_padding(result):
     model = optimizer.optimize_model(
         str(BERT), "bert", num_heads=4, hidden_size=64, opt_level=0
     ).model
-    assert failed_sets(catch(BERT, model, result)) == ["batch 2, length 7, padded left"]
-    assert verify(BERT, result, assume=["right_padding"])["verdict"] == "verified"
+    onnx.save(model, result)
+    answer = verify(BERT, result)
+    assert answer["verdict"] == "mismatch"
+    assert usual(failed_sets(answer)) == ["batch 2, length 7, padded left"]
+    assert not usual(failed_sets(verify(BERT, result, assume=["right_padding"])))
 
 
 def test_only_fully_masked_rows_are_excused(program, result):
@@ -100,10 +104,10 @@ def test_an_error_at_padded_positions_that_see_keys_is_caught(result):
             onnx.helper.make_node("Mul", ["whole", "kept"], [output.name]),
         ]
     )
-    assert [name.split()[-1] for name in failed_sets(catch(BERT, model, result))] == [
-        "right",
-        "left",
-    ]
+    onnx.save(model, result)
+    answer = verify(BERT, result)
+    assert answer["verdict"] == "mismatch"
+    assert [name.split()[-1] for name in usual(failed_sets(answer))] == ["right", "left"]
 
 
 def test_the_callers_sets_are_run_and_timed():

@@ -1,11 +1,9 @@
 """Small models for each way to a verdict."""
 
 import numpy as np
-import onnx
-import onnx.parser
 import pytest
 
-from tests.verify.calling import failed_sets, verify
+from tests.verify.calling import failed_sets, padded_and_not
 
 
 def graph(body, output="float[B,4] y", inputs="float[B,4] x", weights=""):
@@ -50,18 +48,6 @@ CASES = {
 }
 
 
-@pytest.fixture
-def check(tmp_path):
-    def run(original, result, **fields):
-        paths = [tmp_path / "a.onnx", tmp_path / "b.onnx"]
-        for path, text in zip(paths, (original, result), strict=True):
-            header = '<ir_version: 8, opset_import: ["" : 17]>'
-            onnx.save(onnx.parser.parse_model(header + text), path)
-        return verify(*paths, **fields)
-
-    return run
-
-
 @pytest.mark.parametrize("name", CASES)
 def test_the_verdict(name, check):
     original, result, verdict, reason = CASES[name]
@@ -80,12 +66,13 @@ def test_low_variance_shows_a_dropped_epsilon(check):
 @pytest.mark.parametrize(
     ("change", "verdict"), [("Neg(p)", "mismatch"), ("Mul(p, real)", "not_verified")]
 )
-def test_padding_that_cannot_be_traced_hides_no_other_difference(change, verdict, check):
+def test_padding_that_cannot_be_traced_hides_no_other_difference(change, verdict, check, tmp_path):
     """The first value has the name that tracing needs, so the edited original does not load."""
     body = '"onnxfuse.verify/p" = Cast<to = 1>(mask) real = Identity("onnxfuse.verify/p")'
     body += " p = Softmax(x) y = "
     inputs = "float[B,S] x, int64[B,S] mask"
-    answer = check(*(graph(body + y, "float[B,S] y", inputs) for y in ("Identity(p)", change)))
+    models = (graph(body + y, "float[B,S] y", inputs) for y in ("Identity(p)", change))
+    answer = check(*models, inputs=padded_and_not(tmp_path))
     assert answer["verdict"] == verdict
     assert ("cannot be traced" in answer["reason"]) == (verdict == "not_verified")
 

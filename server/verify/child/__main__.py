@@ -6,7 +6,8 @@ import sys
 
 import onnxruntime
 
-from verification import Request, verify
+from request import Request
+from verification import verify
 
 
 def main() -> None:

@@ -5,22 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from trial import Array
+from trial import Array, Finding
 
 NOT_FINITE = "A value is not finite where the original's is."
 
 
-@dataclass
-class Finding:
-    error: float | None
-    ok: bool
-    note: str | None = None
-    compared: int = 0  # How many elements had to agree.
+@dataclass(frozen=True)
+class Terms:
+    tolerance: float
+    is_random: bool = False
+    # The inputs leave something undefined, such as a mean of no rows. Where the original then
+    # gives NaN, it has no value to keep. An infinity is a value.
+    nan_is_free: bool = False
 
 
-def compare(
-    expected: Any, actual: Any, tolerance: float, free: Array | None, is_random: bool
-) -> Finding:
+def compare(expected: Any, actual: Any, terms: Terms, free: Array | None = None) -> Finding:
     if isinstance(expected, dict) and isinstance(actual, dict):
         if expected.keys() != actual.keys():
             return Finding(None, False, "The map has other keys.")
@@ -30,32 +29,30 @@ def compare(
     if expected is None:
         return Finding(0.0, True, "The optional output is absent in both.")
     if isinstance(expected, list):
-        return _compare_sequences(expected, actual, tolerance, is_random)
+        return _compare_sequences(expected, actual, terms)
     if expected.dtype != actual.dtype:
         return Finding(None, False, f"The type is {actual.dtype}, not {expected.dtype}.")
-    if is_random:
+    if terms.is_random:
         return Finding(None, True, "The values depend on a random operator and are not compared.")
     if expected.shape != actual.shape:
         return Finding(
             None, False, f"The shape is {list(actual.shape)}, not {list(expected.shape)}."
         )
-    if free is None or not free.any():
-        return _compare_values(expected, actual, tolerance)
+    if free is None or free.shape != expected.shape or not free.any():
+        return _compare_values(expected, actual, terms)
     if actual.dtype.kind == "f" and (np.isfinite(expected) & ~np.isfinite(actual))[free].any():
         return Finding(None, False, "A value at a padded position is not finite.")
-    finding = _compare_values(expected[~free], actual[~free], tolerance)
+    finding = _compare_values(expected[~free], actual[~free], terms)
     excused = f"{free.sum()} of {free.size} values come from padding and need only be finite."
     finding.note = finding.note or excused
     return finding
 
 
-def _compare_sequences(
-    expected: list[Any], actual: list[Any], tolerance: float, is_random: bool
-) -> Finding:
+def _compare_sequences(expected: list[Any], actual: list[Any], terms: Terms) -> Finding:
     if len(expected) != len(actual):
         return Finding(None, False, f"The sequence has {len(actual)} items, not {len(expected)}.")
     pairs = zip(expected, actual, strict=True)
-    findings = [compare(one, other, tolerance, None, is_random) for one, other in pairs]
+    findings = [compare(one, other, terms) for one, other in pairs]
     worst = max(findings, key=severity, default=Finding(0.0, True))
     return Finding(worst.error, worst.ok, worst.note, sum(each.compared for each in findings))
 
@@ -64,7 +61,7 @@ def severity(finding: Finding) -> tuple[bool, float]:
     return not finding.ok, np.inf if finding.error is None else finding.error
 
 
-def _compare_values(expected: Array, actual: Array, tolerance: float) -> Finding:
+def _compare_values(expected: Array, actual: Array, terms: Terms) -> Finding:
     if expected.dtype.kind != "f":
         wrong = np.count_nonzero(expected != actual)
         if not wrong:
@@ -75,13 +72,21 @@ def _compare_values(expected: Array, actual: Array, tolerance: float) -> Finding
     finite = np.isfinite(expected)
     if not np.isfinite(actual[finite]).all():
         return Finding(None, False, NOT_FINITE)
-    if not np.array_equal(expected[~finite], actual[~finite], equal_nan=True):
+    undefined = np.isnan(expected) & terms.nan_is_free
+    special = ~finite & ~undefined
+    if not np.array_equal(expected[special], actual[special], equal_nan=True):
         return Finding(None, False, "A value differs where the original's is not finite.")
     error = _error(expected[finite], actual[finite])
-    return Finding(error, error <= tolerance, None, int(finite.sum()))
+    note = f"{undefined.sum()} of {expected.size} values are NaN in the original and not compared."
+    ok = error <= terms.tolerance
+    return Finding(error, ok, note if undefined.any() else None, int(finite.sum()))
 
 
 def _error(expected: Array, actual: Array) -> float:
+    return float(relative_errors(expected, actual).max(initial=0))
+
+
+def relative_errors(expected: Array, actual: Array) -> Array:
     """Relative to the largest value, or absolute if the original is all zeros."""
     wide = expected.astype(np.float64)
     sizes = np.abs(wide)
@@ -92,4 +97,4 @@ def _error(expected: Array, actual: Array) -> float:
     else:
         scale = np.asarray(sizes.max(initial=0) or 1)
     with np.errstate(over="ignore"):
-        return float(np.nan_to_num((np.abs(wide - actual) / scale).max(initial=0)))
+        return np.asarray(np.nan_to_num(np.abs(wide - actual) / scale))

@@ -6,8 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from roles import Input, Role
-from trial import Array, Feed, Trial, UnverifiableError, brief
+from failures import UnverifiableError
+from promises import broken_promise
+from roles import Input
+from trial import Array, Feed, Trial, brief
 
 MAX_SETS = 64
 
@@ -25,7 +27,7 @@ def given_sets(path: Path, inputs: list[Input], assume: Collection[str]) -> list
         raise UnverifiableError(f"The inputs hold {len(groups)} sets; the limit is {MAX_SETS}.")
     trials = [Trial(name, _feed(name, group, inputs)) for name, group in groups.items()]
     for trial in trials:
-        trial.skipped = _broken_promise(trial.feed, inputs, assume)
+        trial.skipped = broken_promise(trial.feed, inputs, assume)
     return trials
 
 
@@ -72,17 +74,3 @@ def _fitted(array: Array, value: Input, subject: str) -> Array:
         if value.dtype.kind == "f" or np.array_equal(converted, array):
             return converted
     raise UnverifiableError(f"{subject} holds {array.dtype} values that {value.dtype} cannot.")
-
-
-def _broken_promise(feed: Feed, inputs: list[Input], assume: Collection[str]) -> str | None:
-    for value in inputs:
-        array = feed.get(value.name)
-        if not isinstance(array, np.ndarray) or array.ndim < 2:
-            continue
-        if "batch_1" in assume and value.role in (Role.IDS, Role.MASK) and len(array) > 1:
-            return f"Input {value.name} breaks the promise batch_1."
-        if "right_padding" in assume and value.role == Role.MASK:
-            real = value.real_tokens(array)
-            if (real[..., 1:] > real[..., :-1]).any():
-                return f"Input {value.name} breaks the promise right_padding."
-    return None

@@ -10,38 +10,67 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper
 
+from failures import UnverifiableError, failing_as
+from findings import differences, refuse_differences, worst_difference
 from flow import attribute, subgraphs
+from masks import has_padding, without_blank_samples
+from pair import Pair
 from roles import HIDING_SCORE, Input, Role
 from runner import Runner
-from trial import Array, Feed, Trial
+from trial import Feed, Trial
 
 PREFIX = "onnxfuse.verify/"
+LIMIT = "onnxfuse.limit"  # An added input: a row whose scores are all below it gets other weights.
 ROUNDS = 3  # Several, since an element may round to its old value in one.
 MIN_OPSET = 9  # That of Where.
 
 
-def padded_masks(feed: Feed, inputs: list[Input]) -> list[Array]:
-    """Each mask that hides something, as true for real tokens."""
-    masks = [v.real_tokens(feed[v.name]) for v in inputs if v.role == Role.MASK]
-    return [mask for mask in masks if not np.all(mask)]
+def may_be_padding(pair: Pair, trial: Trial) -> bool:
+    found = differences([trial])
+    if not found or any(each.run.failure for each in found):
+        return False
+    return has_padding(_excusable(pair, trial.feed), pair.judge.inputs)
 
 
-def excuse_padding(
-    runner: Runner, trials: list[Trial], inputs: list[Input], ignores_padded: bool
-) -> None:
-    """Set each trial's `free`. With `ignores_padded`, all that padded tokens affect is free.
+def excuse_padding(pair: Pair, trials: list[Trial]) -> None:
+    """Judges the padded sets that differ again, without the elements that are undefined."""
+    doubtful = [trial for trial in trials if may_be_padding(pair, trial)]
+    if not doubtful:
+        return
+    certain = [trial for trial in trials if not may_be_padding(pair, trial)]
+    pair.notes.hold(worst_difference(certain))
+    try:
+        with failing_as(UnverifiableError, "Padded positions differ and cannot be traced"):
+            runner = pair.after(fill_masked_rows).original()
+            for trial in doubtful:
+                _find_free(pair, runner, trial)
+    except (UnverifiableError, MemoryError):
+        refuse_differences(certain)
+        raise
+    for trial in doubtful:
+        for mode in trial.runs:
+            pair.judge.compare(trial, mode)
 
-    `runner` has the original after `fill_masked_rows`.
-    """
-    for trial in trials:
-        feeds = [trial.feed]
-        if ignores_padded:
-            feeds += [_with_other_padding(trial.feed, inputs, n + 1) for n in range(ROUNDS)]
-        for feed in feeds:
-            for name, moved in runner.run(feed).items():
-                expected = trial.expected[name]
-                if isinstance(moved, np.ndarray) and moved.shape == expected.shape:
-                    trial.free[name] = trial.free.get(name, False) | (moved != expected)
+
+def _ignores_padded(pair: Pair) -> bool:
+    return "right_padding" in pair.request.assume
+
+
+def _excusable(pair: Pair, feed: Feed) -> Feed:
+    """A sample without a real token has no padding to excuse: its outputs are read."""
+    return feed if _ignores_padded(pair) else without_blank_samples(feed, pair.judge.inputs)
+
+
+def _find_free(pair: Pair, runner: Runner, trial: Trial) -> None:
+    feed = _excusable(pair, trial.feed)
+    undisturbed = runner.run(feed | {LIMIT: np.array(-np.inf)})
+    feeds = [feed]
+    if _ignores_padded(pair):
+        feeds += [_with_other_padding(feed, pair.judge.inputs, n + 1) for n in range(ROUNDS)]
+    for each in feeds:
+        for name, moved in runner.run(each | {LIMIT: np.array(HIDING_SCORE)}).items():
+            if isinstance(moved, np.ndarray) and moved.shape == undisturbed[name].shape:
+                trial.free[name] = trial.free.get(name, False) | (moved != undisturbed[name])
 
 
 def _with_other_padding(feed: Feed, inputs: list[Input], step: int) -> Feed:
@@ -72,6 +101,7 @@ def fill_masked_rows(model: onnx.ModelProto) -> None:
     """Put other weights in each Softmax row whose keys are all masked."""
     opset = max(each.version for each in model.opset_import if each.domain in ("", "ai.onnx"))
     if opset >= MIN_OPSET:
+        model.graph.input.append(helper.make_tensor_value_info(LIMIT, TensorProto.FLOAT, []))
         _fill_rows(model.graph, opset)
 
 
@@ -89,7 +119,7 @@ def _fill_rows(graph: onnx.GraphProto, opset: int) -> None:
 def _filling(softmax: onnx.NodeProto, weights: str, opset: int) -> Iterator[onnx.NodeProto]:
     make = helper.make_node
     raw = softmax.output[0]
-    scores, axes, top, limit, hidden, fill = (f"{raw}/{index}" for index in range(6))
+    scores, axes, top, hidden, fill = (f"{raw}/{index}" for index in range(5))
     axis = attribute(softmax, "axis", -1)
     yield make("Cast", [softmax.input[0]], [scores], to=TensorProto.FLOAT)
     if opset >= 18:
@@ -97,9 +127,7 @@ def _filling(softmax: onnx.NodeProto, weights: str, opset: int) -> Iterator[onnx
         yield make("ReduceMax", [scores, axes], [top])
     else:
         yield make("ReduceMax", [scores], [top], axes=[axis])
-    bound = helper.make_tensor(limit, TensorProto.FLOAT, [], [HIDING_SCORE])
-    yield make("Constant", [], [limit], value=bound)
-    yield make("Less", [top, limit], [hidden])
+    yield make("Less", [top, LIMIT], [hidden])
     # Cast needs the Softmax's type, which few graphs declare, and CastLike needs opset 15. So the
     # fill is made from the scores: -1 throughout a masked row, which no Softmax gives.
     yield make("Sign", [softmax.input[0]], [fill])

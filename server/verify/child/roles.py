@@ -40,6 +40,7 @@ class Role(Enum):
     CACHE = auto()
     IMAGE = auto()  # Anything that is convolved, sound included.
     SWITCH = auto()
+    RATE = auto()  # A few floats that are divided by, such as a speed or a temperature.
 
 
 @dataclass
@@ -54,6 +55,7 @@ class Input:
     cache_axis: int = 0
     stride: int = 1
     marks_padding: bool = False  # A mask that is true where others are 0.
+    is_additive: bool = False  # Floats that are added to the scores of each sample.
 
     def real_tokens(self, mask: Any) -> Any:
         return (mask != 0) != self.marks_padding
@@ -99,6 +101,10 @@ def assign_role(value: Input, flow: Flow) -> None:
         value.role, value.cache_axis = Role.CACHE, axis
     elif _is_convolved(value.name, flow):
         value.role, value.stride = Role.IMAGE, flow.total_stride(value.name)
+    elif kind == "f" and rank <= 1 and _is_divisor(value.name, flow):
+        value.role = Role.RATE
+    elif kind == "f" and rank >= 3:
+        value.is_additive = _is_added_to_scores(value.name, flow)
 
 
 def _table_rows(name: str, flow: Flow) -> int:
@@ -163,6 +169,18 @@ def _cache_axis(value: Input, flow: Flow) -> int | None:
 def _is_convolved(name: str, flow: Flow) -> bool:
     uses = flow.reach(name, MOVES | ARITHMETIC | {"DynamicQuantizeLinear"})
     return any(node.op_type in CONVOLUTIONS and slot == 0 for node, slot in uses)
+
+
+def _is_divisor(name: str, flow: Flow) -> bool:
+    uses = flow.reach(name)
+    return any((node.op_type, slot) in (("Div", 1), ("Reciprocal", 0)) for node, slot in uses)
+
+
+def _is_added_to_scores(name: str, flow: Flow) -> bool:
+    sums = [node.output[0] for node, _ in flow.reach(name) if node.op_type == "Add"]
+    return any(
+        node.op_type == "Softmax" for each in sums for node, _ in flow.reach(each, MOVES | {"Add"})
+    )
 
 
 def dims_fixed_by_weights(value: Input, flow: Flow) -> dict[int, int]:

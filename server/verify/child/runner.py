@@ -1,5 +1,6 @@
 """One model in ONNX Runtime."""
 
+import copy
 import statistics
 import time
 from pathlib import Path
@@ -8,7 +9,8 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
-from trial import Feed, Outputs, UnverifiableError
+from failures import UnverifiableError
+from trial import Feed, Mode, Outputs
 
 CPU = "CPUExecutionProvider"
 PROVIDERS = {
@@ -34,23 +36,19 @@ class Runner:
     """`edited` stands in for the file's content; its external data still lies beside the file."""
 
     def __init__(
-        self, path: Path, provider: str, optimized: bool = False, edited: bytes | None = None
+        self,
+        path: Path,
+        provider: str,
+        mode: Mode,
+        edited: bytes | None = None,
+        timed: bool = False,
     ) -> None:
-        onnxruntime.set_default_logger_severity(FATAL_ONLY)
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = FATAL_ONLY
-        if not optimized:
-            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-            # Packing copies weights that could stay mapped, and spinning takes others' cores.
-            options.add_session_config_entry("session.disable_prepacking", "1")
-            options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-            # An output would keep its whole arena alive after the session.
-            options.enable_cpu_mem_arena = False
+        options = _options(mode, timed)
         if edited:
             folder = "session.model_external_initializers_file_folder_path"
             options.add_session_config_entry(folder, str(path.parent))
         # TF32 keeps 10 bits of a product, which would drown the comparison.
-        settings = {"use_tf32": "0"} if provider == PROVIDERS["cuda"] and not optimized else {}
+        settings = {"use_tf32": "0"} if provider == PROVIDERS["cuda"] and not timed else {}
         self._session = onnxruntime.InferenceSession(
             edited or str(path), options, [provider], [settings], enable_fallback=0
         )
@@ -61,7 +59,9 @@ class Runner:
         self._outputs = [value.name for value in self._session.get_outputs()]
 
     def run(self, feed: Feed) -> Outputs:
-        return dict(zip(self._outputs, self._session.run(None, self._adapted(feed)), strict=True))
+        outputs = self._session.run(None, self._adapted(feed))
+        # Copied, since an output would keep its whole arena alive after the session.
+        return dict(zip(self._outputs, copy.deepcopy(outputs), strict=True))
 
     def median_ms(self, feed: Feed) -> float:
         feed = self._adapted(feed)
@@ -76,6 +76,21 @@ class Runner:
     def _adapted(self, feed: Feed) -> Feed:
         """An optimizer may drop inputs or narrow their types."""
         return {n: _converted(v, self._types[n]) for n, v in feed.items() if n in self._types}
+
+
+def _options(mode: Mode, timed: bool) -> onnxruntime.SessionOptions:
+    onnxruntime.set_default_logger_severity(FATAL_ONLY)
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = FATAL_ONLY
+    if not timed:
+        # Spinning takes others' cores, and changes no value.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    if mode == Mode.PLAIN:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        # Packing copies weights that could stay mapped, and an arena holds on to its peak.
+        options.add_session_config_entry("session.disable_prepacking", "1")
+        options.enable_cpu_mem_arena = False
+    return options
 
 
 def _converted(value: Any, dtype: Any) -> Any:

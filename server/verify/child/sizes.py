@@ -3,15 +3,22 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from flow import Flow
 from roles import Dim, Input, Role, dims_fixed_by_weights
 
 Shape = tuple[int, ...]
+Shapes = dict[str, Shape]
 
 MAX_IMAGE_SIDE = 256
 MAX_SIGNAL_STRIDE = 4096
 USUAL_IMAGE_SIDE = 224
+
+
+class Axis(NamedTuple):
+    input: str
+    position: int
 
 
 @dataclass(frozen=True)
@@ -73,7 +80,36 @@ class Layout:
             past=past if isinstance(past, int) else sizes.past,
         )
 
-    def shapes(self, sizes: Sizes) -> dict[str, Shape]:
+    def is_batch(self, name: str) -> bool:
+        return name in self._batches
+
+    def axes_by_name(self) -> dict[str, list[Axis]]:
+        """The axes that can have any size. Batches count as one name, as they get one size."""
+        axes: dict[str, list[Axis]] = {}
+        for name, dims in self._dims.items():
+            for position, dim in enumerate(dims):
+                if isinstance(dim, str) and dim not in self._fixed:
+                    shared = min(self._batches) if dim in self._batches else dim
+                    axes.setdefault(shared, []).append(Axis(name, position))
+        return axes
+
+    def size_apart(self, axis: Axis, size: int) -> int:
+        """Another size above 1. A shorter one fits every table of positions."""
+        value = next(each for each in self._inputs if each.name == axis.input)
+        if value.role == Role.IMAGE and axis.position >= 2:
+            return size + min(value.stride, size)
+        return size - 2 if size > 3 else 3 if size == 2 else 2
+
+    def shapes(self, sizes: Sizes, empty: str | None = None) -> Shapes:
+        """The dims named `empty` are 0."""
+        if empty is not None:
+            sizes = replace(
+                sizes,
+                batch=0 if empty in self._batches else sizes.batch,
+                length=0 if empty == self._length else sizes.length,
+                past=0 if empty in self._pasts else sizes.past,
+                other=sizes.other or sizes.length,
+            )
         known: dict[Dim | None, int] = {self._length: sizes.length}
         for value in self._inputs:
             if value.role == Role.IMAGE:
@@ -81,6 +117,8 @@ class Layout:
         known |= dict.fromkeys(self._pasts, sizes.past)
         known |= dict.fromkeys(self._batches, sizes.batch)
         known |= self._fixed.items()
+        if empty is not None:
+            known[empty] = 0
         shapes = {}
         for value in self._inputs:
             dims = self._dims[value.name]

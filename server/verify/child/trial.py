@@ -1,6 +1,7 @@
 """What the verifier's parts hand to each other."""
 
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import Any
 
 from numpy.typing import NDArray
@@ -12,8 +13,27 @@ Outputs = dict[str, Any]
 MAX_MESSAGE = 400
 
 
-class UnverifiableError(Exception):
-    """Nothing can be said of the result. The message is the report's reason."""
+class Mode(Enum):
+    PLAIN = auto()  # The graph as it is written.
+    DEFAULT = auto()  # As users run it: the runtime rewrites it on loading.
+
+
+@dataclass
+class Finding:
+    error: float | None
+    ok: bool
+    note: str | None = None
+    compared: int = 0  # How many elements had to agree.
+
+
+@dataclass
+class Run:
+    """Both models on one set, in one mode."""
+
+    expected: Outputs
+    actual: Outputs = field(default_factory=dict)  # Only those that differ are kept.
+    failure: str | None = None  # Why the result did not run.
+    findings: dict[str, Finding] = field(default_factory=dict)
 
 
 @dataclass
@@ -22,10 +42,10 @@ class Trial:
 
     name: str
     feed: Feed
+    is_edge: bool = False  # Few models are made for it, so the original may even crash.
     skipped: str | None = None
-    expected: Outputs = field(default_factory=dict)
-    actual: Outputs = field(default_factory=dict)
-    failure: str | None = None  # Why the result did not run.
+    skipped_by_default: str | None = None  # Why it has no run in Mode.DEFAULT.
+    runs: dict[Mode, Run] = field(default_factory=dict)
     free: dict[str, Array] = field(default_factory=dict)  # Elements that need only be finite.
 
 

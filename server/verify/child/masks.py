@@ -1,0 +1,32 @@
+"""What the masks of a set hide. A sample is blank if a mask hides all of its keys."""
+
+import numpy as np
+
+from roles import HIDING_SCORE, Input, Role
+from trial import Array, Feed
+
+
+def has_padding(feed: Feed, inputs: list[Input]) -> bool:
+    return any(not np.all(v.real_tokens(feed[v.name])) for v in inputs if v.role == Role.MASK)
+
+
+def has_blank_sample(feed: Feed, inputs: list[Input]) -> bool:
+    return any(_blank_samples(value, feed[value.name]).any() for value in _masks(inputs))
+
+
+def without_blank_samples(feed: Feed, inputs: list[Input]) -> Feed:
+    """Such samples see every key instead."""
+    changed = dict(feed)
+    for value in _masks(inputs):
+        changed[value.name] = mask = feed[value.name].copy()
+        mask[_blank_samples(value, mask)] = not (value.marks_padding or value.is_additive)
+    return changed
+
+
+def _masks(inputs: list[Input]) -> list[Input]:
+    return [v for v in inputs if (v.role == Role.MASK or v.is_additive) and not v.is_sequence]
+
+
+def _blank_samples(value: Input, mask: Array) -> Array:
+    visible = mask > HIDING_SCORE if value.is_additive else value.real_tokens(mask)
+    return np.asarray(~visible.any(axis=tuple(range(1, mask.ndim))))
