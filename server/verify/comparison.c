@@ -65,18 +65,24 @@ json_t *comparison_without_answer(const struct comparison *comparison, enum verd
                      comparison->has_inputs ? "given" : "generated", "sets", "timing", "pass");
 }
 
+static bool is_halved(const struct comparison *comparison)
+{
+    return comparison->result.has_half && (!comparison->original.has_half || !comparison->is_exact);
+}
+
 static json_t *request_of(const struct comparison *comparison)
 {
     const struct options *options = &comparison->options;
     struct path inputs = workspace_path(&comparison->workspace, INPUTS_FILE);
-    return json_pack("{so so so so s[] sf ss so sb sb}", "original",
+    return json_pack("{so so so so s[] sf ss so sb sb sb}", "original",
                      text_to_json(comparison->original.path.text), "result",
                      text_to_json(comparison->result.path.text), "inputs",
                      comparison->has_inputs ? text_to_json(inputs.text) : json_null(), "notes",
                      text_to_json(comparison->workspace.path.text), "crashed", "tolerance",
                      comparison_tolerance(comparison), "target", target_name(options->target),
                      "assume", assumptions_to_json(options->assumptions), "timing",
-                     options->verify_timing, "exact", comparison->is_exact);
+                     options->verify_timing, "exact", comparison->is_exact, "halved",
+                     is_halved(comparison));
 }
 
 /* What the verifier wrote down before it ended. False if that is nothing. */

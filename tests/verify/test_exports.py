@@ -76,12 +76,14 @@ def test_the_runtimes_own_optimizer_is_wrong_for_left_padding(result):
 
 def test_only_fully_masked_rows_are_excused(program, result):
     result.write_bytes(program.optimize(GPT2, passes="default,float16").data)
-    answer = verify(GPT2, result, tolerance=1e-2)
-    assert answer["verdict"] == "verified"
-    notes = {s["name"]: s["outputs"][0]["note"] for s in answer["sets"] if s["outputs"][0]["note"]}
-    assert list(notes) == ["batch 2, length 7, empty cache, padded left"]
-    free, _, total = next(iter(notes.values())).split()[:3]
-    assert int(free) * 14 == int(total) * 2
+    answer = verify_command(GPT2, result)
+    assert (answer["verdict"], answer["tolerance"]) == ("verified", 1e-2)
+    notes = {s["name"]: each["note"] for s in answer["sets"] for each in s["outputs"][:1]}
+    excused = {name: note.split() for name, note in notes.items() if "padding" in (note or "")}
+    assert usual(excused) == ["batch 2, length 7, empty cache, padded left"]
+    for name, words in excused.items():
+        tokens = 7 if "no visible key" in name else 2
+        assert int(words[0]) * 14 == int(words[2]) * tokens
 
 
 def test_a_result_is_held_to_its_promises_only(program, result):

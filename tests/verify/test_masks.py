@@ -78,3 +78,24 @@ def test_an_additive_mask_hides_a_sample_too(check):
     models = [attention(each, "", "float[2,1,S] bias") for each in (guarded, plain)]
     assert failed_sets(check(*models)) == ["length 7, no visible key, hidden by -inf"]
     assert check(*reversed(models))["verdict"] == "verified"
+
+
+@pytest.mark.parametrize(("fill", "verdict"), [("mild", "verified"), ("huge", "mismatch")])
+def test_a_conversion_to_float16_need_only_keep_it_finite(fill, verdict, check_by_command):
+    """No float16 absorbs the scores as -1e30 does, and that number itself becomes infinite."""
+    original = AS_IF_UNMASKED.replace("mild", "huge")
+    narrowed = f"""half = Cast<to = 10>({fill}) f = CastLike(half, zero) b = Where(seen, zero, f)
+        m = Add(s, b) p = Softmax(m) unused = Constant<value = float16 {{0}}>()"""
+    assert check_by_command(attention(original), attention(narrowed))["verdict"] == verdict
+    assert check_by_command(attention(original), attention(AS_IF_UNMASKED))["verdict"] == "mismatch"
+
+
+def test_padding_in_a_given_additive_mask_is_excused(check, tmp_path):
+    hidden = np.array([[[1, 1], [1, 0]], [[0, 1], [0, 0]]])
+    x = np.random.default_rng(0).standard_normal((2, 2, 4))
+    np.savez(tmp_path / "in.npz", x=x, bias=hidden * -1e30)
+    bodies = "m = Add(s, bias) p = Softmax(m)", "b = Max(bias, mild) m = Add(s, b) p = Softmax(m)"
+    models = (attention(each, "", "float[2,S,S] bias") for each in bodies)
+    answer = check(*models, inputs=tmp_path / "in.npz")
+    assert answer["verdict"] == "verified"
+    assert answer["sets"][0]["outputs"][0]["note"].startswith("4 of 16 values come from padding")

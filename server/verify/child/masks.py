@@ -7,7 +7,7 @@ from trial import Array, Feed
 
 
 def has_padding(feed: Feed, inputs: list[Input]) -> bool:
-    return any(not np.all(v.real_tokens(feed[v.name])) for v in inputs if v.role == Role.MASK)
+    return any(not _visible(value, feed[value.name]).all() for value in _masks(inputs))
 
 
 def has_blank_sample(feed: Feed, inputs: list[Input]) -> bool:
@@ -27,6 +27,9 @@ def _masks(inputs: list[Input]) -> list[Input]:
     return [v for v in inputs if (v.role == Role.MASK or v.is_additive) and not v.is_sequence]
 
 
+def _visible(value: Input, mask: Array) -> Array:
+    return np.asarray(mask > HIDING_SCORE if value.is_additive else value.real_tokens(mask))
+
+
 def _blank_samples(value: Input, mask: Array) -> Array:
-    visible = mask > HIDING_SCORE if value.is_additive else value.real_tokens(mask)
-    return np.asarray(~visible.any(axis=tuple(range(1, mask.ndim))))
+    return np.asarray(~_visible(value, mask).any(axis=tuple(range(1, mask.ndim))))

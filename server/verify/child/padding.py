@@ -57,8 +57,13 @@ def _ignores_padded(pair: Pair) -> bool:
 
 
 def _excusable(pair: Pair, feed: Feed) -> Feed:
-    """A sample without a real token has no padding to excuse: its outputs are read."""
-    return feed if _ignores_padded(pair) else without_blank_samples(feed, pair.judge.inputs)
+    """A sample without a real token has no padding to excuse: its outputs are read.
+
+    Only a conversion to 16 bits cannot keep them, as it has no fill that absorbs the scores.
+    """
+    if _ignores_padded(pair) or pair.request.halved:
+        return feed
+    return without_blank_samples(feed, pair.judge.inputs)
 
 
 def _find_free(pair: Pair, runner: Runner, trial: Trial) -> None:

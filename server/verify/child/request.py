@@ -16,6 +16,7 @@ class Request:
     provider: str
     assume: list[str]
     timing: bool
+    halved: bool  # The result has 16-bit floats where the original has wider ones.
     notes: Path | None  # The folder for what must outlive a crash.
     crashed: list[str]  # The steps at which the original has ended earlier processes.
 
@@ -29,6 +30,7 @@ class Request:
             provider=PROVIDERS[fields.get("target", "cpu")],
             assume=fields.get("assume") or [],
             timing=fields.get("timing", False),
+            halved=fields.get("halved", False),
             notes=Path(fields["notes"]) if fields.get("notes") else None,
             crashed=fields.get("crashed") or [],
         )
