@@ -78,11 +78,11 @@ def test_gemm_takes_any_rank_from_29_on(program: Program, dims: str, transposed:
     given = ",".join(axes[:-2] + axes[-2:][::-1] if transposed else axes)
     wanted = ",".join([*axes[:-1], "5"])
     model = parse(f"""<ir_version: 13, opset_import: ["" : 29]>
-    g (float[{given}] x, float[4,5] w, float[5] c) => (float[{wanted}] y, int64[{len(axes)}] dims) {{
+    g (float[{given}] x, float[4,5] w, float[5] c) => (float[{wanted}] y, int64[{len(axes)}] n) {{
       same = Identity(x)
       product = Gemm<transA = {transposed}>(same, w)
       y = Add(product, c)
-      dims = Shape(y)
+      n = Shape(y)
     }}""")
     after = program.optimize(model, target="onnx").model
     assert after != model
