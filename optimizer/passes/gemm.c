@@ -79,12 +79,24 @@ static struct value *add_rewrite(struct builder *b, const struct match *m)
     return stage_finish(stage_gemm(b, m, match_node(m, "product"), match_value(m, "c"), false));
 }
 
+/* quantize_dynamic undoes transB by turning the weight in place, under all its other readers. */
+static bool shares_weight(const struct match *m)
+{
+    const struct value *b = match_value(m, "b");
+    return b->tensor && !node_int(m->root, "transB", 0) &&
+           (!value_only_reader(b) || !value_only_reader(match_value(m, "turned")));
+}
+
 static bool transpose_guard(const struct match *m, struct reason *why)
 {
     int permutation[MAX_RANK];
     if (!multiplies_matrices(m) ||
         transpose_permutation(match_node(m, "turned"), permutation) != 2 || permutation[0] != 1)
         return false;
+    if (shares_weight(m))
+        return decline(why, WHY_SHARED_VALUE,
+                       "%s has other readers, which quantizers break if a Gemm transposes it",
+                       value_label(match_value(m, "b")));
     return check_gemm(m, node_input(m->root, 2) ? 7 : 11, why);
 }
 

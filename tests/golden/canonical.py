@@ -17,6 +17,7 @@ DEFAULTS: dict[str, dict[str, Any]] = {
     "Gelu": {"approximate": b"none"},
     "LayerNormalization": NORM_DEFAULTS,
     "RMSNormalization": NORM_DEFAULTS,
+    "RotaryEmbedding": {"interleaved": 0},
     "SimplifiedLayerNormalization": NORM_DEFAULTS,
 }
 

@@ -132,8 +132,8 @@ static struct value *build_node(struct builder *b, struct sizes *sizes, const st
                             ? STAGE(b, OP_ROTARY, x, cos, sin)
                             : STAGE(b, OP_MS_ROTARY, x, build_rows(b, sizes, r, cos), cos, sin);
     stage_int(node, "num_heads", heads);
-    if (r->is_interleaved)
-        stage_int(node, "interleaved", 1);
+    /* OpenVINO refuses the runtime's operator without it. */
+    stage_int(node, "interleaved", r->is_interleaved);
     if (!dim_is(value_dim(r->x, -1), r->size))
         stage_int(node, "rotary_embedding_dim", r->size);
     return stage_finish(node);
