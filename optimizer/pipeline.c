@@ -8,6 +8,7 @@
 #include "optimizer/opset/reviewed.h"
 #include "optimizer/passes/catalogue.h"
 #include "optimizer/passes/freeze_initializers.h"
+#include "optimizer/passes/load_faults.h"
 #include "optimizer/shape/redeclare.h"
 #include "optimizer/shape/stated.h"
 
@@ -144,6 +145,17 @@ static void run_stages(struct pipeline *p)
     run_stage_once(p, STAGE_PRECISION);
 }
 
+/* What the detours add is simplified now, so that a second run finds nothing to do. */
+static void make_loadable(struct pipeline *p)
+{
+    if (!avoid_load_faults(p->model, &p->request->options))
+        return;
+    restore_order(p->model, "a detour around the runtime's faults");
+    p->version++;
+    if (!p->hold.given)
+        settle_stage(p, STAGE_SIMPLIFY);
+}
+
 /* For a selected pass that never ran. */
 static struct decline explain_idle_pass(const struct pipeline *p, size_t index)
 {
@@ -193,6 +205,7 @@ void pipeline_run(struct model *model, const struct request *request, struct rep
                    "it for inference");
     run_stages(&pipeline);
     if (model->changed) {
+        make_loadable(&pipeline);
         model_settle_names(model);
         model_redeclare(model);
     }

@@ -44,6 +44,8 @@ static const struct row {
     [FORM_GROUPS_WITH_BIAS_BY_HEAD] = {"grouped Attention with a bias for each head", ALL,
                                        V(25, 0)},
     [FORM_HALF_GROUPS_WITHOUT_PAST] = {"grouped float16 Attention without a past", ALL, V(25, 0)},
+    /* 1.21 to 1.23 refuse to run it. */
+    [FORM_NORM_OF_ONE_ELEMENT] = {"a norm over one element", ALL, V(24, 0)},
 };
 
 /* The newest IR version and opset that each release loads. */

@@ -1,11 +1,8 @@
 #include "optimizer/passes/load_faults.h"
 
 #include "optimizer/ir/edit.h"
-#include "optimizer/match/builder.h"
 #include "optimizer/match/target.h"
-
-/* A longer bias of zeros is computed from the scale. */
-#define MAX_ZEROS (1 << 16)
+#include "optimizer/passes/operands.h"
 
 /* Whether it moves the first axis, and no other, to one of the last two places. */
 static bool moves_batch_inwards(const struct node *transpose)
@@ -75,15 +72,6 @@ static void hide_residual(struct context *context, struct node *norm)
             return;
     struct builder b = builder_at(context, add);
     builder_rewrite(&b, add->outputs[0], BUILD(&b, OP_SUM, node_input(add, 0), node_input(add, 1)));
-}
-
-static struct value *build_zeros_like(struct builder *b, struct value *scale)
-{
-    struct shape shape = value_shape(scale);
-    int64_t dims[MAX_RANK];
-    if (shape_constants(&shape, dims) && value_count(scale) >= 0 && value_count(scale) <= MAX_ZEROS)
-        return build_filled(b, scale->dtype, dims, (size_t)shape.rank, 0);
-    return BUILD(b, OP_MUL, scale, build_scalar(b, scale->dtype, 0));
 }
 
 /* That fusion reads a bias that is not there: on every release if an empty name stands for it. */

@@ -118,10 +118,17 @@ static bool check_parameters(const struct match *m, struct reason *why)
     return true;
 }
 
+static bool covers_one_element(const struct match *m)
+{
+    struct shape shape = value_shape(match_value(m, "x"));
+    return dim_is(shape_product(&shape, shape.rank - trailing_axes(m->anchor), shape.rank), 1);
+}
+
 static bool guard(const struct match *m, struct reason *why)
 {
     return target_runs(m->context, fused_op(m), working_type(m), why) && check_axes(m, why) &&
-           check_numbers(m, why) && check_casts(m, why) && check_parameters(m, why);
+           check_numbers(m, why) && check_casts(m, why) && check_parameters(m, why) &&
+           (!covers_one_element(m) || target_takes(m->context, FORM_NORM_OF_ONE_ELEMENT, why));
 }
 
 static struct value *build_parameter(struct builder *b, const struct match *m, const char *name)
@@ -141,6 +148,8 @@ static struct value *rewrite(struct builder *b, const struct match *m)
     struct node *node = STAGE(b, fused_op(m), x, gamma, build_parameter(b, m, "beta"));
     stage_int(node, "axis", -count);
     stage_float(node, "epsilon", (float)match_scalar(m, "epsilon"));
+    if (covers_one_element(m))
+        node_set_form(node, FORM_NORM_OF_ONE_ELEMENT);
     return build_cast(b, stage_finish(node), match_dtype(m));
 }
 

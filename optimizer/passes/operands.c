@@ -5,6 +5,9 @@
 #include "optimizer/ir/order.h"
 #include "optimizer/match/target.h"
 
+/* A longer bias of zeros is computed from the scale. */
+#define MAX_ZEROS (1 << 16)
+
 bool spans_last_axes(const struct value *vector, const struct value *x, int count)
 {
     if (vector->rank < count || vector->rank > x->rank)
@@ -27,6 +30,15 @@ struct value *build_last_axes(struct builder *b, struct value *vector, int count
     for (int i = 0; i < extra; i++)
         numbers[i] = i;
     return build_squeeze(b, vector, numbers, (size_t)extra);
+}
+
+struct value *build_zeros_like(struct builder *b, struct value *scale)
+{
+    struct shape shape = value_shape(scale);
+    int64_t dims[MAX_RANK];
+    if (shape_constants(&shape, dims) && value_count(scale) >= 0 && value_count(scale) <= MAX_ZEROS)
+        return build_filled(b, scale->dtype, dims, (size_t)shape.rank, 0);
+    return BUILD(b, OP_MUL, scale, build_scalar(b, scale->dtype, 0));
 }
 
 bool looks_like_bias(const struct value *addend)

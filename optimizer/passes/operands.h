@@ -10,6 +10,9 @@ bool spans_last_axes(const struct value *vector, const struct value *x, int coun
 /* Such a vector without its leading 1s. NULL gives NULL. */
 struct value *build_last_axes(struct builder *b, struct value *vector, int count);
 
+/* A bias of zeros for a norm with this scale. */
+struct value *build_zeros_like(struct builder *b, struct value *scale);
+
 /* Whether adding it looks like adding a bias, so that it is a near miss if it cannot be fused. */
 bool looks_like_bias(const struct value *addend);
 

@@ -82,7 +82,9 @@ static bool bias_guard(const struct match *m, struct reason *why)
         return false;
     if (match_value(m, "biased") == match_value(m, "other"))
         return decline(why, WHY_SHARED_VALUE, "the biased value is both the input and the skip");
-    return check_bias(bias, match_value(m, "x"), why);
+    return check_bias(bias, match_value(m, "x"), why) &&
+           (m->root->op == OP_MS_SKIP_NORM ||
+            target_takes(m->context, FORM_SKIP_RMS_NORM_WITH_BIAS, why));
 }
 
 static struct value *take_bias(struct builder *b, const struct match *m, size_t slot)
@@ -92,8 +94,14 @@ static struct value *take_bias(struct builder *b, const struct match *m, size_t 
         inputs[i] = node_input(m->root, i);
     inputs[slot] = match_value(m, "x");
     inputs[bias_slot(m->root)] = build_last_axes(b, match_value(m, "bias"), 1);
+    /* OpenVINO cannot take an empty name in front of the bias. */
+    if (m->root->op == OP_MS_SKIP_NORM && !inputs[3] && dtype_is_float(inputs[2]->dtype))
+        inputs[3] = build_zeros_like(b, inputs[2]);
     struct node *node = stage_node(b, m->root->op, inputs, COUNT_OF(inputs));
     stage_attrs_of(node, m->root);
+    node->release = m->root->release;
+    if (node->op == OP_MS_SKIP_SIMPLIFIED_NORM)
+        node_set_form(node, FORM_SKIP_RMS_NORM_WITH_BIAS);
     for (size_t i = 1; i < m->root->output_count; i++)
         if (m->root->outputs[i])
             builder_replace(b, m->root->outputs[i], stage_output(b, node, i));

@@ -25,9 +25,9 @@ def spell(name, turn, flaw=None):
 
 def optimize(program, name, draft):
     model, formula = draft.model(), FORMULAS[name]
-    return optimize_checked(
-        program, model, make_feeds(model), passes=formula.passes, target=formula.target
-    )
+    options = {"passes": formula.passes, "target": formula.target}
+    options |= {"runtime": formula.runtime} if formula.runtime else {}
+    return optimize_checked(program, model, make_feeds(model), **options)
 
 
 @pytest.mark.parametrize("turn", ROUNDS)

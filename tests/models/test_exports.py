@@ -1,12 +1,14 @@
 """The default passes on real exports."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
 from tests.models.catalogue import EXPORTS
 from tests.shapes.observe import Observer
 from tests.support.promises import check_rest_is_kept, check_valid
-from tests.support.runtime import run
+from tests.support.runtime import compare_runs
 
 # Relative to an output's largest value. Rounding adds up over a whole model.
 TOLERANCE = 1e-4
@@ -26,7 +28,11 @@ def without_padding(output, mask):
 
 def check_equal_outputs(export, after, tolerance=TOLERANCE):
     before, feeds = export.model(), export.feeds()
-    for feed, wants, gots in zip(feeds, run(before, feeds), run(after, feeds), strict=True):
+    compare_runs(before, after, feeds, partial(compare_outputs, export, before, feeds, tolerance))
+
+
+def compare_outputs(export, before, feeds, tolerance, wanted, found):
+    for feed, wants, gots in zip(feeds, wanted, found, strict=True):
         for value, want, got in zip(before.graph.output, wants, gots, strict=True):
             assert (got.shape, got.dtype) == (want.shape, want.dtype), value.name
             assert np.isfinite(got).all(), value.name

@@ -1,5 +1,6 @@
 """Run two models in ONNX Runtime and compare their outputs."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ HALF_TOLERANCE = 4e-3
 # For a result that its report calls inexact. The tanh form of GELU is at most 4.7e-4 off.
 LOSSY_TOLERANCE = 5e-4
 
+Outputs = list[list[NDArray[Any]]]
+
 
 def open_session(model: onnx.ModelProto, rewrites: bool = False) -> onnxruntime.InferenceSession:
     """Without the runtime's own rewrites, only the file's graph is judged. Users have them on."""
@@ -25,14 +28,18 @@ def open_session(model: onnx.ModelProto, rewrites: bool = False) -> onnxruntime.
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
+    expanded = expand(model)
+    # No runtime sees the stand-in for an int8 operator. This rewrite would round it once more.
+    disabled = ["QDQPropagationTransformer"] if rewrites and expanded != model else []
     return onnxruntime.InferenceSession(
-        expand(model).SerializeToString(), options, ["CPUExecutionProvider"]
+        expanded.SerializeToString(),
+        options,
+        ["CPUExecutionProvider"],
+        disabled_optimizers=disabled,
     )
 
 
-def run(
-    model: onnx.ModelProto, feeds: list[Feed], rewrites: bool = False
-) -> list[list[NDArray[Any]]]:
+def run(model: onnx.ModelProto, feeds: list[Feed], rewrites: bool = False) -> Outputs:
     session = open_session(model, rewrites)
     return [session.run(None, feed) for feed in feeds]
 
@@ -43,9 +50,29 @@ def check_same_outputs(
     tolerance = FLOAT_TOLERANCE if exact else LOSSY_TOLERANCE
     if _computes_in_half(before) or (not exact and _computes_in_half(after)):
         tolerance = HALF_TOLERANCE
-    for turn, (wants, gots) in enumerate(zip(run(before, feeds), run(after, feeds), strict=True)):
-        for value, want, got in zip(before.graph.output, wants, gots, strict=True):
-            _check_close(want, got, tolerance, f"output {value.name} of feed {turn}")
+
+    def compare(wanted: Outputs, found: Outputs) -> None:
+        for turn, (wants, gots) in enumerate(zip(wanted, found, strict=True)):
+            for value, want, got in zip(before.graph.output, wants, gots, strict=True):
+                _check_close(want, got, tolerance, f"output {value.name} of feed {turn}")
+
+    compare_runs(before, after, feeds, compare)
+
+
+def compare_runs(
+    before: onnx.ModelProto,
+    after: onnx.ModelProto,
+    feeds: list[Feed],
+    compare: Callable[[Outputs, Outputs], None],
+) -> None:
+    """With the runtime's rewrites off, then on, which may move both models alike."""
+    plain = run(before, feeds)
+    compare(plain, run(after, feeds))
+    rewritten = run(after, feeds, rewrites=True)
+    try:
+        compare(plain, rewritten)
+    except AssertionError:
+        compare(run(before, feeds, rewrites=True), rewritten)
 
 
 def _computes_in_half(model: onnx.ModelProto) -> bool:

@@ -13,3 +13,5 @@ class Formula:
     left: str
     """The operators that a flawless spelling ends as. One with `?` may be missing."""
     target: str = "cpu"
+    runtime: str = ""
+    """Only for a formula whose fused form the oldest release gets wrong."""

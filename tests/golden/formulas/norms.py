@@ -95,9 +95,9 @@ FORMULAS = {
     },
     **{
         f"bias_{op}_{slot}": Formula(
-            "bias_skip_layer_norm", partial(bias_skip_norm, slot, f"ms.{op}"), op
+            "bias_skip_layer_norm", partial(bias_skip_norm, slot, f"ms.{op}"), op, runtime=runtime
         )
-        for op in (SKIP, SKIP_RMS)
+        for op, runtime in ((SKIP, ""), (SKIP_RMS, "1.20.1"))
         for slot in (0, 1)
     },
     **{
