@@ -2,6 +2,7 @@
 
 /* An axis is compared with this many others that had its name, which keeps the work linear. */
 #define MAX_SIBLINGS 16
+#define MAX_CACHE_STEPS 3
 
 struct interface {
     struct axis_names *names;
@@ -73,12 +74,38 @@ static void add_sibling(struct arena *arena, struct axis_name *first, const stru
     last->sibling->sibling = NULL;
 }
 
+/* Whether it is only appended to or attended to, perhaps under other dims. */
+static bool is_cache(const struct value *value, int steps_left)
+{
+    FOR_EACH_USE (use, value) {
+        trap_poll(value->graph->model->trap);
+        enum op op = use->node ? use->node->op : OP_SHAPE;
+        bool passes_on = steps_left && (op_only_reshapes(op) || op == OP_EXPAND);
+        if (passes_on ? !is_cache(use->node->outputs[0], steps_left - 1)
+                      : op != OP_SHAPE && op != OP_CONCAT && op != OP_ATTENTION &&
+                            op != OP_MS_MULTI_HEAD_ATTENTION && op != OP_MS_GROUP_QUERY_ATTENTION)
+            return false;
+    }
+    return true;
+}
+
+/*
+ * Runtimes and quantizers convert the floats that a model computes with, ahead of any fence, and
+ * what they make inherits the name. Ids and masks are not converted, and caches are all alike.
+ */
+static bool is_activation(const struct value *input)
+{
+    return dtype_is_float(input->dtype) && !is_cache(input, MAX_CACHE_STEPS);
+}
+
 static struct axis_name *name_input_axis(struct interface *face, struct axis_name *first,
                                          const struct value *input, int axis)
 {
     struct axis_name *name = first->is_given ? find_bearable(first, input, axis) : NULL;
     if (name)
         return name;
+    if (first->is_given && !is_activation(input) && can_fence(input, axis, first->dim))
+        return first;
     name = axis_name_for(face->names, first->text, value_dim(input, axis));
     if (name != first)
         add_sibling(face->names->model->scratch, first, name);
