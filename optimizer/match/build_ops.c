@@ -129,6 +129,17 @@ struct value *build_slice(struct builder *b, struct value *x, int64_t axis, int6
     return stage_finish(node);
 }
 
+struct value *build_reduce(struct builder *b, enum op op, struct value *x, const int64_t *axes,
+                           size_t count, bool keeps_dims)
+{
+    bool takes_input = b->graph->model->opset >= (op == OP_REDUCE_SUM ? 13 : 18);
+    struct node *node = STAGE(b, op, x, takes_input ? build_ints(b, axes, count) : NULL);
+    if (!takes_input)
+        stage_ints(node, "axes", axes, count);
+    stage_int(node, "keepdims", keeps_dims);
+    return stage_finish(node);
+}
+
 struct value *build_gather(struct builder *b, struct value *x, int64_t axis, struct value *indices)
 {
     struct node *node = STAGE(b, OP_GATHER, x, indices);

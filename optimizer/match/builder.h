@@ -74,6 +74,9 @@ struct value *build_concat(struct builder *b, int64_t axis, struct value *const 
                            size_t count);
 struct value *build_slice(struct builder *b, struct value *x, int64_t axis, int64_t start,
                           int64_t end);
+/* ReduceSum and its kin, over axes that count from the front. */
+struct value *build_reduce(struct builder *b, enum op op, struct value *x, const int64_t *axes,
+                           size_t count, bool keeps_dims);
 struct value *build_gather(struct builder *b, struct value *x, int64_t axis, struct value *indices);
 
 /* `dims` is Reshape's input, 0 and -1 included. A constant just gets new dims. */

@@ -20,21 +20,26 @@ static const struct row {
     const char *name;
     unsigned targets, since;
     bool is_refused_before; /* With an error. Otherwise older releases may be wrong, or crash. */
+    unsigned spared; /* Targets whose providers have kernels of their own, without the fault. */
 } forms[FORM_COUNT] = {
     [FORM_NORM_WITHOUT_BIAS] = {"a layer norm without a bias", ALL, V(19, 0)},
-    [FORM_HALF_SKIP_NORM] = {"a float16 skip norm", ALL, V(20, 1)},
+    [FORM_HALF_SKIP_NORM] = {"a float16 skip norm", ALL, V(20, 1), .spared = CUDA | ROCM},
     [FORM_SKIP_RMS_NORM_WITH_BIAS] = {"an RMS skip norm with a bias", ALL, V(20, 1)},
-    /* The quantizers of the CPU skip its weights, or give all three one scale. */
-    [FORM_PACKED_ATTENTION] = {"attention with packed weights", CUDA | ROCM},
     /* quantize_dynamic drops that bias, so it is only for a provider with no other operator. */
     [FORM_PACKED_WITH_BIAS] = {"packed attention with a bias", ROCM},
+    /* ROCm and OpenVINO ignore the scale, and quantize_dynamic skips a node with such values. */
     [FORM_PACKED_WITH_ANY_HEADS] = {"packed attention with such heads", CUDA},
+    [FORM_EMPTY_MULTI_HEAD] = {"MultiHeadAttention on empty tensors", ALL, V(29, 0),
+                               .spared = CUDA | ROCM},
+    [FORM_EMPTY_ATTENTION] = {"this attention on empty tensors", CUDA | ROCM},
     /* CUDA picks a kernel by the number of queries, and that kernel refuses most key lengths. */
     [FORM_FOLDED_GROUPS] = {"grouped heads as further queries", CPU},
     [FORM_BIAS_OF_ONE_ROW] = {"one attention bias for all rows", CPU | CUDA, V(20, 0)},
     [FORM_BIAS_OF_ONE_HEAD] = {"one attention bias for all heads", CPU | CUDA, V(21, 1)},
     /* CUDA multiplies the bias by log2(e), which overflows. */
     [FORM_LOWEST_BIAS] = {"an attention bias below -1e30", CPU | ROCM | ONNX},
+    /* On CUDA a bias is no slower, and is right for any numbers. */
+    [FORM_KEY_MASK_FOR_NUMBERS] = {"a key mask in place of arithmetic", CPU | ROCM | ONNX},
     /* They allow faster kernels than a key mask does. */
     [FORM_KEY_LENGTHS] = {"lengths in place of a key mask", CUDA},
     [FORM_GROUP_QUERY] = {"GroupQueryAttention", CPU | CUDA, V(18, 0), true},
@@ -84,30 +89,31 @@ static bool accepts_refusal(const struct options *options)
     return !options->runtime && (options->assumptions || options->target != TARGET_CPU);
 }
 
+static unsigned since(const struct context *context, enum form form)
+{
+    return forms[form].spared & TARGET_BIT(context->options->target) ? 0 : forms[form].since;
+}
+
 bool target_allows(const struct context *context, enum form form)
 {
     const struct options *options = context->options;
     const struct row *row = &forms[form];
     return row->targets & TARGET_BIT(options->target) &&
-           (row->since <= oldest_release(context) ||
+           (since(context, form) <= oldest_release(context) ||
             (row->is_refused_before && accepts_refusal(options)));
 }
 
 bool target_takes(const struct context *context, enum form form, struct reason *why)
 {
     const struct row *row = &forms[form];
-    enum target target = context->options->target;
-    if (!(row->targets & TARGET_BIT(target)))
-        return decline(why, WHY_TARGET, "target %s does not take %s", target_name(target),
-                       row->name);
     return target_allows(context, form) ||
            decline(why, WHY_TARGET, "%s needs runtime=%u.%u.%u or later", row->name,
                    RELEASE_MAJOR(row->since), RELEASE_MINOR(row->since), RELEASE_PATCH(row->since));
 }
 
-void node_set_form(struct node *node, enum form form)
+void target_note(const struct context *context, struct node *node, enum form form)
 {
-    node->release = later(node->release, forms[form].since);
+    node->release = later(node->release, since(context, form));
 }
 
 unsigned model_release(struct model *model)

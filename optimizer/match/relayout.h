@@ -2,7 +2,7 @@
 #ifndef OPTIMIZER_MATCH_RELAYOUT_H
 #define OPTIMIZER_MATCH_RELAYOUT_H
 
-#include "optimizer/match/sizes.h"
+#include "optimizer/match/reshape.h"
 #include "optimizer/shape/view.h"
 
 /* What a node costs, roughly, when layouts are compared. */

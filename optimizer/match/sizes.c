@@ -2,6 +2,9 @@
 
 /* Each subgraph starts afresh, so the work per graph has to be bounded. */
 #define MAX_INPUTS_OFFERED 512
+#define MAX_FORMULA_DEPTH 8
+#define WHERE_OPSET 9
+#define INTEGER_MAX_OPSET 12
 
 struct integers_key {
     int32_t dtype, rank;
@@ -16,7 +19,7 @@ static void offer_inputs(struct sizes *sizes, const struct graph *graph)
 
 void sizes_init(struct sizes *sizes, const struct graph *graph)
 {
-    *sizes = (struct sizes){0};
+    *sizes = (struct sizes){.opset = graph->model->opset};
     sizes->sources.arena = sizes->integers.arena = graph->model->scratch;
     offer_inputs(sizes, graph->model->graph);
     if (graph->owner)
@@ -74,20 +77,8 @@ bool sizes_offer_sum(struct sizes *sizes, struct dim a, struct dim b)
     struct dim sum = dim_add(a, b);
     if (!dim_is_known(sum) || !sizes_can_build(sizes, &(struct shape){2, {a, b}}))
         return false;
-    add_source(sizes, sum, (struct size_source){.op = OP_ADD, .operands = {a, b}});
+    add_source(sizes, sum, (struct size_source){.step = {DIM_ADD, {a, b}}});
     return true;
-}
-
-void sizes_offer_maximum(struct sizes *sizes, struct dim dim)
-{
-    struct shape both = {.rank = 2};
-    if (sizes_source(sizes, dim) || !dim_as_maximum(dim, both.dims))
-        return;
-    sizes_offer_maximum(sizes, both.dims[0]);
-    sizes_offer_maximum(sizes, both.dims[1]);
-    if (sizes_can_build(sizes, &both))
-        add_source(sizes, dim_resolve(dim),
-                   (struct size_source){.op = OP_MAX, .operands = {both.dims[0], both.dims[1]}});
 }
 
 void sizes_offer(struct sizes *sizes, struct value *value)
@@ -110,10 +101,20 @@ static struct value *find_vector(const struct sizes *sizes, const struct dim *di
     return holder_of(sizes, &key, key_size((size_t)count));
 }
 
+static bool can_build(const struct sizes *sizes, struct dim dim, int depth)
+{
+    if (!dim_resolve(dim).terms || sizes_source(sizes, dim))
+        return true;
+    struct dim_step step = dim_last_step(dim);
+    return depth && step.kind != DIM_NONE && sizes->opset >= WHERE_OPSET &&
+           can_build(sizes, step.operands[0], depth - 1) &&
+           can_build(sizes, step.operands[1], depth - 1);
+}
+
 bool sizes_can_build(const struct sizes *sizes, const struct shape *shape)
 {
     for (int i = 0; i < shape->rank; i++)
-        if (dim_resolve(shape->dims[i]).terms && !sizes_source(sizes, shape->dims[i]))
+        if (!can_build(sizes, shape->dims[i], sizes->computes ? MAX_FORMULA_DEPTH : 0))
             return false;
     return shape->rank >= 0;
 }
@@ -149,17 +150,34 @@ static struct value *build_run(struct builder *b, struct sizes *sizes,
     return offered(sizes, build_gather(b, whole, 0, build_ints(b, axes, (size_t)count)));
 }
 
-static struct value *build_computed(struct builder *b, struct sizes *sizes,
-                                    const struct size_source *source)
+static struct value *build_step(struct builder *b, struct sizes *sizes, const struct dim_step *step)
 {
-    const struct dim *operands = source->operands;
-    struct dim result = (source->op == OP_ADD ? dim_add : dim_max)(operands[0], operands[1]);
-    struct value *found = find_vector(sizes, &result, 1);
-    if (found)
-        return found;
-    struct value *first = sizes_build(b, sizes, &(struct shape){1, {operands[0]}});
-    return offered(sizes, BUILD(b, source->op, first,
-                                sizes_build(b, sizes, &(struct shape){1, {operands[1]}})));
+    static const enum op ops[] = {
+        [DIM_ADD] = OP_ADD, [DIM_MUL] = OP_MUL, [DIM_MIN] = OP_MIN, [DIM_MAX] = OP_MAX};
+    struct value *first = sizes_build(b, sizes, &(struct shape){1, {step->operands[0]}});
+    struct value *second = sizes_build(b, sizes, &(struct shape){1, {step->operands[1]}});
+    if (step->kind == DIM_BROADCAST)
+        return BUILD(b, OP_WHERE, BUILD(b, OP_EQUAL, first, build_ints(b, INTS(1))), second, first);
+    if (step->kind == DIM_ADD || step->kind == DIM_MUL || sizes->opset >= INTEGER_MAX_OPSET)
+        return BUILD(b, ops[step->kind], first, second);
+    struct value *takes_first =
+        BUILD(b, step->kind == DIM_MIN ? OP_LESS : OP_GREATER, first, second);
+    return BUILD(b, OP_WHERE, takes_first, first, second);
+}
+
+static struct value *build_computed(struct builder *b, struct sizes *sizes, struct dim dim)
+{
+    struct value *value = find_vector(sizes, &dim, 1);
+    if (value)
+        return value;
+    const struct size_source *source = sizes_source(sizes, dim);
+    struct dim_step step = source ? source->step : dim_last_step(dim);
+    if (step.kind == DIM_NONE)
+        trap_raise(b->graph->model->trap, STATUS_INTERNAL,
+                   "a fault in onnxfuse: a size cannot be computed");
+    value = build_step(b, sizes, &step);
+    value_refine_cells(value, &(union cell){dim});
+    return offered(sizes, value);
 }
 
 /* How many of the dims, from the first on, follow each other in its source. */
@@ -193,9 +211,10 @@ struct value *sizes_build(struct builder *b, struct sizes *sizes, const struct s
             parts[part_count++] = build_ints(b, constants, (size_t)count);
         } else {
             const struct size_source *source = sizes_source(sizes, shape->dims[at]);
-            count = run_length(source, shape->dims + at, shape->rank - at);
-            parts[part_count++] = source->value ? build_run(b, sizes, source, count)
-                                                : build_computed(b, sizes, source);
+            bool is_held = source && source->value;
+            count = is_held ? run_length(source, shape->dims + at, shape->rank - at) : 1;
+            parts[part_count++] = is_held ? build_run(b, sizes, source, count)
+                                          : build_computed(b, sizes, shape->dims[at]);
         }
         at += count;
     }
@@ -208,96 +227,11 @@ struct value *sizes_build_scalar(struct builder *b, struct sizes *sizes, struct 
     if (dim_constant(dim, &constant))
         return build_scalar(b, DTYPE_I64, (double)constant);
     const struct size_source *source = sizes_source(sizes, dim);
-    struct value *whole = source->value ? build_whole_shape(b, sizes, source->value)
-                                        : build_computed(b, sizes, source);
-    return offered(sizes, build_gather(b, whole, 0, build_scalar(b, DTYPE_I64, source->axis)));
-}
-
-/* -1 goes to the dim at `open`, if that is one which needs it. */
-static bool spell_target(const struct shape *from, const struct shape *to, int open,
-                         struct shape *target)
-{
-    bool is_open = false;
-    bool others_have_elements = true;
-    *target = *to;
-    for (int i = 0; i < to->rank; i++) {
-        bool is_symbolic = dim_resolve(to->dims[i]).terms != NULL;
-        bool is_copy = i < from->rank && dim_equal(from->dims[i], to->dims[i]);
-        bool has_elements = dim_at_least(to->dims[i], 1);
-        if (is_symbolic && !is_copy && i == open) {
-            target->dims[i] = dim_of(-1);
-            is_open = true;
-            continue;
-        }
-        if (!is_copy && !has_elements)
-            return false;
-        if (is_symbolic && is_copy)
-            target->dims[i] = dim_of(0);
-        others_have_elements = others_have_elements && has_elements;
-    }
-    return to->rank >= 0 && (open < 0 || (is_open && others_have_elements));
-}
-
-static bool choose_target(const struct sizes *sizes, const struct shape *from,
-                          const struct shape *to, struct shape *target)
-{
-    int64_t constants[MAX_RANK];
-    for (int open = to->rank - 1; open >= -1; open--)
-        if (spell_target(from, to, open, target) &&
-            (sizes ? sizes_can_build(sizes, target) : shape_constants(target, constants)))
-            return true;
-    return false;
-}
-
-bool reshape_target(const struct shape *from, const struct shape *to, int64_t *target)
-{
-    struct shape spelled;
-    return choose_target(NULL, from, to, &spelled) && shape_constants(&spelled, target);
-}
-
-/* The axes of length 1 that `longer` has beyond `shorter`, if that is all. Returns how many, or 0.
- */
-static size_t extra_units(const struct shape *shorter, const struct shape *longer, int64_t *axes)
-{
-    size_t count = 0;
-    int at = 0;
-    for (int axis = 0; axis < longer->rank; axis++) {
-        if (at < shorter->rank && dim_equal(shorter->dims[at], longer->dims[axis]))
-            at++;
-        else if (dim_is(longer->dims[axis], 1))
-            axes[count++] = axis;
-        else
-            return 0;
-    }
-    return at == shorter->rank ? count : 0;
-}
-
-bool sizes_can_reshape(const struct sizes *sizes, const struct shape *from, const struct shape *to)
-{
-    struct shape target;
-    int64_t axes[MAX_RANK];
-    return shape_equal(from, to) || extra_units(from, to, axes) || extra_units(to, from, axes) ||
-           choose_target(sizes, from, to, &target);
-}
-
-struct value *sizes_reshape(struct builder *b, struct sizes *sizes, struct value *x,
-                            const struct shape *to)
-{
-    struct shape from = value_shape(x);
-    struct shape target;
-    int64_t axes[MAX_RANK];
-    if (shape_equal(&from, to))
-        return x;
-    size_t count =
-        from.rank < to->rank ? extra_units(&from, to, axes) : extra_units(to, &from, axes);
-    if (count)
-        return (from.rank < to->rank ? build_unsqueeze : build_squeeze)(b, x, axes, count);
-    if (!choose_target(sizes, &from, to, &target))
-        trap_raise(b->graph->model->trap, STATUS_INTERNAL,
-                   "a fault in onnxfuse: %s cannot be reshaped", value_label(x));
-    struct value *result = BUILD(b, OP_RESHAPE, x, sizes_build(b, sizes, &target));
-    value_refine(result, x->dtype, *to);
-    return result;
+    bool is_held = source && source->value;
+    struct value *whole =
+        is_held ? build_whole_shape(b, sizes, source->value) : build_computed(b, sizes, dim);
+    struct value *axis = build_scalar(b, DTYPE_I64, is_held ? source->axis : 0);
+    return offered(sizes, build_gather(b, whole, 0, axis));
 }
 
 struct shape settle_broadcast(struct shape *shape, const struct shape *full)
@@ -318,4 +252,21 @@ struct value *sizes_expand(struct builder *b, struct sizes *sizes, struct value 
                            const struct shape *expansion)
 {
     return expansion->rank ? BUILD(b, OP_EXPAND, x, sizes_build(b, sizes, expansion)) : x;
+}
+
+struct value *expand_to(struct builder *b, struct sizes *sizes, struct value *x, struct shape shape)
+{
+    struct shape full = value_shape(x);
+    bool is_idle = true;
+    for (int i = 0; i < shape.rank; i++) {
+        if (dim_equal(shape.dims[i], full.dims[i]))
+            shape.dims[i] = dim_of(1);
+        full.dims[i] = dim_is(shape.dims[i], 1) ? full.dims[i] : shape.dims[i];
+        is_idle = is_idle && dim_is(shape.dims[i], 1);
+    }
+    if (is_idle)
+        return x;
+    x = BUILD(b, OP_EXPAND, x, sizes_build(b, sizes, &shape));
+    value_refine(x, x->dtype, full);
+    return x;
 }

@@ -8,13 +8,14 @@
 struct sizes {
     struct table sources;  /* A dim, to the value and axis that have it. */
     struct table integers; /* Symbolic elements, to the value that holds them. */
+    int64_t opset;
+    bool computes; /* A dim that no value has may be computed from those that some have. */
 };
 
 struct size_source {
-    struct value *value; /* NULL if it is `op` of two other dims. */
+    struct value *value; /* NULL if it is computed from two other dims. */
     int axis;
-    enum op op;
-    struct dim operands[2];
+    struct dim_step step;
 };
 
 /* Starts with the inputs of the model and of `graph`. */
@@ -25,9 +26,6 @@ void sizes_offer(struct sizes *sizes, struct value *value);
 
 /* Makes a + b buildable without a value that has that dim. False unless a and b are buildable. */
 bool sizes_offer_sum(struct sizes *sizes, struct dim a, struct dim b);
-
-/* Likewise for a dim that is the maximum of buildable ones, or of such maxima. */
-void sizes_offer_maximum(struct sizes *sizes, struct dim dim);
 
 /* NULL if no live value has been offered with that dim, or with those very elements. */
 const struct size_source *sizes_source(const struct sizes *sizes, struct dim dim);
@@ -42,9 +40,6 @@ bool sizes_can_build(const struct sizes *sizes, const struct shape *shape);
 struct value *sizes_build(struct builder *b, struct sizes *sizes, const struct shape *shape);
 struct value *sizes_build_scalar(struct builder *b, struct sizes *sizes, struct dim dim);
 
-/* A constant input for Reshape, with 0 and -1 for the symbolic dims. False if there is none. */
-bool reshape_target(const struct shape *from, const struct shape *to, int64_t *target);
-
 /*
  * Broadcasting `shape` against `full` may or may not repeat an axis whose length is neither 1 nor
  * the same. This gives such axes their full length, and returns Expand's input for doing so, or a
@@ -56,8 +51,8 @@ struct shape settle_broadcast(struct shape *shape, const struct shape *full);
 struct value *sizes_expand(struct builder *b, struct sizes *sizes, struct value *x,
                            const struct shape *expansion);
 
-bool sizes_can_reshape(const struct sizes *sizes, const struct shape *from, const struct shape *to);
-struct value *sizes_reshape(struct builder *b, struct sizes *sizes, struct value *x,
-                            const struct shape *to);
+/* Expands to a shape of x's rank, in which 1 leaves an axis as it is. */
+struct value *expand_to(struct builder *b, struct sizes *sizes, struct value *x,
+                        struct shape shape);
 
 #endif

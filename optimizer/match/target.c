@@ -37,8 +37,9 @@ static const struct support table[OP_COUNT] = {
     [OP_MS_SKIP_SIMPLIFIED_NORM] = {.types = {COMMON, FLOATS, COMMON}},
     [OP_MS_EMBED_NORM] = {.types = {F32, COMMON, COMMON}},
     [OP_MS_ATTENTION] = {.types = {COMMON, COMMON, COMMON}},
-    [OP_MS_MULTI_HEAD_ATTENTION] = {.types = {COMMON, COMMON, COMMON}},
-    [OP_MS_GROUP_QUERY_ATTENTION] = {.types = {COMMON, F16 | BF16, F16}},
+    /* On ROCm the first throws unless tuning is on, and the second is not in every build. */
+    [OP_MS_MULTI_HEAD_ATTENTION] = {.types = {COMMON, COMMON}},
+    [OP_MS_GROUP_QUERY_ATTENTION] = {.types = {COMMON, F16 | BF16}},
     [OP_MS_ROTARY] = {.types = {COMMON, FLOATS, COMMON}},
     [OP_MS_GROUP_NORM] = {.types = {0, COMMON}},
     [OP_MS_SKIP_GROUP_NORM] = {.types = {0, COMMON}},
@@ -97,4 +98,10 @@ bool target_runs(const struct context *context, enum op op, enum dtype dtype, st
         return decline(why, WHY_TYPE, "target %s has no %s %s", target_name(target),
                        dtype_name(dtype), op_type(op));
     return true;
+}
+
+enum dtype target_type(const struct context *context, enum dtype dtype)
+{
+    bool halves = context->options->passes & PASS_BIT(pass_index("float16"));
+    return halves && dtype == DTYPE_F32 ? DTYPE_F16 : dtype;
 }

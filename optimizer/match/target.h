@@ -10,18 +10,23 @@ bool target_has(const struct context *context, enum op op);
 /* Declines, with WHY_TARGET or WHY_TYPE, unless it runs in `dtype`. */
 bool target_runs(const struct context *context, enum op op, enum dtype dtype, struct reason *why);
 
+/* The type that a node of this type may have in the result. */
+enum dtype target_type(const struct context *context, enum dtype dtype);
+
 /* Ways to use an operator that not every provider or release gets right. */
 enum form {
     FORM_NORM_WITHOUT_BIAS,
     FORM_HALF_SKIP_NORM,
     FORM_SKIP_RMS_NORM_WITH_BIAS,
-    FORM_PACKED_ATTENTION,
     FORM_PACKED_WITH_BIAS,
     FORM_PACKED_WITH_ANY_HEADS, /* Another scale than the default, or values of another size. */
+    FORM_EMPTY_MULTI_HEAD,      /* With no rows, queries or keys. */
+    FORM_EMPTY_ATTENTION,       /* The same for the standard operator and GroupQueryAttention. */
     FORM_FOLDED_GROUPS,
-    FORM_BIAS_OF_ONE_ROW,  /* [1, heads or 1, queries, keys] */
-    FORM_BIAS_OF_ONE_HEAD, /* [batch, 1, queries, keys] */
-    FORM_LOWEST_BIAS,      /* Below -1e30. */
+    FORM_BIAS_OF_ONE_ROW,      /* [1, heads or 1, queries, keys] */
+    FORM_BIAS_OF_ONE_HEAD,     /* [batch, 1, queries, keys] */
+    FORM_LOWEST_BIAS,          /* Below -1e30. */
+    FORM_KEY_MASK_FOR_NUMBERS, /* Where the graph computes with the 0 and 1 of its mask. */
     FORM_KEY_LENGTHS,
     FORM_GROUP_QUERY,
     FORM_GROUP_QUERY_WITH_PAST,
@@ -35,11 +40,11 @@ enum form {
 /* Whether the form is right on this job's target, in every release that must run the result. */
 bool target_allows(const struct context *context, enum form form);
 
-/* The same, but it declines with WHY_TARGET. */
+/* The same for a form that every target has from some release on. It declines with WHY_TARGET. */
 bool target_takes(const struct context *context, enum form form, struct reason *why);
 
 /* Notes that the node has the form, for the report's `runtime`. */
-void node_set_form(struct node *node, enum form form);
+void target_note(const struct context *context, struct node *node, enum form form);
 
 /* The first release that loads the model's IR version and opset, and runs the forms of its nodes.
  */

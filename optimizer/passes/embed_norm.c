@@ -1,4 +1,5 @@
 /* LayerNormalization(word[ids] + position[ids] + segment[ids]) becomes EmbedLayerNormalization. */
+#include <string.h>
 
 #include "optimizer/passes/operands.h"
 #include "optimizer/passes/pass.h"
@@ -55,9 +56,9 @@ static bool check_lookup(const struct node *lookup, const struct value *sum, boo
     int steps = MAX_SIGN_STEPS;
     if (table->rank != 2 || axis_within(node_int(lookup, "axis", 0), 2) != 0 || sum->rank != 3 ||
         !dim_equal(value_dim(table, 1), value_dim(sum, 2)) ||
-        !dim_equal(value_dim(ids, -1), value_dim(sum, 1)) ||
+        !dim_named_alike(value_dim(ids, -1), value_dim(sum, 1)) ||
         !((may_repeat && repeats) ||
-          (ids->rank == 2 && dim_equal(value_dim(ids, 0), value_dim(sum, 0)))))
+          (ids->rank == 2 && dim_named_alike(value_dim(ids, 0), value_dim(sum, 0)))))
         return decline(why, WHY_SHAPE, "%s is not known to pick one row of a table for each token",
                        node_label(lookup));
     if (!is_never_negative(ids, &steps))
@@ -107,27 +108,39 @@ static bool guard(const struct match *m, struct reason *why)
     return check_norm_of_sum(m->root, sum, why) && check_weights(m, why);
 }
 
-static struct value *build_ids(struct builder *b, const struct node *lookup)
+static struct value *ids_of(const struct match *m, const char *lookup)
 {
-    if (!lookup)
+    return match_node(m, lookup) ? node_input(match_node(m, lookup), 1) : NULL;
+}
+
+/* The kernel takes ids of one shape, and positions that repeat over the batch. */
+static struct value *build_ids(struct builder *b, const struct match *m, const char *lookup)
+{
+    struct value *sum = match_value(m, "total");
+    struct value *ids = ids_of(m, lookup);
+    if (!ids)
         return NULL;
-    struct value *ids = node_input(lookup, 1);
-    return build_cast(b, ids->rank == 1 ? build_unsqueeze(b, ids, INTS(0)) : ids, DTYPE_I32);
+    ids = ids->rank == 1 ? build_unsqueeze(b, ids, INTS(0)) : ids;
+    bool repeats = !strcmp(lookup, "position") && dim_is(value_dim(ids, 0), 1) &&
+                   dim_equal(value_dim(ids, 1), value_dim(sum, 1));
+    for (size_t i = 0; i < COUNT_OF(lookups) && !repeats; i++)
+        if (ids_of(m, lookups[i]))
+            ids = build_repeated(b, ids, ids_of(m, lookups[i]), sum, 0);
+    return build_cast(b, ids, DTYPE_I32);
 }
 
 static struct value *rewrite(struct builder *b, const struct match *m)
 {
     struct value *sum = match_value(m, "total");
-    const struct node *segment = match_node(m, "segment");
-    struct value *inputs[9] = {build_ids(b, match_node(m, "word"))};
-    inputs[1] = build_ids(b, segment);
+    struct value *inputs[9] = {build_ids(b, m, "word")};
+    inputs[1] = build_ids(b, m, "segment");
     for (size_t i = 0; i < COUNT_OF(lookups); i++)
         inputs[2 + i] = match_node(m, lookups[i]) ? node_input(match_node(m, lookups[i]), 0) : NULL;
     inputs[5] = build_last_axes(b, node_input(m->root, 1), 1);
     inputs[6] = node_input(m->root, 2)
                     ? build_last_axes(b, node_input(m->root, 2), 1)
                     : build_filled(b, sum->dtype, INTS(value_dim(sum, 2).constant), 0);
-    inputs[8] = build_ids(b, match_node(m, "position"));
+    inputs[8] = build_ids(b, m, "position");
     struct node *node = stage_node(b, OP_MS_EMBED_NORM, inputs, COUNT_OF(inputs));
     stage_float(node, "epsilon", norm_epsilon(m->root));
     /* The mask's summary is not used, since it is right for right padding only, but it must be

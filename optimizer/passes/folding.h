@@ -2,7 +2,7 @@
 #ifndef OPTIMIZER_PASSES_FOLDING_H
 #define OPTIMIZER_PASSES_FOLDING_H
 
-#include "optimizer/match/sizes.h"
+#include "optimizer/match/reshape.h"
 
 /* Whether every input is a constant or is computed from constants. */
 bool inputs_are_constant(const struct node *node);

@@ -53,6 +53,11 @@ static struct value *without_gather(struct builder *b, struct sizes *sizes, cons
         struct value *starts = build_ints(b, origin, (size_t)corner.rank);
         data = BUILD(b, OP_SLICE, data, starts, sizes_build(b, sizes, &corner));
         /* GatherND fails where the data is smaller than that. */
+        struct dims *dims = b->graph->model->dims;
+        dims_enter(dims, b->graph, node->needed);
+        for (int axis = 0; axis < corner.rank; axis++)
+            dim_require_equal(value_dim(data, axis), corner.dims[axis]);
+        dims_enter(dims, b->graph, false);
         value_refine(data, data->dtype, corner);
     }
     return sizes_reshape(b, sizes, data, &result);

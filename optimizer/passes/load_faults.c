@@ -83,7 +83,7 @@ static void complete_norm(struct context *context, struct node *norm)
         return;
     if (target_allows(context, FORM_NORM_WITHOUT_BIAS)) {
         norm->input_count = 2;
-        node_set_form(norm, FORM_NORM_WITHOUT_BIAS);
+        target_note(context, norm, FORM_NORM_WITHOUT_BIAS);
         return;
     }
     struct builder b = builder_at(context, norm);

@@ -149,7 +149,7 @@ static struct value *rewrite(struct builder *b, const struct match *m)
     stage_int(node, "axis", -count);
     stage_float(node, "epsilon", (float)match_scalar(m, "epsilon"));
     if (covers_one_element(m))
-        node_set_form(node, FORM_NORM_OF_ONE_ELEMENT);
+        target_note(b->context, node, FORM_NORM_OF_ONE_ELEMENT);
     return build_cast(b, stage_finish(node), match_dtype(m));
 }
 

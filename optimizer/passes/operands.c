@@ -1,5 +1,6 @@
 #include "optimizer/passes/operands.h"
 
+#include "optimizer/match/sizes.h"
 #include <string.h>
 
 #include "optimizer/ir/order.h"
@@ -120,4 +121,38 @@ bool check_norm_of_sum(const struct node *norm, const struct value *sum, struct 
 float norm_epsilon(const struct node *norm)
 {
     return node_float(norm, "epsilon", 1e-5F);
+}
+
+bool has_like_shape(const struct value *a, const struct value *b)
+{
+    bool is_alike = a->rank >= 0 && a->rank == b->rank;
+    for (int axis = 0; is_alike && axis < a->rank; axis++)
+        is_alike = dim_named_alike(value_dim(a, axis), value_dim(b, axis));
+    return is_alike;
+}
+
+struct value *build_repeated(struct builder *b, struct value *x, struct value *other,
+                             const struct value *result, unsigned kept_axes)
+{
+    struct shape shape = shape_of_rank(x->rank);
+    bool is_idle = true;
+    for (int axis = 0; axis < x->rank; axis++) {
+        struct dim own = value_dim(x, axis);
+        struct dim its =
+            x->rank - axis > other->rank ? dim_of(1) : value_dim(other, axis - x->rank);
+        bool stays = kept_axes >> axis & 1 || dim_equal(own, value_dim(result, axis)) ||
+                     dim_broadcasts_to(its, own);
+        shape.dims[axis] = stays ? dim_of(1) : its;
+        is_idle = is_idle && stays;
+    }
+    if (is_idle || !kept_axes)
+        return is_idle ? x : BUILD(b, OP_EXPAND, x, BUILD(b, OP_SHAPE, other));
+    struct arena *scratch = b->graph->model->scratch;
+    struct arena_mark mark = arena_mark(scratch);
+    struct sizes sizes;
+    sizes_init(&sizes, b->graph);
+    sizes_offer(&sizes, other);
+    x = BUILD(b, OP_EXPAND, x, sizes_build(b, &sizes, &shape));
+    arena_rewind(scratch, mark);
+    return x;
 }

@@ -39,4 +39,14 @@ bool check_norm_of_sum(const struct node *norm, const struct value *sum, struct 
 /* It must be written out, since the fused operators have another default. */
 float norm_epsilon(const struct node *norm);
 
+/* Whether the shapes are equal, or would be if axes of one name were. */
+bool has_like_shape(const struct value *a, const struct value *b);
+
+/*
+ * Two operands from different inputs may have a length of 1 where the other has not. This repeats x
+ * along such axes, apart from `kept_axes`, where it is not known to have the dims of `result`.
+ */
+struct value *build_repeated(struct builder *b, struct value *x, struct value *other,
+                             const struct value *result, unsigned kept_axes);
+
 #endif

@@ -98,11 +98,16 @@ static bool choose_heads(const struct site *site, struct int8_plan *q, struct re
     for (size_t i = 0; i < heads.count; i++) {
         plan->heads = heads.items[i];
         plan->batch = dim_div_exact(site->a.blocks, dim_of(plan->heads));
+        plan->key_batch = plan->batch;
         struct shape mask = {2, {plan->batch, site->a.keys}};
-        if (plan->heads <= MAX_HEADS && plan_projections(site, plan) &&
+        struct shape bias;
+        if (plan->heads <= MAX_HEADS && dim_equal(site->a.blocks, site->a.key_blocks) &&
+            plan_projections(site, plan) &&
             plan_result(site, plan, q->first_result, q->end_result) &&
-            (plan->masking == MASK_KEYS ? bias_can_build(site, plan)
-                                        : sizes_can_build(&site->sizes, &mask)))
+            (plan->masking == MASK_KEYS
+                 ? masking_can_build(site, plan) && steps_can_build(site, plan, &bias) &&
+                       dim_is(bias.dims[1], 1)
+                 : sizes_can_build(&site->sizes, &mask)))
             return true;
     }
     return decline(why, WHY_LAYOUT,

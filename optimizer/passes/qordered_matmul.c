@@ -7,9 +7,10 @@ static bool check_residual(const struct node *residual, const struct value *prod
                            struct reason *why)
 {
     const struct value *value = residual->outputs[0];
-    bool fits = value_same_shape(value, product) ||
+    bool fits = (has_like_shape(value, product) &&
+                 dim_equal(value_dim(value, -1), value_dim(product, -1))) ||
                 (value->rank == 3 && product->rank == 3 && dim_is(value_dim(value, 0), 1) &&
-                 dim_equal(value_dim(value, 1), value_dim(product, 1)) &&
+                 dim_named_alike(value_dim(value, 1), value_dim(product, 1)) &&
                  dim_equal(value_dim(value, 2), value_dim(product, 2)));
     if (!fits)
         return decline(why, WHY_SHAPE,
@@ -66,6 +67,14 @@ static struct value *rewrite(struct builder *b, const struct match *m)
     inputs[4] = build_tensor_scale(b, m->root);
     inputs[5] = build_last_axes(b, match_value(m, "bias"), 1);
     inputs[6] = residual ? node_input(residual, 0) : NULL;
+    if (residual) {
+        const struct value *result = m->root->outputs[0];
+        unsigned columns = 1U << (inputs[0]->rank - 1);
+        inputs[0] = build_repeated(b, inputs[0], inputs[6], result, columns);
+        /* The kernel repeats a batch of 1 by itself. */
+        inputs[6] =
+            build_repeated(b, inputs[6], inputs[0], result, columns | (inputs[0]->rank == 3));
+    }
     inputs[7] = residual ? build_tensor_scale(b, residual) : NULL;
     struct node *node = stage_node(b, OP_MS_QORDERED_MAT_MUL, inputs, COUNT_OF(inputs));
     stage_int(node, "order_A", ORDER_ROW_MAJOR);

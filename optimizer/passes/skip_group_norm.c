@@ -1,5 +1,6 @@
 /* GroupNorm(x + skip + bias) becomes SkipGroupNorm. The sum may be NCHW, before a Transpose. */
 #include "optimizer/ir/order.h"
+#include "optimizer/passes/operands.h"
 #include "optimizer/passes/pass.h"
 #include "optimizer/passes/permute.h"
 
@@ -13,9 +14,9 @@ static int channel_axis(const struct match *m)
 /* The kernel repeats a skip over height and width, but not over the batch or the channels. */
 static bool skip_fits(const struct value *skip, const struct value *x, int channels)
 {
-    return value_same_shape(skip, x) ||
+    return has_like_shape(skip, x) ||
            (skip->rank == 4 && !(long_axes(skip, 4) & ~(1U | 1U << channels)) &&
-            dim_equal(value_dim(skip, 0), value_dim(x, 0)) &&
+            dim_named_alike(value_dim(skip, 0), value_dim(x, 0)) &&
             dim_equal(value_dim(skip, channels), value_dim(x, channels)));
 }
 
@@ -65,6 +66,9 @@ static struct value *rewrite(struct builder *b, const struct match *m)
         x = build_permuted(b, x, TO_CHANNELS_LAST);
         skip = build_permuted(b, skip, TO_CHANNELS_LAST);
     }
+    bool is_image = has_like_shape(skip, x);
+    x = build_repeated(b, x, skip, layout ? layout : sum, 0);
+    skip = build_repeated(b, skip, x, layout ? layout : sum, is_image ? 0 : ~1U);
     if (bias)
         bias = build_reshape(b, bias, INTS(value_count(bias)));
     struct node *node = STAGE(b, OP_MS_SKIP_GROUP_NORM, x, node_input(m->root, 1),

@@ -9,15 +9,17 @@ static enum op fused_op(const struct node *norm)
     return norm->op == OP_LAYER_NORM ? OP_MS_SKIP_NORM : OP_MS_SKIP_SIMPLIFIED_NORM;
 }
 
+static bool is_one_row(const struct value *skip, const struct value *x)
+{
+    return x->rank == 3 && (skip->rank == 2 || (skip->rank == 3 && dim_is(value_dim(skip, 0), 1)));
+}
+
 /* The kernel does not check the batch, and repeats the skip over it. So x must be the larger. */
 static bool fits_kernel(const struct value *x, const struct value *skip)
 {
-    if (value_same_shape(x, skip))
-        return true;
-    return x->rank == 3 &&
-           (skip->rank == 2 || (skip->rank == 3 && dim_is(value_dim(skip, 0), 1))) &&
-           dim_equal(value_dim(x, -2), value_dim(skip, -2)) &&
-           dim_equal(value_dim(x, -1), value_dim(skip, -1));
+    return has_like_shape(x, skip) ||
+           (is_one_row(skip, x) && dim_named_alike(value_dim(x, -2), value_dim(skip, -2)) &&
+            dim_equal(value_dim(x, -1), value_dim(skip, -1)));
 }
 
 static bool skip_guard(const struct match *m, struct reason *why)
@@ -28,7 +30,8 @@ static bool skip_guard(const struct match *m, struct reason *why)
     /* The Add of a bias or a number is no residual. */
     if (x->rank == 0 || x->rank == 1 || skip->rank == 0 || skip->rank == 1)
         return false;
-    if (!target_runs(m->context, fused_op(m->root), sum->dtype, why))
+    if (!target_runs(m->context, fused_op(m->root), sum->dtype, why) ||
+        (sum->dtype == DTYPE_F16 && !target_takes(m->context, FORM_HALF_SKIP_NORM, why)))
         return false;
     if (sum->rank != 2 && sum->rank != 3)
         return decline(why, WHY_SHAPE, "%s is not known to have rank 2 or 3", value_label(sum));
@@ -45,8 +48,14 @@ static struct value *skip_rewrite(struct builder *b, const struct match *m)
     struct value *sum = match_value(m, "sum");
     struct value *gamma = build_last_axes(b, node_input(m->root, 1), 1);
     struct value *beta = build_last_axes(b, node_input(m->root, 2), 1);
-    struct node *node =
-        STAGE(b, fused_op(m->root), match_value(m, "x"), match_value(m, "skip"), gamma, beta);
+    struct value *x = build_repeated(b, match_value(m, "x"), match_value(m, "skip"), sum, 0);
+    struct value *skip = match_value(m, "skip");
+    if (!value_same_shape(skip, x) &&
+        !(is_one_row(skip, x) && dim_equal(value_dim(skip, -2), value_dim(x, -2))))
+        skip = BUILD(b, OP_EXPAND, skip, BUILD(b, OP_SHAPE, x));
+    struct node *node = STAGE(b, fused_op(m->root), x, skip, gamma, beta);
+    if (sum->dtype == DTYPE_F16)
+        target_note(b->context, node, FORM_HALF_SKIP_NORM);
     stage_float(node, "epsilon", norm_epsilon(m->root));
     if (match_is_needed_elsewhere(m, sum))
         builder_replace(b, sum, stage_output(b, node, SUM_OUTPUT));
@@ -101,7 +110,7 @@ static struct value *take_bias(struct builder *b, const struct match *m, size_t 
     stage_attrs_of(node, m->root);
     node->release = m->root->release;
     if (node->op == OP_MS_SKIP_SIMPLIFIED_NORM)
-        node_set_form(node, FORM_SKIP_RMS_NORM_WITH_BIAS);
+        target_note(b->context, node, FORM_SKIP_RMS_NORM_WITH_BIAS);
     for (size_t i = 1; i < m->root->output_count; i++)
         if (m->root->outputs[i])
             builder_replace(b, m->root->outputs[i], stage_output(b, node, i));

@@ -30,11 +30,17 @@ static struct dim negation(struct dim a)
     return dim_sub(dim_of(1), a);
 }
 
+/* A division by 0 fails. */
+static bool is_divisor(struct dim b)
+{
+    return dim_at_least(b, 0) && !dim_is(b, 0);
+}
+
 /* Integer Div rounds towards zero. */
 static struct dim quotient(struct dim a, struct dim b)
 {
     struct dim zero = dim_of(0);
-    if (!dim_at_least(b, 1))
+    if (!is_divisor(b))
         return dim_unknown();
     if (dim_at_least(a, 0))
         return dim_div_floor(a, b);
@@ -44,7 +50,7 @@ static struct dim quotient(struct dim a, struct dim b)
 
 static struct dim remainder_of(const struct node *node, struct dim a, struct dim b)
 {
-    if (!dim_at_least(b, 1))
+    if (!is_divisor(b))
         return dim_unknown();
     return dim_sub(a, dim_mul(b, node_int(node, "fmod", 0) ? quotient(a, b) : dim_div_floor(a, b)));
 }

@@ -99,21 +99,31 @@ bool einsum_subscripts(const struct node *node, struct subscripts *subscripts)
     return text && !*text;
 }
 
+static struct dim length_of_letter(const struct node *node, const struct subscripts *subscripts,
+                                   char letter)
+{
+    struct dim length = dim_of(1);
+    for (size_t i = 0; i < node->input_count; i++) {
+        const char *at = strchr(subscripts->inputs[i], letter);
+        if (at)
+            length =
+                dim_broadcast(length, value_dim(node_input(node, i), at - subscripts->inputs[i]));
+    }
+    return length;
+}
+
 static struct shape einsum(const struct node *node)
 {
     struct subscripts subscripts = {0};
     if (!einsum_subscripts(node, &subscripts))
         return shape_of_rank(RANK_UNKNOWN);
     struct shape shape = shape_of_rank((int64_t)strlen(subscripts.output));
-    for (int axis = 0; axis < shape.rank; axis++) {
-        shape.dims[axis] = dim_of(1);
-        for (size_t i = 0; i < node->input_count; i++) {
-            const char *at = strchr(subscripts.inputs[i], subscripts.output[axis]);
-            if (at)
-                shape.dims[axis] = dim_broadcast(
-                    shape.dims[axis], value_dim(node_input(node, i), at - subscripts.inputs[i]));
-        }
-    }
+    for (int axis = 0; axis < shape.rank; axis++)
+        shape.dims[axis] = length_of_letter(node, &subscripts, subscripts.output[axis]);
+    /* The axes that it sums over broadcast too, which may show them to be equal. */
+    for (const char *letter = subscripts.inputs[0]; *letter; letter++)
+        if (!strchr(subscripts.output, *letter))
+            length_of_letter(node, &subscripts, *letter);
     return shape;
 }
 

@@ -161,7 +161,8 @@ static struct shape stacked_shape(const struct loop *loop, size_t index)
     struct int_list out_axes = node_int_list(node, "scan_output_axes", SIZE_MAX);
     struct dim length =
         value_dim(node_input(node, loop->carried), in_axes.count ? in_axes.ints[0] : 0);
-    if (!dim_at_least(length, 1))
+    /* ONNX Runtime fails on a Scan of no steps. */
+    if (!dim_is_positive(length, FOOTING_HABIT))
         return shape_of_rank(RANK_UNKNOWN);
     struct shape shape = value_shape(inner);
     int64_t axis = index < out_axes.count ? out_axes.ints[index] : 0;

@@ -9,9 +9,22 @@
 struct dim dim_symbol(struct dims *dims, double lowest, double highest)
 {
     struct atom *atom = atom_create(dims, ATOM_SYMBOL);
-    atom->lowest = lowest;
+    for (int footing = 0; footing < FOOTING_COUNT; footing++)
+        atom->lowest[footing] = lowest;
     atom->highest = highest;
     return atom_as_dim(dims, atom);
+}
+
+struct dim dim_of_axis(struct dims *dims, const char *name, bool is_seldom_empty)
+{
+    struct dim dim = dim_symbol(dims, 0, LARGEST_DIM);
+    const struct atom *first = name && *name ? table_get_text(&dims->names, name) : NULL;
+    if (first)
+        dim_as_atom(dim)->namesake = atom_as_dim(dims, first);
+    else if (name && *name)
+        table_set_text(&dims->names, name, dim_as_atom(dim));
+    dim_as_atom(dim)->lowest[FOOTING_HABIT] = is_seldom_empty;
+    return dim;
 }
 
 struct dim dim_add(struct dim a, struct dim b)
@@ -52,20 +65,25 @@ bool dim_equal(struct dim a, struct dim b)
     return raw_same(a, b) || raw_same(dim_resolve(a), dim_resolve(b));
 }
 
-double dim_lowest(struct dim a)
+static double lowest_on(struct dim a, enum footing footing)
 {
     double lowest[2];
     double highest = 0;
-    raw_bounds(a, &lowest[0], &highest);
-    raw_bounds(dim_resolve(a), &lowest[1], &highest);
+    raw_bounds(a, footing, &lowest[0], &highest);
+    raw_bounds(dim_resolve(a), footing, &lowest[1], &highest);
     return fmax(lowest[0], lowest[1]);
+}
+
+double dim_lowest(struct dim a)
+{
+    return lowest_on(a, FOOTING_PROOF);
 }
 
 double dim_highest(struct dim a)
 {
     double lowest = 0;
     double highest = 0;
-    raw_bounds(dim_resolve(a), &lowest, &highest);
+    raw_bounds(dim_resolve(a), FOOTING_PROOF, &lowest, &highest);
     return highest;
 }
 
@@ -115,6 +133,11 @@ bool dim_at_least(struct dim a, int64_t constant)
     return (a.terms && dim_lowest(a) >= (double)constant) || dim_at_most(dim_of(constant), a);
 }
 
+bool dim_is_positive(struct dim a, enum footing footing)
+{
+    return lowest_on(a, footing) >= 1 || dim_at_least(a, 1);
+}
+
 static unsigned nesting_of(struct dim a)
 {
     unsigned nesting = 0;
@@ -127,24 +150,30 @@ static unsigned nesting_of(struct dim a)
     return nesting;
 }
 
-static void bound_compound(struct atom *atom)
+static void bound_compound(struct atom *atom, enum footing footing)
 {
     double low[2];
     double high[2];
-    raw_bounds(atom->a, &low[0], &high[0]);
-    raw_bounds(atom->b, &low[1], &high[1]);
+    double lowest = 0;
+    raw_bounds(atom->a, footing, &low[0], &high[0]);
+    raw_bounds(atom->b, footing, &low[1], &high[1]);
     if (atom->kind == ATOM_DIV) {
         low[1] = fmax(low[1], 1);
-        atom->lowest = low[0] < 0 || !atom->b.terms ? floor(low[0] / low[1]) : 0;
-        atom->highest = high[0] > 0 ? floor(high[0] / low[1]) : 0;
+        lowest = low[0] < 0 || !atom->b.terms ? floor(low[0] / low[1]) : 0;
+        high[0] = high[0] > 0 ? floor(high[0] / low[1]) : 0;
     } else {
-        atom->lowest = (atom->kind == ATOM_MAX ? fmax : fmin)(low[0], low[1]);
-        atom->highest = (atom->kind == ATOM_MIN ? fmin : fmax)(high[0], high[1]);
+        bool grows =
+            atom->kind == ATOM_MAX || (atom->kind == ATOM_BROADCAST && fmin(low[0], low[1]) >= 1);
+        lowest = (grows ? fmax : fmin)(low[0], low[1]);
+        high[0] = (atom->kind == ATOM_MIN ? fmin : fmax)(high[0], high[1]);
     }
+    atom->lowest[footing] = fmax(atom->lowest[footing], lowest);
+    if (footing == FOOTING_PROOF)
+        atom->highest = high[0];
 }
 
-/* The operands are resolved, and at least one of them varies. */
-static struct dim compound(enum atom_kind kind, struct dim a, struct dim b)
+/* At least one of the operands varies. */
+struct dim raw_compound(enum atom_kind kind, struct dim a, struct dim b)
 {
     if (!dim_is_known(a) || !dim_is_known(b) || (!a.terms && !b.terms))
         return dim_unknown();
@@ -152,7 +181,7 @@ static struct dim compound(enum atom_kind kind, struct dim a, struct dim b)
     int64_t left = a.terms ? a.terms->id : 0;
     int64_t right = b.terms ? b.terms->id : 0;
     if (kind != ATOM_DIV && (left < right || (left == right && a.constant < b.constant)))
-        return compound(kind, b, a);
+        return raw_compound(kind, b, a);
     int64_t key[] = {kind, left, a.constant, right, b.constant};
     struct atom *atom = table_get(&dims->compounds, key, sizeof key);
     if (!atom) {
@@ -163,10 +192,19 @@ static struct dim compound(enum atom_kind kind, struct dim a, struct dim b)
         atom->a = a;
         atom->b = b;
         atom->nesting = nesting;
-        bound_compound(atom);
+        for (int footing = 0; footing < FOOTING_COUNT; footing++)
+            atom->lowest[footing] = -INFINITY;
         table_set(&dims->compounds, arena_copy(dims->arena, key, 1, sizeof key), sizeof key, atom);
     }
-    return dim_resolve(atom_as_dim(dims, atom));
+    /* More may be known about the operands by now. */
+    for (enum footing footing = 0; footing < FOOTING_COUNT; footing++)
+        bound_compound(atom, footing);
+    return atom_as_dim(dims, atom);
+}
+
+static struct dim compound(enum atom_kind kind, struct dim a, struct dim b)
+{
+    return dim_resolve(raw_compound(kind, a, b));
 }
 
 struct dim dim_min(struct dim a, struct dim b)
@@ -186,14 +224,6 @@ struct dim dim_max(struct dim a, struct dim b)
 static int64_t floor_quotient(int64_t a, int64_t positive)
 {
     return a / positive - (a % positive < 0);
-}
-
-static const struct atom *dim_as_atom(struct dim a)
-{
-    const struct terms *terms = a.terms;
-    if (!terms || a.constant || terms->count != 1 || terms->items[0].coefficient != 1)
-        return NULL;
-    return term_lone_atom(terms->dims, &terms->items[0]);
 }
 
 static struct dim divide_by_constant(struct dim a, int64_t divisor);
@@ -245,7 +275,10 @@ struct dim dim_div_floor(struct dim a, struct dim b)
     struct dim exact = raw_div_exact(a, b);
     if (dim_is_known(exact) || !dim_is_known(a) || (!b.terms && b.constant <= 0))
         return exact;
-    return b.terms ? compound(ATOM_DIV, a, b) : divide_by_constant(a, b.constant);
+    if (!b.terms)
+        return divide_by_constant(a, b.constant);
+    struct dim ratio = dim_ratio(a, b);
+    return dim_is_known(ratio) ? ratio : compound(ATOM_DIV, a, b);
 }
 
 struct dim dim_div_ceil(struct dim a, struct dim b)
@@ -253,74 +286,31 @@ struct dim dim_div_ceil(struct dim a, struct dim b)
     return dim_div_floor(dim_add(a, dim_sub(b, dim_of(1))), b);
 }
 
-/* Whether `cut` is min(start + length, size) - min(start, size), as in table[start:start+length].
- */
-static bool is_table_window(struct dim cut, struct dim length)
+static struct dim_step step_of_product(struct dim a)
 {
-    if (!cut.terms || cut.terms->count != 2 || cut.constant)
-        return false;
-    const struct term *terms = cut.terms->items;
-    size_t plus = terms[1].coefficient > 0;
-    const struct atom *end = term_lone_atom(cut.terms->dims, &terms[plus]);
-    const struct atom *start = term_lone_atom(cut.terms->dims, &terms[!plus]);
-    if (!end || !start || end->kind != ATOM_MIN || start->kind != ATOM_MIN ||
-        terms[plus].coefficient != 1 || terms[!plus].coefficient != -1)
-        return false;
-    const struct dim ends[] = {end->a, end->b};
-    const struct dim starts[] = {start->a, start->b};
-    for (int i = 0; i < 2; i++)
-        for (int j = 0; j < 2; j++)
-            if (dim_equal(ends[i], starts[j]) && dim_equal(dim_sub(ends[!i], starts[!j]), length))
-                return true;
-    return false;
+    struct dims *dims = a.terms->dims;
+    const struct term *term = &a.terms->items[0];
+    const struct atom *atom = atom_at(dims, term->atoms[0]);
+    struct dim first = atom_as_dim(dims, atom);
+    if (!dim_as_atom(a))
+        return (struct dim_step){DIM_MUL, {first, raw_div_exact(a, first)}};
+    struct dim_step step = {DIM_NONE, {atom->b, atom->a}};
+    if (atom->kind == ATOM_MIN || atom->kind == ATOM_MAX)
+        step = (struct dim_step){atom->kind == ATOM_MIN ? DIM_MIN : DIM_MAX, {atom->a, atom->b}};
+    else if (atom->kind == ATOM_BROADCAST)
+        step.kind = DIM_BROADCAST;
+    return step;
 }
 
-/*
- * Whether broadcasting `other` against `a` can only give `a`. A clamped slice of a table is empty
- * only where it starts past the table's end, and such positions are outside what we promise.
- */
-static bool prevails(struct dim a, struct dim other)
-{
-    if (dim_is(other, 1) || dim_is(a, 0) || dim_at_least(a, 2))
-        return true;
-    return is_table_window(other, a) || (dim_at_least(other, 1) && dim_at_most(other, a));
-}
-
-/* min(a, n) for a constant n above 1 is 1 only where a is, so it broadcasts only against its equal.
- */
-static bool is_capped(struct dim capped, struct dim a)
-{
-    const struct atom *atom = dim_as_atom(capped);
-    return atom && atom->kind == ATOM_MIN && dim_equal(atom->a, a) && dim_at_least(atom->b, 2);
-}
-
-struct dim dim_broadcast(struct dim a, struct dim b)
+struct dim_step dim_last_step(struct dim a)
 {
     a = dim_resolve(a);
-    b = dim_resolve(b);
-    if (raw_same(a, b) || dim_is(b, 1))
-        return a;
-    if (dim_is(a, 1))
-        return b;
-    if (dim_at_least(a, 2) && dim_at_least(b, 2))
-        return dim_require_equal(a, b);
-    if (is_capped(a, b) || is_capped(b, a))
-        dim_require_equal(a, b);
-    if (prevails(a, b))
-        return a;
-    if (prevails(b, a))
-        return b;
-    return compound(dim_at_least(a, 1) && dim_at_least(b, 1) ? ATOM_MAX : ATOM_BROADCAST, a, b);
-}
-
-bool dim_as_maximum(struct dim a, struct dim *operands)
-{
-    const struct atom *atom = dim_as_atom(dim_resolve(a));
-    if (!atom || atom->kind != ATOM_MAX)
-        return false;
-    operands[0] = atom->a;
-    operands[1] = atom->b;
-    return true;
+    if (!a.terms || !dim_is_known(a))
+        return (struct dim_step){DIM_NONE};
+    if (a.terms->count == 1 && !a.constant)
+        return step_of_product(a);
+    struct dim first = term_as_dim(a.terms->dims, a.terms->items[0]);
+    return (struct dim_step){DIM_ADD, {first, raw_add_scaled(a, first, -1)}};
 }
 
 struct dim atom_apply(enum atom_kind kind, struct dim a, struct dim b)

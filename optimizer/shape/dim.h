@@ -27,6 +27,14 @@ struct dim {
     const struct terms *terms; /* The part that varies, or NULL. Equal terms have one address. */
 };
 
+/* What a lower bound rests on. Each takes more for granted than the one before. */
+enum footing {
+    FOOTING_PROOF,
+    FOOTING_OLDER_RUNTIME, /* Before 1.29, no Reshape takes a -1 beside a 0. */
+    FOOTING_HABIT,         /* No input but a cache is empty. It must decide no value or branch. */
+    FOOTING_COUNT
+};
+
 struct dims *dims_create(struct arena *arena);
 
 /*
@@ -34,6 +42,12 @@ struct dims *dims_create(struct arena *arena);
  * runs. Nothing is learned unless `learning`: the node at hand must be one that is sure to run.
  */
 void dims_enter(struct dims *dims, const struct graph *scope, bool learning);
+
+/*
+ * Takes a and b for equal until dims_enter() is called with the scope that this returns, or with
+ * one that encloses it.
+ */
+const struct graph *dims_suppose(struct dims *dims, struct dim a, struct dim b);
 
 /* Drops what was learned in `scope` and the graphs inside it. */
 void dims_forget(struct dims *dims, const struct graph *scope);
@@ -44,6 +58,9 @@ uint64_t dims_lessons(const struct dims *dims);
 struct dim dim_of(int64_t constant);
 struct dim dim_unknown(void);
 struct dim dim_symbol(struct dims *dims, double lowest, double highest);
+
+/* The length of an input's axis. */
+struct dim dim_of_axis(struct dims *dims, const char *name, bool is_seldom_empty);
 
 /* The same integer in terms of what is known now. Its two fields then identify it. */
 struct dim dim_resolve(struct dim a);
@@ -64,6 +81,19 @@ struct dim dim_div_ceil(struct dim a, struct dim b);
 /* The length of an axis on which lengths a and b are broadcast against each other. */
 struct dim dim_broadcast(struct dim a, struct dim b);
 
+/* Whether `a` is 1 or `full`. */
+bool dim_broadcasts_to(struct dim a, struct dim full);
+
+/*
+ * Whether the two are equal, or have met where they would be equal but for a length of 1 or an
+ * empty tensor. That is enough to share a name, and proves nothing.
+ */
+bool dim_tied(struct dim a, struct dim b);
+void dim_tie(struct dim a, struct dim b);
+
+/* Whether they are equal if axes of one name are. Then a rewrite for the equal case is worth it. */
+bool dim_named_alike(struct dim a, struct dim b);
+
 bool dim_is_known(struct dim a);
 bool dim_constant(struct dim a, int64_t *constant);
 bool dim_is(struct dim a, int64_t constant);
@@ -71,8 +101,19 @@ bool dim_equal(struct dim a, struct dim b);
 bool dim_at_most(struct dim a, struct dim b);
 bool dim_at_least(struct dim a, int64_t constant);
 
-/* Whether `a` is the larger of two dims, as where lengths that may be 1 were broadcast. */
-bool dim_as_maximum(struct dim a, struct dim *operands);
+bool dim_is_positive(struct dim a, enum footing footing);
+
+/* Whether `a` may change with the symbol. An unknown dim may. */
+bool dim_may_depend_on(struct dim a, struct dim symbol);
+
+/* The last step in computing a dim. */
+struct dim_step {
+    enum { DIM_NONE, DIM_ADD, DIM_MUL, DIM_MIN, DIM_MAX, DIM_BROADCAST } kind;
+    struct dim operands[2];
+};
+
+/* DIM_NONE for a constant, a symbol and a quotient. */
+struct dim_step dim_last_step(struct dim a);
 
 /* Bounds, which may be infinite. */
 double dim_lowest(struct dim a);
@@ -82,5 +123,6 @@ double dim_highest(struct dim a);
  */
 struct dim dim_require_equal(struct dim a, struct dim b);
 void dim_require_at_least(struct dim a, int64_t constant);
+void dim_require_positive(struct dim a, enum footing footing);
 
 #endif

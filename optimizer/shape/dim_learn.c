@@ -19,6 +19,20 @@ void dims_enter(struct dims *dims, const struct graph *scope, bool learning)
     dims->learning = learning;
 }
 
+const struct graph *dims_suppose(struct dims *dims, struct dim a, struct dim b)
+{
+    const struct graph *outer = dims->scope;
+    if (dim_equal(a, b))
+        return outer;
+    struct graph *supposition = NEW(dims->arena, struct graph, 1);
+    supposition->owner = NEW(dims->arena, struct node, 1);
+    supposition->owner->graph = (struct graph *)outer;
+    dims_enter(dims, supposition, true);
+    dim_require_equal(a, b);
+    dims->learning = false;
+    return outer;
+}
+
 void dims_forget(struct dims *dims, const struct graph *scope)
 {
     for (size_t i = 0; i < dims->inner_bindings.count; i++)
@@ -100,7 +114,13 @@ static bool may_mention(struct dim a, const struct atom *wanted, int *steps)
     return false;
 }
 
-/* Divides by every atom that is in all terms and cannot be zero. */
+bool dim_may_depend_on(struct dim a, struct dim symbol)
+{
+    int steps = MENTION_STEPS;
+    return !dim_is_known(a) || may_mention(dim_resolve(a), dim_as_atom(symbol), &steps);
+}
+
+/* Divides by every atom that is in all terms and is seldom zero: the tensors are then empty. */
 static struct dim without_common_atoms(struct dim zero)
 {
     struct dims *dims = zero.terms->dims;
@@ -108,7 +128,7 @@ static struct dim without_common_atoms(struct dim zero)
     for (size_t i = 0; i < term_degree(&first); i++) {
         const struct atom *atom = atom_at(dims, first.atoms[i]);
         struct dim reduced = raw_div_exact(zero, atom_as_dim(dims, atom));
-        if (atom->lowest >= 1 && dim_is_known(reduced))
+        if (atom->lowest[FOOTING_HABIT] >= 1 && dim_is_known(reduced))
             zero = reduced;
     }
     return zero;
@@ -123,6 +143,22 @@ static void bind(struct dims *dims, struct atom *atom, struct dim value)
         *LIST_PUSH(dims->arena, &dims->inner_bindings) = binding;
     dims->epoch++;
     dims->lessons++;
+    dim_tie(value, atom_as_dim(dims, atom));
+    for (enum footing footing = 0; footing < FOOTING_HABIT; footing++)
+        if (atom->lowest[footing] >= 1)
+            dim_require_positive(value, footing);
+}
+
+/* If a broadcast has turned out to be `value`, each of its members is 1 or that. */
+static void absorb_members(struct dims *dims, const struct dim *members, size_t count,
+                           struct dim value)
+{
+    for (size_t i = 0; i < count && value.terms; i++) {
+        struct atom *both = dim_as_atom(dim_broadcast(value, members[i]));
+        int steps = MENTION_STEPS;
+        if (both && both->kind == ATOM_BROADCAST && !may_mention(dim_resolve(value), both, &steps))
+            bind(dims, both, value);
+    }
 }
 
 /* If min(a, n) has turned out to be a, then n clamps nothing below a either. */
@@ -138,8 +174,27 @@ static void release_smaller(struct dims *dims, const struct atom *clamp)
     }
 }
 
+static void settle(struct dims *dims, struct atom *atom, struct dim value)
+{
+    struct dim members[MAX_MEMBERS];
+    size_t count =
+        atom->kind == ATOM_BROADCAST ? broadcast_members(atom_as_dim(dims, atom), members) : 0;
+    bind(dims, atom, value);
+    absorb_members(dims, members, count, value);
+    if (atom->kind == ATOM_MIN && dim_equal(value, atom->a))
+        release_smaller(dims, atom);
+    if (atom->kind == ATOM_DIV && dim_is(value, 1) && dim_broadcasts_to(atom->b, atom->a))
+        dim_require_equal(atom->a, atom->b);
+}
+
+static bool keeps_bounds(const struct atom *atom, struct dim value)
+{
+    return dim_lowest(value) >= fmin(atom->lowest[FOOTING_PROOF], 0) &&
+           (atom->lowest[FOOTING_HABIT] < 1 || dim_is_positive(value, FOOTING_HABIT));
+}
+
 /* Solves `zero` = 0 for its youngest atom whose lower bound would not be lost by that. */
-static void solve(struct dim zero)
+static bool solve(struct dim zero)
 {
     struct dims *dims = zero.terms->dims;
     for (size_t i = 0; i < zero.terms->count; i++) {
@@ -150,13 +205,42 @@ static void solve(struct dim zero)
         struct dim others = raw_add_scaled(term_as_dim(dims, *term), zero, -1);
         struct dim value = raw_div_exact(others, dim_of(term->coefficient));
         int steps = MENTION_STEPS;
-        if (dim_is_known(value) && !may_mention(value, atom, &steps) &&
-            dim_lowest(value) >= fmin(atom->lowest, 1)) {
-            bind(dims, atom, value);
-            if (atom->kind == ATOM_MIN && dim_equal(value, atom->a))
-                release_smaller(dims, atom);
-            return;
+        if (dim_is_known(value) && !may_mention(value, atom, &steps) && keeps_bounds(atom, value)) {
+            settle(dims, atom, value);
+            return true;
         }
+    }
+    return false;
+}
+
+/* Whole numbers, none of them negative, multiply to 1 only if each is 1. */
+static void require_unit(struct dim product)
+{
+    if (!product.terms || product.terms->count != 1 || product.constant)
+        return;
+    struct dims *dims = product.terms->dims;
+    const struct term *term = &product.terms->items[0];
+    for (size_t i = 0; i < term_degree(term); i++)
+        if (term->coefficient != 1 || atom_at(dims, term->atoms[i])->lowest[FOOTING_PROOF] < 0)
+            return;
+    for (size_t i = 0; i < term_degree(term); i++) {
+        struct atom *atom =
+            dim_as_atom(dim_resolve(atom_as_dim(dims, atom_at(dims, term->atoms[i]))));
+        if (atom)
+            settle(dims, atom, dim_of(1));
+    }
+}
+
+/* A Reshape to the sizes of one input shows that the others did not broadcast it. */
+static void solve_products(struct dim zero)
+{
+    struct dim first = term_as_dim(zero.terms->dims, zero.terms->items[0]);
+    struct dim second = raw_add_scaled(first, zero, -1);
+    if (!second.terms) {
+        require_unit(raw_div_exact(first, second));
+    } else if (dim_is_positive(raw_mul(first, second), FOOTING_HABIT)) {
+        require_unit(dim_ratio(first, second));
+        require_unit(dim_ratio(second, first));
     }
 }
 
@@ -165,27 +249,61 @@ struct dim dim_require_equal(struct dim a, struct dim b)
     struct dim zero = dim_sub(a, b);
     if (dim_is_known(zero) && zero.terms && zero.terms->dims->learning) {
         zero = without_common_atoms(zero);
-        if (zero.terms)
-            solve(zero);
+        if (zero.terms && !solve(zero))
+            solve_products(zero);
     }
     a = dim_resolve(a);
     b = dim_resolve(b);
     return !dim_is_known(a) || (a.terms && !b.terms) ? b : a;
 }
 
+/* Bounds are kept without a scope, so only the main graph can teach them. */
+static struct dims *teacher_of(struct dim a)
+{
+    struct dims *dims = a.terms ? a.terms->dims : NULL;
+    return dims && dims->learning && !dims->scope->owner ? dims : NULL;
+}
+
+static void raise_lowest(struct atom *atom, enum footing from, double lowest)
+{
+    for (enum footing footing = from; footing < FOOTING_COUNT; footing++)
+        atom->lowest[footing] = fmax(atom->lowest[footing], lowest);
+}
+
 void dim_require_at_least(struct dim a, int64_t constant)
 {
     a = dim_resolve(a);
-    if (!a.terms || !dim_is_known(a) || dim_lowest(a) >= (double)constant)
+    struct dims *dims = teacher_of(a);
+    if (!dims || dim_lowest(a) >= (double)constant)
         return;
     struct terms *terms = (struct terms *)a.terms;
-    struct dims *dims = terms->dims;
-    /* Bounds are kept without a scope, so only the main graph can teach them. */
-    if (!dims->learning || dims->scope->owner)
-        return;
     terms->lowest = (double)constant - (double)a.constant;
     struct atom *atom = terms->count == 1 ? term_lone_atom(dims, &terms->items[0]) : NULL;
     if (atom && terms->items[0].coefficient > 0)
-        atom->lowest = ceil(terms->lowest / (double)terms->items[0].coefficient);
+        raise_lowest(atom, FOOTING_PROOF,
+                     ceil(terms->lowest / (double)terms->items[0].coefficient));
     dims->lessons++;
+}
+
+void dim_require_positive(struct dim a, enum footing footing)
+{
+    a = dim_resolve(a);
+    struct dims *dims = teacher_of(a);
+    if (footing == FOOTING_PROOF)
+        dim_require_at_least(a, 1);
+    if (!dims || a.constant || a.terms->count != 1)
+        return;
+    for (size_t i = 0; i < term_degree(&a.terms->items[0]); i++) {
+        struct atom *atom = atom_at(dims, a.terms->items[0].atoms[i]);
+        if (atom->lowest[footing] < 0 || (atom->lowest[footing] >= 1 && atom->kind == ATOM_SYMBOL))
+            continue;
+        dims->lessons += atom->lowest[footing] < 1;
+        raise_lowest(atom, footing, 1);
+        if (atom->kind == ATOM_BROADCAST) {
+            struct dim members[MAX_MEMBERS];
+            for (size_t count = broadcast_members(atom_as_dim(dims, atom), members); count--;)
+                if (!dim_is_positive(members[count], footing))
+                    dim_require_positive(members[count], footing);
+        }
+    }
 }

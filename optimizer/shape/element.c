@@ -28,6 +28,9 @@ struct element probe_broadcast(struct probe *probe, const struct value *operand,
             at.dims[at.rank - i] = dim_of(0);
         else if (dim_equal(value_dim(operand, -i), value_dim(result, -i)))
             at.dims[at.rank - i] = index->dims[index->rank - i];
+        else /* The axis has the full length, or its one element is repeated. */
+            at.dims[at.rank - i] =
+                dim_min(index->dims[index->rank - i], dim_sub(value_dim(operand, -i), dim_of(1)));
     }
     return probe_element(probe, operand, &at);
 }
@@ -36,6 +39,15 @@ static struct element input_at(struct probe *probe, const struct node *node, siz
                                const struct shape *index)
 {
     return probe_broadcast(probe, node_input(node, slot), node->outputs[0], index);
+}
+
+/* The row and the column of a flattened matrix's element. */
+static struct shape matrix_index(const struct probe *probe, struct dim width, struct dim place)
+{
+    struct dim row = dim_div_exact(dim_sub(place, probe->column), width);
+    if (!dim_is_known(row) || !dim_equal(width, probe->columns))
+        row = dim_div_floor(place, width);
+    return (struct shape){2, {row, dim_sub(place, dim_mul(row, width))}};
 }
 
 /* The axes at either end that keep their length keep their index. */
@@ -58,13 +70,10 @@ static struct shape reshaped_index(const struct probe *probe, const struct shape
             }
         }
     }
-    /* A flattened matrix that is read at row * width + column. */
-    if (from->rank == 2 && probe->supposes && to->rank > 0 &&
-        dim_equal(to->dims[0], shape_product(from, 0, 2)) &&
-        dim_equal(index->dims[0], dim_add(dim_mul(probe->row, from->dims[1]), probe->column)) &&
-        dim_equal(from->dims[1], probe->columns))
-        return (struct shape){2, {probe->row, probe->column}};
-    return at;
+    bool is_flattened =
+        from->rank == 2 && to->rank > 0 && dim_equal(to->dims[0], shape_product(from, 0, 2));
+    return is_flattened && probe->supposes ? matrix_index(probe, from->dims[1], index->dims[0])
+                                           : at;
 }
 
 static struct shape transposed_index(const struct node *node, const struct shape *index)
@@ -243,11 +252,16 @@ static struct element in_input(struct probe *probe, const struct value *value,
     if (value->rank != 2 || value->graph->owner)
         return element_unknown();
     probe->first_input = probe->first_input ? probe->first_input : value;
-    if (!probe->supposes || (probe->input && probe->input != value) ||
-        !dim_equal(index->dims[1], probe->column) ||
-        !(dim_equal(index->dims[0], probe->row) || dim_is(value_dim(value, 0), 1)))
+    if (!probe->supposes || (probe->input && probe->input != value))
         return element_unknown();
+    for (int axis = 0; axis < 2; axis++)
+        if (dim_may_depend_on(index->dims[axis], probe->query) ||
+            (probe->has_place && !dim_equal(probe->place[axis], index->dims[axis])))
+            return element_unknown();
     probe->input = value;
+    probe->place[0] = index->dims[0];
+    probe->place[1] = index->dims[1];
+    probe->has_place = true;
     return probe->supposed;
 }
 

@@ -16,11 +16,17 @@ struct probe {
     int steps_left; /* Once they are used up, elements are unknown. */
     int depth;
 
-    /* A supposition: the first matrix input that is read at [row, column] has `supposed` there. */
+    /*
+     * A supposition: the first matrix input that is read at a known place which does not depend on
+     * `query` has `supposed` there.
+     */
     bool supposes;
-    struct dim row, column, columns; /* The column is known to be less than `columns`. */
+    struct dim query;           /* A symbol. */
+    struct dim column, columns; /* The column is known to be less than `columns`. */
     struct element supposed;
-    const struct value *input;       /* That input. */
+    const struct value *input; /* That input. */
+    struct dim place[2];       /* Where it was read. */
+    bool has_place;
     const struct value *first_input; /* The first matrix input that was read anywhere. */
 };
 

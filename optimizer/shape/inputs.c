@@ -1,18 +1,13 @@
 /*
- * Symbols for the declared dims of the model's inputs. Equal names mean equal sizes. A size is at
- * least 1, unless only caches have it: inputs that the model appends something to. A size that
- * is called a past or a cache may be 0 whatever the model does with it.
+ * A symbol for each dynamic axis of the model's inputs. Its name says nothing about its size:
+ * exporters give one name to axes that differ, and any axis may be empty. By habit only a cache
+ * is: an input that the model appends something to, or whose axis is called a past or a cache.
  */
 #include <string.h>
 
 #include "optimizer/shape/rules.h"
 
 #define SEARCH_STEPS 256
-
-struct named_size {
-    bool is_positive;
-    struct dim symbol;
-};
 
 static bool only_moves_data(enum op op)
 {
@@ -71,19 +66,6 @@ static unsigned emptiable_axes(const struct declaration *input)
     return axis > 0 ? ~1U : ~0U;
 }
 
-static struct named_size *size_named(struct table *sizes, const char *name)
-{
-    /* Tools write these for "any size", and two of them need not agree. */
-    if (!name || !*name || !strcmp(name, "?") || !strcmp(name, "None") || !strcmp(name, "-1"))
-        return NEW(sizes->arena, struct named_size, 1);
-    struct named_size *size = table_get_text(sizes, name);
-    if (!size) {
-        size = NEW(sizes->arena, struct named_size, 1);
-        table_set_text(sizes, name, size);
-    }
-    return size;
-}
-
 /* Exporters call a mask's length "past_sequence_length + 1", and that is never 0. */
 static bool names_a_past(const char *name)
 {
@@ -95,15 +77,15 @@ static bool has_shape(const struct declaration *input)
     return input->rank >= 0 && input->rank <= MAX_RANK && !value_tensor(input->value);
 }
 
-static void declare(struct model *model, const struct declaration *input, struct named_size **sizes)
+static void declare(struct model *model, const struct declaration *input)
 {
     struct shape shape = shape_of_rank(input->rank);
+    unsigned emptiable = emptiable_axes(input);
     for (int axis = 0; axis < shape.rank; axis++) {
-        struct named_size *size = sizes[axis];
-        if (input->dims[axis].size < 0 && !size->symbol.terms)
-            size->symbol = dim_symbol(model->dims, size->is_positive, LARGEST_DIM);
+        const struct declared_dim *dim = &input->dims[axis];
+        bool is_cache = emptiable >> axis & 1 || names_a_past(dim->symbol);
         shape.dims[axis] =
-            input->dims[axis].size < 0 ? size->symbol : dim_of(input->dims[axis].size);
+            dim->size < 0 ? dim_of_axis(model->dims, dim->symbol, !is_cache) : dim_of(dim->size);
     }
     value_refine(input->value, input->dtype, shape);
 }
@@ -111,22 +93,7 @@ static void declare(struct model *model, const struct declaration *input, struct
 void model_declare_inputs(struct model *model)
 {
     const struct graph *graph = model->graph;
-    struct arena_mark mark = arena_mark(model->scratch);
-    struct table names = {.arena = model->scratch};
-    struct named_size **sizes =
-        NEW(model->scratch, struct named_size *, graph->inputs.count * MAX_RANK);
-    for (size_t i = 0; i < graph->inputs.count; i++) {
-        const struct declaration *input = &graph->inputs.items[i];
-        unsigned emptiable = has_shape(input) ? emptiable_axes(input) : 0;
-        for (int axis = 0; has_shape(input) && axis < input->rank; axis++) {
-            struct named_size *size = size_named(&names, input->dims[axis].symbol);
-            size->is_positive |=
-                !(emptiable >> axis & 1) && !names_a_past(input->dims[axis].symbol);
-            sizes[i * MAX_RANK + (size_t)axis] = size;
-        }
-    }
     for (size_t i = 0; i < graph->inputs.count; i++)
         if (has_shape(&graph->inputs.items[i]))
-            declare(model, &graph->inputs.items[i], sizes + i * MAX_RANK);
-    arena_rewind(model->scratch, mark);
+            declare(model, &graph->inputs.items[i]);
 }

@@ -11,6 +11,30 @@ static struct shape listed_shape(const struct node *node, size_t input)
     return shape;
 }
 
+/*
+ * A computed size that turns out to be 0 copies the input's dim. Exporters mean the size, and where
+ * the two differ a Reshape fails or garbles an empty tensor, so a size that is seldom 0 stands.
+ */
+static bool stands_for_itself(struct dim size, struct dim copied, bool may_copy)
+{
+    return dim_equal(size, copied) ||
+           (dim_at_least(size, 0) && (!may_copy || dim_is_positive(size, FOOTING_HABIT)));
+}
+
+/* Beside a dim of 0, a -1 could be anything. */
+static void require_others_positive(const struct shape *from, const struct shape *to,
+                                    bool zero_copies)
+{
+    for (int i = 0; i < to->rank; i++) {
+        if (!zero_copies)
+            dim_require_positive(to->dims[i], FOOTING_OLDER_RUNTIME);
+        else if ((from->rank >= 0 && i >= from->rank) ||
+                 dim_broadcasts_to(to->dims[i], from->dims[i]) ||
+                 dim_is_known(dim_div_exact(from->dims[i], to->dims[i])))
+            dim_require_positive(to->dims[i], FOOTING_PROOF);
+    }
+}
+
 static struct shape reshape(const struct node *node)
 {
     struct shape from = input_shape(node, 0);
@@ -19,20 +43,21 @@ static struct shape reshape(const struct node *node)
     int open = -1;
     for (int i = 0; i < to.rank; i++) {
         struct dim *dim = &to.dims[i];
-        bool zero_is_no_size = zero_copies && (from.rank < 0 || i < from.rank);
         if (dim_is(*dim, -1) && open < 0) {
             open = i;
             *dim = dim_of(1);
         } else if (zero_copies && dim_is(*dim, 0)) {
             *dim = from.dims[i];
-        } else if (!dim_at_least(*dim, zero_is_no_size) && !dim_equal(*dim, from.dims[i])) {
+        } else if (!stands_for_itself(*dim, from.dims[i],
+                                      zero_copies && (from.rank < 0 || i < from.rank))) {
             *dim = dim_unknown();
         }
     }
     struct dim count = shape_product(&from, 0, from.rank);
-    struct dim others = shape_product(&to, 0, to.rank);
-    if (open >= 0)
-        to.dims[open] = dim_div_floor(count, others);
+    if (open >= 0) {
+        require_others_positive(&from, &to, zero_copies);
+        to.dims[open] = dim_div_floor(count, shape_product(&to, 0, to.rank));
+    }
     dim_require_equal(count, shape_product(&to, 0, to.rank));
     return to;
 }
@@ -124,16 +149,23 @@ static struct shape concat(const struct node *node)
         if (part.rank >= 0 && part.rank != rank)
             return shape_of_rank(RANK_UNKNOWN);
         length = dim_add(length, part.dims[axis]);
-        /* ONNX Runtime ignores the other dims of an empty part, so those are not learned. */
-        bool is_checked = dim_at_least(shape_product(&part, 0, rank), 1);
-        for (int at = 0; at < rank && is_checked; at++)
-            if (at != axis)
+        /* ONNX Runtime ignores the other dims of an empty part, such as an empty cache's batch. */
+        struct dim count = shape_product(&part, 0, rank);
+        bool is_checked = dim_is_positive(count, FOOTING_HABIT);
+        bool fixes_dims = !dim_is(count, 0) && part.rank == rank;
+        for (int at = 0; at < rank; at++) {
+            if (at == axis)
+                continue;
+            dim_tie(value_dim(node_input(node, 0), at), part.dims[at]);
+            if (is_checked || (fixes_dims && !part.dims[at].terms))
                 shape.dims[at] = dim_require_equal(shape.dims[at], part.dims[at]);
+        }
     }
     for (int at = 0; at < shape.rank; at++) {
-        struct dim common = value_dim(node_input(node, 0), at);
-        for (size_t i = 1; i < node->input_count; i++)
-            if (!dim_equal(common, value_dim(node_input(node, i), at)))
+        /* Of parts that may all be empty, the last is the one that is new. */
+        struct dim common = value_dim(node_input(node, node->input_count - 1), at);
+        for (size_t i = 0; i + 1 < node->input_count && !dim_is_known(shape.dims[at]); i++)
+            if (at != axis && !dim_named_alike(common, value_dim(node_input(node, i), at)))
                 common = dim_unknown();
         shape.dims[at] = at == axis                     ? length
                          : dim_is_known(shape.dims[at]) ? shape.dims[at]
@@ -186,10 +218,9 @@ static void slice_axis(struct slicing *slicing, int axis, struct dim start, stru
     if (step > 0) {
         start = clamp_index(start, *length, 0, *length);
         span = dim_sub(clamp_index(end, *length, 0, *length), start);
-    } else if (step < 0 && step != INT64_MIN && dim_at_least(*length, 1) &&
-               !dim_at_least(end, LARGEST_DIM)) {
+    } else if (step < 0 && step != INT64_MIN && !dim_at_least(end, LARGEST_DIM)) {
         /* Runtimes disagree on what the largest end means when stepping backwards. */
-        start = clamp_index(start, *length, 0, last);
+        start = dim_min(clamp_index(start, *length, 0, last), last);
         span = dim_sub(start, clamp_index(end, *length, -1, last));
     } else {
         step = 0;

@@ -23,7 +23,8 @@ bool dim_is_known(struct dim a)
 struct dims *dims_create(struct arena *arena)
 {
     struct dims *dims = NEW(arena, struct dims, 1);
-    dims->arena = dims->terms.arena = dims->compounds.arena = arena;
+    dims->arena = dims->terms.arena = dims->compounds.arena = dims->ties.arena = dims->names.arena =
+        arena;
     dims->epoch = 1;
     return dims;
 }
@@ -233,7 +234,7 @@ static double times(double a, double b)
     return a == 0 || b == 0 ? 0 : a * b;
 }
 
-void raw_bounds(struct dim a, double *lowest, double *highest)
+void raw_bounds(struct dim a, enum footing footing, double *lowest, double *highest)
 {
     *lowest = dim_is_known(a) ? 0 : -INFINITY;
     *highest = dim_is_known(a) ? 0 : INFINITY;
@@ -243,8 +244,8 @@ void raw_bounds(struct dim a, double *lowest, double *highest)
         double high = low;
         for (size_t j = 0; j < term_degree(term); j++) {
             const struct atom *atom = atom_at(a.terms->dims, term->atoms[j]);
-            double corners[] = {times(low, atom->lowest), times(low, atom->highest),
-                                times(high, atom->lowest), times(high, atom->highest)};
+            double corners[] = {times(low, atom->lowest[footing]), times(low, atom->highest),
+                                times(high, atom->lowest[footing]), times(high, atom->highest)};
             low = fmin(fmin(corners[0], corners[1]), fmin(corners[2], corners[3]));
             high = fmax(fmax(corners[0], corners[1]), fmax(corners[2], corners[3]));
         }
@@ -279,4 +280,12 @@ struct dim atom_as_dim(struct dims *dims, const struct atom *atom)
 struct atom *term_lone_atom(const struct dims *dims, const struct term *term)
 {
     return term_degree(term) == 1 ? atom_at(dims, term->atoms[0]) : NULL;
+}
+
+struct atom *dim_as_atom(struct dim a)
+{
+    const struct terms *terms = a.terms;
+    if (!terms || a.constant || terms->count != 1 || terms->items[0].coefficient != 1)
+        return NULL;
+    return term_lone_atom(terms->dims, &terms->items[0]);
 }

@@ -28,7 +28,8 @@ struct atom {
     enum atom_kind kind;
     struct dim a, b;
     unsigned nesting;
-    double lowest, highest;
+    double lowest[FOOTING_COUNT], highest;
+    struct dim namesake; /* Of an input's axis: the first with its name, or 0. */
     struct binding *bindings;
     struct memo memo;
 };
@@ -50,7 +51,7 @@ struct terms {
 
 struct dims {
     struct arena *arena;
-    struct table terms, compounds;
+    struct table terms, compounds, ties, names;
     LIST(struct atom *) atoms;
     LIST(struct binding *) inner_bindings;
     const struct graph *scope;
@@ -79,7 +80,7 @@ struct dim raw_add_scaled(struct dim a, struct dim b, int64_t scale);
 struct dim raw_mul(struct dim a, struct dim b);
 struct dim raw_div_exact(struct dim a, struct dim b);
 bool raw_same(struct dim a, struct dim b);
-void raw_bounds(struct dim a, double *lowest, double *highest);
+void raw_bounds(struct dim a, enum footing footing, double *lowest, double *highest);
 
 struct atom *atom_at(const struct dims *dims, uint32_t id);
 struct atom *atom_create(struct dims *dims, enum atom_kind kind);
@@ -87,6 +88,22 @@ struct dim atom_as_dim(struct dims *dims, const struct atom *atom);
 
 /* The atom of a term that is a multiple of just one, else NULL. */
 struct atom *term_lone_atom(const struct dims *dims, const struct term *term);
+
+/* The atom that is all of `a`, else NULL. */
+struct atom *dim_as_atom(struct dim a);
+
+/* The one atom for this operation on these operands, whatever has been learned about it. */
+struct dim raw_compound(enum atom_kind kind, struct dim a, struct dim b);
+
+/*
+ * a / b for two products, where each factor of b is one of a or is broadcast to one. It is a
+ * product of whole numbers, such as the batch of the result over the batch of an input.
+ */
+struct dim dim_ratio(struct dim a, struct dim b);
+
+/* The lengths that `a` is a broadcast of, or `a` alone. Returns how many, or 0 for too many. */
+#define MAX_MEMBERS MAX_NESTING
+size_t broadcast_members(struct dim a, struct dim *members);
 
 /* A compound atom's operation on other operands. */
 struct dim atom_apply(enum atom_kind kind, struct dim a, struct dim b);

@@ -61,10 +61,12 @@ def test_cuda_gets_a_causal_flag(program, causal, cache):
     assert not has_input(node, BIAS_SLOTS)
 
 
-@pytest.mark.parametrize("causal", ["", "range"])
-@pytest.mark.parametrize("padding", ["where", "select"])
-def test_cuda_gets_a_key_mask(program, padding, causal):
-    node = fused_node(program, Design(padding=padding, causal=causal), target="cuda")
+@pytest.mark.parametrize("target", ["cpu", "cuda"])
+@pytest.mark.parametrize(
+    ("padding", "causal"), [("where", ""), ("select", ""), ("select", "range")]
+)
+def test_padding_becomes_a_key_mask(program, padding, causal, target):
+    node = fused_node(program, Design(padding=padding, causal=causal), target=target)
     assert is_causal(node) == bool(causal)
     assert has_input(node, KEY_MASK_SLOTS)
     assert not has_input(node, BIAS_SLOTS)

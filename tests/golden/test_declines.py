@@ -6,6 +6,7 @@ from tests.format.test_kept_data import UNSENT_LINE
 from tests.golden.case import all_cases
 from tests.support.program import ROOT
 
+CHECKER_LINE = "(target): the result must pass onnx.checker, which refuses an operator"
 CALL = re.compile(r'\bdecline\([^;"]*?((?:"(?:[^"\\]|\\.)*"\s*)+)')
 WIDTH_MACRO = re.compile(r"\bPRI[dux]\d+")
 CONVERSION = re.compile(r"%[-+ #\d.*]*[hlzjt]*[a-z]")
@@ -26,6 +27,7 @@ def is_expected(reason_format, lines):
 def test_every_decline_has_a_case():
     lines = {line for case in all_cases() for line in case.expected_report()}
     lines.add(UNSENT_LINE)  # A text case has no data files, so a test pins this one.
+    lines.add(CHECKER_LINE)  # Only a job from MLflow asks for this, so its tests pin it.
     formats = list(reason_formats())
     assert formats
     assert [(file, text) for file, text in formats if not is_expected(text, lines)] == []

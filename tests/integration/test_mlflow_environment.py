@@ -173,7 +173,10 @@ def test_the_result_loads_as_its_source_does(case, mlflow, tmp_path, centered, o
     case.name = case.key
     with case.hooked(rule=rule) as service:
         case.register()
-        assert only_job(service)["error"] is None
+        job = only_job(service)
+    assert job["error"] is None
+    messages = [each["message"] for each in job["report"]["declined"]]
+    assert centered or any("must pass onnx.checker, which refuses" in each for each in messages)
     source, result = (f"models:/{case.name}/{number}" for number in "12")
     assert "Erf" in mlflow.call("load_op_types", source)
     assert fused <= set(mlflow.call("load_op_types", result))

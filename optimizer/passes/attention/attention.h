@@ -21,7 +21,7 @@
 /* A value on the way to or from a contraction, at which the fused node could take over. */
 struct cut {
     struct value *value;
-    struct shape shape, expansion; /* The value's, after any Expand that settles its batch. */
+    struct shape shape, expansion; /* The value's, after any Expand that settles its dims. */
     struct view view; /* For an operand: it, as [batch..., length, size], over this value. */
     double scale;     /* The scalar factors between this value and the contraction. */
     int kept_cost;    /* Of the nodes that would stay only because the cut is here. */
@@ -61,15 +61,19 @@ struct score_rounding {
 };
 
 struct attention {
-    bool is_int8; /* Given, not found: whether to look through Q/DQ pairs. */
+    bool is_int8;   /* Given, not found: whether to look through Q/DQ pairs. */
+    bool is_single; /* Given too: the caller promises a batch of 1. */
     struct node *softmax, *scoring, *mixing;
     struct alignment query_input, key_input, value_input;
     const struct value
-        *scores; /* In the scoring's layout, but with any batch that a mask widens them to. */
+        *scores; /* In the scoring's layout, but with any dims that a mask widens them to. */
     const struct value *probabilities; /* As the mixing reads them. */
     int result_axes[MAX_RANK];         /* Each axis of its result, in [batch..., queries, size]. */
 
-    struct dim blocks; /* Batch times heads. */
+    struct shape score_frame, weight_frame; /* Of those two, with the batch of the result. */
+    struct dim blocks;                      /* Batch times heads. */
+    struct dim key_rows; /* The first axis of the keys and values, which may be 1 for all rows. */
+    struct dim key_blocks;
     struct dim queries, keys;
     int64_t key_size, value_size;
     enum dtype dtype;
@@ -106,6 +110,12 @@ bool read_scores(struct attention *a, struct reason *why);
 bool read_probabilities(struct attention *a, struct reason *why);
 bool read_contractions(struct attention *a, struct reason *why);
 bool read_chains(struct attention *a, struct reason *why);
+
+/*
+ * Takes two dims for equal, for this block alone, if their names say so. That is for where the
+ * fused node cannot allow for a 1 in either, and fails if they differ.
+ */
+bool attention_settle(const struct attention *a, struct dim x, struct dim y);
 
 bool decline_disagreement(struct reason *why);
 

@@ -10,6 +10,9 @@ static const struct node *appending_node(const struct value *value, const struct
         struct shape part = value_shape(node_input(node, i));
         struct shape whole = value_shape(value);
         part.dims[2] = whole.dims[2];
+        /* An empty past may have any batch, and is given the right one. */
+        if (!i && part.dims[0].terms)
+            part.dims[0] = whole.dims[0];
         appends = shape_equal(&part, &whole);
     }
     return appends ? node : NULL;
@@ -49,7 +52,7 @@ void cache_find(struct site *site)
     cache->fresh_length = value_dim(cache->fresh[KEY].cuts[0].value, 2);
     /* So far the sizes come from inputs alone, and those depend on nothing. */
     cache->exists = dim_equal(past, value_dim(cache->past[VALUE], 2)) &&
-                    dim_at_least(cache->fresh_length, 1) &&
+
                     dim_equal(dim_add(past, cache->fresh_length), site->a.keys) &&
                     sizes_offer_sum(&site->sizes, past, cache->fresh_length) &&
                     is_free_to_move(&site->a.key, &site->sizes) &&

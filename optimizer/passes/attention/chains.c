@@ -47,32 +47,68 @@ static void add_costs(struct chain *chain)
             chain->cuts[i + 1].kept_cost + relayout_cost_of(chain->cuts[i].value->producer);
 }
 
-/* Only the contraction's own input is expanded, so the chain then ends with it. */
-static void settle_batch(const struct alignment *input, const struct shape *frame, struct cut *cut)
+/* The axis of the cut's value that is all of the view's `axis`, or -1. */
+static int base_axis(const struct cut *cut, int axis)
 {
-    struct shape full = cut->shape;
-    for (int axis = 0; axis < frame->rank - 2; axis++)
-        if (input->axes[axis] >= 0)
-            full.dims[input->axes[axis]] = frame->dims[axis];
-    cut->expansion = settle_broadcast(&cut->shape, &full);
+    struct shape shape = view_shape(&cut->view);
+    for (int i = 0; i < cut->view.count; i++) {
+        const struct factor *factor = &cut->view.factors[i];
+        for (int at = 0; factor->axis == axis && at < cut->shape.rank; at++)
+            if (dim_equal(factor->size, shape.dims[axis]) &&
+                dim_equal(factor->size, cut->shape.dims[at]) &&
+                dim_equal(factor->stride, shape_product(&cut->shape, at + 1, cut->shape.rank)))
+                return at;
+    }
+    return -1;
+}
+
+/* Expands the cut's value along an axis whose length is either 1 or `length`. */
+static bool widen(struct cut *cut, int axis, struct dim length)
+{
+    int at = base_axis(cut, axis);
+    struct dim span = shape_product(&cut->shape, at, cut->shape.rank);
+    /* What a fixed span divides may lie on either side of the axis. */
+    if (at < 0 || !span.terms || dim_resolve(cut->view.offset).terms)
+        return false;
+    cut->shape.dims[at] = length;
+    for (int i = 0; i < cut->view.count; i++) {
+        struct factor *factor = &cut->view.factors[i];
+        struct dim spans = dim_div_exact(factor->stride, span);
+        if (factor->axis == axis)
+            factor->size = length;
+        else if (dim_is_known(spans))
+            factor->stride = dim_mul(spans, shape_product(&cut->shape, at, cut->shape.rank));
+    }
+    while (cut->expansion.rank < cut->shape.rank)
+        shape_append(&cut->expansion, dim_of(1));
+    cut->expansion.dims[at] = length;
+    return true;
+}
+
+static bool fit_frame(struct cut *cut, const struct shape *frame)
+{
+    struct shape shape = view_shape(&cut->view);
+    for (int axis = 0; axis < frame->rank; axis++)
+        if (!dim_is(shape.dims[axis], 1) && !dim_equal(shape.dims[axis], frame->dims[axis]) &&
+            !widen(cut, axis, frame->dims[axis]))
+            return false;
+    return view_broadcast(&cut->view, frame);
 }
 
 static bool trace(const struct attention *a, const struct alignment *input,
-                  const struct shape *shape, bool takes_scale, struct chain *chain)
+                  const struct shape *frame, bool takes_scale, struct chain *chain)
 {
     double scale = 1;
     chain->count = 0;
     for (struct value *value = input->value; value && chain->count < MAX_CHAIN; chain->count++) {
         struct cut *cut = &chain->cuts[chain->count];
         *cut = (struct cut){value, value_shape(value), .scale = scale};
-        if (!chain->count)
-            settle_batch(input, shape, cut);
         if (!compose(chain, &cut->view))
             break;
-        view_permute(&cut->view, input->axes, shape->rank);
-        if (!view_broadcast(&cut->view, shape))
+        view_permute(&cut->view, input->axes, frame->rank);
+        if (!fit_frame(cut, frame))
             break;
-        value = cut->expansion.rank ? NULL : step_back(a, value, takes_scale ? &scale : NULL);
+        value = step_back(a, value, takes_scale ? &scale : NULL);
     }
     add_costs(chain);
     return chain->count > 0;
@@ -107,19 +143,20 @@ static void trace_result(const struct attention *a, struct chain *chain)
             chain->cuts[i].kept_cost + relayout_cost_of(chain->cuts[i].value->producer);
 }
 
-static struct shape framed(const struct value *frame, struct dim length, int64_t size)
+static struct shape framed(struct shape frame, struct dim length, int64_t size)
 {
-    struct shape shape = value_shape(frame);
-    shape.dims[shape.rank - 2] = length;
-    shape.dims[shape.rank - 1] = dim_of(size);
-    return shape;
+    frame.dims[frame.rank - 2] = length;
+    frame.dims[frame.rank - 1] = dim_of(size);
+    return frame;
 }
 
 bool read_chains(struct attention *a, struct reason *why)
 {
-    struct shape query = framed(a->scores, a->queries, a->key_size);
-    struct shape key = framed(a->scores, a->keys, a->key_size);
-    struct shape value = framed(a->probabilities, a->keys, a->value_size);
+    struct shape query = framed(a->score_frame, a->queries, a->key_size);
+    struct shape key = framed(a->score_frame, a->keys, a->key_size);
+    struct shape value = framed(a->weight_frame, a->keys, a->value_size);
+    if (!dim_equal(a->key_blocks, a->blocks))
+        key.dims[0] = value.dims[0] = a->key_rows;
     if (!trace(a, &a->query_input, &query, true, &a->query) ||
         !trace(a, &a->key_input, &key, true, &a->key) ||
         !trace(a, &a->value_input, &value, false, &a->value))

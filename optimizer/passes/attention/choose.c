@@ -6,7 +6,7 @@
  */
 #include <math.h>
 
-#include "optimizer/match/target.h"
+#include "optimizer/match/rule.h"
 #include "optimizer/passes/attention/plan.h"
 #include "optimizer/shape/stated.h"
 
@@ -28,7 +28,7 @@ static void propose(struct candidates *list, const struct attention *a, struct d
 struct candidates head_counts(const struct attention *a)
 {
     struct candidates list = {0};
-    struct shape scores = value_shape(a->scores);
+    struct shape scores = a->score_frame;
     for (int first = 1; first < scores.rank - 2; first++)
         propose(&list, a, shape_product(&scores, first, scores.rank - 2));
     if (list.count && scores.rank == 4 && !dim_is(scores.dims[0], 1) && list.items[0] > 1)
@@ -49,6 +49,7 @@ struct candidates head_counts(const struct attention *a)
 static int64_t group_size(const struct attention *a, const struct plan *plan)
 {
     struct shape shape = plan_shape(plan, a->keys, dim_of(a->key_size));
+    shape.dims[0] = plan->key_batch;
     struct view view = a->key.cuts[a->key.count - 1].view;
     int64_t group = 1;
     if (!view_reshape(&view, &shape))
@@ -61,54 +62,46 @@ static int64_t group_size(const struct attention *a, const struct plan *plan)
     return group;
 }
 
-static bool assumes(const struct site *site, enum assumption assumption)
+bool site_assumes(const struct site *site, enum assumption assumption)
 {
     return site->context->options->assumptions & ASSUMPTION_BIT(assumption);
 }
 
-/* The kernels align a causal mask with the last key only if they hold the past themselves. */
-static bool can_be_causal(const struct site *site, const struct plan *plan)
+static bool allows(const struct site *site, enum form form)
 {
-    struct dim fresh = plan->form == KEYS_CACHED ? site->cache.fresh_length : site->a.keys;
-    return site->mask.hides_future && plan_folds(plan) == 1 && dim_equal(fresh, site->a.queries);
+    return target_allows(site->context, form);
 }
 
-static void choose_masking(const struct site *site, struct plan *plan)
-{
-    const struct mask_facts *mask = &site->mask;
-    enum target target = site->context->options->target;
-    bool is_gpu = target == TARGET_CUDA || target == TARGET_ROCM;
-    bool is_causal = can_be_causal(site, plan);
-    bool rest_suffices = is_causal || !mask->hides_future;
-    /* With the padding at the end, a causal mask hides it from every real token. */
-    bool padding_is_future =
-        is_causal && mask->rest == REST_PADDING && assumes(site, ASSUME_RIGHT_PADDING);
-    if (rest_suffices && (mask->rest == REST_ZERO || padding_is_future))
-        plan->masking = MASK_NONE;
-    else if (rest_suffices && mask->rest != REST_OTHER && is_gpu &&
-             plan->op == OP_MS_MULTI_HEAD_ATTENTION)
-        plan->masking = MASK_KEYS;
-    else
-        plan->masking = MASK_BIAS;
-    plan->is_causal =
-        is_causal && (plan->masking != MASK_BIAS || plan->op == OP_MS_GROUP_QUERY_ATTENTION);
-}
-
-/* It is always causal, takes a bias on the CPU only, and with a past one batch or one token. */
+/* It is always causal, and with a past takes one batch or one token. */
 static bool suits_group_query(const struct site *site, const struct plan *plan)
 {
     const struct attention *a = &site->a;
-    bool is_cpu = site->context->options->target == TARGET_CPU;
-    /* For one token, folded MultiHeadAttention reads the cache once per group, and is faster on the
-     * CPU. */
-    if (is_cpu && dim_is(a->queries, 1))
+    struct shape lengths = {2, {plan->batch, a->keys}};
+    /* Folded MultiHeadAttention reads the cache once per group, and is faster for one token. */
+    if (allows(site, FORM_FOLDED_GROUPS) && (dim_is(a->queries, 1) || plan->group == 1))
         return false;
-    bool is_single =
-        dim_is(plan->batch, 1) || dim_is(a->queries, 1) || assumes(site, ASSUME_BATCH_1);
-    return plan->is_causal && plan->form != KEYS_SPLIT &&
-           (plan->form == KEYS_MERGED || is_single) && (plan->masking == MASK_NONE || is_cpu) &&
-           (plan->group > 1 || !is_cpu) && a->key_size == a->value_size && a->key_size % 8 == 0 &&
-           a->key_size <= 256;
+    bool is_single = dim_is(plan->batch, 1) || dim_is(a->queries, 1) || a->is_single;
+    bool takes_keys = plan->form == KEYS_MERGED || (plan->form == KEYS_CACHED && is_single &&
+                                                    allows(site, FORM_GROUP_QUERY_WITH_PAST));
+    return allows(site, FORM_GROUP_QUERY) && plan->is_causal && takes_keys &&
+           (plan->masking == MASK_NONE || allows(site, FORM_GROUP_QUERY_WITH_BIAS)) &&
+           a->key_size == a->value_size && a->key_size % 8 == 0 && a->key_size <= 256 &&
+           sizes_can_build(&site->sizes, &lengths);
+}
+
+static bool has_default_heads(const struct site *site, const struct plan *plan)
+{
+    const struct attention *a = &site->a;
+    return a->key_size == a->value_size &&
+           scalar_near(plan_scale(site, plan), 1 / sqrt((double)a->key_size), a->dtype, 4);
+}
+
+static bool suits_packing(const struct site *site, const struct plan *plan)
+{
+    return plan->group == 1 && plan->form == KEYS_MERGED && !plan_joins_rows(plan) &&
+           !plan_gates_queries(site, plan) &&
+           (plan->masking != MASK_BIAS || allows(site, FORM_PACKED_WITH_BIAS)) &&
+           (has_default_heads(site, plan) || allows(site, FORM_PACKED_WITH_ANY_HEADS));
 }
 
 /* The standard operator needs the width of merged values. Any cut may be what is left of them. */
@@ -124,23 +117,46 @@ static bool can_state_width(const struct site *site, const struct plan *plan)
     return true;
 }
 
+bool plan_has_half_groups(const struct site *site, const struct plan *plan)
+{
+    return plan->op == OP_ATTENTION && plan->group > 1 && plan->form == KEYS_MERGED &&
+           target_type(site->context, site->a.dtype) == DTYPE_F16;
+}
+
+static bool suits_standard(const struct site *site, const struct plan *plan)
+{
+    if (plan->form == KEYS_SPLIT)
+        return !plan_joins_rows(plan);
+    return can_state_width(site, plan) &&
+           (!plan_has_half_groups(site, plan) || allows(site, FORM_HALF_GROUPS_WITHOUT_PAST));
+}
+
+static bool suits_operator(const struct site *site, const struct plan *plan)
+{
+    switch (plan->op) {
+    case OP_MS_ATTENTION:
+        return suits_packing(site, plan);
+    case OP_MS_GROUP_QUERY_ATTENTION:
+        return suits_group_query(site, plan);
+    case OP_ATTENTION:
+        return suits_standard(site, plan);
+    default:
+        return plan->group == 1 || allows(site, FORM_FOLDED_GROUPS);
+    }
+}
+
 static bool is_feasible(const struct site *site, struct plan *plan)
 {
-    choose_masking(site, plan);
-    if (plan->op == OP_MS_GROUP_QUERY_ATTENTION) {
-        struct shape lengths = {2, {plan->batch, site->a.keys}};
-        if (!suits_group_query(site, plan) || !sizes_can_build(&site->sizes, &lengths))
-            return false;
-    }
     /* Keys and values with their heads split must have one shape. */
     if ((plan->form == KEYS_CACHED && !site->cache.exists) ||
         (plan->form != KEYS_MERGED && site->a.key_size != site->a.value_size))
         return false;
-    if (plan->op == OP_ATTENTION && plan->form != KEYS_SPLIT && !can_state_width(site, plan))
-        return false;
-    if (plan->masking == MASK_KEYS && !bias_can_build(site, plan))
-        plan->masking = MASK_BIAS;
-    return plan_routes(site, plan) && (plan->masking != MASK_BIAS || bias_can_build(site, plan));
+    struct shape dims = {4, {plan->batch, plan->key_batch, site->a.queries, site->a.keys}};
+    return plan_masking(site, plan) && suits_operator(site, plan) &&
+           (plan->op == OP_MS_ATTENTION ? plan_packing : plan_routes)(site, plan) &&
+           plan_emptiness(site, plan) &&
+           ((plan->empty == EMPTY_PASSES && !plan_joins_rows(plan) && plan->form != KEYS_CACHED) ||
+            sizes_can_build(&site->sizes, &dims));
 }
 
 /* Taking over the cache spares a copy of it, and repeating key heads copies it many times. */
@@ -163,10 +179,16 @@ static void try_forms(const struct site *site, struct plan *plan, struct plan *b
 static bool try_operator(const struct site *site, enum op op, struct plan *best)
 {
     struct candidates heads = head_counts(&site->a);
+    struct reason unused;
+    bool runs = target_runs(site->context, op, site->a.dtype, &unused);
     best->op = OP_UNKNOWN;
-    for (size_t i = 0; i < heads.count; i++) {
+    for (size_t i = 0; runs && i < heads.count; i++) {
         struct plan plan = {.op = op, .heads = heads.items[i]};
         plan.batch = dim_div_exact(site->a.blocks, dim_of(plan.heads));
+        plan.key_batch = dim_div_exact(site->a.key_blocks, dim_of(plan.heads));
+        /* Only neighbouring rows can be joined. */
+        if (plan_joins_rows(&plan) && !dim_equal(plan.key_batch, site->a.key_rows))
+            continue;
         plan.group = group_size(&site->a, &plan);
         try_forms(site, &plan, best);
         if (plan.group > 1 && !best->op) {
@@ -175,12 +197,6 @@ static bool try_operator(const struct site *site, enum op op, struct plan *best)
         }
     }
     return best->op != OP_UNKNOWN;
-}
-
-static bool runs(const struct site *site, enum op op)
-{
-    struct reason unused;
-    return target_runs(site->context, op, site->a.dtype, &unused);
 }
 
 /* Without any mask, MultiHeadAttention on the CPU works in blocks, which pays for long sequences.
@@ -193,19 +209,20 @@ static bool gains_from_blocks(const struct site *site, const struct plan *plan)
 
 static bool choose_operator(const struct site *site, struct plan *plan)
 {
-    if (site->context->options->target == TARGET_ONNX)
-        return try_operator(site, OP_ATTENTION, plan);
-    if (site->mask.hides_future && runs(site, OP_MS_GROUP_QUERY_ATTENTION) &&
-        try_operator(site, OP_MS_GROUP_QUERY_ATTENTION, plan))
+    struct plan other;
+    if (site->mask.hides_future && try_operator(site, OP_MS_GROUP_QUERY_ATTENTION, plan))
         return true;
-    if (!try_operator(site, OP_MS_MULTI_HEAD_ATTENTION, plan))
-        return false;
-    struct plan standard;
-    if (plan->group > 1 && runs(site, OP_ATTENTION) && try_operator(site, OP_ATTENTION, &standard))
-        *plan = standard;
-    else if (runs(site, OP_MS_ATTENTION) && !gains_from_blocks(site, plan))
-        plan_packing(site, plan);
-    return true;
+    if (try_operator(site, OP_MS_ATTENTION, plan) && !gains_from_blocks(site, plan))
+        return true;
+    bool has_plan = try_operator(site, OP_MS_MULTI_HEAD_ATTENTION, &other);
+    if (has_plan && (!plan->op || other.empty == EMPTY_PASSES))
+        *plan = other;
+    /* Where there is a choice, the standard operator is for grouped heads that it takes as they
+     * are. */
+    if (try_operator(site, OP_ATTENTION, &other) &&
+        (!plan->op || (other.group > 1 && other.empty == EMPTY_PASSES)))
+        *plan = other;
+    return plan->op != OP_UNKNOWN;
 }
 
 double plan_scale(const struct site *site, const struct plan *plan)
@@ -221,14 +238,18 @@ double plan_scale(const struct site *site, const struct plan *plan)
 
 bool plan_choose(const struct site *site, struct plan *plan, struct reason *why)
 {
-    bool is_standard = site->context->options->target == TARGET_ONNX;
-    if (!target_runs(site->context, is_standard ? OP_ATTENTION : OP_MS_MULTI_HEAD_ATTENTION,
-                     site->a.dtype, why))
+    const struct context *context = site->context;
+    bool is_standard = context->options->target == TARGET_ONNX;
+    if (!target_runs(context, is_standard ? OP_ATTENTION : OP_MS_ATTENTION, site->a.dtype, why))
         return false;
     if (!choose_operator(site, plan))
-        return decline(why, WHY_SHAPE,
-                       "the operands and the mask cannot be brought into a fused node's layout "
-                       "from the dims that are known");
+        return is_standard || target_has(context, OP_MS_MULTI_HEAD_ATTENTION)
+                   ? decline(why, WHY_SHAPE,
+                             "the operands and the mask cannot be brought into a fused node's "
+                             "layout from the dims that are known, short of repeating the keys")
+                   : decline(why, WHY_TARGET,
+                             "target %s fuses only projections of one input, at the default scale",
+                             target_name(context->options->target));
     /* The kernels read a scale of 0 as their default. */
     double scale = dtype_round(DTYPE_F32, plan_scale(site, plan));
     if (!(scale > 0 && isfinite(scale)))

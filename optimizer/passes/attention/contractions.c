@@ -111,14 +111,93 @@ bool decline_disagreement(struct reason *why)
                    "queries, keys and values are not known to agree in their batch and lengths");
 }
 
+bool attention_settle(const struct attention *a, struct dim x, struct dim y)
+{
+    if (dim_named_alike(x, y))
+        dims_suppose(a->softmax->graph->model->dims, x, y);
+    return dim_equal(x, y);
+}
+
+static struct dim first_dim(const struct alignment *input)
+{
+    return input->axes[0] < 0 ? dim_of(1) : value_dim(input->value, input->axes[0]);
+}
+
+/* Whether it is an input, but for its layout and a factor. */
+static bool is_passed_in(const struct value *value)
+{
+    for (int i = 0; i < MAX_CHAIN && value->producer; i++) {
+        enum op op = value->producer->op;
+        if (!op_keeps_view(op) && op != OP_MUL && op != OP_DIV && op != OP_CAST)
+            return false;
+        value = node_input(value->producer, 0);
+    }
+    return value->is_input;
+}
+
+/* To allow for a length of 1 in just one of two caches, both would be copied at every step. */
+static void settle_cache_pair(const struct attention *a)
+{
+    int rank = a->scores->rank;
+    if (!is_passed_in(a->key_input.value) || !is_passed_in(a->value_input.value) ||
+        a->probabilities->rank != rank)
+        return;
+    attention_settle(a, first_dim(&a->key_input), first_dim(&a->value_input));
+    attention_settle(a, aligned_dim(&a->key_input, rank, 2), aligned_dim(&a->value_input, rank, 2));
+}
+
+static void settle_dims(const struct attention *a)
+{
+    settle_cache_pair(a);
+    const struct alignment *inputs[] = {&a->query_input, &a->key_input, &a->value_input};
+    /* The int8 operator takes one input for all three, which may be flattened. */
+    bool has_one_batch = a->is_int8 || (a->is_single && a->scores->rank == 4);
+    for (size_t i = 0; has_one_batch && i < COUNT_OF(inputs); i++)
+        attention_settle(a, value_dim(a->scores, 0), first_dim(inputs[i]));
+    /* An Einsum would repeat the weight of a single key for all values. */
+    struct dim keys = value_dim(a->scores, -1);
+    struct dim values = aligned_dim(&a->value_input, a->probabilities->rank, 2);
+    if (!dim_broadcasts_to(values, keys))
+        attention_settle(a, keys, values);
+}
+
+/* Values of a larger batch widen the result, as a mask widens the scores. */
+static void read_frames(struct attention *a)
+{
+    struct shape result = value_shape(a->mixing->outputs[0]);
+    a->score_frame = value_shape(a->scores);
+    a->weight_frame = value_shape(a->probabilities);
+    if (result.rank < 3 || !shape_equal(&a->score_frame, &a->weight_frame))
+        return;
+    for (int i = 0; i < result.rank; i++)
+        if (!a->result_axes[i] && a->score_frame.dims[0].terms)
+            a->score_frame.dims[0] = a->weight_frame.dims[0] = result.dims[i];
+}
+
+/* In self-attention the keys are no larger than the result, so they may as well be repeated. */
+static void read_key_rows(struct attention *a)
+{
+    struct shape frame = a->score_frame;
+    a->key_rows = frame.dims[0];
+    if (frame.rank > 2 && shape_equal(&frame, &a->weight_frame)) {
+        struct dim rows = dim_broadcast(first_dim(&a->key_input), first_dim(&a->value_input));
+        if (!dim_equal(rows, first_dim(&a->query_input)) || !dim_equal(a->queries, a->keys))
+            a->key_rows = frame.dims[0] = rows;
+    }
+    a->key_blocks = shape_product(&frame, 0, frame.rank - 2);
+}
+
 static bool read_sizes(struct attention *a, struct reason *why)
 {
-    struct shape scores = value_shape(a->scores);
-    struct shape weights = value_shape(a->probabilities);
+    settle_dims(a);
+    read_frames(a);
+    struct shape scores = a->score_frame;
+    struct shape weights = a->weight_frame;
     struct shape result = value_shape(a->mixing->outputs[0]);
     a->blocks = shape_product(&scores, 0, scores.rank - 2);
     a->queries = scores.dims[scores.rank - 2];
     a->keys = scores.dims[scores.rank - 1];
+    read_key_rows(a);
     if (!dim_constant(aligned_dim(&a->query_input, scores.rank, 1), &a->key_size) ||
         !dim_constant(aligned_dim(&a->value_input, weights.rank, 1), &a->value_size) ||
         a->key_size < 1 || a->value_size < 1 || a->key_size > INT16_MAX ||
@@ -126,7 +205,7 @@ static bool read_sizes(struct attention *a, struct reason *why)
         return decline(why, WHY_SHAPE,
                        "the size of a head is not known to be a constant from 1 to %d", INT16_MAX);
     bool agrees = dim_equal(weights.dims[weights.rank - 2], a->queries) &&
-                  dim_equal(aligned_dim(&a->value_input, weights.rank, 2), a->keys) &&
+                  dim_broadcasts_to(aligned_dim(&a->value_input, weights.rank, 2), a->keys) &&
                   dim_is(aligned_dim(&a->key_input, scores.rank, 1), a->key_size);
     weights.dims[weights.rank - 1] = dim_of(a->value_size);
     for (int i = 0; i < result.rank; i++)

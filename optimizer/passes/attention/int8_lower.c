@@ -47,8 +47,9 @@ static struct value *build_weight(struct builder *b, const struct int8_plan *q, 
 /* The kernel always reads a mask. */
 static struct value *build_key_mask(struct builder *b, struct site *site, const struct plan *plan)
 {
+    struct shape scores = plan_shape(plan, site->a.queries, site->a.keys);
     if (plan->masking == MASK_KEYS)
-        return bias_build(b, site, plan);
+        return masking_build(b, site, plan, masks_build(b, site, plan).bias, &scores);
     struct value *dims =
         sizes_build(b, &site->sizes, &(struct shape){2, {plan->batch, site->a.keys}});
     return BUILD(b, OP_EXPAND, build_scalar(b, DTYPE_I32, 1), dims);
@@ -72,8 +73,7 @@ void int8_carry_out(struct site *site, const struct int8_plan *q)
     struct builder builder = builder_at(site->context, site->a.mixing);
     struct builder *b = &builder;
     struct value *inputs[INPUT_COUNT] = {0};
-    inputs[INPUT] =
-        relayout_build(b, &site->sizes, build_int8_activation(b, &q->input), &plan->input);
+    inputs[INPUT] = build_packed_input(b, site, plan, build_int8_activation(b, &q->input));
     inputs[INPUT_SCALE] = build_tensor_scale(b, q->input.dequantize);
     for (int i = QUERY; i <= VALUE; i++)
         build_projection(b, q, i, inputs);

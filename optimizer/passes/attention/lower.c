@@ -1,32 +1,32 @@
 /* Builds the fused node that a plan describes, and puts it in the place of the block. */
+#include "optimizer/ir/edit.h"
 #include "optimizer/passes/attention/plan.h"
 
 /* What any of the operators may take. Those that a plan does not use are NULL. */
 struct parts {
     struct value *operands[OPERAND_COUNT], *past[OPERAND_COUNT];
-    struct value *bias, *key_mask;
+    struct value *bias, *key_mask, *result_gate;
+    struct shape fitted; /* [batch, heads, queries, keys], as the fused node has them. */
 };
 
-static void stage_runtime_attributes(struct node *node, const struct plan *plan, enum dtype dtype)
+static void stage_runtime_attributes(struct node *node, const struct site *site,
+                                     const struct plan *plan)
 {
     stage_int(node, "num_heads", plan->heads / plan_folds(plan));
     if (plan->is_causal)
         stage_int(node, "unidirectional", 1);
-    /* The default, -10000, is milder than what the graph may have had. */
     if (plan->masking == MASK_KEYS)
-        stage_float(node, "mask_filter_value", (float)(-dtype_largest(dtype) / 2));
+        stage_float(node, "mask_filter_value", (float)key_mask_filter(site));
 }
 
 static struct node *stage_packed(struct builder *b, struct site *site, const struct plan *plan,
                                  const struct parts *parts)
 {
     const struct attention *a = &site->a;
-    struct value *input =
-        relayout_build(b, &site->sizes, plan->projections[QUERY].input, &plan->input);
     struct value *weight = build_packed_weight(b, plan);
-    struct node *node = STAGE(b, OP_MS_ATTENTION, input, weight, build_packed_bias(b, plan),
-                              parts->key_mask, NULL, parts->bias);
-    stage_runtime_attributes(node, plan, a->dtype);
+    struct node *node = STAGE(b, OP_MS_ATTENTION, parts->operands[QUERY], weight,
+                              build_packed_bias(b, plan), parts->key_mask, NULL, parts->bias);
+    stage_runtime_attributes(node, site, plan);
     if (a->key_size != a->value_size)
         stage_ints(node, "qkv_hidden_sizes",
                    INTS(plan->heads * a->key_size, plan->heads * a->key_size,
@@ -40,7 +40,9 @@ static struct node *stage_multi_head(struct builder *b, struct site *site, const
     struct value *const *x = parts->operands;
     struct node *node = STAGE(b, OP_MS_MULTI_HEAD_ATTENTION, x[QUERY], x[KEY], x[VALUE], NULL,
                               parts->key_mask, parts->bias, parts->past[KEY], parts->past[VALUE]);
-    stage_runtime_attributes(node, plan, site->a.dtype);
+    stage_runtime_attributes(node, site, plan);
+    if (plan_needs_empty_form(site, plan))
+        target_note(b->context, node, FORM_EMPTY_MULTI_HEAD);
     return node;
 }
 
@@ -78,11 +80,15 @@ static struct node *stage_group_query(struct builder *b, struct site *site, cons
                               build_lengths(b, site, plan, false), NULL, NULL, NULL, parts->bias);
     stage_int(node, "num_heads", plan->heads);
     stage_int(node, "kv_num_heads", plan->heads / plan->group);
+    /* The releases that get a past wrong do not know this attribute, and so refuse the model. */
+    if (parts->past[KEY])
+        stage_float(node, "softcap", 0);
+    target_note(b->context, node, parts->past[KEY] ? FORM_GROUP_QUERY_WITH_PAST : FORM_GROUP_QUERY);
     return node;
 }
 
-static struct node *stage_standard(struct builder *b, const struct plan *plan,
-                                   const struct parts *parts)
+static struct node *stage_standard(struct builder *b, const struct site *site,
+                                   const struct plan *plan, const struct parts *parts)
 {
     struct value *const *x = parts->operands;
     struct node *node = STAGE(b, OP_ATTENTION, x[QUERY], x[KEY], x[VALUE], parts->bias,
@@ -93,35 +99,91 @@ static struct node *stage_standard(struct builder *b, const struct plan *plan,
     }
     if (plan->is_causal)
         stage_int(node, "is_causal", 1);
+    if (plan_has_half_groups(site, plan))
+        target_note(b->context, node, FORM_HALF_GROUPS_WITHOUT_PAST);
     return node;
+}
+
+static struct value *build_operand(struct builder *b, struct site *site, const struct route *route)
+{
+    struct value *operand =
+        sizes_expand(b, &site->sizes, route->cut->value, &route->cut->expansion);
+    value_refine(operand, operand->dtype, route->base);
+    operand = relayout_build(b, &site->sizes, operand, &route->relayout);
+    return build_cast(b, operand, site->a.dtype);
+}
+
+/* Concat takes an empty past of any batch, and the fused node does not. */
+static struct value *build_past(struct builder *b, struct site *site, const struct plan *plan,
+                                struct value *past)
+{
+    if (plan->empty == EMPTY_RESHAPED)
+        return fit_key(b, site, plan, past);
+    struct shape shape = value_shape(past);
+    shape.dims[0] = plan->key_batch;
+    return sizes_reshape(b, &site->sizes, past, &shape);
+}
+
+static void build_operands(struct builder *b, struct site *site, const struct plan *plan,
+                           struct value *query_gate, struct parts *parts)
+{
+    struct value *query = gate_apply(b, build_operand(b, site, &plan->operands[QUERY]), query_gate);
+    parts->operands[QUERY] = query = fit_query(b, site, plan, query);
+    for (int i = KEY; i <= VALUE; i++) {
+        parts->operands[i] = fit_key(b, site, plan, build_operand(b, site, &plan->operands[i]));
+        if (plan->form == KEYS_CACHED)
+            parts->past[i] = build_past(b, site, plan, site->cache.past[i]);
+    }
+    const struct value *key = parts->operands[KEY];
+    parts->fitted.dims[0] = value_dim(query, 0);
+    parts->fitted.dims[2] = value_dim(query, query->rank == 4 ? 2 : 1);
+    parts->fitted.dims[3] = dim_add(value_dim(key, key->rank == 4 ? 2 : 1),
+                                    parts->past[KEY] ? value_dim(parts->past[KEY], 2) : dim_of(0));
 }
 
 static struct parts build_parts(struct builder *b, struct site *site, const struct plan *plan)
 {
-    struct parts parts = {0};
-    if (plan->masking != MASK_NONE)
-        *(plan->masking == MASK_BIAS ? &parts.bias : &parts.key_mask) = bias_build(b, site, plan);
-    for (int i = QUERY; i <= VALUE && plan->op != OP_MS_ATTENTION; i++) {
-        const struct route *route = &plan->operands[i];
-        struct value *operand =
-            sizes_expand(b, &site->sizes, route->cut->value, &route->cut->expansion);
-        value_refine(operand, operand->dtype, route->base);
-        operand = relayout_build(b, &site->sizes, operand, &route->relayout);
-        parts.operands[i] = build_cast(b, operand, site->a.dtype);
-        parts.past[i] = plan->form == KEYS_CACHED ? site->cache.past[i] : NULL;
-    }
+    struct masks masks = masks_build(b, site, plan);
+    struct parts parts = {.result_gate = masks.result_gate,
+                          .fitted = plan_shape(plan, site->a.queries, site->a.keys)};
+    parts.fitted.dims[1] = dim_of(plan->heads / plan_folds(plan));
+    if (plan->op == OP_MS_ATTENTION)
+        parts.operands[QUERY] = build_packed_input(b, site, plan, plan->projections[QUERY].input);
+    else
+        build_operands(b, site, plan, masks.query_gate, &parts);
+    if (masks.bias)
+        *(plan->masking == MASK_BIAS ? &parts.bias : &parts.key_mask) =
+            masking_build(b, site, plan, masks.bias, &parts.fitted);
     return parts;
 }
 
-static struct node *stage_fused(struct builder *b, struct site *site, const struct plan *plan)
+static struct node *stage_fused(struct builder *b, struct site *site, const struct plan *plan,
+                                const struct parts *parts)
 {
-    struct parts parts = build_parts(b, site, plan);
     if (plan->op == OP_MS_ATTENTION)
-        return stage_packed(b, site, plan, &parts);
+        return stage_packed(b, site, plan, parts);
     if (plan->op == OP_MS_GROUP_QUERY_ATTENTION)
-        return stage_group_query(b, site, plan, &parts);
-    return plan->op == OP_ATTENTION ? stage_standard(b, plan, &parts)
-                                    : stage_multi_head(b, site, plan, &parts);
+        return stage_group_query(b, site, plan, parts);
+    return plan->op == OP_ATTENTION ? stage_standard(b, site, plan, parts)
+                                    : stage_multi_head(b, site, plan, parts);
+}
+
+/*
+ * ONNX Runtime works backwards from the outputs, and computes first the input whose node is listed
+ * last. If that were the bias, every layer's bias would be made before the first layer runs.
+ */
+static void list_an_operand_last(struct node *fused)
+{
+    for (size_t i = fused->op == OP_MS_ATTENTION ? 1 : OPERAND_COUNT; i--;) {
+        const struct value *operand = node_input(fused, i);
+        struct node *producer = operand->producer;
+        if (producer && producer->graph == fused->graph && producer->output_count == 1 &&
+            value_only_reader(operand)) {
+            node_unlist(producer);
+            node_insert(producer, fused);
+            return;
+        }
+    }
 }
 
 static void free_from_shape_uses(struct builder *b, struct site *site, const struct plan *plan)
@@ -150,18 +212,27 @@ void plan_carry_out(struct site *site, const struct plan *plan)
     struct builder builder = builder_at(site->context, site->a.mixing);
     struct builder *b = &builder;
     struct value *old = plan->result.cut->value;
-    struct node *node = stage_fused(b, site, plan);
+    struct parts parts = build_parts(b, site, plan);
+    struct node *node = stage_fused(b, site, plan, &parts);
     stage_float(node, "scale", (float)plan_scale(site, plan));
+    if (parts.bias)
+        masking_note(site, plan, node, parts.bias, &parts.fitted);
     struct value *present[OPERAND_COUNT] = {0};
     for (int i = KEY;
          i <= VALUE && (plan->form == KEYS_CACHED || plan->op == OP_MS_GROUP_QUERY_ATTENTION); i++)
         present[i] = stage_output(b, node, (size_t)i);
-    struct value *result = build_cast(b, stage_finish(node), old->dtype);
-    value_refine(result, old->dtype, plan->result.base);
+    struct value *result = unfit(b, site, plan, stage_finish(node), &plan->result.base);
+    result = build_cast(b, gate_apply(b, result, parts.result_gate), old->dtype);
     result = relayout_build(b, &site->sizes, result, &plan->result.relayout);
 
     free_from_shape_uses(b, site, plan);
-    for (int i = KEY; i <= VALUE && plan->form == KEYS_CACHED; i++)
-        builder_replace(b, site->cache.present[i]->value, present[i]);
+    for (int i = KEY; i <= VALUE && plan->form == KEYS_CACHED; i++) {
+        const struct cut *cut = site->cache.present[i];
+        if (plan->empty == EMPTY_RESHAPED)
+            present[i] = unfit(b, site, plan, present[i], &cut->shape);
+        builder_replace(b, cut->value, present[i]);
+    }
     builder_rewrite(b, old, result);
+    if (parts.bias && !node->dead)
+        list_an_operand_last(node);
 }

@@ -8,8 +8,25 @@
 #include "optimizer/passes/attention/plan.h"
 #include "optimizer/shape/element.h"
 
+/* A sum that is rounded by this much has lost the score in it anyway. */
+#define COARSE_ROUNDING 8
+
+/* The query is the key's own, moved by `distance`, so what does not depend on that is the key's. */
 struct position {
-    struct dim batch, query, key;
+    struct dim batch, query, key, distance;
+};
+
+struct prover {
+    const struct attention *a;
+    bool masks_are_binary;
+    const struct value *input, *first_input;
+
+    /* Of the last evaluation. */
+    bool replaces_score, reads_key;
+
+    /* A mild fill about as low as a bias that was added before: for any key, and for a padded one.
+     */
+    const struct mask_step *rival, *padded_rival;
 };
 
 static struct shape index_in(const struct attention *a, const struct value *frame,
@@ -29,28 +46,22 @@ static struct shape index_in(const struct attention *a, const struct value *fram
     return index;
 }
 
-static struct element bias_at(const struct attention *a, const struct position *at,
-                              struct probe *probe)
+static struct element after_step(struct prover *p, const struct mask_step *step,
+                                 struct element bias, struct element operand)
 {
-    struct element bias = element_of_real(0);
-    probe->steps_left = PROBE_STEPS;
-    for (const struct mask_step *step = a->steps; step < a->steps + a->step_count; step++) {
-        struct shape index = index_in(a, step->frame, at);
-        struct element number = element_of_real(step->number);
-        enum dtype dtype = step->dtype;
-        struct element operand =
-            step->operand ? probe_broadcast(probe, step->operand, step->frame, &index) : number;
-        if (step->kind == STEP_ADD)
-            bias =
-                element_apply(OP_ADD, dtype, bias, element_apply(OP_MUL, dtype, operand, number));
-        else if (step->kind == STEP_FLOOR)
-            bias = element_apply(OP_MAX, dtype, bias, number);
-        else if (operand.lowest != operand.highest)
-            bias = element_union(bias, number);
-        else if ((operand.lowest != 0) == step->fills_on)
-            bias = number;
+    struct element number = element_of_real(step->number);
+    if (step->kind == STEP_ADD)
+        return element_apply(OP_ADD, step->dtype, bias,
+                             element_apply(OP_MUL, step->dtype, operand, number));
+    if (step->kind == STEP_FLOOR) {
+        p->replaces_score |= bias.highest < step->number;
+        return element_apply(OP_MAX, step->dtype, bias, number);
     }
-    return bias;
+    if (operand.lowest != operand.highest)
+        return element_union(bias, number);
+    bool fills = (operand.lowest != 0) == step->fills_on;
+    p->replaces_score |= fills;
+    return fills ? number : bias;
 }
 
 static bool is_zero(struct element bias)
@@ -58,38 +69,64 @@ static bool is_zero(struct element bias)
     return bias.lowest == 0 && bias.highest == 0;
 }
 
+/* Whether a key that the step leaves alone may score about what it gives the others. */
+static bool is_rival(const struct attention *a, const struct mask_step *step, struct element bias,
+                     struct element operand)
+{
+    bool may_stay = step->kind == STEP_FLOOR || operand.lowest != operand.highest ||
+                    (operand.lowest != 0) != step->fills_on;
+    bool keeps_scores = -step->number * dtype_rounding(step->dtype) < COARSE_ROUNDING;
+    return may_stay && step_is_mild(a, step) && keeps_scores &&
+           fabs(bias.lowest - step->number) < -HIDING_SCORE / 2;
+}
+
+/* The bias where an input mask says `supposed` about the key. */
+static struct element suppose(struct prover *p, const struct position *at, struct element supposed)
+{
+    const struct attention *a = p->a;
+    struct probe probe = {.steps_left = PROBE_STEPS,
+                          .supposes = true,
+                          .query = at->distance,
+                          .column = at->key,
+                          .columns = a->keys,
+                          .supposed = supposed,
+                          .input = p->input,
+                          .first_input = p->first_input};
+    struct element bias = element_of_real(0);
+    bool has_added = false;
+    p->replaces_score = false;
+    for (const struct mask_step *step = a->steps; step < a->steps + a->step_count; step++) {
+        struct shape index = index_in(a, step->frame, at);
+        struct element operand =
+            step->operand ? probe_broadcast(&probe, step->operand, step->frame, &index) : bias;
+        if (has_added && is_rival(a, step, bias, operand)) {
+            p->rival = step;
+            p->padded_rival = is_zero(supposed) ? step : p->padded_rival;
+        }
+        bias = after_step(p, step, bias, operand);
+        has_added |= step->kind == STEP_ADD;
+    }
+    p->input = probe.input;
+    p->first_input = probe.first_input;
+    p->reads_key = probe.has_place && dim_equal(probe.place[1], at->key);
+    return bias;
+}
+
 static bool is_hiding(struct element bias)
 {
     return bias.highest <= HIDING_SCORE;
 }
 
-struct prover {
-    const struct attention *a;
-    bool masks_are_binary;
-    const struct value *input, *first_input;
-};
-
-/* The bias where an input mask says `supposed` about the key. */
-static struct element suppose(struct prover *p, const struct position *at, struct element supposed)
+static bool may_hold_other_numbers(const struct prover *p)
 {
-    struct probe probe = {.supposes = true,
-                          .row = at->batch,
-                          .column = at->key,
-                          .columns = p->a->keys,
-                          .supposed = supposed,
-                          .input = p->input,
-                          .first_input = p->first_input};
-    struct element bias = bias_at(p->a, at, &probe);
-    p->input = probe.input;
-    p->first_input = probe.first_input;
-    return bias;
+    return p->input && p->input->dtype != DTYPE_BOOL;
 }
 
 /* The bias over all that a mask may say about a key that it keeps. */
 static struct element if_kept(struct prover *p, const struct position *at)
 {
     struct element bias = suppose(p, at, element_of_real(1));
-    if (p->masks_are_binary || !p->input || p->input->dtype == DTYPE_BOOL)
+    if (p->masks_are_binary || !may_hold_other_numbers(p))
         return bias;
     double least = dtype_is_float(p->input->dtype) ? DBL_TRUE_MIN : 1;
     return element_union(suppose(p, at, element_between(least, DBL_MAX)),
@@ -102,24 +139,66 @@ static struct element whatever_the_mask(struct prover *p, const struct position 
     return element_union(kept, suppose(p, at, element_of_real(0)));
 }
 
+/* An input is no padding mask if a 2 in it gives a bias that someone could mean, as a count does.
+ */
+static bool is_padding_mask(struct prover *p, const struct position *at)
+{
+    if (!may_hold_other_numbers(p))
+        return true;
+    struct element two = suppose(p, at, element_of_real(2));
+    return is_zero(two) || is_hiding(two) || two.lowest >= -HIDING_SCORE;
+}
+
+struct positions {
+    struct position any, own, past, future;
+};
+
+static struct positions positions_of(const struct attention *a)
+{
+    struct dims *dims = a->softmax->graph->model->dims;
+    struct dim batch = dim_symbol(dims, 0, LARGEST_DIM);
+    struct dim key = dim_symbol(dims, 0, LARGEST_DIM);
+    struct dim distance = dim_symbol(dims, 0, LARGEST_DIM);
+    struct dim own = dim_sub(key, dim_sub(a->keys, a->queries));
+    return (struct positions){{batch, distance, key, distance},
+                              {batch, own, key, distance},
+                              {batch, dim_add(own, distance), key, distance},
+                              {batch, dim_sub(own, dim_add(distance, dim_of(1))), key, distance}};
+}
+
+static void prove_padding(struct prover *p, const struct positions *at, struct mask_facts *facts)
+{
+    const struct position *rest = facts->hides_future ? &at->past : &at->any;
+    if (!is_zero(if_kept(p, rest)))
+        return;
+    struct element dropped = suppose(p, rest, element_of_real(0));
+    if (is_zero(dropped))
+        facts->rest = REST_ZERO;
+    if (!is_hiding(dropped) || dropped.lowest != dropped.highest)
+        return;
+    double padding = dropped.highest;
+    facts->padding =
+        isinf(padding) ? padding : fmax(p->replaces_score ? -INFINITY : padding, ABSORBING_SCORE);
+    facts->is_right_padded = p->reads_key;
+    facts->future_stays_hidden =
+        isinf(padding) ? p->a->is_guarded
+                       : suppose(p, &at->future, element_of_real(0)).highest < 1.5 * padding;
+    if (is_padding_mask(p, rest))
+        facts->rest = REST_PADDING;
+}
+
 static struct mask_facts prove(struct prover *p)
 {
     const struct attention *a = p->a;
-    struct dims *dims = a->softmax->graph->model->dims;
-    struct position any = {dim_symbol(dims, 0, LARGEST_DIM), dim_symbol(dims, 0, LARGEST_DIM),
-                           dim_symbol(dims, 0, LARGEST_DIM)};
-    struct dim own_key = dim_add(any.query, dim_sub(a->keys, a->queries));
-    struct position past = {any.batch, any.query, dim_sub(own_key, any.key)};
-    struct position future = {any.batch, any.query, dim_add(own_key, dim_add(any.key, dim_of(1)))};
-
-    struct mask_facts facts = {.is_finite = whatever_the_mask(p, &any).lowest > -INFINITY};
-    facts.hides_future =
-        dim_at_most(a->queries, a->keys) && is_hiding(whatever_the_mask(p, &future));
-    const struct position *rest = facts.hides_future ? &past : &any;
-    if (is_zero(if_kept(p, rest))) {
-        struct element dropped = suppose(p, rest, element_of_real(0));
-        facts.rest = is_zero(dropped) ? REST_ZERO : is_hiding(dropped) ? REST_PADDING : REST_OTHER;
-    }
+    struct positions at = positions_of(a);
+    bool has_own_key = dim_at_most(a->queries, a->keys);
+    struct mask_facts facts = {.lowest = whatever_the_mask(p, &at.any).lowest};
+    facts.hides_future = has_own_key && is_hiding(whatever_the_mask(p, &at.future));
+    facts.sees_a_key = facts.lowest > HIDING_SCORE ||
+                       (has_own_key && whatever_the_mask(p, &at.own).lowest > HIDING_SCORE);
+    prove_padding(p, &at, &facts);
+    facts.future_stays_hidden =
+        facts.sees_a_key || (facts.rest == REST_PADDING && facts.future_stays_hidden);
     return facts;
 }
 
@@ -128,25 +207,43 @@ static struct mask_facts prove(struct prover *p)
 static void prove_with_right_padding(const struct attention *a, const struct value *mask,
                                      struct mask_facts *facts)
 {
-    struct model *model = mask->graph->model;
-    struct graph *supposition = NEW(model->arena, struct graph, 1);
+    struct dims *dims = mask->graph->model->dims;
     struct prover prover = {a, .masks_are_binary = true, .input = mask};
-    supposition->owner = a->softmax;
-    dims_enter(model->dims, supposition, true);
-    dim_require_equal(value_dim(mask, 1), a->keys);
+    const struct graph *scope = dims_suppose(dims, value_dim(mask, 1), a->keys);
     struct mask_facts assumed = prove(&prover);
-    dims_enter(model->dims, a->softmax->graph, false);
-    if (assumed.rest == REST_PADDING)
-        *facts = assumed;
+    dims_enter(dims, scope, false);
+    if (assumed.rest != REST_PADDING || !assumed.is_right_padded)
+        return;
+    /* A real token sees the first key, and the caller ignores the others. */
+    *facts = assumed;
+    facts->sees_a_key = facts->future_stays_hidden = facts->hides_future;
 }
 
-struct mask_facts mask_analyze(const struct context *context, const struct attention *a)
+bool mask_analyze(struct site *site, struct reason *why)
 {
+    const struct attention *a = &site->a;
+    site->mask = (struct mask_facts){.rest = REST_ZERO, .sees_a_key = true};
     if (!a->step_count)
-        return (struct mask_facts){.is_finite = true, .rest = REST_ZERO};
-    struct prover prover = {.a = a};
-    struct mask_facts facts = prove(&prover);
-    if (prover.first_input && context->options->assumptions & ASSUMPTION_BIT(ASSUME_RIGHT_PADDING))
-        prove_with_right_padding(a, prover.first_input, &facts);
-    return facts;
+        return true;
+    /* Only a padding mask is promised to hold nothing but 0 and 1. */
+    struct prover prover = {a, .masks_are_binary =
+                                   target_allows(site->context, FORM_KEY_MASK_FOR_NUMBERS)};
+    site->mask = prove(&prover);
+    if (prover.masks_are_binary && site->mask.rest != REST_PADDING &&
+        may_hold_other_numbers(&prover)) {
+        prover.masks_are_binary = false;
+        site->mask = prove(&prover);
+    }
+    site->mask.is_right_padded = false;
+    if (prover.first_input && site_assumes(site, ASSUME_RIGHT_PADDING))
+        prove_with_right_padding(a, prover.first_input, &site->mask);
+    /* With nothing but padding and the future hidden, only a sample of padding has to match. */
+    const struct mask_step *rival =
+        site->mask.rest == REST_PADDING ? prover.padded_rival : prover.rival;
+    if (!rival || site->mask.sees_a_key)
+        return true;
+    return decline(why, WHY_CONSTANT,
+                   "some scores are set to %g and others lowered by as much, so a query that sees "
+                   "no key weighs both",
+                   rival->number);
 }

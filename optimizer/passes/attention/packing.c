@@ -115,6 +115,23 @@ static bool vanishes(const struct attention *a, const struct chain *chain)
     return true;
 }
 
+/* A product keeps the rows of its input, so that can be expanded in its place. */
+static bool expand_input(const struct attention *a, struct plan *plan, struct shape *input)
+{
+    const struct cut *query = &a->query.cuts[a->query.count - 1];
+    for (int i = KEY; i <= VALUE; i++) {
+        const struct chain *chain = attention_chain(a, i);
+        if (!shape_equal(&chain->cuts[chain->count - 1].expansion, &query->expansion))
+            return false;
+    }
+    plan->input_expansion = query->expansion;
+    if (!query->expansion.rank)
+        return true;
+    for (int axis = 0; axis + 1 < input->rank; axis++)
+        input->dims[axis] = query->shape.dims[axis];
+    return input->rank == query->shape.rank && dim_is(query->expansion.dims[input->rank - 1], 1);
+}
+
 bool plan_projections(const struct site *site, struct plan *plan)
 {
     struct view rows[OPERAND_COUNT];
@@ -122,29 +139,35 @@ bool plan_projections(const struct site *site, struct plan *plan)
         const struct chain *chain = attention_chain(&site->a, i);
         const struct cut *base = &chain->cuts[chain->count - 1];
         struct projection *p = &plan->projections[i];
-        if (base->expansion.rank || p->width < 1 || p->width > MAX_WIDTH || p->columns < 1 ||
-            p->columns > 3 * MAX_WIDTH || !read_columns(base->view, plan, p, &rows[i]) ||
-            !vanishes(&site->a, chain) || p->input != plan->projections[QUERY].input ||
+        if (p->width < 1 || p->width > MAX_WIDTH || p->columns < 1 || p->columns > 3 * MAX_WIDTH ||
+            !read_columns(base->view, plan, p, &rows[i]) || !vanishes(&site->a, chain) ||
+            p->input != plan->projections[QUERY].input ||
             p->width != plan->projections[QUERY].width || !view_equal(&rows[i], &rows[QUERY]))
             return false;
     }
     struct shape input = value_shape(plan->projections[QUERY].input);
-    return relayout_plan(&input, &rows[QUERY], &site->sizes, &plan->input);
+    return expand_input(&site->a, plan, &input) &&
+           sizes_can_build(&site->sizes, &plan->input_expansion) &&
+           relayout_plan(&input, &rows[QUERY], &site->sizes, &plan->input);
 }
 
-void plan_packing(const struct site *site, struct plan *plan)
+bool plan_packing(const struct site *site, struct plan *plan)
 {
-    if (plan->group > 1 || plan->form == KEYS_CACHED)
-        return;
     for (int i = QUERY; i <= VALUE; i++) {
         const struct chain *chain = attention_chain(&site->a, i);
         struct projection *p = &plan->projections[i];
         if (!projection_read(chain->cuts[chain->count - 1].value, p) || !read_weight(p) ||
             p->weight->dtype != site->a.dtype || (p->bias && !is_readable(p->bias)))
-            return;
+            return false;
     }
-    if (plan_projections(site, plan))
-        plan->op = OP_MS_ATTENTION;
+    return plan_projections(site, plan) && plan_result(site, plan, 0, site->a.result.count);
+}
+
+struct value *build_packed_input(struct builder *b, struct site *site, const struct plan *plan,
+                                 struct value *x)
+{
+    x = sizes_expand(b, &site->sizes, x, &plan->input_expansion);
+    return relayout_build(b, &site->sizes, x, &plan->input);
 }
 
 struct blob projection_cut(struct arena *arena, struct blob matrix, int64_t rows, int64_t heads,

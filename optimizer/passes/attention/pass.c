@@ -64,16 +64,13 @@ static bool analyze(struct site *site, struct reason *why)
     /* The values are not offered: they may be computed from the mask, or from a Shape of the
      * scores. */
     sizes_init(&site->sizes, a->softmax->graph);
+    site->sizes.computes = true;
     cache_find(site);
     offer_chain(&site->sizes, &a->query);
     offer_chain(&site->sizes, &a->key);
-    /* Max of integers came with opset 12. */
-    for (int axis = 0; axis < a->scores->rank && a->softmax->graph->model->opset >= 12; axis++)
-        sizes_offer_maximum(&site->sizes, value_dim(a->scores, axis));
     if (!inner_values_vanish(site, why))
         return false;
-    site->mask = mask_analyze(site->context, a);
-    return true;
+    return mask_analyze(site, why);
 }
 
 struct visitor {
@@ -90,12 +87,15 @@ static void visit(struct context *context, struct node *node, void *data)
     struct arena *scratch = context->model->scratch;
     struct arena_mark mark = arena_mark(scratch);
     struct site *site = NEW(scratch, struct site, 1);
+    const struct graph *graph = node->graph;
     struct reason why = {0};
     site->context = context;
     site->a.softmax = node;
     site->a.is_int8 = visitor->is_int8;
+    site->a.is_single = site_assumes(site, ASSUME_BATCH_1);
     if (!(analyze(site, &why) && visitor->fuse(site, &why)) && why.given)
         context_note(context, node, node, &why);
+    dims_enter(context->model->dims, graph, false);
     arena_rewind(scratch, mark);
 }
 

@@ -2,13 +2,20 @@
 #ifndef OPTIMIZER_PASSES_ATTENTION_PLAN_H
 #define OPTIMIZER_PASSES_ATTENTION_PLAN_H
 
+#include "optimizer/match/target.h"
 #include "optimizer/passes/attention/attention.h"
 
 enum { QUERY, KEY, VALUE, OPERAND_COUNT };
 
+/* Added to a float32 score, this leaves nothing of it. CUDA's kernels take nothing lower. */
+#define ABSORBING_SCORE (-1e30)
+
+/* Scores below 1e10 vanish when added to this. */
+#define MILDEST_ABSORBING (-1e18)
+
 /* What is proved about the bias. A key is hidden if its bias is HIDING_SCORE or lower. */
 struct mask_facts {
-    bool is_finite;
+    double lowest;
     bool hides_future; /* Query i sees no key after i + keys - queries. */
     enum {
         REST_OTHER,
@@ -16,6 +23,12 @@ struct mask_facts {
                          elsewhere. */
         REST_ZERO,
     } rest;
+    bool is_right_padded;
+
+    /* Where a query may see no key, how the keys are hidden decides its result. */
+    bool sees_a_key;
+    bool future_stays_hidden; /* Even then. */
+    double padding;           /* What to add to a padded key's score, to the same effect. */
 };
 
 /* Keys and values that are each Concat(past, fresh), which the fused node can do itself. */
@@ -34,6 +47,7 @@ struct site {
     struct mask_facts mask;
     struct cache cache;
     struct sizes sizes;
+    struct shape joined; /* Of the queries once their rows are joined. fit_query() sets it. */
 };
 
 /* The way from a cut to the fused node, or from the fused node to a cut. */
@@ -60,6 +74,7 @@ struct projection {
 struct plan {
     enum op op;
     struct dim batch;
+    struct dim key_batch; /* Where it is not the batch, it is 1 or the batch. */
     int64_t heads;
     int64_t group; /* Query heads for each key head. */
     enum key_form form;
@@ -67,10 +82,18 @@ struct plan {
     int cost;
 
     bool is_causal;
-    enum { MASK_NONE, MASK_BIAS, MASK_KEYS } masking;
+    enum { MASK_NONE, MASK_BIAS, MASK_KEYS, MASK_LENGTHS } masking;
+
+    /* How the fused node is spared the empty tensors that its kernel cannot take. */
+    enum {
+        EMPTY_PASSES,
+        EMPTY_RESHAPED, /* No rows become one row with no tokens. */
+        EMPTY_PADDED,   /* Each empty axis gets one entry of zeros. */
+    } empty;
 
     /* For OP_MS_ATTENTION, which takes the projections' input in place of the operands. */
     struct projection projections[OPERAND_COUNT];
+    struct shape input_expansion;
     struct relayout input;
 };
 
@@ -96,13 +119,17 @@ int64_t plan_folds(const struct plan *plan);
 /* [batch, heads, length, size] */
 struct shape plan_shape(const struct plan *plan, struct dim length, struct dim size);
 
-struct mask_facts mask_analyze(const struct context *context, const struct attention *a);
+bool site_assumes(const struct site *site, enum assumption assumption);
+
+/* Fills site->mask, or declines a mask that no bias can stand for. */
+bool mask_analyze(struct site *site, struct reason *why);
 
 /* Offers the total length to site->sizes if it finds a cache, so it must be the first to offer. */
 void cache_find(struct site *site);
 
 bool plan_choose(const struct site *site, struct plan *plan, struct reason *why);
 
+bool plan_has_half_groups(const struct site *site, const struct plan *plan);
 double plan_scale(const struct site *site, const struct plan *plan);
 
 /* Needs the plan's op, batch, heads, group and form, and finds its routes and cost. */
@@ -121,15 +148,92 @@ bool plan_projections(const struct site *site, struct plan *plan);
 struct blob projection_cut(struct arena *arena, struct blob matrix, int64_t rows, int64_t heads,
                            const struct projection *p, uint64_t column_size);
 
-/* Turns a plan for MultiHeadAttention into one for Attention with packed weights, if it can. */
-void plan_packing(const struct site *site, struct plan *plan);
+/* What plan_routes() is to the other operators, for Attention with packed weights. */
+bool plan_packing(const struct site *site, struct plan *plan);
+struct value *build_packed_input(struct builder *b, struct site *site, const struct plan *plan,
+                                 struct value *x);
 struct value *build_packed_weight(struct builder *b, const struct plan *plan);
 struct value *build_packed_bias(struct builder *b, const struct plan *plan);
 
-bool bias_can_build(const struct site *site, const struct plan *plan);
+/* Sets the plan's masking and whether it is causal. False if that cannot be built. */
+bool plan_masking(const struct site *site, struct plan *plan);
 
-/* The bias or the key mask, as the plan says. Blocks with the same one share it. */
-struct value *bias_build(struct builder *b, struct site *site, const struct plan *plan);
+bool masking_can_build(const struct site *site, const struct plan *plan);
+
+/* Sets how the plan deals with empty tensors, or returns false. It may change the masking. */
+bool plan_emptiness(const struct site *site, struct plan *plan);
+
+/* Whether it counts on a MultiHeadAttention that takes empty tensors. */
+bool plan_needs_empty_form(const struct site *site, const struct plan *plan);
+
+/* Whether the rows of the batch that share their keys become one row. */
+bool plan_joins_rows(const struct plan *plan);
+
+/* From the block's dims to the fused node's. The length of rank 4 is on axis 2, else on axis 1. */
+struct value *fit_query(struct builder *b, struct site *site, const struct plan *plan,
+                        struct value *x);
+struct value *fit_key(struct builder *b, struct site *site, const struct plan *plan,
+                      struct value *x);
+struct value *fit_mask(struct builder *b, struct site *site, const struct plan *plan,
+                       struct value *mask, const struct shape *fitted);
+
+/* And back, to `shape`. */
+struct value *unfit(struct builder *b, struct site *site, const struct plan *plan, struct value *x,
+                    const struct shape *shape);
+
+/* The masking steps applied to zeros, as [batch, heads, queries, keys] with 1 where it repeats. */
+struct masks {
+    struct value *bias;
+    struct value *query_gate;  /* 0 for a query whose scores the steps replace; or NULL. */
+    struct value *result_gate; /* 0 or NaN for one that has only minus infinity; or NULL. */
+};
+
+/* Gives the shape that they build. */
+bool steps_can_build(const struct site *site, const struct plan *plan, struct shape *shape);
+
+/* With `fills` false, a mild fill gives minus infinity, and a mild floor does nothing. */
+struct value *steps_build(struct builder *b, struct site *site, const struct plan *plan,
+                          bool fills);
+
+/* Whether it replaces scores by a number so mild that adding that would not do the same. */
+bool step_is_mild(const struct attention *a, const struct mask_step *step);
+
+/* Whether all steps are fills with one number. */
+bool steps_only_fill(const struct attention *a);
+
+/* The widest type that any of them had. */
+enum dtype steps_type(const struct attention *a);
+
+/* Equal for two blocks' steps exactly when they build the same. It has no padding. */
+struct step_key {
+    int64_t kind, operand;
+    double number;
+    struct dim frame[MAX_RANK];
+};
+
+/* Fills zeroed keys, and returns their size. */
+size_t steps_make_key(const struct attention *a, const struct plan *plan, struct step_key *keys);
+
+bool plan_gates_queries(const struct site *site, const struct plan *plan);
+bool plan_gates_result(const struct site *site, const struct plan *plan);
+
+/* Blocks with the same masks share these. */
+struct masks masks_build(struct builder *b, struct site *site, const struct plan *plan);
+
+/* Multiplies queries or a result, in the fused node's layout, by a gate if there is one. */
+struct value *gate_apply(struct builder *b, struct value *x, struct value *gate);
+
+/* What the fused node takes, for dims [batch, heads, queries, keys]: a bias, a key mask or lengths.
+ */
+struct value *masking_build(struct builder *b, struct site *site, const struct plan *plan,
+                            struct value *bias, const struct shape *fitted);
+
+/* What a key mask adds to the scores of the keys that it hides. */
+double key_mask_filter(const struct site *site);
+
+/* Notes on the fused node which forms its bias has. */
+void masking_note(const struct site *site, const struct plan *plan, struct node *node,
+                  const struct value *bias, const struct shape *fitted);
 
 /* Puts `result`, which has the fused node's layout brought to the plan's cut, in the block's place.
  */

@@ -24,12 +24,12 @@ static bool splits_queries(const struct plan *plan)
 }
 
 /* From [batch..., length, size] to [batch, heads / group, group, length, size]. */
-static bool split_heads(struct view *view, const struct plan *plan, int64_t group)
+static bool split_heads(struct view *view, struct dim batch, int64_t heads, int64_t group)
 {
     struct shape now = view_shape(view);
-    struct shape grouped = plan_shape(plan, now.dims[now.rank - 2], now.dims[now.rank - 1]);
-    grouped.dims[1] = dim_of(plan->heads / group);
-    shape_insert(&grouped, 2, dim_of(group));
+    struct shape grouped = {5,
+                            {batch, dim_of(heads / group), dim_of(group), now.dims[now.rank - 2],
+                             now.dims[now.rank - 1]}};
     return view_reshape(view, &grouped);
 }
 
@@ -50,19 +50,20 @@ static bool join_group(struct view *view, bool merges)
 
 static bool shape_query(struct view *view, const struct plan *plan)
 {
-    return split_heads(view, plan, plan_folds(plan)) && join_group(view, !splits_queries(plan));
+    return split_heads(view, plan->batch, plan->heads, plan_folds(plan)) &&
+           join_group(view, !splits_queries(plan));
 }
 
 static bool shape_key(struct view *view, const struct plan *plan)
 {
-    return split_heads(view, plan, plan->group) && view_drop_repeats(view, 2) &&
-           join_group(view, plan->form == KEYS_MERGED);
+    return split_heads(view, plan->key_batch, plan->heads, plan->group) &&
+           view_drop_repeats(view, 2) && join_group(view, plan->form == KEYS_MERGED);
 }
 
 static bool shape_fresh_key(struct view *view, const struct plan *plan)
 {
-    struct plan ungrouped = {.batch = plan->batch, .heads = plan->heads / plan->group};
-    return split_heads(view, &ungrouped, 1) && join_group(view, true);
+    return split_heads(view, plan->key_batch, plan->heads / plan->group, 1) &&
+           join_group(view, true);
 }
 
 static void consider(struct route *best, const struct cut *cut, const struct shape *base,
@@ -84,6 +85,21 @@ static bool route_in(const struct site *site, const struct plan *plan, const str
             consider(best, &chain->cuts[i], &chain->cuts[i].shape, &view, &site->sizes);
     }
     return best->cut != NULL;
+}
+
+/* Whether the fused node would need copies of keys that the products read in place. */
+static bool multiplies_keys(const struct site *site, const struct plan *plan, int operand)
+{
+    struct view view = attention_chain(&site->a, operand)->cuts[0].view;
+    bool may_repeat_heads = !target_allows(site->context, FORM_FOLDED_GROUPS);
+    if (!split_heads(&view, plan->key_batch, plan->heads, plan->group))
+        return false;
+    for (int i = 0; i < view.count; i++) {
+        int axis = view.factors[i].axis;
+        if (dim_is(view.factors[i].stride, 0) && (!axis || (axis == 1 && !may_repeat_heads)))
+            return true;
+    }
+    return false;
 }
 
 /* The present must be the very tensor that the fused node would make. */
@@ -114,7 +130,7 @@ static bool view_result(const struct attention *a, const struct plan *plan, stru
         *view = view_of(&(struct shape){5, {plan->batch, folds, a->queries, heads, size}});
         view_permute(view, heads_first, 5);
     }
-    struct shape frame = value_shape(a->probabilities);
+    struct shape frame = a->weight_frame;
     frame.dims[frame.rank - 1] = size;
     if (!view_reshape(view, &frame))
         return false;
@@ -150,6 +166,8 @@ bool plan_routes(const struct site *site, struct plan *plan)
     plan->cost = plan->operands[QUERY].cost + plan->result.cost;
     for (int i = KEY; i <= VALUE; i++) {
         struct route *route = &plan->operands[i];
+        if (multiplies_keys(site, plan, i))
+            return false;
         if (plan->form == KEYS_CACHED
                 ? !route_cached(site, plan, i, route)
                 : !route_in(site, plan, attention_chain(&site->a, i), shape_key, route))

@@ -11,7 +11,8 @@ struct score_reader {
     struct attention *a;
     struct reason *why;
     int steps_left;
-    const struct node *widening, *reshaping;
+    const struct node *widening; /* The last node that may broadcast the scores. */
+    bool reshapes;
 };
 
 static bool read_value(struct score_reader *r, struct value *value, double factor);
@@ -29,7 +30,13 @@ static bool may_broadcast(struct score_reader *r, const struct node *node)
                    node_label(node));
 }
 
-/* Goes on from one input of a node that must leave queries and keys as many as they are. */
+/* A length that varies may be 1 where the mask's is not, but a fixed one is meant as it is. */
+static bool keeps_length(const struct value *from, const struct value *to, int axis)
+{
+    return dim_equal(value_dim(from, axis), value_dim(to, axis)) || value_dim(from, axis).terms;
+}
+
+/* Goes on from one input of a node that must not add queries or keys. */
 static bool read_input(struct score_reader *r, const struct node *node, size_t index, double factor)
 {
     if (!read_value(r, node_input(node, index), factor))
@@ -39,8 +46,7 @@ static bool read_input(struct score_reader *r, const struct node *node, size_t i
     if (value_same_shape(from, to))
         return true;
     r->widening = node;
-    return (from->rank == to->rank && dim_equal(value_dim(from, -1), value_dim(to, -1)) &&
-            dim_equal(value_dim(from, -2), value_dim(to, -2))) ||
+    return (from->rank == to->rank && keeps_length(from, to, -1) && keeps_length(from, to, -2)) ||
            may_broadcast(r, node);
 }
 
@@ -174,7 +180,7 @@ static bool read_reshape(struct score_reader *r, const struct node *node, double
 {
     if (!read_value(r, node_input(node, 0), factor))
         return false;
-    r->reshaping = node;
+    r->reshapes = true;
     if (!dim_equal(value_dim(node_input(node, 0), -1), value_dim(node->outputs[0], -1)))
         return decline(r->why, WHY_LAYOUT, "%s is not known to keep each row of scores whole",
                        node_label(node));
@@ -189,7 +195,8 @@ static bool read_value(struct score_reader *r, struct value *value, double facto
         return decline(r->why, WHY_UNEXPECTED_OP,
                        "the scores come from %s, out of reach of the Softmax", value_label(value));
     if (is_contraction(node)) {
-        r->widening = r->reshaping = NULL;
+        r->widening = NULL;
+        r->reshapes = false;
         r->a->scoring = node;
         r->a->scale = factor;
         return true;
@@ -221,6 +228,25 @@ static bool read_value(struct score_reader *r, struct value *value, double facto
     }
 }
 
+/* Between two Reshapes, an axis that a mask widens is no axis of the queries or the keys. */
+static bool settle_widening(struct score_reader *r)
+{
+    const struct attention *a = r->a;
+    for (size_t i = a->inner_count - 1; i--;) {
+        const struct value *from = a->inner[i + 1];
+        const struct value *to = a->inner[i];
+        /* Neither a row's maximum nor a Reshape's result is a step's result. */
+        from = value_made_by(from, OP_REDUCE_MAX) ? to : from;
+        if (op_only_reshapes(to->producer->op) || to->producer->op == OP_REDUCE_MAX)
+            continue;
+        for (int axis = 0; axis < to->rank; axis++)
+            if (!attention_settle(a, value_dim(to, axis), value_dim(from, axis)))
+                return may_broadcast(r, to->producer);
+    }
+    r->widening = NULL;
+    return true;
+}
+
 bool read_scores(struct attention *a, struct reason *why)
 {
     const struct node *softmax = a->softmax;
@@ -231,12 +257,12 @@ bool read_scores(struct attention *a, struct reason *why)
     int64_t axis = node_int(softmax, "axis", softmax->graph->model->opset < 13 ? 1 : -1);
     if (axis_within(axis, scores->rank) != scores->rank - 1)
         return decline(why, WHY_LAYOUT, "the Softmax is not over the last axis alone");
-    if (!read_value(&reader, scores, 1))
+    if (!read_value(&reader, scores, 1) ||
+        (reader.widening && reader.reshapes && !settle_widening(&reader)))
         return false;
-    /* Inputs whose batch dims have different names may broadcast. Then all is done at the full
-     * batch. */
+    /* The dims of different inputs may broadcast. Then all is done at the full size. */
     a->scores = reader.widening ? scores : a->scoring->outputs[0];
     for (size_t i = 0; reader.widening && i < a->step_count; i++)
         a->steps[i].frame = scores;
-    return !reader.widening || !reader.reshaping || may_broadcast(&reader, reader.widening);
+    return true;
 }

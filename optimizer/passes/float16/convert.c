@@ -136,6 +136,8 @@ static void halve_attributes(const struct halver *h, struct node *node)
 
 static void halve_node(struct converter *c, struct node *node)
 {
+    if (half_form_of(node) != FORM_COUNT)
+        target_note(c->h->context, node, half_form_of(node));
     for (size_t i = 0; i < node->input_count; i++) {
         struct value *input = node_input(node, i);
         if (!input_follows(node, i))

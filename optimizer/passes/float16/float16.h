@@ -4,6 +4,7 @@
 
 #include "optimizer/ir/half.h"
 #include "optimizer/match/builder.h"
+#include "optimizer/match/target.h"
 
 /* The lowest that a mask's fill gets. Three of them add up to a finite float16. */
 #define DEEPEST_FILL (-16384.0F)
@@ -69,6 +70,9 @@ bool output_follows(const struct node *node, size_t index);
 
 /* Fills in the types that the operator's schema implies, where inference had none. */
 void complete_types(const struct node *node);
+
+/* The form that the node has in float16, if some release gets that wrong. Else FORM_COUNT. */
+enum form half_form_of(const struct node *node);
 
 /* Whether it computes in float32 and could in float16. Declines where the user may want to know. */
 bool can_halve(const struct context *context, const struct node *node, struct reason *why);

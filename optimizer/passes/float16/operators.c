@@ -182,6 +182,16 @@ static bool attributes_allow_half(const struct node *node)
            !(node->op == OP_PAD && node_float(node, "value", 0) != 0);
 }
 
+enum form half_form_of(const struct node *node)
+{
+    if (node->op == OP_MS_SKIP_NORM || node->op == OP_MS_SKIP_SIMPLIFIED_NORM)
+        return FORM_HALF_SKIP_NORM;
+    bool has_groups = node_int(node, "q_num_heads", 0) != node_int(node, "kv_num_heads", 0);
+    return node->op == OP_ATTENTION && has_groups && !node_input(node, 4)
+               ? FORM_HALF_GROUPS_WITHOUT_PAST
+               : FORM_COUNT;
+}
+
 bool can_halve(const struct context *context, const struct node *node, struct reason *why)
 {
     bool has_wide = false;
@@ -195,6 +205,9 @@ bool can_halve(const struct context *context, const struct node *node, struct re
     if (has_wide && node->op == OP_UNKNOWN)
         return decline(why, WHY_UNEXPECTED_OP, "no float16 form of this %s is known", node->type);
     if (!has_wide || !types_fit || node->is_sharded || !attributes_allow_half(node))
+        return false;
+    enum form form = half_form_of(node);
+    if (form != FORM_COUNT && !target_takes(context, form, why))
         return false;
     /* The target's table has only the fused operators. */
     return !target_has(context, node->op) || target_runs(context, node->op, DTYPE_F16, why);

@@ -2,7 +2,9 @@
  * Builds RotaryEmbedding. The graph's own cosines and sines become its caches, a row for each
  * token, so it is right for any positions and any scaling of the angles.
  */
+#include "optimizer/match/reshape.h"
 #include "optimizer/match/target.h"
+#include "optimizer/passes/operands.h"
 #include "optimizer/passes/rotary/rotary.h"
 
 static enum op fused_op(const struct context *context)
@@ -70,6 +72,16 @@ static struct table_key key_of(const struct builder *b, const struct rotation *r
                               value_dim(r->x, length_axis(r))};
 }
 
+/* The kernel wants a row for each position of a sequence, even where the batch has none. */
+static struct value *build_rows_of_angles(struct builder *b, struct sizes *sizes,
+                                          struct value *cache, const struct shape *tokens)
+{
+    struct shape pads = {4, {dim_of(0), dim_of(0), tokens->dims[1], dim_of(0)}};
+    cache = build_reshape(b, cache, INTS(-1, tokens->dims[2].constant));
+    return dim_at_least(tokens->dims[0], 1) ? cache
+                                            : BUILD(b, OP_PAD, cache, sizes_build(b, sizes, &pads));
+}
+
 /* [batch, length, size/2] for the standard operator, and with the first two merged for the other.
  */
 static struct value *build_cache(struct builder *b, struct sizes *sizes, const struct rotation *r,
@@ -93,20 +105,21 @@ static struct value *build_cache(struct builder *b, struct sizes *sizes, const s
                                                    : dim_of(1);
         expands = expands || !dim_equal(full.dims[axis], table_dim(r, cache, axis));
     }
-    if (expands)
+    if (expands) {
         cache = BUILD(b, OP_EXPAND, cache, sizes_build(b, sizes, &full));
+        value_refine(cache, cache->dtype, full);
+    }
     struct shape tokens = {3, {key.batch, key.length, dim_of(r->size / 2)}};
     if (fused_op(b->context) == OP_ROTARY)
-        cache = BUILD(b, OP_RESHAPE, cache, sizes_build(b, sizes, &tokens));
+        cache = sizes_reshape(b, sizes, cache, &tokens);
     else
-        cache = build_reshape(b, cache, INTS(-1, r->size / 2));
+        cache = build_rows_of_angles(b, sizes, cache, &tokens);
     context_remember(b->context, &key, sizeof key, cache);
     return cache;
 }
 
 /* Each token's row in the caches. A single number is the row at which every sequence starts. */
-static struct value *build_rows(struct builder *b, struct sizes *sizes, const struct rotation *r,
-                                struct value *cache)
+static struct value *build_rows(struct builder *b, struct sizes *sizes, const struct rotation *r)
 {
     struct table_key key = key_of(b, r, NULL);
     if (dim_is(key.batch, 1))
@@ -115,10 +128,11 @@ static struct value *build_rows(struct builder *b, struct sizes *sizes, const st
     if (rows)
         return rows;
     struct value *zero = build_scalar(b, DTYPE_I64, 0);
-    struct value *count = build_gather(b, BUILD(b, OP_SHAPE, cache), 0, zero);
+    struct shape tokens = {2, {key.batch, key.length}};
+    struct value *dims = sizes_build(b, sizes, &tokens);
+    struct value *count = build_reduce(b, OP_REDUCE_PROD, dims, INTS(0), false);
     rows = BUILD(b, OP_RANGE, zero, count, build_scalar(b, DTYPE_I64, 1));
-    rows = BUILD(b, OP_RESHAPE, rows,
-                 sizes_build(b, sizes, &(struct shape){2, {key.batch, key.length}}));
+    rows = sizes_reshape(b, sizes, rows, &tokens);
     context_remember(b->context, &key, sizeof key, rows);
     return rows;
 }
@@ -130,7 +144,7 @@ static struct value *build_node(struct builder *b, struct sizes *sizes, const st
     struct value *sin = build_cache(b, sizes, r, r->sin);
     struct node *node = fused_op(b->context) == OP_ROTARY
                             ? STAGE(b, OP_ROTARY, x, cos, sin)
-                            : STAGE(b, OP_MS_ROTARY, x, build_rows(b, sizes, r, cos), cos, sin);
+                            : STAGE(b, OP_MS_ROTARY, x, build_rows(b, sizes, r), cos, sin);
     stage_int(node, "num_heads", heads);
     /* OpenVINO refuses the runtime's operator without it. */
     stage_int(node, "interleaved", r->is_interleaved);
@@ -165,8 +179,10 @@ static struct value *build_rotated(struct builder *b, struct sizes *sizes, const
     return r->head_axis == 2 ? result : build_transpose(b, result, INTS(0, 2, 1, 3));
 }
 
-void rotation_build(struct builder *b, const struct rotation *r)
+void rotation_build(struct builder *b, struct rotation *r)
 {
+    r->x = build_repeated(b, r->x, r->cos, r->result, 1U << (r->x->rank - 1));
+    r->x = build_repeated(b, r->x, r->sin, r->result, 1U << (r->x->rank - 1));
     struct arena *scratch = b->graph->model->scratch;
     struct arena_mark mark = arena_mark(scratch);
     struct sizes sizes;

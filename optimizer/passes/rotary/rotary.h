@@ -26,6 +26,6 @@ bool pairs_are_equal(const struct value *value, bool is_interleaved);
 
 /* Sets the head axis, or declines. */
 bool rotation_check(const struct context *context, struct rotation *r, struct reason *why);
-void rotation_build(struct builder *b, const struct rotation *r);
+void rotation_build(struct builder *b, struct rotation *r);
 
 #endif

@@ -1,4 +1,5 @@
 /* The two ways to write a rotation: x * cos + turned(x) * sin, or each half on its own. */
+#include "optimizer/passes/operands.h"
 #include "optimizer/passes/pass.h"
 #include "optimizer/passes/rotary/rotary.h"
 #include "optimizer/shape/view.h"
@@ -24,11 +25,17 @@ static struct value *negated(const struct value *value)
     return value_made_by(value, OP_NEG) ? node_input(value->producer, 0) : NULL;
 }
 
+/* Angles from another input may repeat x, if that has a length of 1 where they do not. */
+static bool is_as_large(const struct value *x, const struct value *result)
+{
+    return has_like_shape(x, result) && dim_equal(value_dim(x, -1), value_dim(result, -1));
+}
+
 static bool check_tables(const struct rotation *r, struct reason *why)
 {
     for (int i = 0; i < 2; i++) {
         const struct value *table = i ? r->sin : r->cos;
-        if (!value_same_shape(r->x, r->result) || table->rank < 1 || table->rank > r->x->rank)
+        if (!is_as_large(r->x, r->result) || table->rank < 1 || table->rank > r->x->rank)
             return decline(why, WHY_SHAPE, "the angles may broadcast %s to a larger shape",
                            value_label(r->x));
         if (!dim_is(value_dim(table, -1), r->size) || !pairs_are_equal(table, r->is_interleaved))
@@ -98,7 +105,7 @@ static bool read_halves(const struct match *m, struct rotation *r, struct reason
     r->x = whole_of(first, second, r->is_interleaved);
     if (!r->x || !dim_constant(value_dim(r->x, -1), &r->size) || !value_same_shape(first, second))
         return false;
-    return (value_same_shape(first, low) && value_same_shape(first, match_value(m, "high")) &&
+    return (is_as_large(first, low) && value_same_shape(low, match_value(m, "high")) &&
             r->cos->rank > 0 && r->sin->rank > 0) ||
            decline(why, WHY_SHAPE, "the angles may broadcast %s to a larger shape",
                    value_label(r->x));

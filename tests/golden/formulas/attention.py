@@ -30,6 +30,8 @@ def rotary(d: Draft) -> str:
 
 
 FORMULAS = {
-    "attention": Formula("attention", attention, "MultiHeadAttention" + " Transpose? Reshape?" * 4),
+    "attention": Formula(
+        "attention", attention, "MultiHeadAttention Expand" + " Transpose? Reshape?" * 4
+    ),
     "rotary": Formula("rotary_embedding", rotary, "RotaryEmbedding Reshape? Reshape?"),
 }

@@ -121,7 +121,7 @@ FORMULAS = {
         f"skip_group_norm{'_last' * is_last}{'_bias' * has_bias}": Formula(
             "skip_group_norm",
             partial(skip_group_norm, is_last, has_bias),
-            "SkipGroupNorm" + " Transpose Transpose" * (not is_last),
+            "SkipGroupNorm" + " Transpose Transpose? Reshape?" * (not is_last),
             "cuda",
         )
         for is_last in (False, True)

@@ -155,7 +155,8 @@ def attention(packing: str, d: Draft) -> str:
 
 # What computes the key mask, and an idle pair of Reshapes around flattened rows.
 AROUND_ATTENTION = (
-    "Cast? Cast? Unsqueeze? Where? Equal? Expand? Shape? Gather? Slice? Concat? " + "Reshape? " * 3
+    "Cast? Cast? Unsqueeze? Squeeze? Where? Equal? Expand? Shape? Gather? Slice? Concat? "
+    + "Reshape? " * 2
 )
 
 FORMULAS: dict[str, Formula] = {

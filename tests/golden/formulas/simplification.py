@@ -58,7 +58,8 @@ def split_heads(d: Draft) -> str:
 
 def grid(d: Draft) -> str:
     """x[i, j] for every i and j."""
-    x = d.input(["S", "S"])
+    line = d.input(["S", 1])
+    x = d.op("MatMul", line, d.op("Transpose", d.op("Neg", line)))
     length = d.op("Gather", d.op("Shape", x, dtype=np.int64), d.ints(0))
     steps = d.op("Range", d.ints(0), length, d.ints(1))
     columns = d.op("Neg", steps) if d.unless(False, True) else steps
@@ -78,5 +79,5 @@ FORMULAS = {
     "constant_operand": Formula("constant_fold", constant_operand, "Mul MatMul"),
     "decided_if": Formula("shape_fold", decided_if, "Relu"),
     "split_heads": Formula("shape_fold", split_heads, "Reshape"),
-    "grid": Formula("shape_fold", grid, "Relu"),
+    "grid": Formula("shape_fold", grid, "Neg Transpose MatMul Relu"),
 }

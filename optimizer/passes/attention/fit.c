@@ -1,0 +1,213 @@
+/*
+ * Gives the fused node dims that its kernel takes. It cannot repeat keys over the batch, so rows
+ * that share their keys become one longer row. And most kernels crash on, refuse or garble some
+ * empty tensors.
+ */
+#include "optimizer/passes/attention/plan.h"
+
+#define PAD_OPSET 11
+#define ALLOW_ZERO_OPSET 14
+
+bool plan_joins_rows(const struct plan *plan)
+{
+    return !dim_equal(plan->batch, plan->key_batch);
+}
+
+struct gaps {
+    bool rows, queries, keys;
+};
+
+/* Which of the fused node's axes may be empty. */
+static struct gaps gaps_of(const struct site *site, const struct plan *plan, enum footing footing)
+{
+    const struct attention *a = &site->a;
+    bool has_rows = a->is_single || dim_is_positive(plan->batch, footing);
+    bool has_tokens = site->context->options->assumptions && dim_at_most(a->queries, a->keys);
+    return (struct gaps){!a->is_single && !dim_is_positive(plan->key_batch, footing),
+                         !(has_tokens || dim_is_positive(a->queries, footing)) ||
+                             (plan_joins_rows(plan) && !has_rows),
+                         !(has_tokens || dim_is_positive(a->keys, footing))};
+}
+
+static bool has_gaps(struct gaps gaps)
+{
+    return gaps.rows || gaps.queries || gaps.keys;
+}
+
+static bool pad_instead(const struct site *site, struct plan *plan)
+{
+    plan->empty = EMPTY_PADDED;
+    plan->cost += 4 * COST_COPY;
+    return site->context->model->opset >= PAD_OPSET && plan->form != KEYS_CACHED;
+}
+
+static bool reshape_instead(const struct site *site, struct plan *plan)
+{
+    plan->empty = EMPTY_RESHAPED;
+    return site->context->model->opset >= ALLOW_ZERO_OPSET || pad_instead(site, plan);
+}
+
+/*
+ * Older releases crash without rows. They also crash with keys but no queries, unless there is a
+ * bias; and with merged keys and no mask, they take a way that needs both queries and keys.
+ */
+static bool spare_multi_head(const struct site *site, struct plan *plan)
+{
+    struct gaps gaps = gaps_of(site, plan, FOOTING_OLDER_RUNTIME);
+    bool is_plain = plan->masking == MASK_NONE && !plan->is_causal;
+    if (gaps.rows && !reshape_instead(site, plan))
+        return false;
+    if (plan->empty == EMPTY_PADDED || plan->masking == MASK_BIAS)
+        return true;
+    if (is_plain)
+        return plan->form != KEYS_MERGED || (!has_gaps(gaps) && plan->empty == EMPTY_PASSES) ||
+               pad_instead(site, plan);
+    if (!gaps.queries || dim_equal(site->a.queries, site->a.keys))
+        return true;
+    plan->masking = MASK_BIAS;
+    plan->is_causal = false;
+    return masking_can_build(site, plan);
+}
+
+bool plan_emptiness(const struct site *site, struct plan *plan)
+{
+    struct gaps gaps = gaps_of(site, plan, FOOTING_PROOF);
+    plan->empty = EMPTY_PASSES;
+    if (plan->op == OP_MS_ATTENTION)
+        return true;
+    /* The joined rows' length is spelled -1, which needs a batch. */
+    if (plan_joins_rows(plan) && !dim_at_least(plan->key_batch, 1) && !reshape_instead(site, plan))
+        return false;
+    if (plan->op == OP_MS_MULTI_HEAD_ATTENTION)
+        return target_allows(site->context, FORM_EMPTY_MULTI_HEAD) || spare_multi_head(site, plan);
+    if (!has_gaps(gaps) || target_allows(site->context, FORM_EMPTY_ATTENTION))
+        return true;
+    return plan->op == OP_ATTENTION && pad_instead(site, plan);
+}
+
+bool plan_needs_empty_form(const struct site *site, const struct plan *plan)
+{
+    struct plan spared = *plan;
+    return plan->op == OP_MS_MULTI_HEAD_ATTENTION &&
+           (!spare_multi_head(site, &spared) || spared.empty != plan->empty ||
+            spared.masking != plan->masking);
+}
+
+static struct dim at_least_one(struct dim dim)
+{
+    return dim_max(dim, dim_of(1));
+}
+
+static int length_axis(const struct value *x)
+{
+    return x->rank == 4 ? 2 : 1;
+}
+
+/* The same elements in the keys' number of rows, and in one row if there are none. */
+static struct value *regroup(struct builder *b, struct site *site, const struct plan *plan,
+                             struct value *x)
+{
+    struct shape target = value_shape(x);
+    target.dims[0] = at_least_one(plan->key_batch);
+    target.dims[length_axis(x)] = dim_of(-1);
+    x = BUILD(b, OP_RESHAPE, x, sizes_build(b, &site->sizes, &target));
+    sizes_offer(&site->sizes, x);
+    return x;
+}
+
+/* Pad's input for adding one entry to each empty axis. */
+static struct value *build_pads(struct builder *b, struct site *site, const struct shape *shape)
+{
+    struct {
+        const struct graph *graph;
+        struct dim dims[4];
+    } key = {b->graph, {dim_of(-1), dim_of(-1), dim_of(-1), dim_of(-1)}};
+    struct shape unsure = *shape;
+    for (int axis = 0; axis < shape->rank; axis++)
+        key.dims[axis] = unsure.dims[axis] =
+            dim_at_least(shape->dims[axis], 1) ? dim_of(1) : shape->dims[axis];
+    struct value *pads = context_recall(b->context, &key, sizeof key);
+    if (pads)
+        return pads;
+    struct value *is_empty =
+        BUILD(b, OP_EQUAL, sizes_build(b, &site->sizes, &unsure), build_scalar(b, DTYPE_I64, 0));
+    struct value *before = build_filled(b, DTYPE_I64, INTS(shape->rank), 0);
+    pads = build_concat(b, 0, VALUES(before, build_cast(b, is_empty, DTYPE_I64)));
+    context_remember(b->context, &key, sizeof key, pads);
+    return pads;
+}
+
+static struct value *pad(struct builder *b, struct site *site, struct value *x)
+{
+    struct shape shape = value_shape(x);
+    struct shape padded = shape;
+    for (int axis = 0; axis < shape.rank; axis++)
+        padded.dims[axis] = at_least_one(shape.dims[axis]);
+    if (shape_equal(&shape, &padded))
+        return x;
+    sizes_offer(&site->sizes, x);
+    x = BUILD(b, OP_PAD, x, build_pads(b, site, &shape));
+    value_refine(x, x->dtype, padded);
+    return x;
+}
+
+struct value *fit_query(struct builder *b, struct site *site, const struct plan *plan,
+                        struct value *x)
+{
+    if (plan->empty == EMPTY_RESHAPED || plan_joins_rows(plan))
+        x = regroup(b, site, plan, x);
+    site->joined = value_shape(x);
+    return plan->empty == EMPTY_PADDED ? pad(b, site, x) : x;
+}
+
+struct value *fit_key(struct builder *b, struct site *site, const struct plan *plan,
+                      struct value *x)
+{
+    if (plan->empty == EMPTY_PASSES)
+        return x;
+    return plan->empty == EMPTY_PADDED ? pad(b, site, x) : regroup(b, site, plan, x);
+}
+
+/* The queries of all rows must follow each other, so the heads step aside meanwhile. */
+static struct value *reshape_mask(struct builder *b, struct site *site, struct value *mask,
+                                  struct shape shape)
+{
+    if (mask->rank == 2 || dim_is(shape.dims[1], 1))
+        return sizes_reshape(b, &site->sizes, mask, &shape);
+    struct shape by_query = {4, {shape.dims[0], shape.dims[2], shape.dims[1], shape.dims[3]}};
+    mask = sizes_reshape(b, &site->sizes, build_transpose(b, mask, INTS(0, 2, 1, 3)), &by_query);
+    return build_transpose(b, mask, INTS(0, 2, 1, 3));
+}
+
+struct value *fit_mask(struct builder *b, struct site *site, const struct plan *plan,
+                       struct value *mask, const struct shape *fitted)
+{
+    struct shape shape = *fitted;
+    if (plan_joins_rows(plan) && plan->empty == EMPTY_PADDED) {
+        shape.dims[0] = site->joined.dims[0];
+        shape.dims[2] = site->joined.dims[1];
+        shape.dims[3] = site->a.keys;
+    }
+    if (plan_joins_rows(plan))
+        mask = reshape_mask(b, site, mask, shape);
+    else if (plan->empty == EMPTY_RESHAPED)
+        mask = sizes_reshape(b, &site->sizes, mask, &shape);
+    return plan->empty == EMPTY_PADDED ? pad(b, site, mask) : mask;
+}
+
+struct value *unfit(struct builder *b, struct site *site, const struct plan *plan, struct value *x,
+                    const struct shape *shape)
+{
+    if (plan->empty == EMPTY_PADDED) {
+        struct shape ends = {2, {site->joined.dims[0], site->joined.dims[length_axis(x)]}};
+        struct shape kept = site->joined;
+        kept.dims[kept.rank - 1] = shape->dims[shape->rank - 1];
+        x = BUILD(b, OP_SLICE, x, build_ints(b, INTS(0, 0)), sizes_build(b, &site->sizes, &ends),
+                  build_ints(b, INTS(0, length_axis(x))));
+        value_refine(x, x->dtype, kept);
+    }
+    if (plan->empty == EMPTY_RESHAPED || plan_joins_rows(plan))
+        x = sizes_reshape(b, &site->sizes, x, shape);
+    value_refine(x, x->dtype, *shape);
+    return x;
+}
