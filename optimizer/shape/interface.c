@@ -74,16 +74,22 @@ static void add_sibling(struct arena *arena, struct axis_name *first, const stru
     last->sibling->sibling = NULL;
 }
 
+static bool takes_cache(enum op op)
+{
+    return op == OP_SHAPE || op == OP_CONCAT || op == OP_ATTENTION ||
+           op == OP_MS_MULTI_HEAD_ATTENTION || op == OP_MS_GROUP_QUERY_ATTENTION;
+}
+
 /* Whether it is only appended to or attended to, perhaps under other dims. */
 static bool is_cache(const struct value *value, int steps_left)
 {
     FOR_EACH_USE (use, value) {
+        const struct node *reader = use->node;
         trap_poll(value->graph->model->trap);
-        enum op op = use->node ? use->node->op : OP_SHAPE;
-        bool passes_on = steps_left && (op_only_reshapes(op) || op == OP_EXPAND);
-        if (passes_on ? !is_cache(use->node->outputs[0], steps_left - 1)
-                      : op != OP_SHAPE && op != OP_CONCAT && op != OP_ATTENTION &&
-                            op != OP_MS_MULTI_HEAD_ATTENTION && op != OP_MS_GROUP_QUERY_ATTENTION)
+        if (!reader || takes_cache(reader->op))
+            continue;
+        bool passes_on = op_only_reshapes(reader->op) || reader->op == OP_EXPAND;
+        if (!passes_on || !steps_left || !is_cache(reader->outputs[0], steps_left - 1))
             return false;
     }
     return true;
