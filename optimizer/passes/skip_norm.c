@@ -104,8 +104,9 @@ static struct value *take_bias(struct builder *b, const struct match *m, size_t 
     inputs[slot] = match_value(m, "x");
     inputs[bias_slot(m->root)] = build_last_axes(b, match_value(m, "bias"), 1);
     /* OpenVINO cannot take an empty name in front of the bias. */
-    if (m->root->op == OP_MS_SKIP_NORM && !inputs[3] && dtype_is_float(inputs[2]->dtype))
-        inputs[3] = build_zeros_like(b, inputs[2]);
+    struct value *gamma = node_input(m->root, 2);
+    if (m->root->op == OP_MS_SKIP_NORM && !inputs[3] && dtype_is_float(gamma->dtype))
+        inputs[3] = build_zeros_like(b, gamma);
     struct node *node = stage_node(b, m->root->op, inputs, COUNT_OF(inputs));
     stage_attrs_of(node, m->root);
     node->release = m->root->release;

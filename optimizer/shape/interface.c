@@ -58,7 +58,7 @@ static struct axis_name *find_bearable(struct axis_name *first, const struct val
         if (dim_equal(name->dim, dim))
             return name;
     for (struct axis_name *name = first; name; name = name->sibling)
-        if (dim_equal(name->dim, dim) && can_fence(value, axis, name->dim))
+        if (dim_tied(name->dim, dim) && can_fence(value, axis, name->dim))
             return name;
     return NULL;
 }
