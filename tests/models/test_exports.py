@@ -4,11 +4,13 @@ from functools import partial
 
 import numpy as np
 import pytest
+from onnx import TensorProto
+from onnxruntime.capi.onnxruntime_pybind11_state import Fail
 
 from tests.models.catalogue import EXPORTS
 from tests.shapes.observe import Observer
 from tests.support.promises import check_rest_is_kept, check_valid
-from tests.support.runtime import compare_runs
+from tests.support.runtime import compare_runs, run
 
 # Relative to an output's largest value. Rounding adds up over a whole model.
 TOLERANCE = 1e-4
@@ -88,3 +90,26 @@ def test_every_residual_add_before_a_norm_is_fused(program, export):
     assert residual_adds(after, export.feeds()) == []
     assert not any(node.op_type == "ReduceMean" for node in after.graph.node)
     assert sum(node.op_type in FUSED_NORMS for node in after.graph.node) >= len(residuals) > 0
+
+
+def test_ids_masks_and_caches_keep_their_axis_names(program, export):
+    before, after = export.model().graph, program.optimize(export.path).model.graph
+    for old, new in zip(before.input, after.input, strict=True):
+        if old.type.tensor_type.elem_type == TensorProto.INT64 or old.name.startswith("past"):
+            assert new == old
+
+
+def test_positions_and_token_types_may_have_one_row(program, export):
+    before, shared = export.model(), ("position_ids", "token_type_ids")
+    feeds = [
+        {name: rows[:1] if name in shared else rows for name, rows in feed.items()}
+        for feed in export.feeds()
+    ]
+    if not any(name in feeds[0] for name in shared):
+        pytest.skip("it has neither input")
+    try:
+        run(before, feeds)
+    except Fail:
+        pytest.skip("the original wants a row for each sample")
+    compare = partial(compare_outputs, export, before, feeds, TOLERANCE)
+    compare_runs(before, program.optimize(export.path).model, feeds, compare)
