@@ -89,6 +89,16 @@ bool sizes_can_reshape(const struct sizes *sizes, const struct shape *from, cons
            choose_spelling(sizes, from, to, &spelling);
 }
 
+static struct value *build_spelled(struct builder *b, struct sizes *sizes, struct value *x,
+                                   const struct shape *to, const struct spelling *spelling)
+{
+    struct node *node = STAGE(b, OP_RESHAPE, x, sizes_build(b, sizes, &spelling->target));
+    if (spelling->allows_zero)
+        stage_int(node, "allowzero", 1);
+    value_refine(stage_finish(node), x->dtype, *to);
+    return node->outputs[0];
+}
+
 struct value *sizes_reshape(struct builder *b, struct sizes *sizes, struct value *x,
                             const struct shape *to)
 {
@@ -104,9 +114,14 @@ struct value *sizes_reshape(struct builder *b, struct sizes *sizes, struct value
     if (!choose_spelling(sizes, &from, to, &spelling))
         trap_raise(b->graph->model->trap, STATUS_INTERNAL,
                    "a fault in onnxfuse: %s cannot be reshaped", value_label(x));
-    struct node *node = STAGE(b, OP_RESHAPE, x, sizes_build(b, sizes, &spelling.target));
-    if (spelling.allows_zero)
-        stage_int(node, "allowzero", 1);
-    value_refine(stage_finish(node), x->dtype, *to);
-    return node->outputs[0];
+    return build_spelled(b, sizes, x, to, &spelling);
+}
+
+struct value *sizes_reshape_plainly(struct builder *b, struct sizes *sizes, struct value *x,
+                                    const struct shape *to)
+{
+    struct shape from = value_shape(x);
+    if (sizes->opset < ALLOW_ZERO_OPSET || shape_equal(&from, to) || !sizes_can_build(sizes, to))
+        return sizes_reshape(b, sizes, x, to);
+    return build_spelled(b, sizes, x, to, &(struct spelling){*to, true});
 }

@@ -11,4 +11,8 @@ bool sizes_can_reshape(const struct sizes *sizes, const struct shape *from, cons
 struct value *sizes_reshape(struct builder *b, struct sizes *sizes, struct value *x,
                             const struct shape *to);
 
+/* The same, but where it can it lists the dims, which keeps them plain to later inference. */
+struct value *sizes_reshape_plainly(struct builder *b, struct sizes *sizes, struct value *x,
+                                    const struct shape *to);
+
 #endif

@@ -93,6 +93,14 @@ void sizes_offer(struct sizes *sizes, struct value *value)
         table_set(&sizes->integers, arena_copy(arena, &key, size, 1), size, value);
 }
 
+void sizes_exchange(struct sizes *sizes, const struct value *offered, struct value *with)
+{
+    struct integers_key key;
+    size_t size = key_of(offered, &key);
+    if (size)
+        table_set(&sizes->integers, arena_copy(sizes->integers.arena, &key, size, 1), size, with);
+}
+
 static struct value *find_vector(const struct sizes *sizes, const struct dim *dims, int count)
 {
     struct integers_key key = {DTYPE_I64, 1, {{0}}};

@@ -24,6 +24,9 @@ void sizes_init(struct sizes *sizes, const struct graph *graph);
 /* The value must come before every node that will be built from it. */
 void sizes_offer(struct sizes *sizes, struct value *value);
 
+/* Offers `with` in the place of a value that holds the same integers. */
+void sizes_exchange(struct sizes *sizes, const struct value *offered, struct value *with);
+
 /* Makes a + b buildable without a value that has that dim. False unless a and b are buildable. */
 bool sizes_offer_sum(struct sizes *sizes, struct dim a, struct dim b);
 

@@ -65,7 +65,7 @@ bool dim_equal(struct dim a, struct dim b)
     return raw_same(a, b) || raw_same(dim_resolve(a), dim_resolve(b));
 }
 
-static double lowest_on(struct dim a, enum footing footing)
+double dim_lowest_on(struct dim a, enum footing footing)
 {
     double lowest[2];
     double highest = 0;
@@ -76,7 +76,7 @@ static double lowest_on(struct dim a, enum footing footing)
 
 double dim_lowest(struct dim a)
 {
-    return lowest_on(a, FOOTING_PROOF);
+    return dim_lowest_on(a, FOOTING_PROOF);
 }
 
 double dim_highest(struct dim a)
@@ -131,11 +131,6 @@ bool dim_at_most(struct dim a, struct dim b)
 bool dim_at_least(struct dim a, int64_t constant)
 {
     return (a.terms && dim_lowest(a) >= (double)constant) || dim_at_most(dim_of(constant), a);
-}
-
-bool dim_is_positive(struct dim a, enum footing footing)
-{
-    return lowest_on(a, footing) >= 1 || dim_at_least(a, 1);
 }
 
 static unsigned nesting_of(struct dim a)

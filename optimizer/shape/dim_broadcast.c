@@ -97,8 +97,14 @@ static bool repeats_factor(struct dim larger, struct dim a)
 /* A past plus new tokens, or the -1 of a Reshape to sizes that vary. */
 static bool is_computed(struct dim a)
 {
-    const struct atom *atom = dim_as_atom(a);
-    return a.terms && (a.terms->count > 1 || (atom && atom->kind == ATOM_DIV && atom->b.terms));
+    if (!a.terms || a.terms->count != 1)
+        return a.terms && a.terms->count > 1;
+    for (size_t i = 0; i < term_degree(&a.terms->items[0]); i++) {
+        const struct atom *atom = atom_at(a.terms->dims, a.terms->items[0].atoms[i]);
+        if (atom->kind == ATOM_DIV && atom->b.terms)
+            return true;
+    }
+    return false;
 }
 
 /*
@@ -107,8 +113,7 @@ static bool is_computed(struct dim a)
  */
 static bool is_settled_by_names(struct dim a, struct dim b)
 {
-    return is_computed(a) && (is_computed(b) || is_never_one(b)) && a.terms->dims->learning &&
-           dim_named_alike(a, b);
+    return is_computed(a) && a.terms->dims->learning && dim_named_alike(a, b);
 }
 
 static void meet(struct dim a, struct dim b)

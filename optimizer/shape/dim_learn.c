@@ -134,15 +134,20 @@ static struct dim without_common_atoms(struct dim zero)
     return zero;
 }
 
-static void bind(struct dims *dims, struct atom *atom, struct dim value)
+void binding_add(struct dims *dims, struct binding **list, struct dim value)
 {
     struct binding *binding = NEW(dims->arena, struct binding, 1);
-    *binding = (struct binding){dims->scope, value, atom->bindings};
-    atom->bindings = binding;
+    *binding = (struct binding){dims->scope, value, *list};
+    *list = binding;
     if (dims->scope->owner)
         *LIST_PUSH(dims->arena, &dims->inner_bindings) = binding;
-    dims->epoch++;
     dims->lessons++;
+}
+
+static void bind(struct dims *dims, struct atom *atom, struct dim value)
+{
+    binding_add(dims, &atom->bindings, value);
+    dims->epoch++;
     dim_tie(value, atom_as_dim(dims, atom));
     for (enum footing footing = 0; footing < FOOTING_HABIT; footing++)
         if (atom->lowest[footing] >= 1)
@@ -255,55 +260,4 @@ struct dim dim_require_equal(struct dim a, struct dim b)
     a = dim_resolve(a);
     b = dim_resolve(b);
     return !dim_is_known(a) || (a.terms && !b.terms) ? b : a;
-}
-
-/* Bounds are kept without a scope, so only the main graph can teach them. */
-static struct dims *teacher_of(struct dim a)
-{
-    struct dims *dims = a.terms ? a.terms->dims : NULL;
-    return dims && dims->learning && !dims->scope->owner ? dims : NULL;
-}
-
-static void raise_lowest(struct atom *atom, enum footing from, double lowest)
-{
-    for (enum footing footing = from; footing < FOOTING_COUNT; footing++)
-        atom->lowest[footing] = fmax(atom->lowest[footing], lowest);
-}
-
-void dim_require_at_least(struct dim a, int64_t constant)
-{
-    a = dim_resolve(a);
-    struct dims *dims = teacher_of(a);
-    if (!dims || dim_lowest(a) >= (double)constant)
-        return;
-    struct terms *terms = (struct terms *)a.terms;
-    terms->lowest = (double)constant - (double)a.constant;
-    struct atom *atom = terms->count == 1 ? term_lone_atom(dims, &terms->items[0]) : NULL;
-    if (atom && terms->items[0].coefficient > 0)
-        raise_lowest(atom, FOOTING_PROOF,
-                     ceil(terms->lowest / (double)terms->items[0].coefficient));
-    dims->lessons++;
-}
-
-void dim_require_positive(struct dim a, enum footing footing)
-{
-    a = dim_resolve(a);
-    struct dims *dims = teacher_of(a);
-    if (footing == FOOTING_PROOF)
-        dim_require_at_least(a, 1);
-    if (!dims || a.constant || a.terms->count != 1)
-        return;
-    for (size_t i = 0; i < term_degree(&a.terms->items[0]); i++) {
-        struct atom *atom = atom_at(dims, a.terms->items[0].atoms[i]);
-        if (atom->lowest[footing] < 0 || (atom->lowest[footing] >= 1 && atom->kind == ATOM_SYMBOL))
-            continue;
-        dims->lessons += atom->lowest[footing] < 1;
-        raise_lowest(atom, footing, 1);
-        if (atom->kind == ATOM_BROADCAST) {
-            struct dim members[MAX_MEMBERS];
-            for (size_t count = broadcast_members(atom_as_dim(dims, atom), members); count--;)
-                if (!dim_is_positive(members[count], footing))
-                    dim_require_positive(members[count], footing);
-        }
-    }
 }

@@ -76,6 +76,8 @@ static struct dim apply_as_usual(enum atom_kind kind, struct dim a, struct dim b
     if (kind == ATOM_BROADCAST && dim_is_positive(dim_min(a, b), FOOTING_HABIT) &&
         (dim_at_most(a, b) || dim_at_most(b, a)))
         return dim_max(a, b);
+    if (kind == ATOM_MIN && dim_is(b, 1) && dim_is_positive(a, FOOTING_HABIT))
+        return b;
     return atom_apply(kind, a, b);
 }
 

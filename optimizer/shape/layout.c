@@ -206,6 +206,10 @@ static struct dim clamp_index(struct dim index, struct dim length, int64_t lowes
         return dim_min(index, highest);
     if (dim_at_most(index, dim_of(-1)))
         return dim_max(dim_add(index, length), dim_of(lowest));
+    /* In x[-n:], an n of 0 counts from the front. */
+    if (dim_at_most(index, dim_of(0)) && !lowest)
+        return dim_mul(dim_max(dim_add(index, length), dim_of(0)),
+                       dim_min(dim_sub(dim_of(0), index), dim_of(1)));
     return dim_unknown();
 }
 

@@ -31,6 +31,7 @@ struct atom {
     double lowest[FOOTING_COUNT], highest;
     struct dim namesake; /* Of an input's axis: the first with its name, or 0. */
     struct binding *bindings;
+    struct binding *positives; /* Subgraphs in which it is not 0. Each value is a footing. */
     struct memo memo;
 };
 
@@ -88,6 +89,11 @@ struct dim atom_as_dim(struct dims *dims, const struct atom *atom);
 
 /* The atom of a term that is a multiple of just one, else NULL. */
 struct atom *term_lone_atom(const struct dims *dims, const struct term *term);
+
+/* Records a lesson, for as long as the current scope runs. */
+void binding_add(struct dims *dims, struct binding **list, struct dim value);
+
+double dim_lowest_on(struct dim a, enum footing footing);
 
 /* The atom that is all of `a`, else NULL. */
 struct atom *dim_as_atom(struct dim a);

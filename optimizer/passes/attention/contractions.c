@@ -154,6 +154,7 @@ static void settle_dims(const struct attention *a)
     bool has_one_batch = a->is_int8 || (a->is_single && a->scores->rank == 4);
     for (size_t i = 0; has_one_batch && i < COUNT_OF(inputs); i++)
         attention_settle(a, value_dim(a->scores, 0), first_dim(inputs[i]));
+    attention_settle(a, value_dim(a->scores, -2), aligned_dim(&a->query_input, a->scores->rank, 2));
     /* An Einsum would repeat the weight of a single key for all values. */
     struct dim keys = value_dim(a->scores, -1);
     struct dim values = aligned_dim(&a->value_input, a->probabilities->rank, 2);

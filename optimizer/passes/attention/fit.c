@@ -76,7 +76,8 @@ bool plan_emptiness(const struct site *site, struct plan *plan)
     if (plan->op == OP_MS_ATTENTION)
         return true;
     /* The joined rows' length is spelled -1, which needs a batch. */
-    if (plan_joins_rows(plan) && !dim_at_least(plan->key_batch, 1) && !reshape_instead(site, plan))
+    if (plan_joins_rows(plan) && !dim_is_positive(plan->key_batch, FOOTING_PROOF) &&
+        !reshape_instead(site, plan))
         return false;
     if (plan->op == OP_MS_MULTI_HEAD_ATTENTION)
         return target_allows(site->context, FORM_EMPTY_MULTI_HEAD) || spare_multi_head(site, plan);
@@ -95,7 +96,7 @@ bool plan_needs_empty_form(const struct site *site, const struct plan *plan)
 
 static struct dim at_least_one(struct dim dim)
 {
-    return dim_max(dim, dim_of(1));
+    return dim_is_positive(dim, FOOTING_PROOF) ? dim : dim_max(dim, dim_of(1));
 }
 
 static int length_axis(const struct value *x)
@@ -125,7 +126,7 @@ static struct value *build_pads(struct builder *b, struct site *site, const stru
     struct shape unsure = *shape;
     for (int axis = 0; axis < shape->rank; axis++)
         key.dims[axis] = unsure.dims[axis] =
-            dim_at_least(shape->dims[axis], 1) ? dim_of(1) : shape->dims[axis];
+            dim_is_positive(shape->dims[axis], FOOTING_PROOF) ? dim_of(1) : shape->dims[axis];
     struct value *pads = context_recall(b->context, &key, sizeof key);
     if (pads)
         return pads;
@@ -207,7 +208,7 @@ struct value *unfit(struct builder *b, struct site *site, const struct plan *pla
         value_refine(x, x->dtype, kept);
     }
     if (plan->empty == EMPTY_RESHAPED || plan_joins_rows(plan))
-        x = sizes_reshape(b, &site->sizes, x, shape);
+        x = sizes_reshape_plainly(b, &site->sizes, x, shape);
     value_refine(x, x->dtype, *shape);
     return x;
 }

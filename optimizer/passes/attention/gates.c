@@ -65,7 +65,7 @@ bool plan_gates_result(const struct site *site, const struct plan *plan)
 /* Older releases refuse the maximum of no keys. */
 static struct value *row_maximum(struct builder *b, struct value *bias)
 {
-    if (!dim_at_least(value_dim(bias, 3), 1))
+    if (!dim_is_positive(value_dim(bias, 3), FOOTING_PROOF))
         bias = BUILD(b, OP_PAD, bias, build_ints(b, INTS(0, 0, 0, 0, 0, 0, 0, 1)),
                      build_scalar(b, bias->dtype, -INFINITY));
     return build_reduce(b, OP_REDUCE_MAX, bias, INTS(3), true);

@@ -212,6 +212,9 @@ void plan_carry_out(struct site *site, const struct plan *plan)
     struct builder builder = builder_at(site->context, site->a.mixing);
     struct builder *b = &builder;
     struct value *old = plan->result.cut->value;
+    /* This comes first, as the mask may be made from such a Shape, and the parts offer new sizes.
+     */
+    free_from_shape_uses(b, site, plan);
     struct parts parts = build_parts(b, site, plan);
     struct node *node = stage_fused(b, site, plan, &parts);
     stage_float(node, "scale", (float)plan_scale(site, plan));
@@ -225,7 +228,6 @@ void plan_carry_out(struct site *site, const struct plan *plan)
     result = build_cast(b, gate_apply(b, result, parts.result_gate), old->dtype);
     result = relayout_build(b, &site->sizes, result, &plan->result.relayout);
 
-    free_from_shape_uses(b, site, plan);
     for (int i = KEY; i <= VALUE && plan->form == KEYS_CACHED; i++) {
         const struct cut *cut = site->cache.present[i];
         if (plan->empty == EMPTY_RESHAPED)

@@ -67,7 +67,8 @@ static bool analyze(struct site *site, struct reason *why)
     site->sizes.computes = true;
     cache_find(site);
     offer_chain(&site->sizes, &a->query);
-    offer_chain(&site->sizes, &a->key);
+    /* The present may come out of the fused node, so nothing that goes in may ask for its dims. */
+    offer_chain(&site->sizes, site->cache.exists ? &site->cache.fresh[KEY] : &a->key);
     if (!inner_values_vanish(site, why))
         return false;
     return mask_analyze(site, why);

@@ -43,6 +43,12 @@ void move_shape_uses(struct builder *b, struct sizes *sizes, struct value *value
         if (!is_shape_use(use))
             continue;
         struct shape dims = dims_read_by(use->node);
-        builder_replace(b, use->node->outputs[0], sizes_build(b, sizes, &dims));
+        struct value *old = use->node->outputs[0];
+        struct value *built = sizes_build(b, sizes, &dims);
+        struct node *reader = use->node;
+        builder_replace(b, old, built);
+        /* The two may have changed producers, and what is on offer must not lead to the value. */
+        if (built->producer == reader)
+            sizes_exchange(sizes, built, old);
     }
 }

@@ -78,8 +78,9 @@ static struct value *build_rows_of_angles(struct builder *b, struct sizes *sizes
 {
     struct shape pads = {4, {dim_of(0), dim_of(0), tokens->dims[1], dim_of(0)}};
     cache = build_reshape(b, cache, INTS(-1, tokens->dims[2].constant));
-    return dim_at_least(tokens->dims[0], 1) ? cache
-                                            : BUILD(b, OP_PAD, cache, sizes_build(b, sizes, &pads));
+    return dim_is_positive(tokens->dims[0], FOOTING_PROOF)
+               ? cache
+               : BUILD(b, OP_PAD, cache, sizes_build(b, sizes, &pads));
 }
 
 /* [batch, length, size/2] for the standard operator, and with the first two merged for the other.
