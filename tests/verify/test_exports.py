@@ -89,6 +89,15 @@ def test_only_fully_masked_rows_are_excused(program, result):
 def test_a_result_is_held_to_its_promises_only(program, result):
     result.write_bytes(program.optimize(GPT2, assume="right_padding").data)
     assert verify(GPT2, result, assume=["right_padding"])["verdict"] == "verified"
+
+    # A causal model needs no mask under that promise.
+    model = onnx.load(GPT2)
+    for node in model.graph.node:
+        node.input[:] = ["ones" if name == "attention_mask" else name for name in node.input]
+    model.graph.initializer.append(numpy_helper.from_array(np.array(1), "one"))
+    model.graph.node.insert(0, onnx.helper.make_node("Max", ["attention_mask", "one"], ["ones"]))
+    onnx.save(model, result)
+    assert verify(GPT2, result, assume=["right_padding"])["verdict"] == "verified"
     assert verify(GPT2, result)["verdict"] == "mismatch"
 
 

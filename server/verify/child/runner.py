@@ -47,6 +47,9 @@ class Runner:
         if edited:
             folder = "session.model_external_initializers_file_folder_path"
             options.add_session_config_entry(folder, str(path.parent))
+            # Buffers are shared by the names of dims, and an edit changes which. That is no fault
+            # of the model's, which has run as it is.
+            options.enable_mem_reuse = False
         # TF32 keeps 10 bits of a product, which would drown the comparison.
         settings = {"use_tf32": "0"} if provider == PROVIDERS["cuda"] and not timed else {}
         self._session = onnxruntime.InferenceSession(
