@@ -16,14 +16,17 @@ static bool narrows(const struct attention *a)
 }
 
 /* What the fused node gets in place of minus infinity, or that itself. */
-static double floor_of(const struct site *site)
+static double floor_of(const struct site *site, const struct plan *plan)
 {
     const struct attention *a = &site->a;
     const struct mask_facts *mask = &site->mask;
     bool needs_numbers = a->is_guarded && !mask->sees_a_key;
+    /* Some releases take a row of the lowest number for one of minus infinity. */
+    bool avoids_lowest = plan->op == OP_ATTENTION && !mask->sees_a_key;
     if (a->dtype == DTYPE_F16)
-        return narrows(a) || needs_numbers ? LOWEST_HALF_BIAS : -INFINITY;
-    bool is_too_low = !target_allows(site->context, FORM_LOWEST_BIAS) || steps_type(a) != a->dtype;
+        return narrows(a) || needs_numbers || avoids_lowest ? LOWEST_HALF_BIAS : -INFINITY;
+    bool is_too_low = avoids_lowest || !target_allows(site->context, FORM_LOWEST_BIAS) ||
+                      steps_type(a) != a->dtype;
     return is_too_low || (needs_numbers && isinf(mask->lowest)) ? ABSORBING_SCORE : -INFINITY;
 }
 
@@ -59,7 +62,7 @@ bool plan_gates_result(const struct site *site, const struct plan *plan)
     if (plan->masking == MASK_KEYS)
         return isinf(padding_of(site)) && isfinite(key_mask_filter(site));
     return plan->masking == MASK_BIAS && !site->mask.sees_a_key && isinf(site->mask.lowest) &&
-           isfinite(floor_of(site));
+           isfinite(floor_of(site, plan));
 }
 
 /* Older releases refuse the maximum of no keys. */
@@ -102,9 +105,10 @@ static struct value *build_result_gate(struct builder *b, const struct attention
 }
 
 /* Among hidden keys, one at minus infinity must stay below the others. */
-static struct value *build_floored(struct builder *b, const struct site *site, struct value *bias)
+static struct value *build_floored(struct builder *b, const struct site *site,
+                                   const struct plan *plan, struct value *bias)
 {
-    double floor = floor_of(site);
+    double floor = floor_of(site, plan);
     if (site->mask.lowest >= floor)
         return bias;
     bool keeps_order =
@@ -158,7 +162,7 @@ static struct value *make_part(struct builder *b, struct site *site, const struc
         return steps_build(b, site, plan, true);
     struct value *x = build_part(b, site, plan, PART_STEPS);
     if (part == PART_BIAS)
-        x = build_cast(b, build_floored(b, site, x), site->a.dtype);
+        x = build_cast(b, build_floored(b, site, plan, x), site->a.dtype);
     else if (part == PART_QUERY_GATE)
         x = build_query_gate(b, site, plan, x);
     else
@@ -171,8 +175,8 @@ static struct value *build_part(struct builder *b, struct site *site, const stru
 {
     const struct attention *a = &site->a;
     struct part_key key = {b->graph,
-                           {part, plan->heads, plan_folds(plan), a->dtype, a->is_guarded,
-                            site->mask.sees_a_key, isinf(site->mask.lowest) != 0,
+                           {(int)part | (int)plan->op << 2, plan->heads, plan_folds(plan), a->dtype,
+                            a->is_guarded, site->mask.sees_a_key, isinf(site->mask.lowest) != 0,
                             (int64_t)a->step_count},
                            .queries = dim_resolve(a->queries)};
     size_t size = offsetof(struct part_key, steps) + steps_make_key(a, plan, key.steps);

@@ -10,6 +10,8 @@
 
 /* A sum that is rounded by this much has lost the score in it anyway. */
 #define COARSE_ROUNDING 8
+#define MAX_INPUTS_SEEN 256
+#define MAX_ALIKE_INPUTS 4
 
 /* The query is the key's own, moved by `distance`, so what does not depend on that is the key's. */
 struct position {
@@ -202,6 +204,27 @@ static struct mask_facts prove(struct prover *p)
     return facts;
 }
 
+/* Supposes the first few inputs of this rank to have `length` on an axis, where it is so named. */
+static void suppose_alike(const struct graph *graph, int rank, int axis, struct dim length)
+{
+    int left = MAX_ALIKE_INPUTS;
+    for (size_t i = 0; i < graph->inputs.count && i < MAX_INPUTS_SEEN && left; i++) {
+        const struct value *input = graph->inputs.items[i].value;
+        if (input->rank == rank && dim_named_alike(value_dim(input, axis), length)) {
+            dims_suppose(graph->model->dims, value_dim(input, axis), length);
+            left--;
+        }
+    }
+}
+
+/* A mask with a column for each key fits the ids, the positions and the first layer's cache too. */
+static void suppose_mask_fits(const struct attention *a, const struct value *mask)
+{
+    suppose_alike(mask->graph, 2, 0, value_dim(mask, 0));
+    suppose_alike(mask->graph, 2, 1, a->queries);
+    suppose_alike(mask->graph, 4, 2, dim_sub(a->keys, a->queries));
+}
+
 /* The promise is about the padding mask alone, so it counts only if the input turns out to be that.
  */
 static void prove_with_right_padding(const struct attention *a, const struct value *mask,
@@ -210,6 +233,7 @@ static void prove_with_right_padding(const struct attention *a, const struct val
     struct dims *dims = mask->graph->model->dims;
     struct prover prover = {a, .masks_are_binary = true, .input = mask};
     const struct graph *scope = dims_suppose(dims, value_dim(mask, 1), a->keys);
+    suppose_mask_fits(a, mask);
     struct mask_facts assumed = prove(&prover);
     dims_enter(dims, scope, false);
     if (assumed.rest != REST_PADDING || !assumed.is_right_padded)

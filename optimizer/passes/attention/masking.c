@@ -127,10 +127,11 @@ struct value *masking_build(struct builder *b, struct site *site, const struct p
                             struct value *bias, const struct shape *fitted)
 {
     struct {
+        const struct graph *graph;
         int64_t bias, masking, op, empty;
         struct dim dims[6];
-    } key = {bias->id, plan->masking, plan->op, plan->empty,
-             .dims = {dim_resolve(plan->batch), dim_resolve(site->a.keys)}};
+    } key = {b->graph, bias->id,    plan->masking,
+             plan->op, plan->empty, .dims = {dim_resolve(plan->batch), dim_resolve(site->a.keys)}};
     for (int axis = 0; axis < 4; axis++)
         key.dims[2 + axis] = dim_resolve(fitted->dims[axis]);
     struct value *value = context_recall(b->context, &key, sizeof key);

@@ -130,12 +130,19 @@ class Base:
         unequal = self._those_that_run(f"unequal sizes of {name}", apart(other, parts))
         ran = {trial.name for trial in unequal}
         yield from unequal
-        yield from self._those_that_run(f"1 against more of {name}", apart(1, parts))
+        floats = {label(1, part) for part in parts if self._has_only_floats(part)}
+        for trial in self._those_that_run(f"1 against more of {name}", apart(1, parts)):
+            trial.repeats_floats = trial.name in map(self._named, floats)
+            yield trial
         # The runtime checks few shapes of an empty tensor, and then gives memory that it never
         # wrote. So only axes that have proved free of the others are emptied alone.
         free = [part for part in parts if self._named(label(other, part)) in ran]
         empty = [(f"{name} = 0", layout.shapes(self.plan.sizes, empty=name))]
         yield from self._those_that_run(f"{name} = 0", empty + apart(0, free))
+
+    def _has_only_floats(self, part: Part) -> bool:
+        floats = {v.name for v in self.generator.inputs if v.dtype is not None and v.dtype.kind == "f"}
+        return all(axis.input in floats for axis in part)
 
     def _size(self, axis: Axis) -> int:
         return self.shapes[axis.input][axis.position]

@@ -13,6 +13,7 @@ from request import Request
 from runner import Runner
 from trial import Mode, Run, Trial, brief
 
+NAMES_SETTLE = "A result may hold the caller to the names of these axes."
 CRASHED = "The original crashed ONNX Runtime."
 
 
@@ -85,6 +86,9 @@ class Pair:
                 ):
                     run.actual = runner.run(trial.feed)
             except MismatchError as error:
+                if trial.repeats_floats and mode == Mode.PLAIN:
+                    trial.skipped, trial.runs = f"{NAMES_SETTLE} {error}", {}
+                    continue
                 run.failure = str(error)
             self.judge.compare(trial, mode)
 

@@ -43,6 +43,7 @@ class Trial:
     name: str
     feed: Feed
     is_edge: bool = False  # Few models are made for it, so the original may even crash.
+    repeats_floats: bool = False  # Floats have size 1 where like-named axes have more.
     skipped: str | None = None
     skipped_by_default: str | None = None  # Why it has no run in Mode.DEFAULT.
     runs: dict[Mode, Run] = field(default_factory=dict)

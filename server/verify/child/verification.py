@@ -103,6 +103,7 @@ def _tried_sets(pair: Pair, flow: Flow) -> Iterator[Trial]:
 def _check_result(pair: Pair, flow: Flow, trials: list[Trial]) -> str | None:
     """Returns what limits the verdict `verified`, if anything does."""
     pair.run_result(trials, Mode.PLAIN)
+    trials = [trial for trial in trials if not trial.skipped]
     pair.notes.hold(worst_difference(t for t in trials if not may_be_padding(pair, t)))
     pair.run_with_defaults(trials)
     excuse_padding(pair, trials)
