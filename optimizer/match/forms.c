@@ -31,7 +31,6 @@ static const struct row {
     [FORM_PACKED_WITH_ANY_HEADS] = {"packed attention with such heads", CUDA},
     [FORM_EMPTY_MULTI_HEAD] = {"MultiHeadAttention on empty tensors", ALL, V(29, 0),
                                .spared = CUDA | ROCM},
-    [FORM_EMPTY_ATTENTION] = {"this attention on empty tensors", CUDA | ROCM},
     /* CUDA picks a kernel by the number of queries, and that kernel refuses most key lengths. */
     [FORM_FOLDED_GROUPS] = {"grouped heads as further queries", CPU},
     [FORM_BIAS_OF_ONE_ROW] = {"one attention bias for all rows", CPU | CUDA, V(20, 0)},

@@ -51,15 +51,28 @@ struct spelling {
     bool allows_zero;
 };
 
+/* The runtime's rewrites turn a lone computed dim into a -1, which fails beside an empty axis. */
+static bool may_be_opened(const struct shape *target, const struct shape *to)
+{
+    int computed = 0;
+    bool has_gap = false;
+    for (int i = 0; i < to->rank; i++) {
+        computed += dim_resolve(target->dims[i]).terms != NULL;
+        has_gap |= !dim_is_positive(to->dims[i], FOOTING_PROOF);
+    }
+    return computed == 1 && has_gap;
+}
+
 /* Before allowzero, no Reshape gives every empty shape, so the original's did not either. */
 static bool choose_spelling(const struct sizes *sizes, const struct shape *from,
                             const struct shape *to, struct spelling *spelling)
 {
     spelling->allows_zero = false;
-    if (choose_target(sizes, from, to, FOOTING_PROOF, &spelling->target))
-        return true;
+    bool is_spelled = choose_target(sizes, from, to, FOOTING_PROOF, &spelling->target);
     if (sizes->opset < ALLOW_ZERO_OPSET)
-        return choose_target(sizes, from, to, FOOTING_HABIT, &spelling->target);
+        return is_spelled || choose_target(sizes, from, to, FOOTING_HABIT, &spelling->target);
+    if (is_spelled && !(may_be_opened(&spelling->target, to) && sizes_can_build(sizes, to)))
+        return true;
     *spelling = (struct spelling){*to, true};
     return sizes_can_build(sizes, to);
 }
@@ -121,7 +134,9 @@ struct value *sizes_reshape_plainly(struct builder *b, struct sizes *sizes, stru
                                     const struct shape *to)
 {
     struct shape from = value_shape(x);
-    if (sizes->opset < ALLOW_ZERO_OPSET || shape_equal(&from, to) || !sizes_can_build(sizes, to))
+    int64_t constants[MAX_RANK];
+    if (sizes->opset < ALLOW_ZERO_OPSET || shape_equal(&from, to) ||
+        shape_constants(to, constants) || !sizes_can_build(sizes, to))
         return sizes_reshape(b, sizes, x, to);
     return build_spelled(b, sizes, x, to, &(struct spelling){*to, true});
 }

@@ -164,8 +164,11 @@ static struct value *build_step(struct builder *b, struct sizes *sizes, const st
         [DIM_ADD] = OP_ADD, [DIM_MUL] = OP_MUL, [DIM_MIN] = OP_MIN, [DIM_MAX] = OP_MAX};
     struct value *first = sizes_build(b, sizes, &(struct shape){1, {step->operands[0]}});
     struct value *second = sizes_build(b, sizes, &(struct shape){1, {step->operands[1]}});
-    if (step->kind == DIM_BROADCAST)
-        return BUILD(b, OP_WHERE, BUILD(b, OP_EQUAL, first, build_ints(b, INTS(1))), second, first);
+    /* A real broadcast, unlike arithmetic, tells a later run how the lengths are related. */
+    if (step->kind == DIM_BROADCAST) {
+        struct value *line = BUILD(b, OP_EXPAND, build_scalar(b, DTYPE_F32, 0), first);
+        return BUILD(b, OP_SHAPE, BUILD(b, OP_EXPAND, line, second));
+    }
     if (step->kind == DIM_ADD || step->kind == DIM_MUL || sizes->opset >= INTEGER_MAX_OPSET)
         return BUILD(b, ops[step->kind], first, second);
     struct value *takes_first =

@@ -21,7 +21,6 @@ enum form {
     FORM_PACKED_WITH_BIAS,
     FORM_PACKED_WITH_ANY_HEADS, /* Another scale than the default, or values of another size. */
     FORM_EMPTY_MULTI_HEAD,      /* With no rows, queries or keys. */
-    FORM_EMPTY_ATTENTION,       /* The same for the standard operator and GroupQueryAttention. */
     FORM_FOLDED_GROUPS,
     FORM_BIAS_OF_ONE_ROW,      /* [1, heads or 1, queries, keys] */
     FORM_BIAS_OF_ONE_HEAD,     /* [batch, 1, queries, keys] */

@@ -3,6 +3,7 @@
 from random import Random
 
 import numpy as np
+import onnxruntime
 import pytest
 
 from tests.attention.block import build
@@ -89,6 +90,7 @@ def results(program, seed, target, fixed):
     promises = random.sample(["", random.choice(PROMISES)], 2)
     for passes, assume in zip(("attention", "default"), promises, strict=True):
         options = {"assume": assume} if assume else {}
+        options |= random.choice([{}, {}, {"runtime": onnxruntime.__version__}])
         judge = Judge(program, model, trials(model, design, assume))
         yield judge.optimize(passes=passes, target=target, **options)
 

@@ -72,7 +72,7 @@ def test_padding_becomes_a_key_mask(program, padding, causal, target):
     assert not has_input(node, BIAS_SLOTS)
 
 
-def test_a_mask_that_is_multiplied_may_hold_any_number(program):
+def test_on_cuda_a_mask_that_is_multiplied_may_hold_any_number(program):
     design = Design(padding="add", fill=-1e4)
     model = build("operators", design)
     feeds = make_feeds(model, [{"B": 2, "S": 3, "mask": [[1, 2, 1], [2, 0, 2]]}])
@@ -150,12 +150,11 @@ def test_quantized_projections_stay(program, projection, op_type, target):
 @pytest.mark.parametrize("causal", ["", "range"])
 @pytest.mark.parametrize("half", [False, True])
 @pytest.mark.parametrize(("padding", "fill"), [("select", -np.inf), ("add", -3e38)])
-def test_a_guarded_row_without_keys_stays_finite(program, padding, fill, half, causal, target):
+def test_a_guarded_row_without_keys_keeps_its_result(program, padding, fill, half, causal, target):
     design = Design(23, half, padding=padding, fill=fill, guard=True, causal=causal)
     model = build("operators", design)
-    [feed] = make_feeds(model, [{"B": 2, "S": 2, "mask": [[0, 0], [0, 0]]}])
-    judge = Judge(program, model, [Trial(feed, np.zeros((2, 2), np.bool_))])
-    assert np.isfinite(judge.wanted[0][0]).all()
+    judge = Judge(program, model, trials(model, design))
+    assert any(not trial.feed["mask"][0].any() for trial in judge.trials[:8])
     assert judge.optimize(target=target).fused["attention"] == 1
 
 

@@ -1,7 +1,7 @@
-"""Inputs for a block, each with the rows of the result that have to stay equal."""
+"""Inputs for a block, each with what must hold for each row of the result."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
@@ -9,18 +9,26 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from tests.attention.design import WINDOW, Design
+from tests.attention.design import LOWEST, WINDOW, Design
 from tests.attention.masks import DIAGONALS
 from tests.support.feeds import Feed, make_feeds
 
 # Batch, queries, past, and the length of the memory.
+Size = tuple[int, int, int, int]
 SIZES = [(1, 1, 0, 1), (2, 1, 3, 4), (3, 5, 0, 2), (2, 3, 4, 7), (1, 6, 2, 3), (1, 1, 5, 6)]
+EMPTY_SIZES = [(0, 3, 2, 4), (2, 0, 3, 4), (2, 0, 0, 0), (2, 3, 0, 0)]
+MASK_FLAWS = ("mild_fill", "mask_after_softmax")
 
 
 @dataclass
 class Trial:
     feed: Feed
-    rows: NDArray[np.bool_] | None = None  # [batch, queries] of y. None stands for all.
+    # [batch, queries] of y. A free row need only be finite.
+    free: NDArray[np.bool_] | None = None
+    # Rows whose scores all had a fill added, and lost as much as `rounding` of themselves to it.
+    blind: NDArray[np.bool_] | None = None
+    rounding: float = 0
+    is_unusual: bool = False  # It counts only if the original runs it.
 
 
 def trials(model: onnx.ModelProto, design: Design, assume: str = "") -> list[Trial]:
@@ -30,6 +38,18 @@ def trials(model: onnx.ModelProto, design: Design, assume: str = "") -> list[Tri
     sizes = [each for each in SIZES if each[0] == 1 or "batch_1" not in assume]
     if design.flaw == "wider_batch":
         sizes = [each for each in sizes if each[0] == 1]
+    usual = _feeds(model, design, sizes, sides, assume)
+    found = [_trial(design, feed, "right_padding" in assume) for feed in usual]
+    if assume or design.flaw:
+        return found
+    unusual = _feeds(model, design, EMPTY_SIZES, ["none"], assume)
+    unusual += _with_one_row(design, _feeds(model, design, [(3, 2, 0, 4)], sides[:2], assume))
+    return found + [replace(_trial(design, feed, False), is_unusual=True) for feed in unusual]
+
+
+def _feeds(
+    model: onnx.ModelProto, design: Design, sizes: list[Size], sides: list[str], assume: str
+) -> list[Feed]:
     givens = [
         given
         for size, side in product(sizes, sides)
@@ -37,12 +57,23 @@ def trials(model: onnx.ModelProto, design: Design, assume: str = "") -> list[Tri
     ]
     known = {value.name for value in model.graph.input}
     known |= {dim.dim_param for v in model.graph.input for dim in v.type.tensor_type.shape.dim}
-    feeds = make_feeds(model, [{k: v for k, v in g.items() if k in known} for g in givens])
-    return [Trial(feed, _rows(design, feed, "right_padding" in assume)) for feed in feeds]
+    return make_feeds(model, [{k: v for k, v in g.items() if k in known} for g in givens])
+
+
+def _with_one_row(design: Design, feeds: list[Feed]) -> list[Feed]:
+    """Some inputs have a batch of 1, although their axis is named like the others'."""
+    parts = [["mask"], ["memory"], ["memory", "mask"], ["past_key", "past_value"]]
+    # Between the Reshapes of folded heads, the names settle that the mask adds no rows.
+    parts += [] if design.folded else [["x"], ["x", "memory"]]
+    return [
+        feed | {name: feed[name][:1] for name in part}
+        for feed, part in product(feeds, parts)
+        if feed.keys() >= set(part)
+    ]
 
 
 def _givens(
-    design: Design, size: tuple[int, ...], side: str, covers_keys: bool
+    design: Design, size: Size, side: str, covers_keys: bool
 ) -> Iterator[dict[str, Any]]:
     batch, queries, past, memory = size
     keys = memory if design.cross else queries + past * design.cache
@@ -66,14 +97,37 @@ def _mask(batch: int, length: int, side: str) -> NDArray[np.int64]:
     return mask[:, ::-1] if side == "left" else mask
 
 
-def _rows(design: Design, feed: Feed, real_only: bool) -> NDArray[np.bool_] | None:
-    """Those that see a key. Under a promise about padding, only the real tokens among them."""
-    if design.layout == "windows" or design.flaw in ("mild_fill", "mask_after_softmax"):
-        return None
+def _trial(design: Design, feed: Feed, real_only: bool) -> Trial:
+    if design.layout == "windows" or design.flaw in MASK_FLAWS:
+        return Trial(feed)
+    sees_a_key, mask = _visibility(design, feed)
+    is_real = np.ones_like(sees_a_key)
+    if not design.cross:
+        is_real = np.broadcast_to(mask[:, mask.shape[1] - is_real.shape[1] :], is_real.shape)
+    free = ~is_real if real_only else ~is_real & ~sees_a_key & mask.any(axis=1, keepdims=True)
+    return Trial(feed, free, ~sees_a_key, _rounding(design))
+
+
+def _rounding(design: Design) -> float:
+    """Of a score to which the fill is added. A fill that replaces the score rounds nothing."""
+    hows = [design.padding] + ([design.order] if design.causal and design.order != "joined" else [])
+    if all(how in ("where", "") for how in hows) and not design.relative:
+        return 0
+    # There the rounding of the sum is as large as the scores, and decides the Softmax.
+    if design.half or (design.fill == -1e9 and design.scale in ("late", "none")):
+        return np.inf
+    # Two fills overflow before they are scaled down, and not after.
+    if design.fill == LOWEST and design.scale == "late" and len(hows) > 1:
+        return np.inf
+    return float(np.spacing(np.float32(1e4))) if design.fill == -1e4 else 0
+
+
+def _visibility(design: Design, feed: Feed) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Which queries see a key, and which keys are real."""
     queries = feed["x"].shape[1]
     past = feed["past_key"].shape[2] if design.cache else 0
     keys = feed["memory"].shape[1] if design.cross else past + queries
-    mask = feed.get("mask", np.ones((len(feed["x"]), 1)))[:, :keys] != 0
+    mask = feed.get("mask", np.ones((1, 1)))[:, : max(keys, 1)] != 0
     mask = np.broadcast_to(mask, (len(mask), keys))
     seen = mask[:, :, None] if design.flaw == "masks_queries" else mask[:, None, :]
     first = 0 if design.flaw == "forgets_the_past" else past
@@ -82,5 +136,4 @@ def _rows(design: Design, feed: Feed, real_only: bool) -> NDArray[np.bool_] | No
     seen = seen & (ahead > -WINDOW if design.sliding else True)
     if design.flaw == "holed_table":
         seen = seen & ~((ahead == -3) & (np.arange(keys) == 1))
-    rows: NDArray[np.bool_] = np.asarray(seen.any(axis=2))
-    return rows & mask[:, past:] if real_only and not design.cross else rows
+    return np.broadcast_to(seen, (len(mask), queries, keys)).any(axis=2), mask

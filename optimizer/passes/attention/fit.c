@@ -75,13 +75,15 @@ bool plan_emptiness(const struct site *site, struct plan *plan)
     plan->empty = EMPTY_PASSES;
     if (plan->op == OP_MS_ATTENTION)
         return true;
-    /* The joined rows' length is spelled -1, which needs a batch. */
-    if (plan_joins_rows(plan) && !dim_is_positive(plan->key_batch, FOOTING_PROOF) &&
+    /* Joining rows takes a -1, which needs a batch; parting them needs allowzero, or no zero. */
+    bool lacks_allow_zero = site->context->model->opset < ALLOW_ZERO_OPSET;
+    if (plan_joins_rows(plan) && (lacks_allow_zero ? has_gaps(gaps) : gaps.rows) &&
         !reshape_instead(site, plan))
         return false;
     if (plan->op == OP_MS_MULTI_HEAD_ATTENTION)
         return target_allows(site->context, FORM_EMPTY_MULTI_HEAD) || spare_multi_head(site, plan);
-    if (!has_gaps(gaps) || target_allows(site->context, FORM_EMPTY_ATTENTION))
+    /* The other two take no empty tensor in any release. */
+    if (!has_gaps(gaps))
         return true;
     return plan->op == OP_ATTENTION && pad_instead(site, plan);
 }
@@ -97,6 +99,13 @@ bool plan_needs_empty_form(const struct site *site, const struct plan *plan)
 static struct dim at_least_one(struct dim dim)
 {
     return dim_is_positive(dim, FOOTING_PROOF) ? dim : dim_max(dim, dim_of(1));
+}
+
+static struct shape padded_shape(struct shape shape)
+{
+    for (int axis = 0; axis < shape.rank; axis++)
+        shape.dims[axis] = at_least_one(shape.dims[axis]);
+    return shape;
 }
 
 static int length_axis(const struct value *x)
@@ -141,24 +150,21 @@ static struct value *build_pads(struct builder *b, struct site *site, const stru
 static struct value *pad(struct builder *b, struct site *site, struct value *x)
 {
     struct shape shape = value_shape(x);
-    struct shape padded = shape;
-    for (int axis = 0; axis < shape.rank; axis++)
-        padded.dims[axis] = at_least_one(shape.dims[axis]);
+    struct shape padded = padded_shape(shape);
     if (shape_equal(&shape, &padded))
         return x;
     sizes_offer(&site->sizes, x);
     x = BUILD(b, OP_PAD, x, build_pads(b, site, &shape));
     value_refine(x, x->dtype, padded);
+    sizes_offer(&site->sizes, x);
     return x;
 }
 
 struct value *fit_query(struct builder *b, struct site *site, const struct plan *plan,
                         struct value *x)
 {
-    if (plan->empty == EMPTY_RESHAPED || plan_joins_rows(plan))
-        x = regroup(b, site, plan, x);
-    site->joined = value_shape(x);
-    return plan->empty == EMPTY_PADDED ? pad(b, site, x) : x;
+    x = plan->empty == EMPTY_PADDED ? pad(b, site, x) : x;
+    return plan->empty == EMPTY_RESHAPED || plan_joins_rows(plan) ? regroup(b, site, plan, x) : x;
 }
 
 struct value *fit_key(struct builder *b, struct site *site, const struct plan *plan,
@@ -170,10 +176,10 @@ struct value *fit_key(struct builder *b, struct site *site, const struct plan *p
 }
 
 /* The queries of all rows must follow each other, so the heads step aside meanwhile. */
-static struct value *reshape_mask(struct builder *b, struct site *site, struct value *mask,
-                                  struct shape shape)
+static struct value *join_mask(struct builder *b, struct site *site, struct value *mask,
+                               struct shape shape)
 {
-    if (mask->rank == 2 || dim_is(shape.dims[1], 1))
+    if (dim_is(shape.dims[1], 1))
         return sizes_reshape(b, &site->sizes, mask, &shape);
     struct shape by_query = {4, {shape.dims[0], shape.dims[2], shape.dims[1], shape.dims[3]}};
     mask = sizes_reshape(b, &site->sizes, build_transpose(b, mask, INTS(0, 2, 1, 3)), &by_query);
@@ -183,32 +189,23 @@ static struct value *reshape_mask(struct builder *b, struct site *site, struct v
 struct value *fit_mask(struct builder *b, struct site *site, const struct plan *plan,
                        struct value *mask, const struct shape *fitted)
 {
-    struct shape shape = *fitted;
-    if (plan_joins_rows(plan) && plan->empty == EMPTY_PADDED) {
-        shape.dims[0] = site->joined.dims[0];
-        shape.dims[2] = site->joined.dims[1];
-        shape.dims[3] = site->a.keys;
-    }
+    mask = plan->empty == EMPTY_PADDED ? pad(b, site, mask) : mask;
     if (plan_joins_rows(plan))
-        mask = reshape_mask(b, site, mask, shape);
-    else if (plan->empty == EMPTY_RESHAPED)
-        mask = sizes_reshape(b, &site->sizes, mask, &shape);
-    return plan->empty == EMPTY_PADDED ? pad(b, site, mask) : mask;
+        return join_mask(b, site, mask, *fitted);
+    return plan->empty == EMPTY_RESHAPED ? sizes_reshape(b, &site->sizes, mask, fitted) : mask;
 }
 
 struct value *unfit(struct builder *b, struct site *site, const struct plan *plan, struct value *x,
                     const struct shape *shape)
 {
-    if (plan->empty == EMPTY_PADDED) {
-        struct shape ends = {2, {site->joined.dims[0], site->joined.dims[length_axis(x)]}};
-        struct shape kept = site->joined;
-        kept.dims[kept.rank - 1] = shape->dims[shape->rank - 1];
+    struct shape fitted = plan->empty == EMPTY_PADDED ? padded_shape(*shape) : *shape;
+    if (plan->empty == EMPTY_RESHAPED || plan_joins_rows(plan))
+        x = sizes_reshape_plainly(b, &site->sizes, x, &fitted);
+    if (!shape_equal(&fitted, shape)) {
+        struct shape ends = {2, {shape->dims[0], shape->dims[length_axis(x)]}};
         x = BUILD(b, OP_SLICE, x, build_ints(b, INTS(0, 0)), sizes_build(b, &site->sizes, &ends),
                   build_ints(b, INTS(0, length_axis(x))));
-        value_refine(x, x->dtype, kept);
     }
-    if (plan->empty == EMPTY_RESHAPED || plan_joins_rows(plan))
-        x = sizes_reshape_plainly(b, &site->sizes, x, shape);
     value_refine(x, x->dtype, *shape);
     return x;
 }

@@ -43,18 +43,10 @@ double key_mask_filter(const struct site *site)
     return fmax(padding_of(site), may_be_infinite ? -INFINITY : ABSORBING_SCORE);
 }
 
-static bool has_mild_fill(const struct attention *a)
-{
-    for (size_t i = 0; i < a->step_count; i++)
-        if (step_is_mild(a, &a->steps[i]))
-            return true;
-    return false;
-}
-
 bool plan_gates_queries(const struct site *site, const struct plan *plan)
 {
     return plan->masking == MASK_BIAS && !site->mask.sees_a_key &&
-           (has_mild_fill(&site->a) || narrows(&site->a));
+           (steps_have_mild_fill(&site->a) || narrows(&site->a));
 }
 
 bool plan_gates_result(const struct site *site, const struct plan *plan)
@@ -85,10 +77,11 @@ static struct value *build_query_gate(struct builder *b, struct site *site, cons
 {
     struct value *highest = row_maximum(b, bias);
     struct value *counts = NULL;
-    if (has_mild_fill(&site->a))
+    if (steps_have_mild_fill(&site->a))
         counts = BUILD(b, OP_EQUAL, highest, row_maximum(b, steps_build(b, site, plan, false)));
     if (narrows(&site->a)) {
-        struct value *is_moderate = is_above(b, highest, MILDEST_ABSORBING);
+        struct value *is_moderate =
+            is_above(b, highest, -COARSE_ROUNDING / dtype_rounding(bias->dtype));
         counts = counts ? BUILD(b, OP_AND, counts, is_moderate) : is_moderate;
     }
     return build_cast(b, counts, site->a.dtype);
@@ -104,20 +97,29 @@ static struct value *build_result_gate(struct builder *b, const struct attention
                  build_scalar(b, a->dtype, NAN));
 }
 
-/* Among hidden keys, one at minus infinity must stay below the others. */
+static struct value *at_least(struct builder *b, struct value *x, double number)
+{
+    return BUILD(b, OP_MAX, x, build_scalar(b, x->dtype, number));
+}
+
+/* Where every key is hidden, the least hidden ones share the weight, so their order must stay. */
 static struct value *build_floored(struct builder *b, const struct site *site,
                                    const struct plan *plan, struct value *bias)
 {
     double floor = floor_of(site, plan);
+    double lowest = -dtype_largest(bias->dtype);
     if (site->mask.lowest >= floor)
         return bias;
-    bool keeps_order =
-        isinf(site->mask.lowest) && !site->mask.sees_a_key && !steps_only_fill(&site->a);
-    struct value *floored =
-        BUILD(b, OP_MAX, bias, build_scalar(b, bias->dtype, keeps_order ? floor / 2 : floor));
-    return keeps_order ? BUILD(b, OP_WHERE, is_above(b, bias, -INFINITY), floored,
-                               build_scalar(b, bias->dtype, floor))
-                       : floored;
+    if (site->mask.sees_a_key || steps_only_fill(&site->a))
+        return at_least(b, bias, floor);
+    if (narrows(&site->a))
+        return at_least(b, BUILD(b, OP_SUB, bias, at_least(b, row_maximum(b, bias), lowest)),
+                        floor);
+    double bend = bias->dtype == DTYPE_F16 ? floor / 2 : 100 * MILDEST_ABSORBING;
+    struct value *slope = build_scalar(b, bias->dtype, (floor - bend) / lowest / 2);
+    struct value *bent =
+        BUILD(b, OP_ADD, BUILD(b, OP_MUL, bias, slope), build_scalar(b, bias->dtype, bend));
+    return BUILD(b, OP_MAX, bias, bent, build_scalar(b, bias->dtype, floor));
 }
 
 static bool has_axis(const struct value *x, int axis)

@@ -8,8 +8,6 @@
 #include "optimizer/passes/attention/plan.h"
 #include "optimizer/shape/element.h"
 
-/* A sum that is rounded by this much has lost the score in it anyway. */
-#define COARSE_ROUNDING 8
 #define MAX_INPUTS_SEEN 256
 #define MAX_ALIKE_INPUTS 4
 
@@ -26,9 +24,12 @@ struct prover {
     /* Of the last evaluation. */
     bool replaces_score, reads_key;
 
-    /* A mild fill about as low as a bias that was added before: for any key, and for a padded one.
-     */
-    const struct mask_step *rival, *padded_rival;
+    /* Whether to leave out added terms about which nothing is known, such as a position table. */
+    bool skips_unknown;
+
+    /* By whether the key is real: its bias if the last mild step leaves it alone, and if not. */
+    const struct mask_step *mild;
+    struct element kept[2], replaced[2];
 };
 
 static struct shape index_in(const struct attention *a, const struct value *frame,
@@ -71,15 +72,28 @@ static bool is_zero(struct element bias)
     return bias.lowest == 0 && bias.highest == 0;
 }
 
-/* Whether a key that the step leaves alone may score about what it gives the others. */
-static bool is_rival(const struct attention *a, const struct mask_step *step, struct element bias,
-                     struct element operand)
+/* Follows a key that the mild steps leave alone, and one that they replace, to the end. */
+static void follow_both(struct prover *p, const struct element *operands, bool is_real)
 {
-    bool may_stay = step->kind == STEP_FLOOR || operand.lowest != operand.highest ||
-                    (operand.lowest != 0) != step->fills_on;
-    bool keeps_scores = -step->number * dtype_rounding(step->dtype) < COARSE_ROUNDING;
-    return may_stay && step_is_mild(a, step) && keeps_scores &&
-           fabs(bias.lowest - step->number) < -HIDING_SCORE / 2;
+    const struct attention *a = p->a;
+    struct element kept = element_of_real(0);
+    struct element replaced = element_unknown();
+    for (size_t i = 0; i < a->step_count; i++) {
+        const struct mask_step *step = &a->steps[i];
+        struct element operand = operands[i];
+        if (!step_is_mild(a, step)) {
+            kept = after_step(p, step, kept, operand);
+            replaced = after_step(p, step, replaced, operand);
+            continue;
+        }
+        bool is_sure = step->kind == STEP_FILL && operand.lowest == operand.highest;
+        bool fills = (operand.lowest != 0) == step->fills_on;
+        p->mild = step;
+        kept = is_sure && fills ? element_unknown() : kept;
+        replaced = is_sure && !fills ? replaced : element_of_real(step->number);
+    }
+    p->kept[is_real] = kept;
+    p->replaced[is_real] = replaced;
 }
 
 /* The bias where an input mask says `supposed` about the key. */
@@ -94,20 +108,20 @@ static struct element suppose(struct prover *p, const struct position *at, struc
                           .supposed = supposed,
                           .input = p->input,
                           .first_input = p->first_input};
+    struct element operands[MAX_MASK_STEPS] = {0};
     struct element bias = element_of_real(0);
-    bool has_added = false;
-    p->replaces_score = false;
-    for (const struct mask_step *step = a->steps; step < a->steps + a->step_count; step++) {
+    for (size_t i = 0; i < a->step_count; i++) {
+        const struct mask_step *step = &a->steps[i];
         struct shape index = index_in(a, step->frame, at);
-        struct element operand =
+        operands[i] =
             step->operand ? probe_broadcast(&probe, step->operand, step->frame, &index) : bias;
-        if (has_added && is_rival(a, step, bias, operand)) {
-            p->rival = step;
-            p->padded_rival = is_zero(supposed) ? step : p->padded_rival;
-        }
-        bias = after_step(p, step, bias, operand);
-        has_added |= step->kind == STEP_ADD;
+        if (p->skips_unknown && step->kind == STEP_ADD && isinf(operands[i].highest))
+            operands[i] = element_of_real(0);
     }
+    follow_both(p, operands, !is_zero(supposed));
+    p->replaces_score = false;
+    for (size_t i = 0; i < a->step_count; i++)
+        bias = after_step(p, &a->steps[i], bias, operands[i]);
     p->input = probe.input;
     p->first_input = probe.first_input;
     p->reads_key = probe.has_place && dim_equal(probe.place[1], at->key);
@@ -243,6 +257,30 @@ static void prove_with_right_padding(const struct attention *a, const struct val
     facts->sees_a_key = facts->future_stays_hidden = facts->hides_future;
 }
 
+/*
+ * The mild step that gives a key about what another one gets on top of its score, or NULL. Where
+ * every real token sees a key, only a sample that is all padding has to come out right.
+ */
+static const struct mask_step *rival_of(const struct attention *a, bool is_padding)
+{
+    struct prover p = {a, .masks_are_binary = true, .skips_unknown = true};
+    struct dims *dims = a->softmax->graph->model->dims;
+    /* A single key that the mask repeats has one score, whatever is done to it. */
+    const struct graph *scope = dims_suppose(
+        dims, a->keys, value_dim(a->key_input.value, a->key_input.axes[a->scores->rank - 2]));
+    struct positions at = positions_of(a);
+    bool real_tokens_see = is_padding || (dim_at_most(a->queries, a->keys) &&
+                                          if_kept(&p, &at.own).lowest > HIDING_SCORE);
+    whatever_the_mask(&p, &at.any);
+    dims_enter(dims, scope, false);
+    if (-p.mild->number * dtype_rounding(p.mild->dtype) >= COARSE_ROUNDING)
+        return NULL;
+    for (int pair = 0; pair < (real_tokens_see ? 1 : 4); pair++)
+        if (fabs(p.kept[pair / 2].lowest - p.replaced[pair % 2].highest) < -HIDING_SCORE / 2)
+            return p.mild;
+    return NULL;
+}
+
 bool mask_analyze(struct site *site, struct reason *why)
 {
     const struct attention *a = &site->a;
@@ -259,12 +297,13 @@ bool mask_analyze(struct site *site, struct reason *why)
         site->mask = prove(&prover);
     }
     site->mask.is_right_padded = false;
-    if (prover.first_input && site_assumes(site, ASSUME_RIGHT_PADDING))
+    if (prover.first_input && !dim_is(value_dim(prover.first_input, 1), 1) &&
+        site_assumes(site, ASSUME_RIGHT_PADDING))
         prove_with_right_padding(a, prover.first_input, &site->mask);
-    /* With nothing but padding and the future hidden, only a sample of padding has to match. */
-    const struct mask_step *rival =
-        site->mask.rest == REST_PADDING ? prover.padded_rival : prover.rival;
-    if (!rival || site->mask.sees_a_key)
+    const struct mask_step *rival = site->mask.sees_a_key || !steps_have_mild_fill(a)
+                                        ? NULL
+                                        : rival_of(a, site->mask.rest == REST_PADDING);
+    if (!rival)
         return true;
     return decline(why, WHY_CONSTANT,
                    "some scores are set to %g and others lowered by as much, so a query that sees "

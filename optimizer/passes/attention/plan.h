@@ -13,6 +13,9 @@ enum { QUERY, KEY, VALUE, OPERAND_COUNT };
 /* Scores below 1e10 vanish when added to this. */
 #define MILDEST_ABSORBING (-1e18)
 
+/* A sum that is rounded by this much has lost the score in it anyway. */
+#define COARSE_ROUNDING 8
+
 /* What is proved about the bias. A key is hidden if its bias is HIDING_SCORE or lower. */
 struct mask_facts {
     double lowest;
@@ -47,7 +50,6 @@ struct site {
     struct mask_facts mask;
     struct cache cache;
     struct sizes sizes;
-    struct shape joined; /* Of the queries once their rows are joined. fit_query() sets it. */
 };
 
 /* The way from a cut to the fused node, or from the fused node to a cut. */
@@ -197,6 +199,7 @@ struct value *steps_build(struct builder *b, struct site *site, const struct pla
 
 /* Whether it replaces scores by a number so mild that adding that would not do the same. */
 bool step_is_mild(const struct attention *a, const struct mask_step *step);
+bool steps_have_mild_fill(const struct attention *a);
 
 /* Whether all steps are fills with one number. */
 bool steps_only_fill(const struct attention *a);

@@ -100,6 +100,14 @@ bool step_is_mild(const struct attention *a, const struct mask_step *step)
     return step->kind != STEP_ADD && number_of(a, step) > MILDEST_ABSORBING;
 }
 
+bool steps_have_mild_fill(const struct attention *a)
+{
+    for (size_t i = 0; i < a->step_count; i++)
+        if (step_is_mild(a, &a->steps[i]))
+            return true;
+    return false;
+}
+
 static struct value *build_term(struct builder *b, struct site *site, const struct plan *plan,
                                 const struct mask_step *step)
 {

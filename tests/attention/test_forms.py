@@ -1,0 +1,208 @@
+"""Only forms that the target and its release run rightly, and none that is heavier."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+from onnx import helper
+
+from tests.attention.block import build
+from tests.attention.design import LOWEST, Design
+from tests.attention.judge import Judge, operators
+from tests.attention.trials import Trial, trials
+from tests.support.feeds import make_feeds
+from tests.support.models import copy_of, nodes, parse
+from tests.support.runtime import run
+
+RELATIVE = Design(relative=True)
+OPAQUE = Design(padding="select", causal="range", sliding=True)
+DECODER = Design(causal="range", padding="where", cache=True, mask_length="sliced", group=2)
+ORDERED = ["Add", "MultiHeadAttention"]
+SLOTS = {"Attention": (3, 5), "MultiHeadAttention": (4, 5), "GroupQueryAttention": (11, 10)}
+
+
+def optimize(program, design, **options):
+    model = build("forms", design)
+    return Judge(program, model, trials(model, design, options.get("assume", ""))).optimize(
+        **options
+    )
+
+
+def fused_node(model):
+    [node] = [node for node in nodes(model.graph) if node.op_type in SLOTS]
+    return node
+
+
+def attribute(node, name):
+    return next((helper.get_attribute_value(a) for a in node.attribute if a.name == name), None)
+
+
+def values_of(model, names, **sizes):
+    """What the named values hold in a run."""
+    probe = copy_of(model)
+    del probe.graph.output[:]
+    probe.graph.output.extend(helper.make_empty_tensor_value_info(name) for name in names)
+    return run(probe, make_feeds(model, [sizes]))[0]
+
+
+def masks_of(model, **sizes):
+    """The fused node's key mask and bias, or None."""
+    node = fused_node(model)
+    names = [(node.input[slot:] or [""])[0] for slot in SLOTS[node.op_type]]
+    return [values_of(model, [name], **sizes)[0] if name else None for name in names]
+
+
+@pytest.mark.parametrize(
+    ("design", "runtime", "shape", "needed"),
+    [
+        (RELATIVE, "", (2, 4, 3, 3), "1.17"),
+        (RELATIVE, "1.19", (2, 4, 3, 3), "1.17"),
+        (RELATIVE, "1.20", (1, 4, 3, 3), "1.20"),
+        (OPAQUE, "", (2, 4, 3, 3), "1.17"),
+        (OPAQUE, "1.21", (2, 4, 3, 3), "1.17"),
+        (OPAQUE, "1.21.1", (2, 1, 3, 3), "1.21.1"),
+    ],
+)
+def test_a_bias_repeats_only_from_the_release_that_gets_it_right(
+    program, design, runtime, shape, needed
+):
+    model = build("forms", design)
+    for value in model.graph.input:
+        value.type.tensor_type.shape.dim[0].dim_value = 2
+        value.type.tensor_type.shape.dim[1].dim_value = 3
+    judge = Judge(program, model, [Trial(feed) for feed in make_feeds(model)])
+    result = judge.optimize(**({"runtime": runtime} if runtime else {}))
+    assert masks_of(result.model)[1].shape == shape
+    assert result.report["runtime"] == needed
+
+
+def test_a_promise_may_need_a_later_release_that_older_ones_refuse(program):
+    result = optimize(program, DECODER, assume="right_padding,batch_1")
+    node = fused_node(result.model)
+    assert (node.op_type, attribute(node, "softcap")) == ("GroupQueryAttention", 0)
+    assert result.report["runtime"] == "1.20"
+
+
+def test_a_named_release_outweighs_a_promise(program):
+    result = optimize(program, DECODER, assume="right_padding,batch_1", runtime="1.19")
+    assert fused_node(result.model).op_type == "MultiHeadAttention"
+    assert result.report["runtime"] == "1.17"
+
+
+@pytest.mark.parametrize(("runtime", "is_fused_whole"), [("1.23", False), ("1.25", True)])
+def test_grouped_float16_heads_stay_split_for_releases_that_merge_them_wrongly(
+    program, runtime, is_fused_whole
+):
+    result = optimize(program, Design(23, half=True, group=2), target="onnx", runtime=runtime)
+    assert (attribute(fused_node(result.model), "q_num_heads") == 4) == is_fused_whole
+    assert result.report["runtime"] == runtime
+
+
+def test_an_opset_that_the_release_cannot_load_is_refused(program):
+    with pytest.raises(AssertionError, match=r"opset 23 loads from ONNX Runtime 1\.23 on"):
+        program.optimize(build("forms", Design()), opset="23", runtime="1.22")
+
+
+@pytest.mark.parametrize(
+    "design", [RELATIVE, Design(value_size=5), Design(scale="none")], ids=["bias", "size", "scale"]
+)
+def test_weights_are_packed_only_where_later_tools_keep_the_node(program, design):
+    assert fused_node(optimize(program, Design()).model).op_type == "Attention"
+    assert fused_node(optimize(program, design).model).op_type == "MultiHeadAttention"
+
+
+def test_cuda_keeps_grouped_heads_out_of_the_queries(program):
+    heads = [
+        attribute(fused_node(optimize(program, DECODER, target=target).model), "num_heads")
+        for target in ("cpu", "cuda")
+    ]
+    assert heads == [2, 4]
+
+
+@pytest.mark.parametrize("fill", [LOWEST, -np.inf])
+@pytest.mark.parametrize("padding", ["add", "where", "select"])
+def test_cuda_gets_no_bias_that_its_kernels_overflow_on(program, padding, fill):
+    result = optimize(program, replace(OPAQUE, padding=padding, fill=fill), target="cuda")
+    _, bias = masks_of(result.model, B=1, S=3, mask=[[0, 1, 0]])
+    assert np.float32(-1e30) <= bias.min() < -1e18
+
+
+def test_cuda_gets_lengths_under_right_padding(program):
+    result = optimize(program, Design(padding="add"), target="cuda", assume="right_padding")
+    lengths, bias = masks_of(result.model, B=2, S=3, mask=[[1, 1, 0], [1, 0, 0]])
+    assert (lengths.tolist(), bias) == ([2, 1], None)
+
+
+@pytest.mark.parametrize("design", [RELATIVE, OPAQUE], ids=["table", "window"])
+def test_rocm_gets_packed_attention_with_a_whole_bias(program, design):
+    result = optimize(program, design, target="rocm", runtime="1.22")
+    assert fused_node(result.model).op_type == "Attention"
+    assert masks_of(result.model, B=2, S=3)[1].shape == (2, 4, 3, 3)
+
+
+@pytest.mark.parametrize(
+    "design", [Design(cross=True), Design(scale="none"), replace(DECODER, half=True)]
+)
+def test_rocm_declines_what_its_packed_attention_cannot_do(program, design):
+    result = optimize(program, design, target="rocm", assume="right_padding,batch_1")
+    assert operators(result.model)["Softmax"] == 1
+    assert [d["code"] for d in result.report["declined"] if d["pass"] == "attention"] == ["target"]
+
+
+def largest_value(model, feed):
+    probe = copy_of(model)
+    known = {value.name for value in model.graph.output}
+    made = (name for node in model.graph.node for name in node.output if name not in known)
+    probe.graph.output.extend(helper.make_empty_tensor_value_info(name) for name in made if name)
+    return max(array.size for array in run(probe, [feed])[0])
+
+
+@pytest.mark.parametrize("target", ["cpu", "cuda", "onnx"])
+@pytest.mark.parametrize("padding", ["", "add"])
+@pytest.mark.parametrize("rows", [1, "B"])
+def test_one_memory_is_not_copied_for_each_row(program, rows, padding, target):
+    model = build("forms", Design(23, cross=True, padding=padding))
+    if rows == 1:
+        model.graph.input[1].type.tensor_type.shape.dim[0].dim_value = 1
+    [feed] = make_feeds(model, [{"B": 9, "S": 1, "L": 40}])
+    feed["memory"] = feed["memory"][:1]
+    feed |= {"mask": np.ones((9, 40), np.int64)} if padding else {}
+    result = Judge(program, model, [Trial(feed)]).optimize(target=target)
+    assert result.fused["attention"] == 1
+    assert largest_value(result.model, feed) <= largest_value(model, feed)
+
+
+LAYER = """
+    t{n} = Transpose<perm = [0, 2, 1]>(x{n})
+    v{n} = Neg(x{n})
+    s{n} = MatMul(x{n}, t{n})
+    a{n} = Add(s{n}, table{n})
+    m{n} = Add(a{n}, mask)
+    p{n} = Softmax(m{n})
+    x{next} = MatMul(p{n}, v{n})"""
+
+
+@pytest.mark.parametrize("batch", ["B", 2])
+def test_each_layers_bias_is_made_when_its_layer_runs(program, tmp_path, batch):
+    model = parse(f"""<ir_version: 8, opset_import: ["" : 17]>
+        g (float[{batch},2,4] x0, float[{batch},1,2] mask) => (float[{batch},2,4] x3)
+        <float[2,2] table0 = {{0, 1, 2, 3}}, float[2,2] table1 = {{1, 0, 2, 3}},
+         float[2,2] table2 = {{2, 1, 0, 3}}>
+        {{ {"".join(LAYER.format(n=n, next=n + 1) for n in range(3))} }}""")
+    feeds = make_feeds(model)
+    result = Judge(program, model, [Trial(feed) for feed in feeds]).optimize()
+    steps = [op for op in order_of_work(result.model, feeds[0], tmp_path) if op in ORDERED]
+    assert steps == ORDERED * 3
+
+
+def order_of_work(model, feed, folder):
+    options = onnxruntime.SessionOptions()
+    options.enable_profiling = True
+    options.profile_file_prefix = str(folder / "profile")
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    session.run(None, feed)
+    events = json.loads(Path(session.end_profiling()).read_text())
+    return [e["args"]["op_name"] for e in events if e["name"].endswith("_kernel_time")]
