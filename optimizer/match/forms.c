@@ -37,6 +37,8 @@ static const struct row {
     [FORM_BIAS_OF_ONE_HEAD] = {"one attention bias for all heads", CPU | CUDA, V(21, 1)},
     /* CUDA multiplies the bias by log2(e), which overflows. */
     [FORM_LOWEST_BIAS] = {"an attention bias below -1e30", CPU | ROCM | ONNX},
+    [FORM_KEY_MASK_OF_OTHER_LENGTH] = {"a key mask across two lengths", ALL, V(21, 0),
+                                       .spared = CUDA},
     /* On CUDA a bias is no slower, and is right for any numbers. */
     [FORM_KEY_MASK_FOR_NUMBERS] = {"a key mask in place of arithmetic", CPU | ROCM | ONNX},
     /* They allow faster kernels than a key mask does. */

@@ -22,10 +22,11 @@ enum form {
     FORM_PACKED_WITH_ANY_HEADS, /* Another scale than the default, or values of another size. */
     FORM_EMPTY_MULTI_HEAD,      /* With no rows, queries or keys. */
     FORM_FOLDED_GROUPS,
-    FORM_BIAS_OF_ONE_ROW,      /* [1, heads or 1, queries, keys] */
-    FORM_BIAS_OF_ONE_HEAD,     /* [batch, 1, queries, keys] */
-    FORM_LOWEST_BIAS,          /* Below -1e30. */
-    FORM_KEY_MASK_FOR_NUMBERS, /* Where the graph computes with the 0 and 1 of its mask. */
+    FORM_BIAS_OF_ONE_ROW,          /* [1, heads or 1, queries, keys] */
+    FORM_BIAS_OF_ONE_HEAD,         /* [batch, 1, queries, keys] */
+    FORM_LOWEST_BIAS,              /* Below -1e30. */
+    FORM_KEY_MASK_OF_OTHER_LENGTH, /* The new keys are not as many as the queries. */
+    FORM_KEY_MASK_FOR_NUMBERS,     /* Where the graph computes with the 0 and 1 of its mask. */
     FORM_KEY_LENGTHS,
     FORM_GROUP_QUERY,
     FORM_GROUP_QUERY_WITH_PAST,

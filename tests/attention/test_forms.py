@@ -58,12 +58,12 @@ def masks_of(model, **sizes):
 @pytest.mark.parametrize(
     ("design", "runtime", "shape", "needed"),
     [
-        (RELATIVE, "", (2, 4, 3, 3), "1.17"),
-        (RELATIVE, "1.19", (2, 4, 3, 3), "1.17"),
-        (RELATIVE, "1.20", (1, 4, 3, 3), "1.20"),
-        (OPAQUE, "", (2, 4, 3, 3), "1.17"),
-        (OPAQUE, "1.21", (2, 4, 3, 3), "1.17"),
-        (OPAQUE, "1.21.1", (2, 1, 3, 3), "1.21.1"),
+        (RELATIVE, "", (2, 4, 5, 5), "1.17"),
+        (RELATIVE, "1.19", (2, 4, 5, 5), "1.17"),
+        (RELATIVE, "1.20", (1, 4, 5, 5), "1.20"),
+        (OPAQUE, "", (2, 4, 5, 5), "1.17"),
+        (OPAQUE, "1.21", (2, 4, 5, 5), "1.17"),
+        (OPAQUE, "1.21.1", (2, 1, 5, 5), "1.21.1"),
     ],
 )
 def test_a_bias_repeats_only_from_the_release_that_gets_it_right(
@@ -72,10 +72,25 @@ def test_a_bias_repeats_only_from_the_release_that_gets_it_right(
     model = build("forms", design)
     for value in model.graph.input:
         value.type.tensor_type.shape.dim[0].dim_value = 2
-        value.type.tensor_type.shape.dim[1].dim_value = 3
+        value.type.tensor_type.shape.dim[1].dim_value = 5
     judge = Judge(program, model, [Trial(feed) for feed in make_feeds(model)])
     result = judge.optimize(**({"runtime": runtime} if runtime else {}))
     assert masks_of(result.model)[1].shape == shape
+    assert result.report["runtime"] == needed
+
+
+@pytest.mark.parametrize(("runtime", "needed"), [("1.20.1", "1.20"), ("1.21", "1.21")])
+def test_a_memory_gets_a_key_mask_from_the_release_that_reads_it_rightly(program, runtime, needed):
+    model = build("forms", Design(cross=True, padding="add"))
+    for value in model.graph.input:
+        value.type.tensor_type.shape.dim[0].dim_value = 1
+    for value in model.graph.input[1:]:
+        value.type.tensor_type.shape.dim[1].dim_value = 5
+    model.graph.input[0].type.tensor_type.shape.dim[1].dim_value = 2
+    feeds = make_feeds(model, [{"mask": [[1, 0, 1, 1, 0]]}])
+    result = Judge(program, model, [Trial(feed) for feed in feeds]).optimize(runtime=runtime)
+    key_mask, _ = masks_of(result.model)
+    assert (key_mask is not None) == (runtime == "1.21")
     assert result.report["runtime"] == needed
 
 

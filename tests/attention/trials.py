@@ -72,9 +72,7 @@ def _with_one_row(design: Design, feeds: list[Feed]) -> list[Feed]:
     ]
 
 
-def _givens(
-    design: Design, size: Size, side: str, covers_keys: bool
-) -> Iterator[dict[str, Any]]:
+def _givens(design: Design, size: Size, side: str, covers_keys: bool) -> Iterator[dict[str, Any]]:
     batch, queries, past, memory = size
     keys = memory if design.cross else queries + past * design.cache
     lengths = {1 if design.mask_length == "one" else keys}

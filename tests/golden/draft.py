@@ -105,8 +105,12 @@ class Draft:
     def model(self, graph: onnx.GraphProto | None = None) -> onnx.ModelProto:
         imports = [helper.make_opsetid("", self.opset), helper.make_opsetid(MICROSOFT, 1)]
         imports += [helper.make_opsetid(domain, 1) for domain in {f.domain for f in self.functions}]
+        ir_version = 10 if self.opset > 20 else 9  # The newest that ONNX Runtime 1.17 loads.
         return helper.make_model(
-            graph or self.graph, opset_imports=imports, ir_version=10, functions=self.functions
+            graph or self.graph,
+            opset_imports=imports,
+            ir_version=ir_version,
+            functions=self.functions,
         )
 
     def _name(self, dtype: Any) -> str:

@@ -218,8 +218,7 @@ void plan_carry_out(struct site *site, const struct plan *plan)
     struct parts parts = build_parts(b, site, plan);
     struct node *node = stage_fused(b, site, plan, &parts);
     stage_float(node, "scale", (float)plan_scale(site, plan));
-    if (parts.bias)
-        masking_note(site, plan, node, parts.bias, &parts.fitted);
+    masking_note(site, plan, node, parts.bias, &parts.fitted);
     struct value *present[OPERAND_COUNT] = {0};
     for (int i = KEY;
          i <= VALUE && (plan->form == KEYS_CACHED || plan->op == OP_MS_GROUP_QUERY_ATTENTION); i++)

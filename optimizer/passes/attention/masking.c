@@ -3,12 +3,17 @@
 
 #include "optimizer/passes/attention/plan.h"
 
+/* Whether the fused node gets as many new keys as queries. */
+static bool is_square(const struct site *site, const struct plan *plan)
+{
+    struct dim fresh = plan->form == KEYS_CACHED ? site->cache.fresh_length : site->a.keys;
+    return plan_folds(plan) == 1 && !plan_joins_rows(plan) && dim_equal(fresh, site->a.queries);
+}
+
 /* The kernels align a causal mask with the last key only if they hold the past themselves. */
 static bool can_be_causal(const struct site *site, const struct plan *plan)
 {
-    struct dim fresh = plan->form == KEYS_CACHED ? site->cache.fresh_length : site->a.keys;
-    return site->mask.hides_future && site->mask.future_stays_hidden && plan_folds(plan) == 1 &&
-           !plan_joins_rows(plan) && dim_equal(fresh, site->a.queries);
+    return site->mask.hides_future && site->mask.future_stays_hidden && is_square(site, plan);
 }
 
 /* Whether a key mask, with the causal flag if there is one, says all that the bias does. */
@@ -18,6 +23,8 @@ static bool key_mask_suffices(const struct site *site, const struct plan *plan,
     const struct mask_facts *mask = &site->mask;
     if (plan->op == OP_ATTENTION || plan->op == OP_MS_GROUP_QUERY_ATTENTION ||
         plan_joins_rows(plan) || !dim_is(bias->dims[1], 1))
+        return false;
+    if (!is_square(site, plan) && !target_allows(site->context, FORM_KEY_MASK_OF_OTHER_LENGTH))
         return false;
     return (mask->rest == REST_PADDING && (is_causal || !mask->hides_future)) ||
            (steps_only_fill(&site->a) && dim_is(bias->dims[2], 1));
@@ -146,6 +153,10 @@ struct value *masking_build(struct builder *b, struct site *site, const struct p
 void masking_note(const struct site *site, const struct plan *plan, struct node *node,
                   const struct value *bias, const struct shape *fitted)
 {
+    if (plan->masking == MASK_KEYS && !is_square(site, plan))
+        target_note(site->context, node, FORM_KEY_MASK_OF_OTHER_LENGTH);
+    if (plan->masking != MASK_BIAS)
+        return;
     bool has_all_rows = dim_equal(value_dim(bias, 0), fitted->dims[0]);
     bool has_all_heads = dim_equal(value_dim(bias, 1), fitted->dims[1]);
     if (node->op == OP_ATTENTION) {

@@ -234,7 +234,7 @@ struct value *masking_build(struct builder *b, struct site *site, const struct p
 /* What a key mask adds to the scores of the keys that it hides. */
 double key_mask_filter(const struct site *site);
 
-/* Notes on the fused node which forms its bias has. */
+/* Notes on the fused node which forms its masking has. */
 void masking_note(const struct site *site, const struct plan *plan, struct node *node,
                   const struct value *bias, const struct shape *fitted);
 

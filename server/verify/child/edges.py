@@ -141,7 +141,9 @@ class Base:
         yield from self._those_that_run(f"{name} = 0", empty + apart(0, free))
 
     def _has_only_floats(self, part: Part) -> bool:
-        floats = {v.name for v in self.generator.inputs if v.dtype is not None and v.dtype.kind == "f"}
+        floats = {
+            v.name for v in self.generator.inputs if v.dtype is not None and v.dtype.kind == "f"
+        }
         return all(axis.input in floats for axis in part)
 
     def _size(self, axis: Axis) -> int:
