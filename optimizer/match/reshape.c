@@ -1,6 +1,7 @@
 #include "optimizer/match/reshape.h"
 
 #define ALLOW_ZERO_OPSET 14
+#define SIGN_OPSET 9
 
 /* -1 goes to the dim at `open`, if that is one which needs it. */
 static bool spell_target(const struct shape *from, const struct shape *to, int open,
@@ -48,7 +49,7 @@ bool reshape_target(const struct shape *from, const struct shape *to, int64_t *t
 
 struct spelling {
     struct shape target;
-    bool allows_zero;
+    enum { ZERO_COPIES, ZERO_ALLOWED, ZERO_OPENED } zero;
 };
 
 /* The runtime's rewrites turn a lone computed dim into a -1, which fails beside an empty axis. */
@@ -63,18 +64,44 @@ static bool may_be_opened(const struct shape *target, const struct shape *to)
     return computed == 1 && has_gap;
 }
 
-/* Before allowzero, no Reshape gives every empty shape, so the original's did not either. */
+/* The dims that a 0 in the target would copy. 1 stands for one that is positive, or not at hand. */
+static struct shape copied_dims(const struct sizes *sizes, const struct shape *from,
+                                const struct shape *to)
+{
+    struct shape copied = *to;
+    for (int i = 0; i < to->rank; i++) {
+        struct shape one = {1, {i < from->rank ? from->dims[i] : dim_of(1)}};
+        bool may_be_zero = !dim_is_positive(one.dims[0], FOOTING_PROOF);
+        copied.dims[i] = may_be_zero && sizes_can_build(sizes, &one) ? one.dims[0] : dim_of(1);
+    }
+    return copied;
+}
+
+/* Without allowzero, a 0 that would copy another length becomes -1 as the model runs. */
+static struct value *build_opened(struct builder *b, struct sizes *sizes, const struct value *x,
+                                  const struct shape *to)
+{
+    struct shape from = value_shape(x);
+    struct shape copied = copied_dims(sizes, &from, to);
+    struct value *target = sizes_build(b, sizes, to);
+    struct value *has_elements = BUILD(b, OP_SIGN, sizes_build(b, sizes, &copied));
+    struct value *is_open = BUILD(b, OP_LESS, target, has_elements);
+    return BUILD(b, OP_WHERE, is_open, build_ints(b, INTS(-1)), target);
+}
+
 static bool choose_spelling(const struct sizes *sizes, const struct shape *from,
                             const struct shape *to, struct spelling *spelling)
 {
-    spelling->allows_zero = false;
+    spelling->zero = ZERO_COPIES;
     bool is_spelled = choose_target(sizes, from, to, FOOTING_PROOF, &spelling->target);
-    if (sizes->opset < ALLOW_ZERO_OPSET)
-        return is_spelled || choose_target(sizes, from, to, FOOTING_HABIT, &spelling->target);
-    if (is_spelled && !(may_be_opened(&spelling->target, to) && sizes_can_build(sizes, to)))
+    if (is_spelled && !may_be_opened(&spelling->target, to))
         return true;
-    *spelling = (struct spelling){*to, true};
-    return sizes_can_build(sizes, to);
+    if (sizes->opset < SIGN_OPSET || !sizes_can_build(sizes, to))
+        return is_spelled || (sizes->opset < ALLOW_ZERO_OPSET &&
+                              choose_target(sizes, from, to, FOOTING_HABIT, &spelling->target));
+    *spelling =
+        (struct spelling){*to, sizes->opset < ALLOW_ZERO_OPSET ? ZERO_OPENED : ZERO_ALLOWED};
+    return true;
 }
 
 /* The axes of length 1 that `longer` has beyond `shorter`, if that is all. Returns how many, or 0.
@@ -105,8 +132,10 @@ bool sizes_can_reshape(const struct sizes *sizes, const struct shape *from, cons
 static struct value *build_spelled(struct builder *b, struct sizes *sizes, struct value *x,
                                    const struct shape *to, const struct spelling *spelling)
 {
-    struct node *node = STAGE(b, OP_RESHAPE, x, sizes_build(b, sizes, &spelling->target));
-    if (spelling->allows_zero)
+    struct value *target = spelling->zero == ZERO_OPENED ? build_opened(b, sizes, x, to)
+                                                         : sizes_build(b, sizes, &spelling->target);
+    struct node *node = STAGE(b, OP_RESHAPE, x, target);
+    if (spelling->zero == ZERO_ALLOWED)
         stage_int(node, "allowzero", 1);
     value_refine(stage_finish(node), x->dtype, *to);
     return node->outputs[0];
@@ -138,5 +167,5 @@ struct value *sizes_reshape_plainly(struct builder *b, struct sizes *sizes, stru
     if (sizes->opset < ALLOW_ZERO_OPSET || shape_equal(&from, to) ||
         shape_constants(to, constants) || !sizes_can_build(sizes, to))
         return sizes_reshape(b, sizes, x, to);
-    return build_spelled(b, sizes, x, to, &(struct spelling){*to, true});
+    return build_spelled(b, sizes, x, to, &(struct spelling){*to, ZERO_ALLOWED});
 }
