@@ -9,6 +9,7 @@
 #include "optimizer/passes/catalogue.h"
 #include "optimizer/passes/freeze_initializers.h"
 #include "optimizer/passes/load_faults.h"
+#include "optimizer/passes/type_faults.h"
 #include "optimizer/shape/redeclare.h"
 #include "optimizer/shape/stated.h"
 
@@ -148,7 +149,8 @@ static void run_stages(struct pipeline *p)
 /* What the detours add is simplified now, so that a second run finds nothing to do. */
 static void make_loadable(struct pipeline *p)
 {
-    if (!avoid_load_faults(p->model, &p->request->options))
+    bool is_respelled = avoid_type_faults(p->model, &p->request->options);
+    if (!avoid_load_faults(p->model, &p->request->options) && !is_respelled)
         return;
     restore_order(p->model, "a detour around the runtime's faults");
     p->version++;

@@ -23,6 +23,8 @@ static const struct row {
     unsigned spared; /* Targets whose providers have kernels of their own, without the fault. */
 } forms[FORM_COUNT] = {
     [FORM_NORM_WITHOUT_BIAS] = {"a layer norm without a bias", ALL, V(19, 0)},
+    [FORM_HALF_BROADCAST_EXTREMUM] = {"a float16 Max or Min that broadcasts", ALL, V(20, 0)},
+    [FORM_EMPTY_GEMM] = {"a Gemm whose inner dim may be 0", ALL, V(20, 0)},
     [FORM_HALF_SKIP_NORM] = {"a float16 skip norm", ALL, V(20, 1), .spared = CUDA | ROCM},
     [FORM_SKIP_RMS_NORM_WITH_BIAS] = {"an RMS skip norm with a bias", ALL, V(20, 1)},
     /* quantize_dynamic drops that bias, so it is only for a provider with no other operator. */

@@ -16,6 +16,8 @@ enum dtype target_type(const struct context *context, enum dtype dtype);
 /* Ways to use an operator that not every provider or release gets right. */
 enum form {
     FORM_NORM_WITHOUT_BIAS,
+    FORM_HALF_BROADCAST_EXTREMUM,
+    FORM_EMPTY_GEMM,
     FORM_HALF_SKIP_NORM,
     FORM_SKIP_RMS_NORM_WITH_BIAS,
     FORM_PACKED_WITH_BIAS,

@@ -1,6 +1,7 @@
 /* a @ b + c becomes Gemm(a, b, c), and a Transpose of b becomes its transB. */
 #include <inttypes.h>
 
+#include "optimizer/match/target.h"
 #include "optimizer/passes/operands.h"
 #include "optimizer/passes/pass.h"
 
@@ -15,7 +16,15 @@ static bool multiplies_matrices(const struct match *m)
     return is_plain_matrix(match_value(m, "a")) && is_plain_matrix(match_value(m, "b"));
 }
 
-static bool check_gemm(const struct match *m, int64_t since, struct reason *why)
+/* Older releases have a MatMul for that, and no Gemm. */
+static bool may_sum_nothing(const struct node *product)
+{
+    return product->op == OP_MAT_MUL && !dim_at_least(value_dim(node_input(product, 0), 1), 1) &&
+           !dim_at_least(value_dim(node_input(product, 1), 0), 1);
+}
+
+static bool check_gemm(const struct match *m, const struct node *product, int64_t since,
+                       struct reason *why)
 {
     const struct model *model = m->context->model;
     if (model->redefined[OP_GEMM])
@@ -27,7 +36,7 @@ static bool check_gemm(const struct match *m, int64_t since, struct reason *why)
     if (!dtype_is_float(match_dtype(m)))
         return decline(why, WHY_TYPE, "the product is %s, and runtimes have Gemm for floats only",
                        dtype_name(match_dtype(m)));
-    return true;
+    return !may_sum_nothing(product) || target_takes(m->context, FORM_EMPTY_GEMM, why);
 }
 
 /* Add broadcasts both ways, and Gemm only towards the product. */
@@ -55,7 +64,7 @@ static bool add_guard(const struct match *m, struct reason *why)
     if (!broadcasts_to(c, product))
         return decline(why, WHY_SHAPE, "%s may widen the product %s", value_label(c),
                        value_label(product));
-    return check_gemm(m, 7, why);
+    return check_gemm(m, product->producer, 7, why);
 }
 
 /* Starts from the attributes of `old`, a MatMul or a Gemm. */
@@ -71,6 +80,9 @@ static struct node *stage_gemm(struct builder *b, const struct match *m, const s
         stage_int(node, "transA", 1);
     if ((node_int(old, "transB", 0) != 0) != flips_b)
         stage_int(node, "transB", 1);
+    node->release = old->release;
+    if (may_sum_nothing(old))
+        target_note(b->context, node, FORM_EMPTY_GEMM);
     return node;
 }
 
@@ -97,7 +109,7 @@ static bool transpose_guard(const struct match *m, struct reason *why)
         return decline(why, WHY_SHARED_VALUE,
                        "%s has other readers, which quantizers break if a Gemm transposes it",
                        value_label(match_value(m, "b")));
-    return check_gemm(m, node_input(m->root, 2) ? 7 : 11, why);
+    return check_gemm(m, m->root, node_input(m->root, 2) ? 7 : 11, why);
 }
 
 static struct value *transpose_rewrite(struct builder *b, const struct match *m)
