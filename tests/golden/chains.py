@@ -33,9 +33,9 @@ class UnfitError(Exception):
 class Chain(Draft):
     """Runs each node as it is added, so that blind guesses can be kept only if they are valid."""
 
-    def __init__(self, seed: str) -> None:
+    def __init__(self, seed: str, opset: int = 0) -> None:
         super().__init__(seed)
-        self.opset = self.any_of(11, 13, 14, 15, 21)
+        self.opset = opset or self.any_of(11, 13, 14, 15, 21)
         x, past = self.input(["B", "S", 4]), self.input(["B", "P", 4])
         self.feeds: list[Feed] = make_feeds(self.model(), SIZES)
         self.samples = {name: [feed[name] for feed in self.feeds] for name in (x, past)}

@@ -8,6 +8,8 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+from tests.support.releases import oldest_ir_version
+
 T = TypeVar("T")
 Dims = Sequence[int | str]
 MICROSOFT = "com.microsoft"
@@ -105,11 +107,10 @@ class Draft:
     def model(self, graph: onnx.GraphProto | None = None) -> onnx.ModelProto:
         imports = [helper.make_opsetid("", self.opset), helper.make_opsetid(MICROSOFT, 1)]
         imports += [helper.make_opsetid(domain, 1) for domain in {f.domain for f in self.functions}]
-        ir_version = 10 if self.opset > 20 else 9  # The newest that ONNX Runtime 1.17 loads.
         return helper.make_model(
             graph or self.graph,
             opset_imports=imports,
-            ir_version=ir_version,
+            ir_version=oldest_ir_version(self.opset),
             functions=self.functions,
         )
 

@@ -1,5 +1,7 @@
 """Run two models in ONNX Runtime and compare their outputs."""
 
+import hashlib
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -11,6 +13,7 @@ from numpy.typing import NDArray
 from tests.support.expansion import expand
 from tests.support.feeds import Feed
 from tests.support.models import nodes
+from tests.support.releases import INSTALLED, release
 
 # Relative to an output's largest value. The erf and tanh forms of GELU differ by 1e-4 of that.
 FLOAT_TOLERANCE = 1e-5
@@ -18,14 +21,26 @@ HALF_TOLERANCE = 4e-3
 # For a result that its report calls inexact. The tanh form of GELU is at most 4.7e-4 off.
 LOSSY_TOLERANCE = 5e-4
 
+# This variable may name a file that lists each model opened, for tests.support.old_release.
+OPENED_LOG = "ONNXFUSE_OPENED_LOG"
+
 Outputs = list[list[NDArray[Any]]]
+
+
+def fingerprint(model: onnx.ModelProto) -> str:
+    return hashlib.sha256(model.SerializeToString()).hexdigest()
 
 
 def open_session(model: onnx.ModelProto, rewrites: bool = False) -> onnxruntime.InferenceSession:
     """Without the runtime's own rewrites, only the file's graph is judged. Users have them on."""
+    if path := os.environ.get(OPENED_LOG):
+        with open(path, "a") as log:
+            print(fingerprint(model), file=log)
     options = onnxruntime.SessionOptions()
     if not rewrites:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        # Older releases free a buffer that they reuse, if no node reads its first value.
+        options.enable_mem_reuse = release("1.20") <= INSTALLED
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
     expanded = expand(model)
@@ -40,7 +55,10 @@ def open_session(model: onnx.ModelProto, rewrites: bool = False) -> onnxruntime.
 
 
 def run(model: onnx.ModelProto, feeds: list[Feed], rewrites: bool = False) -> Outputs:
-    session = open_session(model, rewrites)
+    return run_session(open_session(model, rewrites), feeds)
+
+
+def run_session(session: onnxruntime.InferenceSession, feeds: list[Feed]) -> Outputs:
     return [session.run(None, feed) for feed in feeds]
 
 
@@ -89,4 +107,5 @@ def _check_close(want: NDArray[Any], got: NDArray[Any], tolerance: float, where:
     finite = np.isfinite(want)
     assert want.size == 0 or finite.any(), f"{where} has no finite value to compare"
     allowed = tolerance * float(np.abs(want[finite]).max(initial=0))
-    np.testing.assert_allclose(got, want, rtol=0, atol=allowed, err_msg=where, strict=True)
+    assert (got.shape, got.dtype) == (want.shape, want.dtype), where
+    np.testing.assert_allclose(got, want, rtol=0, atol=allowed, err_msg=where)

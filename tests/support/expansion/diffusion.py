@@ -91,8 +91,10 @@ def _bias_split_gelu(e: Expansion) -> None:
     _require_vector(e, bias, width, "bias")
     hits = e.op("NonZero", e.op("Equal", width, e.constant(SPLIT_GELU_WIDTHS)))
     e.require_equal(e.op("Size", hits), 1, "the kernel lacks this width")
-    halves = e.op("Reshape", e.op("Add", x, bias), e.constant([0, 0, 2, -1]))
-    left, right = (e.op("Gather", halves, e.constant(index), axis=2) for index in (0, 1))
+    half = e.op("Div", e.op("Gather", e.op("Shape", x), e.constant([-1])), e.constant(2))
+    total, last = e.op("Add", x, bias), e.constant([-1])
+    left = e.op("Slice", total, e.constant([0]), half, last)
+    right = e.op("Slice", total, half, e.op("Add", half, half), last)
     e.op("Mul", left, e.op("Gelu", right, domain=MICROSOFT))
 
 
