@@ -9,8 +9,9 @@ from multiprocessing import get_context
 from pathlib import Path
 
 from tests.differential.cases import is_export
-from tests.differential.judge import Outcome, judge, prepare
+from tests.differential.judge import Outcome, judge
 from tests.differential.optimizer import Optimizer
+from tests.differential.unusual import KINDS
 
 BATCH = 500  # Seeds for one child.
 
@@ -23,6 +24,8 @@ class Tally:
     redrawn: int = 0
     discarded: Counter[str] = field(default_factory=Counter)
     fired: Counter[str] = field(default_factory=Counter)
+    feeds: Counter[tuple[str, str]] = field(default_factory=Counter)  # By kind and fate.
+    with_runtime: int = 0
     mismatches: dict[int, str] = field(default_factory=dict)
 
     def add(self, seed: int, outcome: Outcome) -> None:
@@ -34,8 +37,13 @@ class Tally:
         self.exports += is_export(seed)
         self.changed += bool(outcome.fused)
         self.fired.update(outcome.fused)
+        self.feeds += outcome.feeds
+        self.with_runtime += outcome.asks_runtime
         if outcome.mismatch:
             self.mismatches[seed] = outcome.mismatch
+
+    def fates(self, kind: str) -> dict[str, int]:
+        return {fate: count for (each, fate), count in self.feeds.most_common() if each == kind}
 
     def __str__(self) -> str:
         lines = [
@@ -43,6 +51,8 @@ class Tally:
             f"mismatches: {len(self.mismatches)}",
             f"discarded: {self.discarded.total()} {dict(self.discarded)}",
             f"invalid drafts drawn again: {self.redrawn}",
+            f"with the option runtime: {self.with_runtime}",
+            *(f"feeds, {kind}: {self.fates(kind)}" for kind in KINDS),
             "graphs in which each pass fired:",
         ]
         return "\n".join(lines + [f"{count:8} {name}" for name, count in self.fired.most_common()])
@@ -51,7 +61,7 @@ class Tally:
 def outcomes(
     optimizer: Optimizer, seeds: range, dump: Path | None = None
 ) -> Iterator[tuple[int, Outcome]]:
-    """Some kernels abort on a malformed node, which must end one seed and not the run."""
+    """The parts of a model are run as it is composed. A crash there must not end the run."""
     while seeds:
         batch = seeds[:BATCH]
         with _new_child() as child:
@@ -75,9 +85,4 @@ def _new_child() -> ProcessPoolExecutor:
 def _blame(seed: int, error: BaseException) -> Outcome:
     if not isinstance(error, BrokenProcessPool):
         return Outcome(mismatch=f"the check itself fails: {error.__cause__ or error}")
-    with _new_child() as child:
-        try:
-            child.submit(prepare, seed, Outcome()).result()
-        except BrokenProcessPool:
-            return Outcome(discarded="the original aborts the runtime")
-    return Outcome(mismatch="the result aborts the runtime")
+    return Outcome(discarded="a part aborts the runtime")

@@ -8,11 +8,13 @@ import onnx
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
+from tests.differential import padding
 from tests.differential.parts import KINDS, Part, chain
 from tests.differential.reference import REFUSALS
 from tests.differential.values import defined, rename
 from tests.golden import chains
 from tests.support.feeds import Feed, make_feeds
+from tests.support.releases import loads_opset, oldest_ir_version
 from tests.support.runtime import run
 
 Sizes = dict[str, int]
@@ -24,7 +26,7 @@ MORE_SIZES = ({"B": 1, "S": 4, "P": 2}, {"B": 2, "S": 1, "P": 3}, {"B": 4, "S": 
 
 class Composition:
     def __init__(self, random: Random) -> None:
-        self.random, self.opset = random, random.choice(OPSETS)
+        self.random, self.opset = random, random.choice([n for n in OPSETS if loads_opset(n)])
         self.numbers = np.random.default_rng(random.getrandbits(32))
         self.parts: list[Part] = []
         self.feeds: list[Feed] = [{}, {}]
@@ -32,7 +34,7 @@ class Composition:
         self.model = helper.make_model(
             helper.make_graph([], "composed", [], []),
             opset_imports=[helper.make_opsetid("", self.opset)],
-            ir_version=10,
+            ir_version=oldest_ir_version(self.opset),
         )
         kinds = random.choices(list(KINDS), list(KINDS.values()), k=random.choice([1, 2, 2, 3]))
         # A chain is known to be valid only at its own sizes.
@@ -73,29 +75,30 @@ class Composition:
         for value in graph.input:
             if value.name == "mask":
                 shape = [given.get(d.dim_param, 1) for d in value.type.tensor_type.shape.dim]
-                given["mask"] = self.numbers.random(shape) < 0.7
-                given["mask"][:, 0] = True
+                visible = self.numbers.random(shape) < 0.7
+                visible[..., 0] = True
+                dtype = helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type)
+                given["mask"] = padding.as_mask(visible, dtype, self.random.choice(padding.FILLS))
         return given
 
     def _supply(self, value: onnx.ValueInfoProto, samples: list[Any]) -> None:
         """Connects an input of a part to an earlier value, or makes it an input of the whole."""
         is_default = samples[0] is None
-        if not is_default and samples[0].dtype == np.float32 and self.random.random() < 0.85:
+        is_data = not is_default and not padding.is_mask(value.name)
+        if is_data and samples[0].dtype == np.float32 and self.random.random() < 0.85:
             for source in self._sources():
                 if self._connect(source, value.name, samples):
                     return
         for axis, dim in enumerate(value.type.tensor_type.shape.dim):
             if self.is_static and dim.dim_param:
                 dim.dim_value = samples[0].shape[axis]
-            elif dim.dim_param == "P":
-                dim.dim_param = "past"  # Only so may it be 0 when no Concat appends to it.
             elif dim.dim_param == "M":
                 dim.dim_param = f"{value.name}_length"
         self.model.graph.input.append(value)
         for feed, sample in zip(self.feeds, samples, strict=True):
             if sample is not None:
                 feed[value.name] = sample
-        if not is_default and self.random.random() < 0.15:
+        if is_data and self.random.random() < 0.15:
             self.results[value.name] = samples
 
     def _sources(self) -> list[str]:

@@ -1,10 +1,12 @@
 """The optimizer as a service on loopback. Starting the program takes longer than a small job."""
 
 import json
+import tarfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from http.client import HTTPConnection, HTTPException
+from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.parse import urlencode, urlsplit
@@ -12,7 +14,7 @@ from urllib.parse import urlencode, urlsplit
 import onnx
 
 from tests.e2e.service import serving
-from tests.support.program import HANG_TIMEOUT_S
+from tests.support.program import HANG_TIMEOUT_S, Result
 
 
 class OptimizerError(Exception):
@@ -23,13 +25,11 @@ class OptimizerError(Exception):
 class Optimizer:
     address: str
 
-    def optimize(
-        self, model: onnx.ModelProto, options: dict[str, str]
-    ) -> tuple[onnx.ModelProto, list[str]]:
-        """The result, and the passes that rewrote something."""
-        path = f"/optimize?{urlencode(options)}"
-        body, counts = self._request("POST", path, model.SerializeToString())
-        return onnx.load_from_string(body), [name for name, n in json.loads(counts).items() if n]
+    def optimize(self, model: onnx.ModelProto, options: dict[str, str]) -> Result:
+        body = self._request("POST", f"/optimize?{urlencode(options)}", model.SerializeToString())
+        with tarfile.open(fileobj=BytesIO(body)) as tar:
+            files = {each.name: body[each.offset_data :][: each.size] for each in tar}
+        return Result(files["model.onnx"], json.loads(files["report.json"]))
 
     def is_alive(self) -> bool:
         try:
@@ -38,17 +38,19 @@ class Optimizer:
             return False
         return True
 
-    def _request(self, method: str, path: str, data: bytes | None = None) -> tuple[bytes, str]:
+    def _request(self, method: str, path: str, data: bytes | None = None) -> bytes:
         with closing(HTTPConnection(self.address, timeout=HANG_TIMEOUT_S)) as connection:
             try:
-                connection.request(method, path, data)
+                connection.request(
+                    method, path, data, {"Accept": "application/x-tar"} if data else {}
+                )
                 response = connection.getresponse()
                 body = response.read()
             except (OSError, HTTPException) as error:
                 raise OptimizerError(repr(error)) from error
         if response.status != 200:
             raise OptimizerError(body.decode(errors="replace"))
-        return body, response.getheader("X-Fusion-Counts", "{}")
+        return body
 
 
 @contextmanager

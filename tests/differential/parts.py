@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from random import Random
 from typing import Any, TypeVar
 
+import numpy as np
 import onnx
 
 from tests.attention import block, design, turning
 from tests.attention.sketch import Sketch
 from tests.attention.test_blocks import FEATURES, NEAR_MISSES
-from tests.differential import soups
+from tests.attention.test_embeddings import POSITIONS
+from tests.differential import counting, soups
 from tests.golden import chains
 from tests.golden.formulas import FORMULAS
 
@@ -68,6 +70,38 @@ def attention(random: Random, opset: int) -> Part:
     return Part(f"attention {name}", block.build(seed, design.choose(seed, **fixed)))
 
 
+def bare_attention(random: Random, opset: int) -> Part:
+    """Its queries, keys, values and additive mask are inputs, so each may have other sizes."""
+    s = Flawed(random, opset)
+    length = s.any_of("S", "L")
+    q, k, v = (s.input(["B", 2, each, 8]) for each in ("S", length, length))
+    scores = s.op("MatMul", q, s.transpose(k, 0, 1, 3, 2))
+    scores = s.combine("Mul", scores, s.constant(0.35))
+    p = s.op(
+        "Softmax", s.combine("Add", scores, s.named_input("mask", ["B", 1, 1, length])), axis=3
+    )
+    if s.any_of(True, False):
+        p = s.where(s.test("IsNaN", p), s.constant(0), p)
+    s.output(s.op("MatMul", p, v))
+    return Part("bare attention", s.model())
+
+
+def embedding(random: Random, opset: int) -> Part:
+    s = Flawed(random, opset)
+    ids = s.named_input("ids", ["B", "S"], np.int64)
+    lookups = [ids, random.choice(list(POSITIONS.values()))(s)]
+    lookups += [s.input(["B", "S"], np.int64) for _ in range(s.any_of(0, 1))]
+    total = s.combine("Add", *(s.op("Gather", s.noise(20, 8), each) for each in lookups))
+    s.output(s.op("LayerNormalization", total, s.noise(8), s.noise(8), axis=-1))
+    return Part("embedding", s.model())
+
+
+def sizes(random: Random, opset: int) -> Part:
+    s = Flawed(random, opset)
+    s.output(counting.compute_with_sizes(s))
+    return Part("sizes", s.model())
+
+
 def rotary(random: Random, opset: int) -> Part:
     s = Flawed(random, opset)
     layouts: list[tuple[list[Any], list[Any]]] = [
@@ -89,8 +123,7 @@ def rotary(random: Random, opset: int) -> Part:
 
 
 def chain(random: Random, opset: int) -> Part:
-    c = chains.Chain(str(random.random()))
-    c.opset = opset
+    c = chains.Chain(str(random.random()), opset)
     x = c.any_of(*c.tensors[:3])
     for _ in range(c.any_of(2, 3, 4)):
         with suppress(chains.UnfitError):
@@ -106,4 +139,13 @@ def soup(random: Random, opset: int) -> Part:
     return Part(spell.__name__, s.model())
 
 
-KINDS = {formula: 52, soup: 32, attention: 8, rotary: 4, chain: 4}
+KINDS = {
+    formula: 52,
+    soup: 32,
+    attention: 14,
+    sizes: 10,
+    rotary: 4,
+    chain: 4,
+    bare_attention: 3,
+    embedding: 2,
+}

@@ -19,10 +19,11 @@ FIXED_TYPES = {
 TYPE_SOURCES = {"Where": 1, "CastLike": 1, "DequantizeLinear": 1, "QuantizeLinear": -1}
 
 
-def element_types(graph: onnx.GraphProto) -> dict[str, int]:
+def element_types(graph: onnx.GraphProto, outer: Mapping[str, int] | None = None) -> dict[str, int]:
     """Unlike onnx.shape_inference, it gets past the runtime's own operators."""
     stated = {value.name: value.type.tensor_type.elem_type for value in graph.value_info}
-    types = {value.name: value.type.tensor_type.elem_type for value in graph.input}
+    types = dict(outer or {})
+    types |= {value.name: value.type.tensor_type.elem_type for value in graph.input}
     types |= {tensor.name: tensor.data_type for tensor in graph.initializer}
     for node in graph.node:
         types |= zip(node.output, _result_types(node, types), strict=False)
