@@ -5,6 +5,7 @@
 #   make deb       the Debian package, in build/
 #   make test      every test, against the release build (ARGS go to pytest)
 #   make test-integration  the tests against real MLflow, PostgreSQL and S3 servers
+#   make test-runtimes  the model and attention suites on older releases of ONNX Runtime
 #   make sanitize  every test, under ASan and UBSan, validating the graph after each pass
 #   make sanitize-threads  the tests of the service and the command line, under ThreadSanitizer
 #   make fuzz      the fuzzers: their regressions and a short run (FUZZ_SECONDS makes it long)
@@ -44,10 +45,19 @@ ONNXFUSE_BIN=$(CURDIR)/$(1)/onnxfuse $(VENV)/python -m pytest -n $(JOBS) \
   --ignore tests/integration $(ARGS)
 endef
 
+# $(call run_on_release,RELEASE,LEAST_TESTS_THAT_RUN,PYTEST_OPTIONS)
+# The two files that are left out call the runtime's quantizers, whose old releases refuse originals.
+define run_on_release
+folder=$$(PYTHON=$(VENV)/python scripts/get-onnxruntime $(1)) && PYTHONPATH=$$folder \
+  ONNXFUSE_BIN=$(CURDIR)/build/onnxfuse $(VENV)/python -m pytest -n $(JOBS) \
+  -p tests.support.old_release --release $(1) --least-run $(2) tests/models tests/attention \
+  --ignore tests/models/test_downstream.py --ignore tests/models/test_quantized.py $(3)
+endef
+
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: build verifier run deb test test-integration sanitize sanitize-threads lint format bench survey clean
-.PHONY: fuzz build-tools package-tools test-tools fuzz-tools lint-tools
+.PHONY: test-runtimes fuzz build-tools package-tools test-tools fuzz-tools lint-tools
 
 build: build-tools
 	$(call compile,build)
@@ -71,6 +81,11 @@ test: test-tools build
 test-integration: test-tools build
 	@for tool in mlflow postgres seaweedfs; do PYTHON=$(VENV)/python scripts/get-$$tool || exit; done
 	ONNXFUSE_BIN=$(CURDIR)/build/onnxfuse $(VENV)/python -m pytest tests/integration $(ARGS)
+
+test-runtimes: test-tools build
+	$(call run_on_release,1.17.3,180)
+	$(call run_on_release,1.20.1,230)
+	$(call run_on_release,1.23.2,80,-k 'onnx or portable')
 
 sanitize: test-tools
 	$(call compile,build-sanitize,-DONNXFUSE_SANITIZE=ON -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1)
