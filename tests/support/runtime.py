@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from tests.support.expansion import expand
 from tests.support.feeds import Feed
-from tests.support.models import nodes
+from tests.support.models import graphs, nodes
 from tests.support.releases import INSTALLED, release
 
 # Relative to an output's largest value. The erf and tanh forms of GELU differ by 1e-4 of that.
@@ -39,8 +39,10 @@ def open_session(model: onnx.ModelProto, rewrites: bool = False) -> onnxruntime.
     options = onnxruntime.SessionOptions()
     if not rewrites:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        # Older releases free a buffer that they reuse, if no node reads its first value.
-        options.enable_mem_reuse = release("1.20") <= INSTALLED
+    # Older releases free a buffer that they reuse, if no node reads its first value. The default
+    # passes leave no such node, but the runtime's spelling of a float16 norm has some.
+    if release("1.20") > INSTALLED and (not rewrites or _has_dead_node(model)):
+        options.enable_mem_reuse = False
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
     expanded = expand(model)
@@ -52,6 +54,12 @@ def open_session(model: onnx.ModelProto, rewrites: bool = False) -> onnxruntime.
         ["CPUExecutionProvider"],
         disabled_optimizers=disabled,
     )
+
+
+def _has_dead_node(model: onnx.ModelProto) -> bool:
+    read = {name for node in nodes(model.graph) for name in node.input}
+    read |= {value.name for graph in graphs(model.graph) for value in graph.output}
+    return any(read.isdisjoint(node.output) for node in nodes(model.graph))
 
 
 def run(model: onnx.ModelProto, feeds: list[Feed], rewrites: bool = False) -> Outputs:
