@@ -49,6 +49,8 @@ static const struct row {
     /* It is wrong before, but the node's softcap attribute keeps those releases from loading it. */
     [FORM_GROUP_QUERY_WITH_PAST] = {"GroupQueryAttention with a past", CPU | CUDA, V(20, 0), true},
     [FORM_GROUP_QUERY_WITH_BIAS] = {"GroupQueryAttention with a bias", CPU, V(22, 0), true},
+    /* 1.23 takes an empty tensor that has no memory for one that is left out. */
+    [FORM_EMPTY_PAST] = {"Attention with a past that may be empty", ALL, V(24, 0)},
     [FORM_GROUPS_WITH_BIAS_BY_HEAD] = {"grouped Attention with a bias for each head", ALL,
                                        V(25, 0)},
     [FORM_HALF_GROUPS_WITHOUT_PAST] = {"grouped float16 Attention without a past", ALL, V(25, 0)},

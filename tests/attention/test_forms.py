@@ -116,6 +116,14 @@ def test_grouped_float16_heads_stay_split_for_releases_that_merge_them_wrongly(
     assert result.report["runtime"] == runtime
 
 
+@pytest.mark.parametrize(("runtime", "inputs"), [("1.23", 4), ("1.24", 6)])
+def test_the_standard_operator_holds_the_cache_once_it_takes_an_empty_one(program, runtime, inputs):
+    design = replace(DECODER, opset=23)
+    result = optimize(program, design, target="onnx", runtime=runtime, assume="batch_1")
+    assert len(fused_node(result.model).input) == inputs
+    assert result.report["runtime"] == runtime
+
+
 def test_an_opset_that_the_release_cannot_load_is_refused(program):
     with pytest.raises(AssertionError, match=r"opset 23 loads from ONNX Runtime 1\.23 on"):
         program.optimize(build("forms", Design()), opset="23", runtime="1.22")

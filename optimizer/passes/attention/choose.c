@@ -123,11 +123,18 @@ bool plan_has_half_groups(const struct site *site, const struct plan *plan)
            target_type(site->context, site->a.dtype) == DTYPE_F16;
 }
 
+bool plan_has_empty_past(const struct site *site, const struct plan *plan)
+{
+    return plan->form == KEYS_CACHED &&
+           !dim_is_positive(value_dim(site->cache.past[KEY], 2), FOOTING_PROOF);
+}
+
 static bool suits_standard(const struct site *site, const struct plan *plan)
 {
     if (plan->form == KEYS_SPLIT)
         return !plan_joins_rows(plan);
     return can_state_width(site, plan) &&
+           (!plan_has_empty_past(site, plan) || allows(site, FORM_EMPTY_PAST)) &&
            (!plan_has_half_groups(site, plan) || allows(site, FORM_HALF_GROUPS_WITHOUT_PAST));
 }
 
@@ -220,7 +227,8 @@ static bool choose_operator(const struct site *site, struct plan *plan)
     /* Where there is a choice, the standard operator is for grouped heads that it takes as they
      * are. */
     if (try_operator(site, OP_ATTENTION, &other) &&
-        (!plan->op || (other.group > 1 && other.empty == EMPTY_PASSES)))
+        (!plan->op || (other.group > 1 && other.empty == EMPTY_PASSES &&
+                       (other.form == KEYS_CACHED || plan->form != KEYS_CACHED))))
         *plan = other;
     return plan->op != OP_UNKNOWN;
 }

@@ -99,6 +99,8 @@ static struct node *stage_standard(struct builder *b, const struct site *site,
     }
     if (plan->is_causal)
         stage_int(node, "is_causal", 1);
+    if (plan_has_empty_past(site, plan))
+        target_note(b->context, node, FORM_EMPTY_PAST);
     if (plan_has_half_groups(site, plan))
         target_note(b->context, node, FORM_HALF_GROUPS_WITHOUT_PAST);
     return node;

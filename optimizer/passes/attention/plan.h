@@ -131,7 +131,10 @@ void cache_find(struct site *site);
 
 bool plan_choose(const struct site *site, struct plan *plan, struct reason *why);
 
+/* Whether the standard operator would have these forms. */
+bool plan_has_empty_past(const struct site *site, const struct plan *plan);
 bool plan_has_half_groups(const struct site *site, const struct plan *plan);
+
 double plan_scale(const struct site *site, const struct plan *plan);
 
 /* Needs the plan's op, batch, heads, group and form, and finds its routes and cost. */
