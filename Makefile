@@ -84,9 +84,9 @@ test-integration: test-tools build
 	ONNXFUSE_BIN=$(CURDIR)/build/onnxfuse $(VENV)/python -m pytest tests/integration $(ARGS)
 
 test-runtimes: test-tools build
-	$(call run_on_release,1.17.3,180)
-	$(call run_on_release,1.20.1,230)
-	$(call run_on_release,1.23.2,80,-k 'onnx or portable')
+	$(call run_on_release,1.17.3,100)
+	$(call run_on_release,1.20.1,130)
+	$(call run_on_release,1.23.2,70,-k 'onnx or portable')
 
 sanitize: test-tools
 	$(call compile,build-sanitize,-DONNXFUSE_SANITIZE=ON -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1)

@@ -1,7 +1,7 @@
 """A pytest plugin for an older ONNX Runtime, where only some tests can say anything.
 
-A test is skipped if the release refuses its original, or if its result's report asks for a later
-one. So that skipping cannot pass for success, `--least-run` tests must have run a result.
+A test is skipped if the release refuses its original, or if its result is for a GPU or a later
+release. So that skipping cannot pass for success, `--least-run` tests must have run a result.
 """
 
 import os
@@ -79,6 +79,8 @@ def watched(request: pytest.FixtureRequest, opened_log: Path) -> Iterator[None]:
         result = optimize(program, source, **options)
         if release(result.report["runtime"]) > INSTALLED:
             pytest.skip(f"the result is for {result.report['runtime']} and later")
+        if result.report["target"] in ("cuda", "rocm"):
+            pytest.skip("the CPU's old kernels have faults that a GPU's lack")
         watch.note(source, result)
         return result
 
