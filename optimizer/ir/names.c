@@ -99,12 +99,19 @@ static const char *new_node_name(struct namer *namer, const struct node *node)
     return name;
 }
 
+/* ONNX Runtime 1.20 names a Split after the first of these that it joins, and refuses a twin. */
+static bool needs_name(const struct node *node)
+{
+    return node->op == OP_GATHER || node->op == OP_SLICE;
+}
+
 static void settle_node_names(struct namer *namer, struct graph *graph)
 {
     struct table nodes = {.arena = namer->model->scratch};
     FOR_EACH_NODE (node, graph) {
         bool is_named = node->name && *node->name;
-        if (node->is_new || (is_named && table_get_text(&nodes, node->name)))
+        if (node->is_new ||
+            (is_named ? table_get_text(&nodes, node->name) != NULL : needs_name(node)))
             node->name = new_node_name(namer, node);
         else if (is_named)
             table_set_text(&nodes, node->name, node);

@@ -104,3 +104,10 @@ def test_a_scale_of_any_length_gets_its_zeros(program: Program) -> None:
     ports = "(float[2,3,H] x, float[H] g) => (float[2,3,H] y)"
     model = build(ports, "a = Add(same, same) y = LayerNormalization(a, g)")
     assert ops_after(program, model) == ["Add", "Mul", "LayerNormalization"]
+
+
+def test_gathers_and_slices_get_names(program: Program) -> None:
+    body = "at = Constant<value_ints = [1]>() g = Gather(same, at) y = Slice(g, at, at, at)"
+    model = build("(float[2,4] x) => (float[1,0] y)", body)
+    nodes = optimize_checked(program, model, make_feeds(model)).model.graph.node
+    assert [bool(node.name) for node in nodes if node.op_type != "Constant"] == [True, True]
