@@ -200,7 +200,6 @@ void pipeline_run(struct model *model, const struct request *request, struct rep
 {
     struct pipeline pipeline = {.model = model, .request = request, .report = report, .version = 1};
     report->exact = true;
-    require_opset_in_release(model, &request->options);
     if (request->options.passes && model->trainable)
         trap_raise(model->trap, STATUS_INVALID_MODEL,
                    "the model has training_info, whose graphs may read or change any value; export "

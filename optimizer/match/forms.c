@@ -3,6 +3,7 @@
  * CPU provider. Which GPU provider has a form is read from the runtime's sources.
  */
 #include <inttypes.h>
+#include <string.h>
 
 #include "optimizer/match/target.h"
 
@@ -67,6 +68,17 @@ static const struct {
     {V(24, 0), 13, 25}, {V(25, 0), 13, 26}, {V(32, 0), 14, 28},
 };
 
+/* Operators whose kernel for an opset came later than the release that first loaded that opset. */
+static const struct {
+    const char *type;
+    int64_t opset;
+    unsigned release;
+} late_kernels[] = {
+    {"QLinearMatMul", 21, V(20, 0)},
+    {"LpNormalization", 22, V(25, 0)},
+    {"QuantizeLinear", 23, V(24, 0)},
+};
+
 static unsigned later(unsigned a, unsigned b)
 {
     return a > b ? a : b;
@@ -121,21 +133,42 @@ void target_note(const struct context *context, struct node *node, enum form for
     node->release = later(node->release, since(context, form));
 }
 
+static unsigned first_kernel(const struct node *node, int64_t opset)
+{
+    for (size_t i = 0; i < COUNT_OF(late_kernels); i++)
+        if (opset >= late_kernels[i].opset && domain_is_default(node->domain) &&
+            !strcmp(node->type, late_kernels[i].type))
+            return late_kernels[i].release;
+    return 0;
+}
+
 unsigned model_release(struct model *model)
 {
     unsigned release = first_loader(model->ir_version, model->opset);
     FOR_EACH_GRAPH (graph, model)
         FOR_EACH_NODE (node, graph)
-            release = later(release, node->release);
+            release = later(release, later(node->release, first_kernel(node, model->opset)));
     return release;
+}
+
+static void require_release(struct model *model, const struct options *options, const char *what,
+                            unsigned needed)
+{
+    if (options->runtime && options->runtime < needed)
+        trap_raise(model->trap, STATUS_INVALID_OPTION,
+                   "%s %" PRId64 " loads from ONNX Runtime %u.%u on, and runtime asks for %u.%u",
+                   what, model->opset, RELEASE_MAJOR(needed), RELEASE_MINOR(needed),
+                   RELEASE_MAJOR(options->runtime), RELEASE_MINOR(options->runtime));
 }
 
 void require_opset_in_release(struct model *model, const struct options *options)
 {
-    unsigned needed = first_loader(0, options->opset);
-    if (options->runtime && options->runtime < needed && options->opset > model->opset)
-        trap_raise(model->trap, STATUS_INVALID_OPTION,
-                   "opset %" PRId64 " loads from ONNX Runtime %u.%u on, and runtime asks for %u.%u",
-                   options->opset, RELEASE_MAJOR(needed), RELEASE_MINOR(needed),
-                   RELEASE_MAJOR(options->runtime), RELEASE_MINOR(options->runtime));
+    require_release(model, options, "opset", first_loader(0, model->opset));
+    FOR_EACH_GRAPH (graph, model)
+        FOR_EACH_NODE (node, graph) {
+            unsigned needed = first_kernel(node, model->opset);
+            if (needed)
+                require_release(model, options,
+                                arena_printf(model->arena, "%s of opset", node->type), needed);
+        }
 }

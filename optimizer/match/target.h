@@ -53,7 +53,7 @@ void target_note(const struct context *context, struct node *node, enum form for
  */
 unsigned model_release(struct model *model);
 
-/* Fails the job if `opset` asks for more than `runtime` loads. */
+/* Fails the job if the opset that the model was raised to is more than `runtime` loads. */
 void require_opset_in_release(struct model *model, const struct options *options);
 
 #endif

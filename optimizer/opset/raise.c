@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "optimizer/io/functions.h"
+#include "optimizer/match/target.h"
 #include "optimizer/opset/changes.h"
 #include "optimizer/passes/inline_functions.h"
 
@@ -118,5 +119,6 @@ void opset_raise(struct model *model, const struct options *options)
     int64_t old_opset = model->opset;
     model_set_opset(model, options->opset);
     model->changed = true;
+    require_opset_in_release(model, options);
     context_visit(&context, convert_node, &old_opset);
 }

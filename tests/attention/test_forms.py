@@ -125,8 +125,46 @@ def test_the_standard_operator_holds_the_cache_once_it_takes_an_empty_one(progra
 
 
 def test_an_opset_that_the_release_cannot_load_is_refused(program):
-    with pytest.raises(AssertionError, match=r"opset 23 loads from ONNX Runtime 1\.23 on"):
-        program.optimize(build("forms", Design()), opset="23", runtime="1.22")
+    refusal = program.refusal(build("forms", Design()), opset="23", runtime="1.22")
+    assert "opset 23 loads from ONNX Runtime 1.23 on" in refusal
+
+
+@pytest.mark.parametrize(
+    ("body", "opset", "loader", "needed"),
+    [
+        ("y = LpNormalization(x)", "22", "1.21", "1.25"),
+        (
+            "s = Constant<value_float = 1.0>() q = QuantizeLinear(x, s) y = Cast<to = 1>(q)",
+            "23",
+            "1.23",
+            "1.24",
+        ),
+    ],
+)
+def test_a_kernel_may_come_later_than_its_opset(program, body, opset, loader, needed):
+    model = parse(
+        f'<ir_version: 8, opset_import: ["" : 17]> g (float[2] x) => (float[2] y) {{ {body} }}'
+    )
+    assert program.optimize(model, opset=opset).report["runtime"] == needed
+    refusal = program.refusal(model, opset=opset, runtime=loader)
+    assert f"of opset {opset} loads from ONNX Runtime {needed} on" in refusal
+
+
+@pytest.mark.parametrize("target", ["cpu", "cuda", "onnx"])
+def test_no_keys_give_zeros_where_hidden_keys_give_nan(program, target):
+    model = parse("""<ir_version: 10, opset_import: ["" : 23]>
+        g (float[B,2,S,8] q, float[B,2,L,8] k, float[B,2,L,8] v, float[B,1,1,L] mask)
+            => (float[B,2,S,8] y) {
+            t = Transpose<perm = [0, 1, 3, 2]>(k)
+            s = MatMul(q, t)
+            m = Add(s, mask)
+            p = Softmax(m)
+            y = MatMul(p, v)
+        }""")
+    feeds = make_feeds(model, [{"B": 2, "S": 3, "L": keys} for keys in (0, 4)])
+    feeds[1]["mask"][0] = -np.inf
+    result = Judge(program, model, [Trial(feed) for feed in feeds]).optimize(target=target)
+    assert result.fused["attention"] == 1
 
 
 @pytest.mark.parametrize(

@@ -87,12 +87,17 @@ static struct value *build_query_gate(struct builder *b, struct site *site, cons
     return build_cast(b, counts, site->a.dtype);
 }
 
-static struct value *build_result_gate(struct builder *b, const struct attention *a,
-                                       struct value *bias)
+static struct value *build_result_gate(struct builder *b, struct site *site, struct value *bias)
 {
+    const struct attention *a = &site->a;
     struct value *has_number = is_above(b, row_maximum(b, bias), -INFINITY);
     if (a->is_guarded)
         return build_cast(b, has_number, a->dtype);
+    /* With no keys there is no NaN either: the result is a sum of nothing. */
+    if (!dim_is_positive(a->keys, FOOTING_PROOF))
+        has_number = BUILD(b, OP_OR, has_number,
+                           BUILD(b, OP_EQUAL, sizes_build_scalar(b, &site->sizes, a->keys),
+                                 build_scalar(b, DTYPE_I64, 0)));
     return BUILD(b, OP_WHERE, has_number, build_scalar(b, a->dtype, 1),
                  build_scalar(b, a->dtype, NAN));
 }
@@ -150,7 +155,7 @@ enum part { PART_STEPS, PART_BIAS, PART_QUERY_GATE, PART_RESULT_GATE };
 struct part_key {
     const struct graph *graph;
     int64_t numbers[8];
-    struct dim queries;
+    struct dim queries, keys;
     struct step_key steps[MAX_MASK_STEPS];
 };
 
@@ -168,7 +173,7 @@ static struct value *make_part(struct builder *b, struct site *site, const struc
     else if (part == PART_QUERY_GATE)
         x = build_query_gate(b, site, plan, x);
     else
-        x = build_result_gate(b, &site->a, x);
+        x = build_result_gate(b, site, x);
     return fold_groups(b, site, plan, x);
 }
 
@@ -180,7 +185,8 @@ static struct value *build_part(struct builder *b, struct site *site, const stru
                            {(int)part | (int)plan->op << 2, plan->heads, plan_folds(plan), a->dtype,
                             a->is_guarded, site->mask.sees_a_key, isinf(site->mask.lowest) != 0,
                             (int64_t)a->step_count},
-                           .queries = dim_resolve(a->queries)};
+                           .queries = dim_resolve(a->queries),
+                           .keys = dim_resolve(a->keys)};
     size_t size = offsetof(struct part_key, steps) + steps_make_key(a, plan, key.steps);
     struct value *value = context_recall(b->context, &key, size);
     if (!value) {
