@@ -98,6 +98,20 @@ def test_the_result_may_give_axes_names_of_their_own(check):
     assert "S = 7, but 5 in b" in sets_that_ran(answer)
 
 
+def test_floats_of_size_1_may_be_refused_but_not_misread(check):
+    def model(body):
+        return graph("float[B,4] k, float[B,4] v", "float[?,4] y", body)
+
+    original = model("y = Add(k, v)")
+    stack = "a = Unsqueeze(k, first) b = Unsqueeze(v, first) c = Concat<axis = 0>(a, b)"
+    strict = model(f"{stack} y = ReduceSum<keepdims = 0>(c, first)")
+    answer = check(original, strict)
+    assert answer["verdict"] == "verified"
+    assert "names of these axes" in skipped_sets(answer)["B = 3, but 1 in v"]
+    cut = model("t = Add(k, v) n = Shape<end = 1>(v) y = Slice(t, first, n)")
+    assert failed_sets(check(original, cut)) == ["B = 3, but 1 in v"]
+
+
 def test_sizes_that_the_original_refuses_are_recorded(check):
     model = graph("float[B,S] a, float[B,S] b", "float[B,?] y", "y = Concat<axis = 1>(a, b)")
     answer = check(model, model)

@@ -1,0 +1,74 @@
+"""Dims of one name may differ and any dim may be 0, so neither may be folded away."""
+
+import numpy as np
+import pytest
+
+from tests.support.models import parse
+from tests.support.runtime import open_session
+
+CONSTANTS = """<int64 zero = {0}, int64 one = {1}, int64[1] first = {0}, int64[1] second = {1},
+    int64[1] far = {9223372036854775807}>"""
+COUNT = "s = Shape(x) n = Gather(s, zero)"
+NONE = {"x": np.ones((0, 2))}
+
+# Inputs, nodes, a feed and its result.
+CASES = {
+    "a mean of nothing": (
+        "float[N,2] x",
+        f"""{COUNT} m = Max(n, one) f = Cast<to = 1>(m)
+        t = ReduceSum(x, first) y = Div(t, f)""",
+        NONE,
+        [[0, 0]],
+    ),
+    "at most one": ("float[N,2] x", f"{COUNT} m = Min(n, one) y = Cast<to = 1>(m)", NONE, 0),
+    "any at all": ("float[N,2] x", f"{COUNT} b = Cast<to = 9>(n) y = Cast<to = 1>(b)", NONE, 0),
+    "a branch for nothing": (
+        "float[N,2] x",
+        f"""{COUNT} c = Equal(n, zero) y = If<
+        then_branch = a () => (float[1,2] t) {{ t = ReduceSum(x, first) }},
+        else_branch = b () => (float[1,2] e) {{ e = ReduceMean<axes = [0]>(x) }}>(c)""",
+        NONE,
+        [[0, 0]],
+    ),
+    "the last none, which is all": (
+        "float[N,2] x, float[M] z",
+        """s = Shape<end = 1>(x) from = Neg(s) t = Slice(z, from, far)
+        u = Shape(t) y = Cast<to = 1>(u)""",
+        NONE | {"z": np.ones(3)},
+        [3],
+    ),
+    "height and width": (
+        "float[size,size] x",
+        """s = Shape(x) h = Gather(s, first) w = Gather(s, second) to = Concat<axis = 0>(w, h)
+        y = Reshape(x, to)""",
+        {"x": [[1, 2, 3], [4, 5, 6]]},
+        [[1, 2], [3, 4], [5, 6]],
+    ),
+    "two lengths": (
+        "float[S] x, float[S] z",
+        "a = Shape(x) b = Shape(z) d = Sub(a, b) y = Cast<to = 1>(d)",
+        {"x": np.ones(5), "z": np.ones(2)},
+        [3],
+    ),
+    "one row against two": (
+        "float[B,2] x, float[B,2] z",
+        "t = Add(x, z) s = Shape(t) y = Expand(z, s)",
+        {"x": np.ones((2, 2)), "z": [[1, 2]]},
+        [[1, 2], [1, 2]],
+    ),
+}
+
+
+@pytest.mark.parametrize("rewrites", [False, True])
+@pytest.mark.parametrize("name", CASES)
+def test_the_result_keeps_the_value(program, name, rewrites):
+    inputs, body, feed, wanted = CASES[name]
+    dims = ",".join("?" * np.ndim(wanted))
+    model = parse(f"""<ir_version: 8, opset_import: ["" : 17]>
+        g ({inputs}) => (float{f"[{dims}]" if dims else ""} y) {CONSTANTS}
+        {{ dead = Neg(x) {body} }}""")
+    result = program.optimize(model)
+    assert result.fused
+    arrays = {key: np.array(value, np.float32) for key, value in feed.items()}
+    [found] = open_session(result.model, rewrites).run(None, arrays)
+    assert found.tolist() == wanted
