@@ -54,7 +54,7 @@ enum external_data {
 const char *external_data_name(enum external_data mode);
 
 /* A release of ONNX Runtime as one number, which grows with it. */
-#define RELEASE(major, minor, patch) ((major) * 1000000U + (minor) * 1000U + (patch))
+#define RELEASE(major, minor, patch) ((major)*1000000U + (minor)*1000U + (patch))
 #define RELEASE_MAJOR(release) ((release) / 1000000U)
 #define RELEASE_MINOR(release) ((release) / 1000U % 1000U)
 #define RELEASE_PATCH(release) ((release) % 1000U)

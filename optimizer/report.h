@@ -64,7 +64,7 @@ struct repeated_block {
 
 struct report {
     struct options options;
-    bool exact; /* No lossy pass rewrote anything. */
+    bool exact;       /* No lossy pass rewrote anything. */
     unsigned runtime; /* The oldest RELEASE that runs the result. */
     size_t counters[PASS_MAX];
     const struct decline *declines;

@@ -134,4 +134,4 @@ def _visibility(design: Design, feed: Feed) -> tuple[NDArray[np.bool_], NDArray[
     seen = seen & (ahead > -WINDOW if design.sliding else True)
     if design.flaw == "holed_table":
         seen = seen & ~((ahead == -3) & (np.arange(keys) == 1))
-    return np.broadcast_to(seen, (len(mask), queries, keys)).any(axis=2), mask
+    return np.asarray(np.broadcast_to(seen, (len(mask), queries, keys)).any(axis=2)), mask
