@@ -1,6 +1,7 @@
 #include "optimizer/passes/load_faults.h"
 
 #include "optimizer/ir/edit.h"
+#include "optimizer/match/sizes.h"
 #include "optimizer/match/target.h"
 #include "optimizer/passes/operands.h"
 
@@ -92,11 +93,49 @@ static void complete_norm(struct context *context, struct node *norm)
     context->rewrites++;
 }
 
+/*
+ * The runtime turns a target's only computed dim into a -1, which fails beside a 0 that copies an
+ * empty axis. That axis's length means the same as the 0, and is a second computed dim.
+ */
+static void spell_copied_dim(struct context *context, struct node *reshape)
+{
+    struct value *x = node_input(reshape, 0);
+    struct value *target = node_input(reshape, 1);
+    const union cell *cells = value_made_by(target, OP_CONCAT) ? value_cells(target) : NULL;
+    if (!cells || value_count(target) > MAX_RANK || node_int(reshape, "allowzero", 0))
+        return;
+    struct shape lengths = {.rank = (int)value_count(target)};
+    int computed = 0;
+    bool has_gap = false;
+    for (int axis = 0; axis < lengths.rank; axis++) {
+        int64_t number = 1;
+        computed += !dim_constant(cells[axis].integer, &number);
+        if (number < 0)
+            return;
+        bool is_gap = !number && !dim_is_positive(value_dim(x, axis), FOOTING_PROOF);
+        lengths.dims[axis] = is_gap ? value_dim(x, axis) : dim_of(0);
+        has_gap |= !dim_is(lengths.dims[axis], 0);
+    }
+    if (computed != 1 || !has_gap)
+        return;
+    struct sizes sizes;
+    sizes_init(&sizes, reshape->graph);
+    sizes_offer(&sizes, x);
+    if (!sizes_can_build(&sizes, &lengths))
+        return;
+    struct builder b = builder_at(context, reshape);
+    node_set_input(reshape, 1, BUILD(&b, OP_ADD, target, sizes_build(&b, &sizes, &lengths)));
+    builder_commit(&b);
+    context->rewrites++;
+}
+
 static void visit(struct context *context, struct node *node, void *data)
 {
     (void)data;
     if (node->op == OP_MAT_MUL)
         shield_mat_mul(context, node);
+    if (node->op == OP_RESHAPE)
+        spell_copied_dim(context, node);
     if (node->op == OP_LAYER_NORM) {
         hide_residual(context, node);
         complete_norm(context, node);

@@ -111,3 +111,14 @@ def test_gathers_and_slices_get_names(program: Program) -> None:
     model = build("(float[2,4] x) => (float[1,0] y)", body)
     nodes = optimize_checked(program, model, make_feeds(model)).model.graph.node
     assert [bool(node.name) for node in nodes if node.op_type != "Constant"] == [True, True]
+
+
+@pytest.mark.parametrize("opset", [13, 17])
+def test_a_copied_axis_may_be_empty_beside_one_computed_dim(program: Program, opset: int) -> None:
+    model = parse(f"""<ir_version: 8, opset_import: ["" : {opset}]>
+    g (float[B,S,4] x) => (float[?,?,?] y) <int64[1] first = {{0}}, int64[1] last = {{2}}> {{
+        dims = Shape(x) rows = Gather(dims, first) width = Gather(dims, last)
+        target = Concat<axis = 0>(width, first, rows)
+        y = Reshape(x, target)
+    }}""")
+    optimize_checked(program, model, make_feeds(model, [{"B": 2, "S": 3}, {"B": 2, "S": 0}]))
