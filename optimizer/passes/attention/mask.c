@@ -273,7 +273,7 @@ static const struct mask_step *rival_of(const struct attention *a, bool is_paddi
                                           if_kept(&p, &at.own).lowest > HIDING_SCORE);
     whatever_the_mask(&p, &at.any);
     dims_enter(dims, scope, false);
-    if (-p.mild->number * dtype_rounding(p.mild->dtype) >= COARSE_ROUNDING)
+    if (!p.mild || -p.mild->number * dtype_rounding(p.mild->dtype) >= COARSE_ROUNDING)
         return NULL;
     for (int pair = 0; pair < (real_tokens_see ? 1 : 4); pair++)
         if (fabs(p.kept[pair / 2].lowest - p.replaced[pair % 2].highest) < -HIDING_SCORE / 2)
