@@ -15,7 +15,7 @@ struct dim dim_symbol(struct dims *dims, double lowest, double highest)
     return atom_as_dim(dims, atom);
 }
 
-struct dim dim_of_axis(struct dims *dims, const char *name, bool is_seldom_empty)
+struct dim dim_of_axis(struct dims *dims, const char *name, enum axis_role role)
 {
     struct dim dim = dim_symbol(dims, 0, LARGEST_DIM);
     const struct atom *first = name && *name ? table_get_text(&dims->names, name) : NULL;
@@ -23,7 +23,8 @@ struct dim dim_of_axis(struct dims *dims, const char *name, bool is_seldom_empty
         dim_as_atom(dim)->namesake = atom_as_dim(dims, first);
     else if (name && *name)
         table_set_text(&dims->names, name, dim_as_atom(dim));
-    dim_as_atom(dim)->lowest[FOOTING_HABIT] = is_seldom_empty;
+    dim_as_atom(dim)->lowest[FOOTING_HABIT] = role == AXIS_PLAIN;
+    dim_as_atom(dim)->is_key_cache = role == AXIS_KEY_CACHE;
     return dim;
 }
 

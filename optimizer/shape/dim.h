@@ -59,8 +59,20 @@ struct dim dim_of(int64_t constant);
 struct dim dim_unknown(void);
 struct dim dim_symbol(struct dims *dims, double lowest, double highest);
 
+enum axis_role {
+    AXIS_PLAIN,
+    AXIS_CACHE,     /* The model appends to it, so it is often empty. */
+    AXIS_KEY_CACHE, /* And multiplies the whole with something, as attention does. */
+};
+
 /* The length of an input's axis. */
-struct dim dim_of_axis(struct dims *dims, const char *name, bool is_seldom_empty);
+struct dim dim_of_axis(struct dims *dims, const char *name, enum axis_role role);
+
+/* Whether one of its terms is such an axis. */
+bool dim_has_key_cache(struct dim a);
+
+/* Whether it would be a constant if axes of one name were equal. */
+bool dim_is_named_constant(struct dim a);
 
 /* The same integer in terms of what is known now. Its two fields then identify it. */
 struct dim dim_resolve(struct dim a);

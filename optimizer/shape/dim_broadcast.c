@@ -94,26 +94,36 @@ static bool repeats_factor(struct dim larger, struct dim a)
     return factor.terms && dim_is_known(dim_div_exact(a, factor)) && dim_at_least(factor, 0);
 }
 
-/* A past plus new tokens, or the -1 of a Reshape to sizes that vary. */
-static bool is_computed(struct dim a)
+static bool is_product(struct dim a)
 {
-    if (!a.terms || a.terms->count != 1)
-        return a.terms && a.terms->count > 1;
-    for (size_t i = 0; i < term_degree(&a.terms->items[0]); i++) {
+    return a.terms && a.terms->count == 1 && !a.constant;
+}
+
+/* Of the -1 of a Reshape to sizes that vary, what is divided. Of any other dim, unknown. */
+static struct dim dividend_of(struct dim a)
+{
+    for (size_t i = 0; is_product(a) && i < term_degree(&a.terms->items[0]); i++) {
         const struct atom *atom = atom_at(a.terms->dims, a.terms->items[0].atoms[i]);
         if (atom->kind == ATOM_DIV && atom->b.terms)
-            return true;
+            return raw_mul(raw_div_exact(a, atom_as_dim(a.terms->dims, atom)), atom->a);
     }
-    return false;
+    return dim_unknown();
 }
 
 /*
- * The one thing that names settle. A caller may pass an axis of length 1 to have it repeated, but a
- * computed length is 1 only by accident, and exporters take such lengths for equal.
+ * All that names settle: two layers' past plus new keys, and a -1 that is `b` unless the Reshape
+ * moves elements between rows. A caller may pass an axis of length 1 to have it repeated, but these
+ * are 1 only by accident.
  */
 static bool is_settled_by_names(struct dim a, struct dim b)
 {
-    return is_computed(a) && a.terms->dims->learning && dim_named_alike(a, b);
+    if (!a.terms || !a.terms->dims->learning)
+        return false;
+    struct dim dividend = dividend_of(a);
+    bool is_computed = dim_is_known(dividend)
+                           ? dim_is_named_constant(a) || dim_is_known(dim_div_exact(dividend, b))
+                           : a.terms->count > 1 && dim_has_key_cache(a);
+    return is_computed && dim_named_alike(a, b);
 }
 
 static void meet(struct dim a, struct dim b)
@@ -189,11 +199,6 @@ bool dim_broadcasts_to(struct dim a, struct dim full)
             return false;
     }
     return count > 0;
-}
-
-static bool is_product(struct dim a)
-{
-    return a.terms && a.terms->count == 1 && !a.constant;
 }
 
 /* Puts whole / part in the place of a factor that `part` is broadcast to. */

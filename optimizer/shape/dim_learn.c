@@ -120,7 +120,7 @@ bool dim_may_depend_on(struct dim a, struct dim symbol)
     return !dim_is_known(a) || may_mention(dim_resolve(a), dim_as_atom(symbol), &steps);
 }
 
-/* Divides by every atom that is in all terms and is seldom zero: the tensors are then empty. */
+/* Divides by every atom that is in all terms and is never zero. */
 static struct dim without_common_atoms(struct dim zero)
 {
     struct dims *dims = zero.terms->dims;
@@ -128,7 +128,7 @@ static struct dim without_common_atoms(struct dim zero)
     for (size_t i = 0; i < term_degree(&first); i++) {
         const struct atom *atom = atom_at(dims, first.atoms[i]);
         struct dim reduced = raw_div_exact(zero, atom_as_dim(dims, atom));
-        if (atom->lowest[FOOTING_HABIT] >= 1 && dim_is_known(reduced))
+        if (atom->lowest[FOOTING_PROOF] >= 1 && dim_is_known(reduced))
             zero = reduced;
     }
     return zero;

@@ -106,16 +106,37 @@ static struct dim by_names(struct dim a, int *steps)
     return sum;
 }
 
-bool dim_named_alike(struct dim a, struct dim b)
+static struct dim as_named(struct dim a)
 {
-    if (dim_equal(a, b) || (!varies(a) && !varies(b)))
-        return dim_equal(a, b);
-    struct dims *dims = (varies(a) ? a : b).terms->dims;
+    if (!varies(a))
+        return a;
+    struct dims *dims = a.terms->dims;
     bool learning = dims->learning;
     int steps = NAMING_STEPS;
     dims->learning = false;
     a = by_names(dim_resolve(a), &steps);
-    b = by_names(dim_resolve(b), &steps);
     dims->learning = learning;
-    return dim_equal(a, b);
+    return a;
+}
+
+bool dim_named_alike(struct dim a, struct dim b)
+{
+    return dim_equal(a, b) || dim_equal(as_named(a), as_named(b));
+}
+
+bool dim_is_named_constant(struct dim a)
+{
+    int64_t constant = 0;
+    return dim_constant(as_named(a), &constant);
+}
+
+bool dim_has_key_cache(struct dim a)
+{
+    a = dim_resolve(a);
+    for (size_t i = 0; varies(a) && i < a.terms->count; i++) {
+        const struct atom *atom = term_lone_atom(a.terms->dims, &a.terms->items[i]);
+        if (atom && atom->is_key_cache)
+            return true;
+    }
+    return false;
 }

@@ -51,11 +51,31 @@ static const struct use *find_appending(const struct value *value, int *steps)
     return NULL;
 }
 
-/* Bit i is set if axis i may be empty. The first axis is the batch, unless it is appended to. */
-static unsigned emptiable_axes(const struct declaration *input)
+static bool is_product(enum op op)
 {
-    int steps = SEARCH_STEPS;
-    const struct use *use = find_appending(input->value, &steps);
+    return op == OP_MAT_MUL || op == OP_EINSUM || op == OP_GEMM || op == OP_ATTENTION ||
+           op == OP_MS_ATTENTION || op == OP_MS_MULTI_HEAD_ATTENTION ||
+           op == OP_MS_GROUP_QUERY_ATTENTION;
+}
+
+/* Whether the node's result goes into a product with something other than a weight. */
+static bool is_attended(const struct node *node, int *steps)
+{
+    if (is_product(node->op))
+        return !value_tensor(node_input(node, 1));
+    bool passes_on = only_moves_data(node->op) || node->op == OP_CONCAT || node->op == OP_MUL ||
+                     node->op == OP_DIV || node->op == OP_TILE || node->op == OP_PAD;
+    if (!passes_on || --*steps < 0 || !node_output(node, 0))
+        return false;
+    FOR_EACH_USE (use, node_output(node, 0))
+        if (use->node && is_attended(use->node, steps))
+            return true;
+    return false;
+}
+
+/* Bit i is set if axis i may be empty. The first axis is the batch, unless it is appended to. */
+static unsigned emptiable_axes(const struct declaration *input, const struct use *use)
+{
     if (!use)
         return 0;
     const struct node *appender = use->node;
@@ -80,12 +100,16 @@ static bool has_shape(const struct declaration *input)
 static void declare(struct model *model, const struct declaration *input)
 {
     struct shape shape = shape_of_rank(input->rank);
-    unsigned emptiable = emptiable_axes(input);
+    int steps = SEARCH_STEPS;
+    const struct use *use = find_appending(input->value, &steps);
+    unsigned emptiable = emptiable_axes(input, use);
+    enum axis_role cache = use && is_attended(use->node, &steps) ? AXIS_KEY_CACHE : AXIS_CACHE;
     for (int axis = 0; axis < shape.rank; axis++) {
         const struct declared_dim *dim = &input->dims[axis];
         bool is_cache = emptiable >> axis & 1 || names_a_past(dim->symbol);
         shape.dims[axis] =
-            dim->size < 0 ? dim_of_axis(model->dims, dim->symbol, !is_cache) : dim_of(dim->size);
+            dim->size < 0 ? dim_of_axis(model->dims, dim->symbol, is_cache ? cache : AXIS_PLAIN)
+                          : dim_of(dim->size);
     }
     value_refine(input->value, input->dtype, shape);
 }

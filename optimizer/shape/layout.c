@@ -136,6 +136,21 @@ static struct shape transpose(const struct node *node)
     return to;
 }
 
+/* Of parts that may all be empty, the last counts if it is appended to caches, or has a length. */
+static struct dim dim_of_new_part(const struct node *node, int axis, int at)
+{
+    const struct value *last = node_input(node, node->input_count - 1);
+    struct dim common = value_dim(last, at);
+    bool has_length = dim_is_positive(value_dim(last, axis), FOOTING_PROOF);
+    for (size_t i = 0; i + 1 < node->input_count; i++) {
+        const struct value *part = node_input(node, i);
+        bool gives_way = has_length || dim_has_key_cache(value_dim(part, axis));
+        if (!(gives_way ? dim_named_alike : dim_equal)(common, value_dim(part, at)))
+            return dim_unknown();
+    }
+    return common;
+}
+
 static struct shape concat(const struct node *node)
 {
     int rank = RANK_UNKNOWN;
@@ -151,7 +166,7 @@ static struct shape concat(const struct node *node)
         length = dim_add(length, part.dims[axis]);
         /* ONNX Runtime ignores the other dims of an empty part, such as an empty cache's batch. */
         struct dim count = shape_product(&part, 0, rank);
-        bool is_checked = dim_is_positive(count, FOOTING_HABIT);
+        bool is_checked = dim_is_positive(count, FOOTING_PROOF);
         bool fixes_dims = !dim_is(count, 0) && part.rank == rank;
         for (int at = 0; at < rank; at++) {
             if (at == axis)
@@ -161,16 +176,9 @@ static struct shape concat(const struct node *node)
                 shape.dims[at] = dim_require_equal(shape.dims[at], part.dims[at]);
         }
     }
-    for (int at = 0; at < shape.rank; at++) {
-        /* Of parts that may all be empty, the last is the one that is new. */
-        struct dim common = value_dim(node_input(node, node->input_count - 1), at);
-        for (size_t i = 0; i + 1 < node->input_count && !dim_is_known(shape.dims[at]); i++)
-            if (at != axis && !dim_named_alike(common, value_dim(node_input(node, i), at)))
-                common = dim_unknown();
-        shape.dims[at] = at == axis                     ? length
-                         : dim_is_known(shape.dims[at]) ? shape.dims[at]
-                                                        : common;
-    }
+    for (int at = 0; at < shape.rank; at++)
+        if (at == axis || !dim_is_known(shape.dims[at]))
+            shape.dims[at] = at == axis ? length : dim_of_new_part(node, axis, at);
     return shape;
 }
 

@@ -30,6 +30,7 @@ struct atom {
     unsigned nesting;
     double lowest[FOOTING_COUNT], highest;
     struct dim namesake; /* Of an input's axis: the first with its name, or 0. */
+    bool is_key_cache;
     struct binding *bindings;
     struct binding *positives; /* Subgraphs in which it is not 0. Each value is a footing. */
     struct memo memo;

@@ -150,21 +150,51 @@ def test_a_kernel_may_come_later_than_its_opset(program, body, opset, loader, ne
     assert f"of opset {opset} loads from ONNX Runtime {needed} on" in refusal
 
 
-@pytest.mark.parametrize("target", ["cpu", "cuda", "onnx"])
-def test_no_keys_give_zeros_where_hidden_keys_give_nan(program, target):
-    model = parse("""<ir_version: 10, opset_import: ["" : 23]>
-        g (float[B,2,S,8] q, float[B,2,L,8] k, float[B,2,L,8] v, float[B,1,1,L] mask)
-            => (float[B,2,S,8] y) {
+def bare_block(opset, inputs, keys="k = Identity(key) v = Identity(value)", outputs=""):
+    return parse(f"""<ir_version: 8, opset_import: ["" : {opset}]>
+        g (float[B,2,S,8] q, float[B,1,1,T] mask, {inputs}) => (float[B,2,S,8] y {outputs}) {{
+            {keys}
             t = Transpose<perm = [0, 1, 3, 2]>(k)
             s = MatMul(q, t)
             m = Add(s, mask)
-            p = Softmax(m)
+            p = Softmax<axis = 3>(m)
             y = MatMul(p, v)
-        }""")
-    feeds = make_feeds(model, [{"B": 2, "S": 3, "L": keys} for keys in (0, 4)])
-    feeds[1]["mask"][0] = -np.inf
-    result = Judge(program, model, [Trial(feed) for feed in feeds]).optimize(target=target)
+        }}""")
+
+
+@pytest.mark.parametrize(("target", "opset"), [("cpu", 13), ("cpu", 17), ("onnx", 23)])
+def test_no_keys_give_zeros_where_hidden_keys_give_nan(program, target, opset):
+    model = bare_block(opset, "float[B,2,T,8] key, float[B,2,T,8] value")
+    # The first run leaves NaN in the memory that the second gets.
+    hidden, empty = make_feeds(model, [{"B": 2, "S": 3, "T": keys} for keys in (4, 0)])
+    hidden["mask"][:] = -np.inf
+    result = program.optimize(model, target=target)
     assert result.fused["attention"] == 1
+    [[nans], [zeros]] = run(result.model, [hidden, empty])
+    assert np.isnan(nans).all()
+    assert zeros.shape == (2, 2, 3, 8)
+    assert not zeros.any()
+
+
+@pytest.mark.parametrize("opset", [13, 17])
+def test_a_cache_is_copied_once(program, opset):
+    model = bare_block(
+        opset,
+        "float[B,2,S,8] key, float[B,2,S,8] value, float[B,2,P,8] old_k, float[B,2,P,8] old_v",
+        "k = Concat<axis = 2>(old_k, key) v = Concat<axis = 2>(old_v, value)",
+        ", float[B,2,T,8] k, float[B,2,T,8] v",
+    )
+    sizes = [(2, 1, 50), (0, 1, 3), (0, 0, 0)]
+    feeds = make_feeds(model, [{"B": b, "S": s, "P": p, "T": p + s} for b, s, p in sizes])
+    trials = [Trial(feed, is_unusual=not feed["q"].size) for feed in feeds]
+    result = Judge(program, model, trials).optimize()
+    assert result.fused["attention"] == 1
+    # A Reshape shares its input's memory, unless it makes an output of the model.
+    copies = [n for n in result.model.graph.node if n.op_type != "Reshape" or n.output[0] in "kv"]
+    probe = copy_of(result.model)
+    del probe.graph.output[:]
+    probe.graph.output.extend(helper.make_empty_tensor_value_info(n.output[0]) for n in copies)
+    assert sum(each.size >= feeds[0]["old_k"].size for each in run(probe, feeds[:1])[0]) == 2
 
 
 @pytest.mark.parametrize(

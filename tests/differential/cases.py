@@ -178,8 +178,8 @@ def _options(random: Random, model: onnx.ModelProto, wishes: list[str]) -> dict[
     if random.random() < (0.6 if target == "onnx" else 0.1):
         opsets = [n for n in range(opset_of(model), 24) if loads_opset(n)] or [opset_of(model)]
         options["opset"] = str(random.choice([opsets[-1], random.choice(opsets)]))
-    # The optimizer refuses an opset that the release does not load.
-    oldest = release("1.23" if int(options.get("opset", 0)) > 20 else "1.17")
+    # The optimizer refuses an opset that the release does not load, with all its kernels.
+    oldest = release("1.25" if int(options.get("opset", 0)) > 20 else "1.17")
     runtimes = [name for name in RUNTIMES if oldest <= release(name) <= INSTALLED]
     if runtimes and random.random() < 0.4:
         options["runtime"] = random.choice([runtimes[-1], random.choice(runtimes)])

@@ -50,6 +50,39 @@ CASES = {
         {"x": np.ones(5), "z": np.ones(2)},
         [3],
     ),
+    "two flattened maps": (
+        "float[B,H,W] x, float[B,H,W] z",
+        """rows = Shape<end = 1>(x) open = Neg(second) to = Concat<axis = 0>(rows, open)
+        a = Reshape(x, to) b = Reshape(z, to) s = Shape(a) y = Expand(b, s)""",
+        {"x": np.ones((1, 2, 2)), "z": [[[7]]]},
+        [[7, 7, 7, 7]],
+    ),
+    "two joined lengths": (
+        "float[P] x, float[P] z, float[S] new",
+        "a = Concat<axis = 0>(x, new) b = Concat<axis = 0>(z, new) s = Shape(b) y = Expand(a, s)",
+        {"x": [], "z": [1, 2], "new": [7]},
+        [7, 7, 7],
+    ),
+    "an empty part before other rows": (
+        "float[B,M] x, float[B,S] z",
+        """a = Neg(x) b = Neg(z) c = Concat<axis = 1>(a, b) rows = Shape<end = 1>(b)
+        t = ReduceSum<keepdims = 0>(c) y = Expand(t, rows)""",
+        {"x": np.ones((1, 0)), "z": np.ones((3, 2))},
+        [-6, -6, -6],
+    ),
+    "an empty part after other rows": (
+        "float[B,S] x, float[B,M] z",
+        "c = Concat<axis = 1>(x, z) rows = Shape<end = 1>(c) y = Cast<to = 1>(rows)",
+        {"x": np.ones((3, 2)), "z": np.ones((1, 0))},
+        [3],
+    ),
+    "no rows of another width": (
+        "float[N,D] x, float[C] z",
+        """rows = Shape<end = 1>(x) width = Shape(z) to = Concat<axis = 0>(rows, width)
+        r = Reshape<allowzero = 1>(x, to) t = ReduceSum<keepdims = 0>(r, first) y = Add(t, z)""",
+        {"x": np.ones((0, 0)), "z": [1, 2]},
+        [1, 2],
+    ),
     "one row against two": (
         "float[B,2] x, float[B,2] z",
         "t = Add(x, z) s = Shape(t) y = Expand(z, s)",

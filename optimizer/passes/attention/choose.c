@@ -162,6 +162,8 @@ static bool is_feasible(const struct site *site, struct plan *plan)
     return plan_masking(site, plan) && suits_operator(site, plan) &&
            (plan->op == OP_MS_ATTENTION ? plan_packing : plan_routes)(site, plan) &&
            plan_emptiness(site, plan) &&
+           /* A Reshape into an output of the model copies, which for a cache is too dear. */
+           (plan->form != KEYS_CACHED || plan->empty == EMPTY_PASSES) &&
            ((plan->empty == EMPTY_PASSES && !plan_joins_rows(plan) && plan->form != KEYS_CACHED) ||
             sizes_can_build(&site->sizes, &dims));
 }

@@ -123,25 +123,28 @@ static struct dim first_dim(const struct alignment *input)
     return input->axes[0] < 0 ? dim_of(1) : value_dim(input->value, input->axes[0]);
 }
 
-/* Whether it is an input, but for its layout and a factor. */
-static bool is_passed_in(const struct value *value)
+/* The input that it is, but for its layout, a factor and a past; or NULL. */
+static const struct value *passed_in(const struct value *value)
 {
     for (int i = 0; i < MAX_CHAIN && value->producer; i++) {
-        enum op op = value->producer->op;
-        if (!op_keeps_view(op) && op != OP_MUL && op != OP_DIV && op != OP_CAST)
-            return false;
-        value = node_input(value->producer, 0);
+        const struct node *node = value->producer;
+        enum op op = node->op;
+        if (!op_keeps_view(op) && op != OP_MUL && op != OP_DIV && op != OP_CAST && op != OP_CONCAT)
+            return NULL;
+        value = node_input(node, op == OP_CONCAT ? node->input_count - 1 : 0);
     }
-    return value->is_input;
+    return value->is_input ? value : NULL;
 }
 
 /* To allow for a length of 1 in just one of two caches, both would be copied at every step. */
 static void settle_cache_pair(const struct attention *a)
 {
     int rank = a->scores->rank;
-    if (!is_passed_in(a->key_input.value) || !is_passed_in(a->value_input.value) ||
-        a->probabilities->rank != rank)
+    const struct value *key = passed_in(a->key_input.value);
+    const struct value *value = passed_in(a->value_input.value);
+    if (!key || !value || a->probabilities->rank != rank)
         return;
+    attention_settle(a, value_dim(key, -2), value_dim(value, -2));
     attention_settle(a, first_dim(&a->key_input), first_dim(&a->value_input));
     attention_settle(a, aligned_dim(&a->key_input, rank, 2), aligned_dim(&a->value_input, rank, 2));
 }

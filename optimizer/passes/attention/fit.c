@@ -38,26 +38,26 @@ static bool pad_instead(const struct site *site, struct plan *plan)
 {
     plan->empty = EMPTY_PADDED;
     plan->cost += 4 * COST_COPY;
-    return site->context->model->opset >= PAD_OPSET && plan->form != KEYS_CACHED;
+    return site->context->model->opset >= PAD_OPSET;
 }
 
 static bool reshape_instead(const struct site *site, struct plan *plan)
 {
     plan->empty = EMPTY_RESHAPED;
-    return site->context->model->opset >= ALLOW_ZERO_OPSET || pad_instead(site, plan);
+    return site->context->model->opset >= PAD_OPSET;
 }
 
 /*
  * Older releases crash without rows. They also crash with keys but no queries, unless there is a
  * bias; and with merged keys and no mask, they take a way that needs both queries and keys.
  */
-static bool spare_multi_head(const struct site *site, struct plan *plan)
+static bool avoid_crashes(const struct site *site, struct plan *plan)
 {
     struct gaps gaps = gaps_of(site, plan, FOOTING_OLDER_RUNTIME);
     bool is_plain = plan->masking == MASK_NONE && !plan->is_causal;
     if (gaps.rows && !reshape_instead(site, plan))
         return false;
-    if (plan->empty == EMPTY_PADDED || plan->masking == MASK_BIAS)
+    if (plan->masking == MASK_BIAS)
         return true;
     if (is_plain)
         return plan->form != KEYS_MERGED || (!has_gaps(gaps) && plan->empty == EMPTY_PASSES) ||
@@ -69,10 +69,23 @@ static bool spare_multi_head(const struct site *site, struct plan *plan)
     return masking_can_build(site, plan);
 }
 
+static bool spare_multi_head(const struct site *site, struct plan *plan)
+{
+    if (!avoid_crashes(site, plan))
+        return false;
+    struct shape keys = {1, {site->a.keys}};
+    plan->clears_result = plan->empty != EMPTY_PADDED &&
+                          gaps_of(site, plan, FOOTING_OLDER_RUNTIME).keys &&
+                          !dim_at_most(site->a.queries, site->a.keys);
+    return !plan->clears_result ||
+           (site->context->model->opset >= PAD_OPSET && sizes_can_build(&site->sizes, &keys));
+}
+
 bool plan_emptiness(const struct site *site, struct plan *plan)
 {
     struct gaps gaps = gaps_of(site, plan, FOOTING_PROOF);
     plan->empty = EMPTY_PASSES;
+    plan->clears_result = false;
     if (plan->op == OP_MS_ATTENTION)
         return true;
     /* Joining rows takes a -1, which needs a batch; parting them needs allowzero, or no zero. */
@@ -93,7 +106,7 @@ bool plan_needs_empty_form(const struct site *site, const struct plan *plan)
     struct plan spared = *plan;
     return plan->op == OP_MS_MULTI_HEAD_ATTENTION &&
            (!spare_multi_head(site, &spared) || spared.empty != plan->empty ||
-            spared.masking != plan->masking);
+            spared.masking != plan->masking || spared.clears_result != plan->clears_result);
 }
 
 static struct dim at_least_one(struct dim dim)
@@ -186,20 +199,64 @@ static struct value *join_mask(struct builder *b, struct site *site, struct valu
     return build_transpose(b, mask, INTS(0, 2, 1, 3));
 }
 
+static bool reshapes_without_zeros(const struct site *site, const struct plan *plan)
+{
+    return plan->empty == EMPTY_RESHAPED && site->context->model->opset < ALLOW_ZERO_OPSET;
+}
+
+/* Where a Reshape cannot be told to make a dim 0, a padded mask is cut to size. */
+static struct value *cut_mask(struct builder *b, struct site *site, const struct plan *plan,
+                              struct value *mask, const struct shape *fitted)
+{
+    mask = pad(b, site, mask);
+    if (plan_joins_rows(plan)) {
+        struct shape by_query = {
+            4, {fitted->dims[0], dim_of(-1), fitted->dims[1], value_dim(mask, 3)}};
+        mask = BUILD(b, OP_RESHAPE, build_transpose(b, mask, INTS(0, 2, 1, 3)),
+                     sizes_build(b, &site->sizes, &by_query));
+        mask = build_transpose(b, mask, INTS(0, 2, 1, 3));
+    }
+    mask = BUILD(b, OP_SLICE, mask, build_filled(b, DTYPE_I64, INTS(fitted->rank), 0),
+                 sizes_build(b, &site->sizes, fitted));
+    value_refine(mask, mask->dtype, *fitted);
+    return mask;
+}
+
 struct value *fit_mask(struct builder *b, struct site *site, const struct plan *plan,
                        struct value *mask, const struct shape *fitted)
 {
+    if (reshapes_without_zeros(site, plan))
+        return cut_mask(b, site, plan, mask, fitted);
     mask = plan->empty == EMPTY_PADDED ? pad(b, site, mask) : mask;
     if (plan_joins_rows(plan))
         return join_mask(b, site, mask, *fitted);
     return plan->empty == EMPTY_RESHAPED ? sizes_reshape(b, &site->sizes, mask, fitted) : mask;
 }
 
+/* Once the spare row is cut off, each 0 in the target copies a 0. */
+static struct value *part_rows(struct builder *b, struct site *site, struct value *x,
+                               const struct shape *shape)
+{
+    struct shape rows = {1, {shape->dims[0]}};
+    x = BUILD(b, OP_SLICE, x, build_ints(b, INTS(0)), sizes_build(b, &site->sizes, &rows));
+    return BUILD(b, OP_RESHAPE, x, sizes_build(b, &site->sizes, shape));
+}
+
+static struct value *zeros_without_keys(struct builder *b, struct site *site, struct value *x)
+{
+    struct value *keys = sizes_build_scalar(b, &site->sizes, site->a.keys);
+    return BUILD(b, OP_WHERE, build_cast(b, keys, DTYPE_BOOL), x, build_scalar(b, x->dtype, 0));
+}
+
 struct value *unfit(struct builder *b, struct site *site, const struct plan *plan, struct value *x,
                     const struct shape *shape)
 {
     struct shape fitted = plan->empty == EMPTY_PADDED ? padded_shape(*shape) : *shape;
-    if (plan->empty == EMPTY_RESHAPED || plan_joins_rows(plan))
+    if (plan->clears_result)
+        x = zeros_without_keys(b, site, x);
+    if (reshapes_without_zeros(site, plan))
+        x = part_rows(b, site, x, shape);
+    else if (plan->empty == EMPTY_RESHAPED || plan_joins_rows(plan))
         x = sizes_reshape_plainly(b, &site->sizes, x, &fitted);
     if (!shape_equal(&fitted, shape)) {
         struct shape ends = {2, {shape->dims[0], shape->dims[length_axis(x)]}};

@@ -71,14 +71,29 @@ static struct value *is_above(struct builder *b, struct value *x, double number)
     return BUILD(b, OP_GREATER, x, build_scalar(b, x->dtype, number));
 }
 
+/* Then a replaced score is known by its value, which spares building the bias twice. */
+static bool ends_with_its_only_mild_fill(const struct attention *a)
+{
+    size_t last = a->step_count - 1;
+    for (size_t i = 0; i < last; i++)
+        if (step_is_mild(a, &a->steps[i]))
+            return false;
+    return a->steps[last].kind == STEP_FILL && step_is_mild(a, &a->steps[last]) &&
+           a->steps[last].dtype == steps_type(a);
+}
+
 /* A query's scores count unless a replaced one is highest, or the bias would absorb them all. */
 static struct value *build_query_gate(struct builder *b, struct site *site, const struct plan *plan,
                                       struct value *bias)
 {
     struct value *highest = row_maximum(b, bias);
     struct value *counts = NULL;
-    if (steps_have_mild_fill(&site->a))
+    if (ends_with_its_only_mild_fill(&site->a)) {
+        double fill = site->a.steps[site->a.step_count - 1].number;
+        counts = BUILD(b, OP_NOT, BUILD(b, OP_EQUAL, highest, build_scalar(b, bias->dtype, fill)));
+    } else if (steps_have_mild_fill(&site->a)) {
         counts = BUILD(b, OP_EQUAL, highest, row_maximum(b, steps_build(b, site, plan, false)));
+    }
     if (narrows(&site->a)) {
         struct value *is_moderate =
             is_above(b, highest, -COARSE_ROUNDING / dtype_rounding(bias->dtype));

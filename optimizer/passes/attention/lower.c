@@ -119,8 +119,6 @@ static struct value *build_operand(struct builder *b, struct site *site, const s
 static struct value *build_past(struct builder *b, struct site *site, const struct plan *plan,
                                 struct value *past)
 {
-    if (plan->empty == EMPTY_RESHAPED)
-        return fit_key(b, site, plan, past);
     struct shape shape = value_shape(past);
     shape.dims[0] = plan->key_batch;
     return sizes_reshape(b, &site->sizes, past, &shape);
@@ -229,12 +227,8 @@ void plan_carry_out(struct site *site, const struct plan *plan)
     result = build_cast(b, gate_apply(b, result, parts.result_gate), old->dtype);
     result = relayout_build(b, &site->sizes, result, &plan->result.relayout);
 
-    for (int i = KEY; i <= VALUE && plan->form == KEYS_CACHED; i++) {
-        const struct cut *cut = site->cache.present[i];
-        if (plan->empty == EMPTY_RESHAPED)
-            present[i] = unfit(b, site, plan, present[i], &cut->shape);
-        builder_replace(b, cut->value, present[i]);
-    }
+    for (int i = KEY; i <= VALUE && plan->form == KEYS_CACHED; i++)
+        builder_replace(b, site->cache.present[i]->value, present[i]);
     builder_rewrite(b, old, result);
     if (parts.bias && !node->dead)
         list_an_operand_last(node);

@@ -92,6 +92,7 @@ struct plan {
         EMPTY_RESHAPED, /* No rows become one row with no tokens. */
         EMPTY_PADDED,   /* Each empty axis gets one entry of zeros. */
     } empty;
+    bool clears_result; /* With no keys, the kernel leaves its result unwritten. */
 
     /* For OP_MS_ATTENTION, which takes the projections' input in place of the operands. */
     struct projection projections[OPERAND_COUNT];
