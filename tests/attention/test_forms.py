@@ -176,6 +176,13 @@ def test_no_keys_give_zeros_where_hidden_keys_give_nan(program, target, opset):
     assert not zeros.any()
 
 
+def test_scores_that_all_rows_share_are_made_once(program):
+    model = bare_block(17, "float[1,2,T,8] key, float[1,2,T,8] value")
+    assert program.optimize(model).fused["attention"] == 1
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_value = 1
+    assert "attention" not in program.optimize(model).fused
+
+
 @pytest.mark.parametrize("opset", [13, 17])
 def test_a_cache_is_copied_once(program, opset):
     model = bare_block(

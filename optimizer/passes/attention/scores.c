@@ -247,6 +247,12 @@ static bool settle_widening(struct score_reader *r)
     return true;
 }
 
+/* Whether the product is sure to be made once where a fused node would make it for each row. */
+static bool serves_all_rows(const struct attention *a, const struct value *scores)
+{
+    return dim_is(value_dim(a->scoring->outputs[0], 0), 1) && !dim_is(value_dim(scores, 0), 1);
+}
+
 bool read_scores(struct attention *a, struct reason *why)
 {
     const struct node *softmax = a->softmax;
@@ -260,6 +266,8 @@ bool read_scores(struct attention *a, struct reason *why)
     if (!read_value(&reader, scores, 1) ||
         (reader.widening && reader.reshapes && !settle_widening(&reader)))
         return false;
+    if (reader.widening && serves_all_rows(a, scores))
+        return may_broadcast(&reader, reader.widening);
     /* The dims of different inputs may broadcast. Then all is done at the full size. */
     a->scores = reader.widening ? scores : a->scoring->outputs[0];
     for (size_t i = 0; reader.widening && i < a->step_count; i++)
