@@ -174,8 +174,9 @@ def test_the_result_loads_as_its_source_does(case, mlflow, tmp_path, centered, o
     with case.hooked(rule=rule) as service:
         case.register()
         job = only_job(service)
+        report = service.request("GET", f"/jobs/{job['id']}/report").json()
     assert job["error"] is None
-    messages = [each["message"] for each in job["report"]["declined"]]
+    messages = [each["message"] for each in report["declined"]]
     assert centered or any("must pass onnx.checker, which refuses" in each for each in messages)
     source, result = (f"models:/{case.name}/{number}" for number in "12")
     assert "Erf" in mlflow.call("load_op_types", source)
