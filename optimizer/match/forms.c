@@ -23,40 +23,46 @@ static const struct row {
     bool is_refused_before; /* With an error. Otherwise older releases may be wrong, or crash. */
     unsigned spared; /* Targets whose providers have kernels of their own, without the fault. */
 } forms[FORM_COUNT] = {
-    [FORM_NORM_WITHOUT_BIAS] = {"a layer norm without a bias", ALL, V(19, 0)},
-    [FORM_HALF_BROADCAST_EXTREMUM] = {"a float16 Max or Min that broadcasts", ALL, V(20, 0)},
-    [FORM_EMPTY_GEMM] = {"a Gemm whose inner dim may be 0", ALL, V(20, 0)},
-    [FORM_HALF_SKIP_NORM] = {"a float16 skip norm", ALL, V(20, 1), .spared = CUDA | ROCM},
-    [FORM_SKIP_RMS_NORM_WITH_BIAS] = {"an RMS skip norm with a bias", ALL, V(20, 1)},
+    [FORM_NORM_WITHOUT_BIAS] = {"a layer norm without a bias", .targets = ALL, V(19, 0)},
+    [FORM_HALF_BROADCAST_EXTREMUM] = {"a float16 Max or Min that broadcasts", .targets = ALL,
+                                      V(20, 0)},
+    [FORM_EMPTY_GEMM] = {"a Gemm whose inner dim may be 0", .targets = ALL, V(20, 0)},
+    [FORM_HALF_SKIP_NORM] = {"a float16 skip norm", .targets = ALL, V(20, 1),
+                             .spared = CUDA | ROCM},
+    [FORM_SKIP_RMS_NORM_WITH_BIAS] = {"an RMS skip norm with a bias", .targets = ALL, V(20, 1)},
     /* quantize_dynamic drops that bias, so it is only for a provider with no other operator. */
-    [FORM_PACKED_WITH_BIAS] = {"packed attention with a bias", ROCM},
+    [FORM_PACKED_WITH_BIAS] = {"packed attention with a bias", .targets = ROCM},
     /* ROCm and OpenVINO ignore the scale, and quantize_dynamic skips a node with such values. */
-    [FORM_PACKED_WITH_ANY_HEADS] = {"packed attention with such heads", CUDA},
-    [FORM_EMPTY_MULTI_HEAD] = {"MultiHeadAttention on empty tensors", ALL, V(29, 0),
+    [FORM_PACKED_WITH_ANY_HEADS] = {"packed attention with such heads", .targets = CUDA},
+    [FORM_EMPTY_MULTI_HEAD] = {"MultiHeadAttention on empty tensors", .targets = ALL, V(29, 0),
                                .spared = CUDA | ROCM},
     /* CUDA picks a kernel by the number of queries, and that kernel refuses most key lengths. */
-    [FORM_FOLDED_GROUPS] = {"grouped heads as further queries", CPU},
-    [FORM_BIAS_OF_ONE_ROW] = {"one attention bias for all rows", CPU | CUDA, V(20, 0)},
-    [FORM_BIAS_OF_ONE_HEAD] = {"one attention bias for all heads", CPU | CUDA, V(21, 1)},
+    [FORM_FOLDED_GROUPS] = {"grouped heads as further queries", .targets = CPU},
+    [FORM_BIAS_OF_ONE_ROW] = {"one attention bias for all rows", .targets = CPU | CUDA, V(20, 0)},
+    [FORM_BIAS_OF_ONE_HEAD] = {"one attention bias for all heads", .targets = CPU | CUDA, V(21, 1)},
     /* CUDA multiplies the bias by log2(e), which overflows. */
-    [FORM_LOWEST_BIAS] = {"an attention bias below -1e30", CPU | ROCM | ONNX},
-    [FORM_KEY_MASK_OF_OTHER_LENGTH] = {"a key mask across two lengths", ALL, V(21, 0),
+    [FORM_LOWEST_BIAS] = {"an attention bias below -1e30", .targets = CPU | ROCM | ONNX},
+    [FORM_KEY_MASK_OF_OTHER_LENGTH] = {"a key mask across two lengths", .targets = ALL, V(21, 0),
                                        .spared = CUDA},
     /* On CUDA a bias is no slower, and is right for any numbers. */
-    [FORM_KEY_MASK_FOR_NUMBERS] = {"a key mask in place of arithmetic", CPU | ROCM | ONNX},
+    [FORM_KEY_MASK_FOR_NUMBERS] = {"a key mask in place of arithmetic",
+                                   .targets = CPU | ROCM | ONNX},
     /* They allow faster kernels than a key mask does. */
-    [FORM_KEY_LENGTHS] = {"lengths in place of a key mask", CUDA},
-    [FORM_GROUP_QUERY] = {"GroupQueryAttention", CPU | CUDA, V(18, 0), true},
+    [FORM_KEY_LENGTHS] = {"lengths in place of a key mask", .targets = CUDA},
+    [FORM_GROUP_QUERY] = {"GroupQueryAttention", .targets = CPU | CUDA, V(18, 0), true},
     /* It is wrong before, but the node's softcap attribute keeps those releases from loading it. */
-    [FORM_GROUP_QUERY_WITH_PAST] = {"GroupQueryAttention with a past", CPU | CUDA, V(20, 0), true},
-    [FORM_GROUP_QUERY_WITH_BIAS] = {"GroupQueryAttention with a bias", CPU, V(22, 0), true},
+    [FORM_GROUP_QUERY_WITH_PAST] = {"GroupQueryAttention with a past", .targets = CPU | CUDA,
+                                    V(20, 0), true},
+    [FORM_GROUP_QUERY_WITH_BIAS] = {"GroupQueryAttention with a bias", .targets = CPU, V(22, 0),
+                                    true},
     /* 1.23 takes an empty tensor that has no memory for one that is left out. */
-    [FORM_EMPTY_PAST] = {"Attention with a past that may be empty", ALL, V(24, 0)},
-    [FORM_GROUPS_WITH_BIAS_BY_HEAD] = {"grouped Attention with a bias for each head", ALL,
+    [FORM_EMPTY_PAST] = {"Attention with a past that may be empty", .targets = ALL, V(24, 0)},
+    [FORM_GROUPS_WITH_BIAS_BY_HEAD] = {"grouped Attention with a bias for each head",
+                                       .targets = ALL, V(25, 0)},
+    [FORM_HALF_GROUPS_WITHOUT_PAST] = {"grouped float16 Attention without a past", .targets = ALL,
                                        V(25, 0)},
-    [FORM_HALF_GROUPS_WITHOUT_PAST] = {"grouped float16 Attention without a past", ALL, V(25, 0)},
     /* 1.21 to 1.23 refuse to run it. */
-    [FORM_NORM_OF_ONE_ELEMENT] = {"a norm over one element", ALL, V(24, 0)},
+    [FORM_NORM_OF_ONE_ELEMENT] = {"a norm over one element", .targets = ALL, V(24, 0)},
 };
 
 /* The newest IR version and opset that each release loads. */

@@ -302,7 +302,7 @@ struct dim_step dim_last_step(struct dim a)
 {
     a = dim_resolve(a);
     if (!a.terms || !dim_is_known(a))
-        return (struct dim_step){DIM_NONE};
+        return (struct dim_step){.kind = DIM_NONE};
     if (a.terms->count == 1 && !a.constant)
         return step_of_product(a);
     struct dim first = term_as_dim(a.terms->dims, a.terms->items[0]);
