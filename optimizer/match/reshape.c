@@ -1,6 +1,5 @@
 #include "optimizer/match/reshape.h"
 
-#define ALLOW_ZERO_OPSET 14
 #define SIGN_OPSET 9
 
 /* -1 goes to the dim at `open`, if that is one which needs it. */

@@ -4,6 +4,8 @@
 
 #include "optimizer/match/sizes.h"
 
+#define ALLOW_ZERO_OPSET 14
+
 /* A constant input for Reshape, with 0 and -1 for the symbolic dims. False if there is none. */
 bool reshape_target(const struct shape *from, const struct shape *to, int64_t *target);
 

@@ -11,11 +11,12 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 from tests.format.test_kept_data import save_apart
-from tests.shapes.observe import NUMPY_TYPES, REFUSALS
+from tests.shapes.observe import NUMPY_TYPES
 from tests.shapes.test_backend_cases import STRIDE, tensors_of
 from tests.support.feeds import make_feeds
 from tests.support.models import copy_of, parse
 from tests.support.promises import check_second_run_is_idle, optimize_checked
+from tests.support.releases import REFUSALS
 from tests.support.runtime import run
 
 HEADER = '<ir_version: 8, opset_import: ["" : 17]>'

@@ -7,9 +7,10 @@ from pathlib import Path
 import onnx
 
 from tests.shapes.claims import Claims, infer
-from tests.shapes.observe import REFUSALS, Observer
+from tests.shapes.observe import Observer
 from tests.support.feeds import Given, make_feeds
 from tests.support.models import parse
+from tests.support.releases import REFUSALS
 
 SIZES = {"B": (1, 3), "past": (0, 1, 4)}
 OTHER_SIZES = (1, 2, 3, 4, 5, 8)

@@ -9,19 +9,10 @@ import onnx
 import onnxruntime
 from numpy.typing import NDArray
 from onnx import TensorProto, helper
-from onnxruntime.capi import onnxruntime_pybind11_state as errors
 
 from tests.support.feeds import Feed
 from tests.support.models import copy_of, graphs
 
-# The runtime cannot load a model, or cannot run it on these inputs.
-REFUSALS = (
-    errors.Fail,
-    errors.InvalidArgument,
-    errors.InvalidGraph,
-    errors.NotImplemented,
-    errors.RuntimeException,
-)
 NUMPY_TYPES = set(range(TensorProto.FLOAT, TensorProto.UINT64 + 1)) - {TensorProto.STRING}
 TRACE = "trace/all"
 

@@ -10,8 +10,9 @@ import pytest
 from onnx import numpy_helper
 
 from tests.shapes.claims import infer
-from tests.shapes.observe import NUMPY_TYPES, REFUSALS, Observer
+from tests.shapes.observe import NUMPY_TYPES, Observer
 from tests.support.models import copy_of
+from tests.support.releases import REFUSALS
 
 SHAPE_LIKE_SIZE = 8
 # An operator has several cases in a row, so a sample still meets most operators.

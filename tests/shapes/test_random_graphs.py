@@ -8,8 +8,9 @@ import onnx
 
 from tests.shapes.cases import ints, model_of
 from tests.shapes.claims import infer
-from tests.shapes.observe import REFUSALS, Observer
+from tests.shapes.observe import Observer
 from tests.support.feeds import make_feeds
+from tests.support.releases import REFUSALS
 
 GRAPHS = 2000 if os.environ.get("ONNXFUSE_ALL_CASES") else 100
 INPUTS = "float[S, T] a, float[past, T] b, float[S, 4] c, float[U, 1] d"

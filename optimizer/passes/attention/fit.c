@@ -3,10 +3,10 @@
  * that share their keys become one longer row. And most kernels crash on, refuse or garble some
  * empty tensors.
  */
+#include "optimizer/match/reshape.h"
 #include "optimizer/passes/attention/plan.h"
 
 #define PAD_OPSET 11
-#define ALLOW_ZERO_OPSET 14
 
 bool plan_joins_rows(const struct plan *plan)
 {
@@ -121,7 +121,7 @@ static struct shape padded_shape(struct shape shape)
     return shape;
 }
 
-static int length_axis(const struct value *x)
+int length_axis(const struct value *x)
 {
     return x->rank == 4 ? 2 : 1;
 }

@@ -136,8 +136,8 @@ static void build_operands(struct builder *b, struct site *site, const struct pl
     }
     const struct value *key = parts->operands[KEY];
     parts->fitted.dims[0] = value_dim(query, 0);
-    parts->fitted.dims[2] = value_dim(query, query->rank == 4 ? 2 : 1);
-    parts->fitted.dims[3] = dim_add(value_dim(key, key->rank == 4 ? 2 : 1),
+    parts->fitted.dims[2] = value_dim(query, length_axis(query));
+    parts->fitted.dims[3] = dim_add(value_dim(key, length_axis(key)),
                                     parts->past[KEY] ? value_dim(parts->past[KEY], 2) : dim_of(0));
 }
 

@@ -175,7 +175,10 @@ bool plan_needs_empty_form(const struct site *site, const struct plan *plan);
 /* Whether the rows of the batch that share their keys become one row. */
 bool plan_joins_rows(const struct plan *plan);
 
-/* From the block's dims to the fused node's. The length of rank 4 is on axis 2, else on axis 1. */
+/* Of an operand or a result, whose heads are split if it has rank 4. */
+int length_axis(const struct value *x);
+
+/* From the block's dims to the fused node's. */
 struct value *fit_query(struct builder *b, struct site *site, const struct plan *plan,
                         struct value *x);
 struct value *fit_key(struct builder *b, struct site *site, const struct plan *plan,
