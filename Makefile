@@ -108,6 +108,7 @@ lint: lint-tools build
 	$(VENV)/ruff format --check
 	$(VENV)/ruff check
 	$(VENV)/mypy
+	scripts/lint-layers
 	scripts/lint-c build $(JOBS)
 
 format: lint-tools

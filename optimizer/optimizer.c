@@ -1,15 +1,16 @@
 #include "optimizer/optimizer.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "optimizer/base/clock.h"
-#include "optimizer/block.h"
-#include "optimizer/calls.h"
-#include "optimizer/census.h"
-#include "optimizer/inspect.h"
+#include "optimizer/driver/inlining.h"
+#include "optimizer/driver/rounds.h"
 #include "optimizer/io/reader.h"
 #include "optimizer/io/writer.h"
-#include "optimizer/pipeline.h"
+#include "optimizer/report/census.h"
+#include "optimizer/report/describe.h"
+#include "optimizer/report/repeated_block.h"
 
 struct result {
     struct request request;
@@ -18,6 +19,7 @@ struct result {
     struct arena arena, scratch;
     struct model model;
     struct plan plans[RESULT_DATA + 1];
+    int spill_fd;
     struct report report;
     struct inspection inspection;
 };
@@ -32,6 +34,14 @@ static double lap_ms(double *last_s)
     return (*last_s - before_s) * 1e3;
 }
 
+static void make_weights(struct result *job)
+{
+    if (job->request.open_spill)
+        plans_spill(job->plans, COUNT_OF(job->plans), &job->request, &job->spill_fd);
+    for (size_t i = 0; i < COUNT_OF(job->plans); i++)
+        plan_stage_pending(&job->plans[i]);
+}
+
 static void optimize_model(struct result *job)
 {
     struct model *model = &job->model;
@@ -41,19 +51,20 @@ static void optimize_model(struct result *job)
     report->before = census_take(model, model->file_size + model->data_bytes);
     const struct wiring *wiring = wiring_take(model);
     report->read_ms = lap_ms(&clock_s);
-    calls_choose(model, &job->request);
-    pipeline_run(model, &job->request, report);
+    inlining_choose(model, &job->request);
+    rounds_run(model, &job->request, report);
     report->passes_ms = lap_ms(&clock_s);
     model_plan(model, &job->request, &job->plans[RESULT_MODEL], &job->plans[RESULT_DATA]);
     report->after =
         census_take(model, job->plans[RESULT_MODEL].size + job->plans[RESULT_DATA].size);
-    report->block = block_find(model, wiring);
+    report->block = repeated_block_find(model, wiring);
     report->plan_ms = lap_ms(&clock_s);
+    make_weights(job);
 }
 
 static void inspect_model(struct result *job)
 {
-    model_inspect(&job->model, &job->request, &job->inspection);
+    model_describe(&job->model, &job->request, &job->inspection);
 }
 
 static enum status run_trapped(work_fn work, struct result *job)
@@ -70,8 +81,9 @@ static enum status run_job(work_fn work, const struct request *request, struct r
     struct result *job = calloc(1, sizeof *job);
     *result = NULL;
     if (!job)
-        return error_set(err, STATUS_INTERNAL, "the machine is out of memory");
+        return error_no_memory(err);
     job->request = *request;
+    job->spill_fd = -1;
     job->report.options = request->options;
     job->trap.cancel = request->cancel;
     trap_set_time_limit(&job->trap, request->limits.time_ms);
@@ -133,6 +145,8 @@ void result_destroy(struct result *result)
 {
     if (!result)
         return;
+    if (result->spill_fd >= 0)
+        close(result->spill_fd);
     arena_fini(&result->arena);
     free(result);
 }

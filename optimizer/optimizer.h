@@ -2,45 +2,9 @@
 #ifndef OPTIMIZER_OPTIMIZER_H
 #define OPTIMIZER_OPTIMIZER_H
 
-#include <stdatomic.h>
-
-#include "optimizer/base/status.h"
-#include "optimizer/inspection.h"
-#include "optimizer/report.h"
-
-#define DEFAULT_MEMORY_LIMIT_BYTES ((size_t)1 << 30)
-
-/*
- * Finds the external data file that a model calls `location`, once per distinct location.
- * The descriptor stays the callee's, and must stay open for as long as the result is read.
- */
-typedef enum status (*open_data_fn)(void *context, const char *location, int *fd,
-                                    struct error *err);
-
-/* Called on the thread that runs the job. `step` is "read", a pass's name or "write". */
-typedef void (*progress_fn)(void *context, const char *step, uint64_t done, uint64_t total);
-
-/* Past one of these a job fails with STATUS_LIMIT. 0 selects the default. */
-struct limits {
-    uint64_t memory_bytes; /* DEFAULT_MEMORY_LIMIT_BYTES */
-    uint64_t nodes;        /* As many as the memory holds. */
-    uint64_t nesting;      /* 32, which is also the most. */
-    uint64_t time_ms;      /* None. It covers optimize() and inspect(), not the writing. */
-    unsigned writers;      /* 1. So many threads may share result_write; it fails nothing. */
-};
-
-#define DEFAULT_DATA_NAME "model.onnx.data"
-
-struct request {
-    int model_fd; /* A regular file, read with pread. Borrowed until result_destroy. */
-    struct options options;
-    struct limits limits;
-    const char *data_name; /* What the result calls its new data file; DEFAULT_DATA_NAME if NULL. */
-    const atomic_bool *cancel; /* Optional, as are the callbacks. */
-    open_data_fn open_data;
-    progress_fn progress;
-    void *context;
-};
+#include "optimizer/api/inspection.h"
+#include "optimizer/api/report.h"
+#include "optimizer/api/request.h"
 
 struct result;
 

@@ -46,4 +46,10 @@ enum status error_set(struct error *err, enum status status, const char *format,
     PRINTF_LIKE(3);
 enum status error_from_errno(struct error *err, const char *doing);
 
+static inline enum status error_no_memory(struct error *err)
+{
+    error_set(err, STATUS_INTERNAL, "the machine is out of memory");
+    return STATUS_INTERNAL;
+}
+
 #endif

@@ -34,4 +34,7 @@ void trap_check(struct trap *trap, enum status status);
  * this. */
 void trap_poll(struct trap *trap);
 
+/* The same for long steps on any thread: it reads the clock each time, and does not raise. */
+MUST_CHECK enum status trap_status(const struct trap *trap, struct error *err);
+
 #endif

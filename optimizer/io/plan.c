@@ -1,6 +1,6 @@
 #include "optimizer/io/plan.h"
 
-#include "optimizer/base/smaller.h"
+#include "optimizer/base/bounds.h"
 
 #define ROOM_BYTES ((size_t)32 << 10)
 
@@ -16,7 +16,7 @@ void plan_add_blob(struct plan *plan, struct blob blob)
     if (last && continues(&last->blob, &blob))
         last->blob.size += blob.size;
     else if (blob.size)
-        *LIST_PUSH(plan->arena, &plan->pieces) = (struct piece){plan->size, blob};
+        *LIST_PUSH(plan->arena, &plan->pieces) = (struct piece){.start = plan->size, .blob = blob};
     plan->size += blob.size;
 }
 
@@ -32,7 +32,7 @@ uint8_t *plan_add_bytes(struct plan *plan, size_t size)
     return plan->room + plan->room_used - size;
 }
 
-static const struct piece *piece_at(const struct plan *plan, uint64_t offset)
+const struct piece *plan_piece_at(const struct plan *plan, uint64_t offset)
 {
     size_t low = 0;
     for (size_t high = plan->pieces.count; high - low > 1;) {
@@ -50,7 +50,7 @@ enum status plan_read(const struct plan *plan, uint64_t offset, void *buffer, si
     if (offset > plan->size || size > plan->size - offset)
         return error_set(err, STATUS_INTERNAL, "a read goes past the end of the result");
     uint8_t *out = buffer;
-    for (const struct piece *piece = piece_at(plan, offset); size; piece++) {
+    for (const struct piece *piece = plan_piece_at(plan, offset); size; piece++) {
         size_t part = smaller(size, piece->start + piece->blob.size - offset);
         enum status status = blob_read(&piece->blob, offset - piece->start, out, part, err);
         if (status)

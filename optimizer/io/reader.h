@@ -2,9 +2,10 @@
 #ifndef OPTIMIZER_IO_READER_H
 #define OPTIMIZER_IO_READER_H
 
+#include "optimizer/api/inspection.h"
+#include "optimizer/api/request.h"
 #include "optimizer/io/wire.h"
 #include "optimizer/ir/imports.h"
-#include "optimizer/optimizer.h"
 
 struct function;
 

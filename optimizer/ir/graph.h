@@ -3,8 +3,8 @@
 #define OPTIMIZER_IR_GRAPH_H
 
 #include "optimizer/base/table.h"
-#include "optimizer/ir/op.h"
 #include "optimizer/ir/tensor.h"
+#include "optimizer/ops/op.h"
 
 #define MAX_GRAPH_DEPTH 32
 #define MAX_RANK 12 /* A value of higher rank counts as one of unknown rank. */

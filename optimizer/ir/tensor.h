@@ -2,8 +2,8 @@
 #ifndef OPTIMIZER_IR_TENSOR_H
 #define OPTIMIZER_IR_TENSOR_H
 
-#include "optimizer/ir/blob.h"
-#include "optimizer/ir/dtype.h"
+#include "optimizer/base/dtype.h"
+#include "optimizer/weights/blob.h"
 
 /* Stretches of the model file that hold whole protobuf fields, to be written back untouched. */
 struct extent {

@@ -2,7 +2,7 @@
 #ifndef OPTIMIZER_OPSET_CHANGES_H
 #define OPTIMIZER_OPSET_CHANGES_H
 
-#include "optimizer/match/builder.h"
+#include "optimizer/rewrite/builder.h"
 
 /*
  * Makes a node of `old_opset` mean the same in the model's. Returns NULL or, if that cannot be

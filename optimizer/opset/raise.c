@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "optimizer/io/functions.h"
-#include "optimizer/match/target.h"
 #include "optimizer/opset/changes.h"
-#include "optimizer/passes/inline_functions.h"
+#include "optimizer/passes/simplify/inline_functions.h"
+#include "optimizer/target/target.h"
 
 /* The standard operators up to NEWEST_RAISED_OPSET that ir/op.h has no row for. */
 static const char *const further_operators[] = {

@@ -2,8 +2,8 @@
 #ifndef OPTIMIZER_OPSET_RAISE_H
 #define OPTIMIZER_OPSET_RAISE_H
 
+#include "optimizer/api/options.h"
 #include "optimizer/ir/graph.h"
-#include "optimizer/options.h"
 
 /* Does nothing unless options->opset asks for a change. What cannot be converted raises. */
 void opset_raise(struct model *model, const struct options *options);

@@ -2,7 +2,7 @@
 #ifndef OPTIMIZER_OPSET_REVIEWED_H
 #define OPTIMIZER_OPSET_REVIEWED_H
 
-#include "optimizer/match/context.h"
+#include "optimizer/target/context.h"
 
 /* Declines if the model or one of its functions imports another. */
 bool opsets_are_reviewed(const struct model *model, struct reason *why);

@@ -3,7 +3,7 @@
 #include <string.h>
 
 /*
- * X(name) stands for the name_pass that a file in this folder defines. Keep the list sorted by
+ * X(name) stands for the name_pass that a file below this folder defines. Keep the list sorted by
  * stage: within one, passes run in this order, and reports list them so.
  */
 #define PASSES(X)                                                                                  \

@@ -2,7 +2,7 @@
 #ifndef OPTIMIZER_PASSES_CATALOGUE_H
 #define OPTIMIZER_PASSES_CATALOGUE_H
 
-#include "optimizer/passes/pass.h"
+#include "optimizer/rewrite/pass.h"
 
 const struct pass *catalogue_at(size_t index);
 

@@ -6,7 +6,7 @@
  */
 #include <math.h>
 
-#include "optimizer/shape/rules.h"
+#include "optimizer/shape/families.h"
 
 #define MAX_OPERANDS 3
 

@@ -2,7 +2,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "optimizer/shape/rules.h"
+#include "optimizer/shape/families.h"
 
 static struct shape product_shape(struct shape a, struct shape b)
 {

@@ -1,5 +1,5 @@
 /* Operators with subgraphs. */
-#include "optimizer/shape/rules.h"
+#include "optimizer/shape/families.h"
 
 /* Each guess at a loop's shapes infers its body again, so nested loops multiply the work. */
 #define MAX_GUESSES 3

@@ -1,5 +1,5 @@
 /* Operators whose output has the shape of their first input, or of their inputs broadcast. */
-#include "optimizer/shape/rules.h"
+#include "optimizer/shape/families.h"
 
 static const bool keeps_shape[OP_COUNT] = {
     [OP_ABS] = true,

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "optimizer/io/elements.h"
-#include "optimizer/shape/rules.h"
+#include "optimizer/shape/families.h"
 
 static bool walk_plain(const struct value *value, struct walk *walk)
 {

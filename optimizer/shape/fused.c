@@ -1,5 +1,5 @@
 /* The fused operators that have a shape rule of their own. */
-#include "optimizer/shape/rules.h"
+#include "optimizer/shape/families.h"
 
 static struct shape with_last(struct shape shape, struct dim last)
 {

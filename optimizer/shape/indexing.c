@@ -1,7 +1,7 @@
 /* Operators that take or make indices and sizes. */
 #include <math.h>
 
-#include "optimizer/shape/rules.h"
+#include "optimizer/shape/families.h"
 
 static struct shape vector(struct dim length)
 {

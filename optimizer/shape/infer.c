@@ -1,4 +1,4 @@
-#include "optimizer/shape/rules.h"
+#include "optimizer/shape/families.h"
 
 /* An equality learned late can decide a comparison made early, and that can teach another. */
 #define MAX_SWEEPS 4

@@ -5,7 +5,7 @@
  */
 #include <string.h>
 
-#include "optimizer/shape/rules.h"
+#include "optimizer/shape/families.h"
 
 #define SEARCH_STEPS 256
 

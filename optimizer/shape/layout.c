@@ -1,5 +1,5 @@
 /* Operators that rearrange, cut, join or repeat a tensor. */
-#include "optimizer/shape/rules.h"
+#include "optimizer/shape/families.h"
 
 /* The dims that a 1-D input lists. If only its length is known, so is only the rank. */
 static struct shape listed_shape(const struct node *node, size_t input)

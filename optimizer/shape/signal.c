@@ -1,7 +1,7 @@
 /* Operators that step through time: recurrent layers and the short-time Fourier transform. */
 #include <string.h>
 
-#include "optimizer/shape/rules.h"
+#include "optimizer/shape/families.h"
 
 static void recurrent(const struct node *node)
 {

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "optimizer/shape/rules.h"
+#include "optimizer/shape/families.h"
 
 struct window {
     struct dim reach, stride, padding, padding_after;

@@ -6,7 +6,6 @@
 
 #include <gnutls/gnutls.h>
 
-#include "server/base/errors.h"
 #include "server/base/files.h"
 
 #define PEM_SIZE_MAX ((size_t)256 << 10)

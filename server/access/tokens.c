@@ -6,7 +6,6 @@
 
 #include <gnutls/gnutls.h>
 
-#include "server/base/errors.h"
 #include "server/base/files.h"
 
 #define TOKEN_LENGTH_MAX 512

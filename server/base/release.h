@@ -2,7 +2,7 @@
 #ifndef SERVER_BASE_RELEASE_H
 #define SERVER_BASE_RELEASE_H
 
-#include "optimizer/options.h"
+#include "optimizer/api/options.h"
 
 /*
  * Reads up to three numbers with dots between them, after an optional v, and moves `text` past

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "optimizer/inspection.h"
+#include "optimizer/api/inspection.h"
 
 void description_print(FILE *stream, const struct inspection *inspection);
 

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "server/base/text.h"
-#include "server/verify/verdict.h"
+#include "server/report/verdict.h"
 
 static const char *text_of(const json_t *object, const char *key)
 {

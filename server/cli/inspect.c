@@ -1,14 +1,13 @@
 /* onnxfuse inspect: what a model file holds, as text or as JSON. */
 #include <stdlib.h>
 
-#include "server/base/errors.h"
+#include "server/base/json_print.h"
 #include "server/cli/args.h"
 #include "server/cli/command.h"
 #include "server/cli/description.h"
 #include "server/cli/input.h"
-#include "server/jobs/job.h"
-#include "server/json/inspection.h"
-#include "server/json/print.h"
+#include "server/job/pipeline.h"
+#include "server/report/inspection.h"
 
 #define SYNOPSIS "inspect IN [--json]"
 
@@ -58,7 +57,7 @@ static enum status describe(const struct inspect_args *args, struct job *job, st
 {
     job->kind = JOB_INSPECT;
     job->data.model_path = args->input;
-    if (input_open(args->input, &job->model_fd, err) || job_run(job, err))
+    if (input_open(args->input, &job->model_fd, err) || pipeline_run(job, err))
         return err->status;
     if (!args->as_json)
         description_print(stdout, result_inspection(job->result));

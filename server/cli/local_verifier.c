@@ -29,7 +29,7 @@ enum status local_verifier_start(struct local_verifier *local, struct error *err
 {
     struct config *config = &local->settings.config;
     if (settings_read_environment(&local->settings, err) ||
-        verifier_init(&local->verifier, config, temporary_folder(), NULL, err))
+        verifier_init(&local->verifier, config, temporary_folder(), err))
         return err->status;
     local->is_started = true;
     if (local->python)

@@ -3,7 +3,7 @@
 #define SERVER_CLI_LOCAL_VERIFIER_H
 
 #include "server/config/settings.h"
-#include "server/verify/verifier.h"
+#include "server/runtime/verifier.h"
 
 struct local_verifier {
     struct settings settings;

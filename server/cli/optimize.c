@@ -2,9 +2,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "server/base/errors.h"
 #include "server/base/files.h"
+#include "server/base/json_print.h"
 #include "server/cli/command.h"
+#include "server/cli/crew.h"
 #include "server/cli/data_path.h"
 #include "server/cli/findings.h"
 #include "server/cli/input.h"
@@ -15,11 +16,10 @@
 #include "server/cli/progress.h"
 #include "server/cli/readers.h"
 #include "server/cli/summary.h"
-#include "server/jobs/acceptance.h"
-#include "server/jobs/delivery.h"
-#include "server/jobs/job.h"
-#include "server/json/print.h"
-#include "server/verify/inputs.h"
+#include "server/job/acceptance.h"
+#include "server/job/delivery.h"
+#include "server/job/pipeline.h"
+#include "server/runtime/inputs.h"
 
 #define PROGRESS_DELAY_MS 500
 
@@ -35,106 +35,99 @@ static enum status write_report(const struct job *job, const struct output *outp
     return status;
 }
 
-struct outputs {
+/* The two ends of the job's way. */
+struct files {
+    const struct optimize_args *args;
+    struct local_verifier *local;
+    struct job *job;
     struct output model, data, report;
     struct data_path data_path;
 };
 
-/* A file that the user named may be replaced, unless a model would be left without its weights. */
-static enum status protect_weights(const struct optimize_args *args, const struct job *job,
-                                   const struct output *output, struct error *err)
-{
-    if (output_is_stream(output) || output->replaces_input)
-        return STATUS_OK;
-    if (data_files_include(&job->data, output->path))
-        return error_set(err, STATUS_IO,
-                         "will not overwrite %.200s, which %.200s needs; choose another name",
-                         output->path, args->input);
-    return readers_protect(output->path, err);
-}
-
-/*
- * The result holds its data file's name, but only the result tells whether there is such a file.
- * Running again when the usual name is taken spares all other jobs the search of the folder.
- */
-static enum status run_with_free_name(struct job *job, struct outputs *out, struct error *err)
-{
-    if (job_run(job, err))
-        return err->status;
-    if (output_is_stream(&out->model) || !result_size(job->result, RESULT_DATA))
-        return STATUS_OK;
-    if (data_path_choose(&out->data_path, err))
-        return err->status;
-    if (!out->data_path.number)
-        return STATUS_OK;
-    result_destroy(job->result);
-    job->result = NULL;
-    data_files_fini(&job->data);
-    job->data_name = path_file_name(out->data_path.path);
-    return job_run(job, err);
-}
-
-static enum status write_data(const struct optimize_args *args, const struct job *job,
-                              struct outputs *out, struct error *err)
-{
-    const char *path = out->data_path.path;
-    if (output_open(&out->data, path, err))
-        return err->status;
-    if (output_is_stream(&out->data) || (args->report && output_same_file(path, args->report)))
-        return error_set(err, STATUS_IO,
-                         "the weights go to %.400s, which must be a file of its own", path);
-    return result_write(job->result, RESULT_DATA, out->data.fd, err);
-}
-
-static enum status write_result(const struct optimize_args *args, const struct job *job,
-                                struct outputs *out, struct error *err)
-{
-    if (output_is_stream(&out->model))
-        return delivery_write(job, out->model.fd, err);
-    if (result_size(job->result, RESULT_DATA) && write_data(args, job, out, err))
-        return err->status;
-    return result_write(job->result, RESULT_MODEL, out->model.fd, err);
-}
-
 /* Paths are opened first, so that a mistyped one fails before the work and not after it. */
-static enum status open_paths(const struct optimize_args *args, struct job *job,
-                              struct outputs *out, struct error *err)
+static enum status open_paths(void *context, struct error *err)
 {
+    struct files *files = context;
+    const struct optimize_args *args = files->args;
+    struct job *job = files->job;
     if (input_open(args->input, &job->model_fd, err) ||
-        output_open(&out->model, args->output, err) ||
-        (args->report && output_open(&out->report, args->report, err)))
+        output_open(&files->model, args->output, err) ||
+        (args->report && output_open(&files->report, args->report, err)))
         return err->status;
     if (args->verify_inputs && (input_open(args->verify_inputs, &job->inputs_fd, err) ||
                                 inputs_check(job->inputs_fd, err)))
         return err->status;
-    if (isatty(out->model.fd))
+    if (isatty(files->model.fd))
         return error_set(err, STATUS_IO, "will not write a model to a terminal; redirect it");
-    job->data_name = output_is_stream(&out->model) ? NULL : path_file_name(out->data_path.path);
+    job->ends.needs_no_spill = !output_is_stream(&files->model);
+    return job->options.verify ? local_verifier_start(files->local, err) : STATUS_OK;
+}
+
+static enum status name_data(void *context, const char **name, struct error *err)
+{
+    struct files *files = context;
+    if (output_is_stream(&files->model))
+        return STATUS_OK;
+    if (data_path_choose(&files->data_path, err))
+        return err->status;
+    *name = path_file_name(files->data_path.path);
     return STATUS_OK;
 }
 
-static enum status produce(const struct optimize_args *args, struct local_verifier *local,
-                           struct job *job, struct outputs *out, struct error *err)
+/* A file that the user named may be replaced, unless a model would be left without its weights. */
+static enum status protect_weights(const struct files *files, const struct output *output,
+                                   struct error *err)
 {
-    if (open_paths(args, job, out, err) ||
-        (job->options.verify && local_verifier_start(local, err)) ||
-        run_with_free_name(job, out, err))
+    if (output_is_stream(output) || output->replaces_input)
+        return STATUS_OK;
+    if (data_files_include(&files->job->data, output->path))
+        return error_set(err, STATUS_IO,
+                         "will not overwrite %.200s, which %.200s needs; choose another name",
+                         output->path, files->args->input);
+    return readers_protect(output->path, err);
+}
+
+static enum status check_outputs(void *context, struct error *err)
+{
+    const struct files *files = context;
+    if (protect_weights(files, &files->model, err))
         return err->status;
-    if (protect_weights(args, job, &out->model, err) ||
-        protect_weights(args, job, &out->report, err))
+    return protect_weights(files, &files->report, err);
+}
+
+static enum status write_data(struct files *files, struct error *err)
+{
+    const char *path = files->data_path.path;
+    const char *report = files->args->report;
+    if (output_open(&files->data, path, err))
         return err->status;
-    local_verifier_hold_signals(local);
-    enum status verdict = acceptance_check(&local->verifier, job, -1, err);
-    local_verifier_release_signals(local);
+    if (output_is_stream(&files->data) || (report && output_same_file(path, report)))
+        return error_set(err, STATUS_IO,
+                         "the weights go to %.400s, which must be a file of its own", path);
+    return result_write(files->job->result, RESULT_DATA, files->data.fd, err);
+}
+
+static enum status write_result(void *context, struct error *err)
+{
+    struct files *files = context;
+    const struct job *job = files->job;
+    if (output_is_stream(&files->model))
+        return delivery_write(job, files->model.fd, err);
+    if (result_size(job->result, RESULT_DATA) && write_data(files, err))
+        return err->status;
+    return result_write(job->result, RESULT_MODEL, files->model.fd, err);
+}
+
+static enum status produce(struct files *files, struct error *err)
+{
+    enum status verdict = pipeline_run(files->job, err);
     /* The report is what explains a refusal, so it is written even then. */
     if (verdict && !acceptance_refused(verdict))
         return verdict;
     if (verdict)
-        output_fini(&out->model);
-    else if (write_result(args, job, out, err))
-        return err->status;
-    if ((args->report && write_report(job, &out->report, err)) ||
-        output_commit(&out->model, &out->data, &out->report, err))
+        output_fini(&files->model);
+    if ((files->args->report && write_report(files->job, &files->report, err)) ||
+        output_commit(&files->model, &files->data, &files->report, err))
         return err->status;
     return verdict;
 }
@@ -142,31 +135,35 @@ static enum status produce(const struct optimize_args *args, struct local_verifi
 static enum status run_job(const struct optimize_args *args, struct local_verifier *local,
                            struct job *job, struct error *err)
 {
-    struct outputs out;
+    struct files files = {.args = args, .local = local, .job = job};
     struct progress progress;
-    output_init(&out.model);
-    output_init(&out.data);
-    output_init(&out.report);
-    out.model.replaces_input = path_leads_through(args->input, args->output);
-    data_path_init(&out.data_path, args->input, args->output);
+    output_init(&files.model);
+    output_init(&files.data);
+    output_init(&files.report);
+    files.model.replaces_input = path_leads_through(args->input, args->output);
+    data_path_init(&files.data_path, args->input, args->output);
     progress_init(&progress, stderr, PROGRESS_DELAY_MS);
     job->options = args->options;
-    job->limits.writers = usable_cores();
+    job->place = (struct workplace){
+        .folder = temporary_folder(), .crew = crew_of_all_cores(), .verifier = &local->verifier};
+    job->ends =
+        (struct ends){open_paths, name_data, check_outputs, write_result, .context = &files};
     job->data.model_path = args->input;
     job->progress = isatty(STDERR_FILENO) ? progress_update : NULL;
     job->progress_context = &progress;
 
-    enum status status = produce(args, local, job, &out, err);
+    enum status status = produce(&files, err);
 
+    job->ends = (struct ends){0};
     job->data_name = NULL;
     job->progress = NULL;
     job->progress_context = NULL;
     progress_fini(&progress);
     if (!status)
-        data_path_explain(&out.data_path, stderr);
-    output_fini(&out.report);
-    output_fini(&out.data);
-    output_fini(&out.model);
+        data_path_explain(&files.data_path, stderr);
+    output_fini(&files.report);
+    output_fini(&files.data);
+    output_fini(&files.model);
     return status;
 }
 

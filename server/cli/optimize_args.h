@@ -2,8 +2,8 @@
 #ifndef SERVER_CLI_OPTIMIZE_ARGS_H
 #define SERVER_CLI_OPTIMIZE_ARGS_H
 
+#include "optimizer/api/options.h"
 #include "optimizer/base/status.h"
-#include "optimizer/options.h"
 
 struct optimize_args {
     const char *input;

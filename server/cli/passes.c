@@ -1,7 +1,7 @@
 /* onnxfuse passes: the catalogue as a table. */
 #include <stdio.h>
 
-#include "optimizer/options.h"
+#include "optimizer/api/options.h"
 #include "server/cli/command.h"
 #include "server/cli/summary.h"
 #include "server/options/presets.h"

@@ -1,9 +1,7 @@
 #include "server/cli/progress.h"
 
-#include <string.h>
-
 #include "optimizer/base/clock.h"
-#include "server/jobs/job.h"
+#include "server/job/job.h"
 
 #define REDRAW_INTERVAL_MS 100
 #define ERASE_LINE "\r\033[K"
@@ -18,7 +16,7 @@ void progress_update(void *context, const char *step, uint64_t done, uint64_t to
     struct progress *progress = context;
     int64_t now = monotonic_ms();
     /* Verification is long and silent, so no later call would make up for a missed one. */
-    if (now < progress->next_draw_ms && strcmp(step, STEP_VERIFY) != 0)
+    if (now < progress->next_draw_ms && !step_waits(step))
         return;
     progress->next_draw_ms = now + REDRAW_INTERVAL_MS;
     progress->drawn = true;

@@ -7,9 +7,9 @@
 #include "server/cli/serve_args.h"
 #include "server/config/data_dir.h"
 #include "server/config/print.h"
-#include "server/hooks/route.h"
-#include "server/http/service.h"
+#include "server/http/routes/hooks.h"
 #include "server/net/client.h"
+#include "server/service/service.h"
 
 /* Threads inherit the mask, so these signals can only end up in sigwait. */
 static sigset_t block_stop_signals(void)

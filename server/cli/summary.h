@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "optimizer/report.h"
+#include "optimizer/api/report.h"
 
 void summary_print(FILE *stream, const struct report *report);
 

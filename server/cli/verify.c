@@ -2,16 +2,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "server/base/errors.h"
+#include "server/base/json_print.h"
 #include "server/cli/args.h"
 #include "server/cli/command.h"
 #include "server/cli/findings.h"
 #include "server/cli/input.h"
 #include "server/cli/local_verifier.h"
-#include "server/json/print.h"
+#include "server/job/layout.h"
 #include "server/options/parser.h"
-#include "server/verify/comparison.h"
-#include "server/verify/inputs.h"
+#include "server/runtime/inputs.h"
 
 #define SYNOPSIS "verify A B [OPTIONS]"
 

@@ -3,7 +3,6 @@
 #include <sched.h>
 
 #include "server/config/keys.h"
-#include "server/jobs/pool.h"
 
 unsigned usable_cores(void)
 {
@@ -14,7 +13,7 @@ unsigned usable_cores(void)
 static unsigned default_workers(void)
 {
     unsigned cores = usable_cores();
-    return cores < POOL_WORKERS_MAX ? cores : POOL_WORKERS_MAX;
+    return cores < WORKERS_MAX ? cores : WORKERS_MAX;
 }
 
 void config_init(struct config *config)

@@ -12,6 +12,8 @@ struct text_list {
 };
 
 /* Read-only once the service has started. A text that is not set is NULL. */
+#define WORKERS_MAX 128
+
 struct config {
     const char *listen;
     const char *data_dir;

@@ -5,7 +5,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "server/base/errors.h"
 #include "server/base/files.h"
 
 enum status data_dir_create(const char *folder, struct error *err)

@@ -7,8 +7,6 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "server/base/errors.h"
-
 #define PREFIX "ONNXFUSE_"
 #define TYPO_EDITS_MAX 2
 

@@ -7,7 +7,7 @@
 #include <strings.h>
 
 #include "server/base/files.h"
-#include "server/config/rules.h"
+#include "server/config/hook_rules.h"
 #include "server/options/presets.h"
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
@@ -115,7 +115,7 @@ static enum status set_rule_key(struct settings *settings, const char *rule, con
     bool is_list = strchr(value, ',') != NULL && strcasecmp(name, "match") != 0;
     if (!is_list && unquote(name, value, unquoted, err))
         return err->status;
-    return rules_set(&settings->config.rules, rule, name, is_list ? value : unquoted, err);
+    return hook_rules_set(&settings->config.rules, rule, name, is_list ? value : unquoted, err);
 }
 
 static enum status set_preset(const char *name, const char *value, struct error *err)
@@ -156,7 +156,7 @@ enum status settings_read_file(struct settings *settings, const char *path, stru
     if (status)
         return status;
     if (!bad_line && !reading.failure.status)
-        return rules_finish(settings->config.rules, err) ? error_at(err, path) : STATUS_OK;
+        return hook_rules_finish(settings->config.rules, err) ? error_at(err, path) : STATUS_OK;
 
     /* inih reads on after a syntax error. The line is not quoted, as it may hold a secret. */
     if (bad_line && (bad_line < reading.line_number || !reading.failure.status)) {

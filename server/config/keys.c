@@ -1,7 +1,6 @@
 #include "server/config/keys.h"
 
 #include "server/config/quantity.h"
-#include "server/jobs/pool.h"
 
 #define MEMBER(name) #name, offsetof(struct config, name)
 #define NUMBER(value, least, most) .default_number = (value), .min = (least), .max = (most)
@@ -18,7 +17,7 @@ static const struct key table[] = {
     {MEMBER(listen), KEY_ADDRESS, "where to listen; port 0 picks a free one",
      .default_text = "127.0.0.1:8080"},
     {MEMBER(data_dir), KEY_PATH, .help = "holds jobs and uploads"},
-    {MEMBER(workers), KEY_COUNT, "jobs that run at once", NUMBER(1, 1, POOL_WORKERS_MAX)},
+    {MEMBER(workers), KEY_COUNT, "jobs that run at once", NUMBER(1, 1, WORKERS_MAX)},
 
     {MEMBER(max_upload_bytes), KEY_SIZE, "largest request body",
      NUMBER(64 * GIB, 1, SIZE_MAX_BYTES)},
@@ -46,7 +45,7 @@ static const struct key table[] = {
 
     {MEMBER(verify_python), KEY_PATH, .help = "Python with onnxruntime, onnx and numpy"},
     {MEMBER(verify_workers), KEY_COUNT, "verifications that run at once",
-     NUMBER(1, 1, POOL_WORKERS_MAX)},
+     NUMBER(1, 1, WORKERS_MAX)},
     {MEMBER(verify_timeout_s), KEY_DURATION, "time for one comparison of two models",
      NUMBER(600, 1, DURATION_MAX_S)},
     {MEMBER(verify_memory_bytes), KEY_SIZE, "memory for one comparison",

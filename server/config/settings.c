@@ -4,10 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "server/base/errors.h"
+#include "server/base/address.h"
+#include "server/config/hook_rules.h"
 #include "server/config/quantity.h"
-#include "server/config/rules.h"
-#include "server/http/listener.h"
 
 /* So a JSON array of strings reads as a list too. Brackets are trimmed apart, for IPv6's sake. */
 #define LIST_SEPARATORS ", \t\r\n\"'"
@@ -127,7 +126,7 @@ void settings_fini(struct settings *settings)
 {
     for (size_t row = 0; row < KEYS_MAX; row++)
         release(&settings->held[row]);
-    rules_destroy(settings->config.rules);
+    hook_rules_destroy(settings->config.rules);
 }
 
 enum status error_at(struct error *err, const char *place)

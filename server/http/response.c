@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "server/json/print.h"
+#include "server/base/json_print.h"
 
 struct MHD_Response *response_from_json(json_t *json, const char *media_type)
 {

@@ -4,12 +4,11 @@
 
 #include "server/http/problem.h"
 #include "server/http/response.h"
-#include "server/jobs/queue.h"
+#include "server/queue/queue.h"
 
 /* Shared by all connections. */
 struct resources {
     const struct config *config;
-    struct pool *pool;
     struct queue *queue;
     struct gate *gate;
 };

@@ -5,7 +5,8 @@
 #include <time.h>
 
 #include "optimizer/base/status.h"
-#include "server/json/print.h"
+#include "server/base/json_print.h"
+#include "server/base/text.h"
 
 static const char *const level_names[] = {"error", "info", "debug"};
 static enum log_level most_verbose = LOG_LEVEL_INFO;
@@ -50,4 +51,11 @@ void log_event(enum log_level level, const char *event, json_t *fields)
         json_decref(line);
     }
     json_decref(fields);
+}
+
+void log_store_trouble(const char *id, const struct error *err)
+{
+    log_event(LOG_LEVEL_ERROR, "store_failed",
+              json_pack("{ss* ss so}", "job_id", id, "code", status_code(err->status), "detail",
+                        text_to_json(err->message)));
 }

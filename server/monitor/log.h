@@ -4,6 +4,8 @@
 
 #include <jansson.h>
 
+#include "optimizer/base/status.h"
+
 enum log_level { LOG_LEVEL_ERROR, LOG_LEVEL_INFO, LOG_LEVEL_DEBUG };
 
 /* Takes "error", "info" or "debug". Call it before any thread starts. */
@@ -11,5 +13,8 @@ void log_set_level(const char *name);
 
 /* Takes the reference to `fields`, an object or NULL. Any thread may call it. */
 void log_event(enum log_level level, const char *event, json_t *fields);
+
+/* Logs a failure of the store that no client is there to hear of. `id` may be NULL. */
+void log_store_trouble(const char *id, const struct error *err);
 
 #endif

@@ -77,19 +77,25 @@ void metrics_request_ended(const struct request_sample *sample)
     pthread_mutex_unlock(&lock);
 }
 
-void metrics_job_queued(void)
+void metrics_work_queued(void)
 {
     pthread_mutex_lock(&lock);
     totals.jobs_waiting++;
     pthread_mutex_unlock(&lock);
 }
 
-void metrics_job_started(double wait_s)
+void metrics_work_started(void)
 {
     pthread_mutex_lock(&lock);
     totals.jobs_waiting--;
     totals.jobs_running++;
-    observe(&totals.job_waits, wait_s);
+    pthread_mutex_unlock(&lock);
+}
+
+void metrics_work_ended(void)
+{
+    pthread_mutex_lock(&lock);
+    totals.jobs_running--;
     pthread_mutex_unlock(&lock);
 }
 
@@ -101,10 +107,11 @@ static void count_report(const struct report *report)
         totals.declines[report->declines[i].pass][report->declines[i].code]++;
 }
 
-void metrics_job_ended(enum status status, double duration_s, const struct report *report)
+void metrics_job_ended(enum status status, double wait_s, double duration_s,
+                       const struct report *report)
 {
     pthread_mutex_lock(&lock);
-    totals.jobs_running--;
+    observe(&totals.job_waits, wait_s);
     totals.outcomes[status]++;
     observe(&totals.job_durations, duration_s);
     if (report)

@@ -2,9 +2,9 @@
 #ifndef SERVER_MONITOR_METRICS_H
 #define SERVER_MONITOR_METRICS_H
 
+#include "optimizer/api/report.h"
 #include "optimizer/base/status.h"
-#include "optimizer/report.h"
-#include "server/verify/verdict.h"
+#include "server/report/verdict.h"
 
 #define BUCKET_COUNT 12
 #define ROUTES_MAX 32
@@ -67,11 +67,15 @@ void metrics_start(void);
 void metrics_connection_opened(void);
 void metrics_connection_closed(bool was_slow);
 void metrics_request_ended(const struct request_sample *sample);
-void metrics_job_queued(void);
-void metrics_job_started(double wait_s);
+
+/* Each use of a worker. A job has one for each candidate. */
+void metrics_work_queued(void);
+void metrics_work_started(void);
+void metrics_work_ended(void);
 
 /* `report` may be NULL. */
-void metrics_job_ended(enum status status, double duration_s, const struct report *report);
+void metrics_job_ended(enum status status, double wait_s, double duration_s,
+                       const struct report *report);
 
 void metrics_verification_ended(enum verdict verdict);
 

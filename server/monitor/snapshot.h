@@ -6,8 +6,12 @@
 
 #include <jansson.h>
 
-#include "server/jobs/queue.h"
+#include "server/config/config.h"
 #include "server/monitor/metrics.h"
+
+struct queue_totals {
+    uint64_t queued, running, succeeded, failed, cancelled, stored_bytes;
+};
 
 struct snapshot {
     const struct config *config;

@@ -1,5 +1,5 @@
 /* The totals as JSON. */
-#include "server/json/build.h"
+#include "server/base/json_build.h"
 #include "server/monitor/snapshot.h"
 
 static json_t *with_count(json_t *object, const char *key, uint64_t count)

@@ -9,9 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "optimizer/base/bounds.h"
 #include "optimizer/base/clock.h"
-#include "optimizer/base/smaller.h"
-#include "server/base/errors.h"
 #include "server/base/files.h"
 #include "server/base/text.h"
 

@@ -4,8 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "server/base/errors.h"
-
 #define HOST_MAX_BYTES 255
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789.-_"
 #define IPV6_CHARACTERS "[]abcdef0123456789.:"

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "optimizer/base/smaller.h"
+#include "optimizer/base/bounds.h"
 
 #define NAME_LENGTH_MAX 64
 

@@ -2,8 +2,8 @@
 #ifndef SERVER_OPTIONS_NAMES_H
 #define SERVER_OPTIONS_NAMES_H
 
+#include "optimizer/api/options.h"
 #include "optimizer/base/status.h"
-#include "optimizer/options.h"
 
 #define PRESETS_MAX 64
 #define NAMES_MAX (PASS_MAX + 1 + PRESETS_MAX)

@@ -3,7 +3,6 @@
 #include <assert.h>
 #include <string.h>
 
-#include "server/base/errors.h"
 #include "server/options/value.h"
 
 #define LIST_LENGTH_MAX 4096

@@ -4,8 +4,8 @@
 
 #include <jansson.h>
 
+#include "optimizer/api/options.h"
 #include "optimizer/base/status.h"
-#include "optimizer/options.h"
 
 enum option_kind {
     OPTION_WORD,    /* `apply` gets a JSON string. */

@@ -2,8 +2,7 @@
 
 #include <string.h>
 
-#include "server/base/errors.h"
-#include "server/json/parse.h"
+#include "server/base/json_parse.h"
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define SPACES " \t\r\n"

@@ -33,3 +33,10 @@ void record_fini(struct record *record)
     json_decref(record->callback_url);
     *record = (struct record){0};
 }
+
+enum lane record_lane(const struct record *record)
+{
+    if (record->origin)
+        return LANE_REMOTE;
+    return json_is_true(json_object_get(record->options, "verify")) ? LANE_VERIFIED : LANE_PLAIN;
+}

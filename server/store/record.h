@@ -39,10 +39,17 @@ struct record {
     bool result_is_tar;
     json_t *options;
     json_t *counters, *error; /* Either may be NULL. */
-    json_t *origin;           /* NULL unless the model is fetched; see hooks/origin.h. */
+    json_t *origin;           /* NULL unless the model is fetched; see sources/origin.h. */
     json_t *callback_url;     /* A string, or NULL. */
     bool owes_callback;
 };
+
+/* What a job may have to wait for besides a worker. With an origin it is remote in any case. */
+enum lane { LANE_PLAIN, LANE_VERIFIED, LANE_REMOTE, LANE_COUNT };
+
+#define LANE_BIT(lane) (1U << (lane))
+
+enum lane record_lane(const struct record *record);
 
 const char *state_name(enum job_state state);
 

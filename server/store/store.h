@@ -68,8 +68,9 @@ struct store_ops {
 
     enum status (*totals)(struct store *store, struct store_totals *totals, struct error *err);
 
-    /* Makes the next queued job a running one. Those that saw a crash go first. */
-    enum status (*claim)(struct store *store, struct record *record, struct error *err);
+    /* Starts the next queued job in one of these LANE_BITs. Those that saw a crash go first. */
+    enum status (*claim)(struct store *store, unsigned lanes, struct record *record,
+                         struct error *err);
 
     /* Extends the lease on a claimed job. STATUS_CANCELLED if that attempt no longer has it. */
     enum status (*renew)(struct store *store, const struct record *record, struct error *err);

@@ -3,8 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "server/base/errors.h"
-#include "server/json/parse.h"
+#include "server/base/json_parse.h"
 #include "server/store/table.h"
 
 static enum status query(struct store *store, const char *sql, const struct parameter *parameters,

@@ -3,7 +3,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "server/base/errors.h"
 #include "server/monitor/log.h"
 #include "server/store/table.h"
 

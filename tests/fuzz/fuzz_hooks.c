@@ -5,12 +5,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "server/hooks/hook.h"
-#include "server/hooks/mlflow_mlmodel.h"
-#include "server/hooks/requirement.h"
-#include "server/json/record.h"
 #include "server/monitor/log.h"
 #include "server/options/presets.h"
+#include "server/sources/hook.h"
+#include "server/sources/mlflow/mlmodel.h"
+#include "server/sources/mlflow/requirement.h"
+#include "server/store/record_json.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/json_mutation.h"
 

@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "optimizer/optimizer.h"
-#include "server/json/block.h"
-#include "server/json/inspection.h"
-#include "server/json/report.h"
+#include "server/report/block.h"
+#include "server/report/inspection.h"
+#include "server/report/report.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/mutation.h"
 

@@ -3,10 +3,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "server/hooks/route.h"
-#include "server/json/options.h"
+#include "server/http/routes/hooks.h"
 #include "server/options/parser.h"
 #include "server/options/presets.h"
+#include "server/options/stored.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerInitialize(int *argc, char ***argv)

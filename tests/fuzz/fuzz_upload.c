@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "server/base/files.h"
-#include "server/http/upload.h"
+#include "server/http/upload/upload.h"
 #include "tests/fuzz/fuzz.h"
 
 #define TAR_BLOCK_BYTES 512
@@ -112,7 +112,7 @@ static void try_upload(const struct body *body, unsigned cut)
     upload_init(&upload, &job, &config);
     struct error err = {0};
     if (upload_begin(&upload, body->content_type, &err) ||
-        send_body(body, cut, feed_upload, &upload, &err) || upload_finish(&upload, -1, &err))
+        send_body(body, cut, feed_upload, &upload, &err) || upload_finish(&upload, &err))
         expect_fair(err.status, &err);
     upload_fini(&upload);
     job_fini(&job);

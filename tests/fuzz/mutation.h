@@ -9,8 +9,8 @@
 #include <stdint.h>
 
 #include "onnx.pb-c.h"
+#include "optimizer/api/options.h"
 #include "optimizer/base/arena.h"
-#include "optimizer/options.h"
 
 /*
  * An input is these bytes and then the model: target, opset, assumptions, external_data, and a bit

@@ -1,7 +1,7 @@
 /* Changes what a node is, and how it is wired. */
 #include <string.h>
 
-#include "optimizer/ir/op.h"
+#include "optimizer/ops/op.h"
 #include "tests/fuzz/mutation.h"
 
 static const struct kind {

@@ -1,5 +1,5 @@
 /* Moves a node into a branch or a local function, and changes what a function takes and gives. */
-#include "optimizer/ir/dtype.h"
+#include "optimizer/base/dtype.h"
 #include "tests/fuzz/mutation.h"
 
 #define LIBRARY "lib"

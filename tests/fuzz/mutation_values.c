@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "optimizer/ir/dtype.h"
+#include "optimizer/base/dtype.h"
 #include "tests/fuzz/mutation.h"
 
 #define MOST_ELEMENTS 4096

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "server/base/files.h"
-#include "server/net/s3.h"
+#include "server/net/s3/s3.h"
 
 static enum status print_entry(void *context, const char *key, uint64_t size_bytes,
                                int64_t modified_ms, struct error *err)

@@ -11,9 +11,9 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "optimizer/driver/rounds.h"
 #include "optimizer/io/reader.h"
 #include "optimizer/io/writer.h"
-#include "optimizer/pipeline.h"
 #include "optimizer/shape/infer.h"
 #include "optimizer/shape/polynomial.h"
 
@@ -126,7 +126,7 @@ static void optimize_into(struct model *model, const struct request *request, co
 {
     struct report report = {.options = request->options};
     struct plan plan = {0};
-    pipeline_run(model, request, &report);
+    rounds_run(model, request, &report);
     model_plan(model, request, &plan, &(struct plan){0});
     int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     if (fd < 0)

@@ -1,6 +1,6 @@
 #include <criterion/criterion.h>
 
-#include "server/http/listener.h"
+#include "server/service/listener.h"
 
 Test(address, ipv6_host_loses_its_brackets)
 {

@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "optimizer/ir/blob.h"
+#include "optimizer/weights/rearrange.h"
 #include "tests/unit/support.h"
 
 TestSuite(blob, .fini = free_arena, .timeout = 60);

@@ -1,6 +1,6 @@
 #include <criterion/criterion.h>
 
-#include "server/hooks/callback_message.h"
+#include "server/queue/callback_message.h"
 
 Test(callback_message, signs_with_the_decoded_secret)
 {

@@ -2,8 +2,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "optimizer/ir/dtype.h"
-#include "optimizer/ir/op.h"
+#include "optimizer/base/dtype.h"
+#include "optimizer/ops/op.h"
 
 Test(dtype, every_16_bit_float_survives_a_round_trip)
 {

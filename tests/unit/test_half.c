@@ -1,8 +1,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "optimizer/ir/dtype.h"
-#include "optimizer/ir/half.h"
+#include "optimizer/base/dtype.h"
+#include "optimizer/weights/formats.h"
+#include "optimizer/weights/kernels.h"
 #include "tests/unit/support.h"
 
 TestSuite(half, .fini = free_arena);
@@ -19,8 +20,8 @@ Test(half, both_paths_round_as_the_reference_does)
         uint16_t portable[8];
         for (size_t i = 0; i < 8; i++)
             memcpy(&floats[i], &(uint32_t){head << 13 | tails[i]}, 4);
-        halves_from_floats(floats, fast, 8, floor);
-        halves_from_floats_portably(floats, portable, 8, floor);
+        best_kernels()->halve(floats, (uint8_t *)fast, 8, floor);
+        portable_kernels.halve(floats, (uint8_t *)portable, 8, floor);
         for (size_t i = 0; i < 8; i++) {
             uint16_t wanted = 0;
             dtype_store_real(DTYPE_F16, floats[i] < floor ? floor : floats[i], (uint8_t *)&wanted);
@@ -42,8 +43,9 @@ Test(half, a_recipe_reads_from_any_byte)
     static uint8_t got[sizeof wanted];
     for (size_t i = 0; i < MANY; i++)
         many[i] = (float)draw(1 << 20) / 16 - 32768;
-    halves_from_floats_portably(many, wanted, MANY, -1000);
-    struct blob blob = blob_halved(&arena, blob_of_bytes(many, sizeof many), -1000);
+    portable_kernels.halve(many, (uint8_t *)wanted, MANY, -1000);
+    struct blob blob;
+    blob_encode(&arena, blob_of_bytes(many, sizeof many), &formats[FORMAT_FLOAT16], -1000, &blob);
     cr_assert_eq(blob.size, sizeof wanted);
     for (int turn = 0; turn < 200; turn++) {
         uint32_t offset = draw(sizeof wanted);
@@ -62,7 +64,7 @@ Test(half, a_span_finds_the_finite_extremes_anywhere)
         for (size_t i = 0; i < MANY; i++)
             many[i] = (float)(i % 5) - 2;
         memcpy(many + at, (float[]){-7, others[turn % 5], 9}, 3 * sizeof(float));
-        struct span span = blob_span(&trap, &blob);
+        struct span span = blob_span(&arena, &blob);
         cr_assert(span.least == -7 && span.greatest == 9);
         cr_assert_eq(span.has_minus_infinity, turn % 5 == 4);
     }

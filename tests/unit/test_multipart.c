@@ -4,7 +4,7 @@
 
 #include <criterion/criterion.h>
 
-#include "server/http/multipart.h"
+#include "server/http/upload/multipart.h"
 
 #define CONTENT_TYPE "multipart/form-data; boundary=frontier"
 #define PART(parameters) "--frontier\r\nContent-Disposition: form-data; " parameters "\r\n\r\n"

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "optimizer/io/plan.h"
+#include "server/cli/crew.h"
 #include "tests/unit/support.h"
 
 TestSuite(plan, .fini = free_arena, .timeout = 60);
@@ -38,10 +39,10 @@ static struct sample make_sample(void)
     return s;
 }
 
-static void assert_writes_between(size_t lead, unsigned writers, int flags)
+static void assert_writes_between(size_t lead, struct crew *crew, int flags)
 {
     struct sample s = make_sample();
-    struct request request = {.limits.writers = writers};
+    struct request request = {.crew = crew};
     struct error err;
     size_t size = lead + s.plan.size + 3;
     uint8_t *got = NEW(&arena, uint8_t, size + 1);
@@ -58,26 +59,25 @@ static void assert_writes_between(size_t lead, unsigned writers, int flags)
 
 Test(plan, writes_the_same_bytes_on_any_number_of_threads)
 {
-    assert_writes_between(0, 0, 0);
-    assert_writes_between(0, 2, 0);
-    assert_writes_between(0, 64, 0);
+    assert_writes_between(0, NULL, 0);
+    assert_writes_between(0, crew_of_all_cores(), 0);
 }
 
 Test(plan, starts_at_the_position_of_the_descriptor_and_moves_it)
 {
-    assert_writes_between(512, 4, 0);
-    assert_writes_between((1 << 20) + 1, 4, 0);
+    assert_writes_between(512, crew_of_all_cores(), 0);
+    assert_writes_between((1 << 20) + 1, crew_of_all_cores(), 0);
 }
 
 Test(plan, keeps_the_order_in_a_file_that_is_appended_to)
 {
-    assert_writes_between(100, 4, O_APPEND);
+    assert_writes_between(100, crew_of_all_cores(), O_APPEND);
 }
 
 Test(plan, reports_the_failure_of_any_thread)
 {
     struct sample s = make_sample();
-    struct request request = {.limits.writers = 4};
+    struct request request = {.crew = crew_of_all_cores()};
     struct error err;
     cr_assert_eq(ftruncate(s.source_fd, SOURCE_BYTES / 2), 0);
     cr_assert_eq(plan_write(&s.plan, memfd_create("result", 0), &request, &err), STATUS_IO);
@@ -88,7 +88,7 @@ Test(plan, writes_nothing_once_cancelled)
 {
     struct sample s = make_sample();
     atomic_bool cancel = true;
-    struct request request = {.limits.writers = 4, .cancel = &cancel};
+    struct request request = {.crew = crew_of_all_cores(), .cancel = &cancel};
     struct error err;
     struct stat info;
     int fd = memfd_create("result", 0);

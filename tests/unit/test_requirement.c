@@ -2,9 +2,9 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "optimizer/api/options.h"
 #include "optimizer/base/status.h"
-#include "optimizer/options.h"
-#include "server/hooks/requirement.h"
+#include "server/sources/mlflow/requirement.h"
 
 #define V(minor, patch) RELEASE(1, minor, patch)
 #define ANY UINT_MAX

@@ -16,7 +16,7 @@ from tests.support.program import BINARY, HANG_TIMEOUT_S, ROOT
 def verify(original: Path, result: Path, **fields: Any) -> Any:
     """The child's answer to a request."""
     request = json.dumps({"original": original, "result": result, **fields}, default=str)
-    command = [sys.executable, "-I", "-B", str(ROOT / "server/verify/child")]
+    command = [sys.executable, "-I", "-B", str(ROOT / "python/onnxfuse/worker")]
     done = subprocess.run(
         command, input=request, capture_output=True, text=True, timeout=HANG_TIMEOUT_S
     )

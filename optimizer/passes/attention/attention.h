@@ -7,8 +7,8 @@
 #ifndef OPTIMIZER_PASSES_ATTENTION_ATTENTION_H
 #define OPTIMIZER_PASSES_ATTENTION_ATTENTION_H
 
-#include "optimizer/match/relayout.h"
-#include "optimizer/passes/operands.h"
+#include "optimizer/rewrite/operands.h"
+#include "optimizer/rewrite/relayout.h"
 
 #define MAX_CHAIN 14
 #define MAX_MASK_STEPS 8

@@ -6,8 +6,8 @@
  */
 #include <math.h>
 
-#include "optimizer/match/rule.h"
 #include "optimizer/passes/attention/plan.h"
+#include "optimizer/rewrite/rule.h"
 #include "optimizer/shape/stated.h"
 
 #define MAX_HEADS 4096

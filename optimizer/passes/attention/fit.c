@@ -3,8 +3,8 @@
  * that share their keys become one longer row. And most kernels crash on, refuse or garble some
  * empty tensors.
  */
-#include "optimizer/match/reshape.h"
 #include "optimizer/passes/attention/plan.h"
+#include "optimizer/rewrite/reshape.h"
 
 #define PAD_OPSET 11
 

@@ -6,7 +6,7 @@
 #define OPTIMIZER_PASSES_ATTENTION_INT8_H
 
 #include "optimizer/passes/attention/plan.h"
-#include "optimizer/passes/quantized.h"
+#include "optimizer/passes/qordered/quantized.h"
 
 struct int8_plan {
     struct plan plan;

@@ -1,8 +1,8 @@
 /* Turns the Q/DQ pairs of a block into the scales of QOrderedAttention. */
 #include <math.h>
 
-#include "optimizer/match/rule.h"
 #include "optimizer/passes/attention/int8.h"
+#include "optimizer/rewrite/rule.h"
 
 /* Scales that differ by so few float32 roundings round int8 numbers alike. */
 #define ROUNDINGS 4

@@ -1,7 +1,8 @@
 /* Takes three constant projections of one input into the fused node, as one packed weight. */
 #include "optimizer/io/elements.h"
 #include "optimizer/passes/attention/plan.h"
-#include "optimizer/passes/operands.h"
+#include "optimizer/rewrite/operands.h"
+#include "optimizer/weights/rearrange.h"
 
 #define MAX_WIDTH (1 << 16)
 

@@ -1,5 +1,5 @@
 /* Looks at each Softmax: analyses the block around it, plans a fused node, and builds it. */
-#include "optimizer/passes/pass.h"
+#include "optimizer/rewrite/pass.h"
 #include "optimizer/passes/attention/plan.h"
 
 static bool is_block_node(const struct attention *a, const struct node *node)

@@ -2,8 +2,8 @@
 #ifndef OPTIMIZER_PASSES_ATTENTION_PLAN_H
 #define OPTIMIZER_PASSES_ATTENTION_PLAN_H
 
-#include "optimizer/match/target.h"
 #include "optimizer/passes/attention/attention.h"
+#include "optimizer/target/target.h"
 
 enum { QUERY, KEY, VALUE, OPERAND_COUNT };
 

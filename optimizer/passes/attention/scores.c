@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "optimizer/passes/attention/attention.h"
-#include "optimizer/passes/quantized.h"
+#include "optimizer/passes/qordered/quantized.h"
 
 /* An Add may have the scores on either side, so the search branches. */
 #define MAX_SEARCH_STEPS 200

@@ -2,10 +2,10 @@
  * Builds RotaryEmbedding. The graph's own cosines and sines become its caches, a row for each
  * token, so it is right for any positions and any scaling of the angles.
  */
-#include "optimizer/match/reshape.h"
-#include "optimizer/match/target.h"
-#include "optimizer/passes/operands.h"
 #include "optimizer/passes/rotary/rotary.h"
+#include "optimizer/rewrite/operands.h"
+#include "optimizer/rewrite/reshape.h"
+#include "optimizer/target/target.h"
 
 static enum op fused_op(const struct context *context)
 {

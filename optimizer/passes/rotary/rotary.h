@@ -5,7 +5,7 @@
 #ifndef OPTIMIZER_PASSES_ROTARY_ROTARY_H
 #define OPTIMIZER_PASSES_ROTARY_ROTARY_H
 
-#include "optimizer/match/sizes.h"
+#include "optimizer/rewrite/sizes.h"
 
 struct rotation {
     struct value *x, *cos, *sin;

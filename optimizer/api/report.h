@@ -1,0 +1,77 @@
+/* What a job did and what it left. Strings come from the model and need not be valid UTF-8. */
+#ifndef OPTIMIZER_API_REPORT_H
+#define OPTIMIZER_API_REPORT_H
+
+#include "optimizer/api/options.h"
+
+#define WHY_TABLE(X)                                                                               \
+    X(WHY_CONSTANT, "constant")                                                                    \
+    X(WHY_SHAPE, "shape")                                                                          \
+    X(WHY_TYPE, "type")                                                                            \
+    X(WHY_LAYOUT, "layout")                                                                        \
+    X(WHY_SHARED_VALUE, "shared_value")                                                            \
+    X(WHY_UNEXPECTED_OP, "unexpected_op")                                                          \
+    X(WHY_TARGET, "target")                                                                        \
+    X(WHY_NEEDS_ASSUMPTION, "needs_assumption")                                                    \
+    X(WHY_DATA_NOT_SENT, "data_not_sent")
+
+enum why {
+#define X(name, code) name,
+    WHY_TABLE(X)
+#undef X
+};
+
+const char *why_code(enum why why);
+
+struct decline {
+    size_t pass;      /* Index into the catalogue. */
+    const char *node; /* Its name, else its first output's; empty if the whole pass is meant. */
+    enum why code;
+    const char *message;
+};
+
+struct op_count {
+    const char *name; /* The type, after "domain." unless that is the default one. */
+    size_t count;
+};
+
+/* Counts include subgraphs. */
+struct census {
+    size_t nodes;
+    int64_t opset; /* Of the default domain; 0 if it is not imported. */
+    uint64_t size_bytes;
+    const struct op_count *ops; /* Sorted by name. */
+    size_t op_kinds;
+};
+
+struct drawn_node {
+    const char *op, *name;
+    bool is_new;
+    const size_t *inputs; /* Earlier nodes of the drawing. */
+    size_t input_count;
+};
+
+struct drawing {
+    const struct drawn_node *nodes;
+    size_t count;
+};
+
+/* A part that the model repeats or, if it is small and repeats nothing, all of it. */
+struct repeated_block {
+    size_t repeats; /* 0 if there is nothing to draw. */
+    struct drawing before, after;
+};
+
+struct report {
+    struct options options;
+    bool exact;       /* No lossy pass rewrote anything. */
+    unsigned runtime; /* The oldest RELEASE that runs the result. */
+    size_t counters[PASS_MAX];
+    const struct decline *declines;
+    size_t decline_count;
+    struct census before, after;
+    struct repeated_block block;
+    double read_ms, passes_ms, plan_ms;
+};
+
+#endif

@@ -1,0 +1,216 @@
+#include "optimizer/driver/rounds.h"
+
+#include "optimizer/ir/names.h"
+#include "optimizer/ir/order.h"
+#include "optimizer/ir/validate.h"
+#include "optimizer/opset/raise.h"
+#include "optimizer/opset/reviewed.h"
+#include "optimizer/passes/catalogue.h"
+#include "optimizer/passes/detours/load_faults.h"
+#include "optimizer/passes/detours/type_faults.h"
+#include "optimizer/passes/simplify/freeze_initializers.h"
+#include "optimizer/shape/redeclare.h"
+#include "optimizer/shape/stated.h"
+#include "optimizer/target/target.h"
+
+/* Both are far above what real models need. They bound the time for one that never settles. */
+#define MAX_ROUNDS 8
+#define MAX_REPEATS 8
+
+struct rounds {
+    struct model *model;
+    const struct request *request;
+    struct report *report;
+    unsigned runs;
+    bool settled, waiting; /* As in a pass's context. */
+    uint64_t version;      /* Changes with the model, or with what is known about it. */
+    struct reason hold;    /* Why passes did not run. */
+    struct {
+        unsigned last_run;
+        uint64_t idle_at; /* The version at which it last found nothing to do. */
+        struct table memory;
+    } passes[PASS_MAX];
+};
+
+static bool is_selected(const struct options *options, size_t index)
+{
+    return options->passes & PASS_BIT(index);
+}
+
+static bool is_usable(const struct options *options, size_t index)
+{
+    return pass_at(index)->usable_on & TARGET_BIT(options->target);
+}
+
+static void restore_order(struct model *model, const char *pass)
+{
+    FOR_EACH_GRAPH (graph, model)
+        if (graph_sort(graph))
+            trap_raise(model->trap, STATUS_INTERNAL, "a fault in onnxfuse: %s made a cycle", pass);
+#ifdef CHECK_PASSES
+    model_validate(model, pass);
+#endif
+}
+
+static void run_pass(struct rounds *p, size_t index)
+{
+    const struct pass *pass = catalogue_at(index);
+    const struct request *request = p->request;
+    struct context context = {.model = p->model,
+                              .options = &request->options,
+                              .pass = index,
+                              .run = ++p->runs,
+                              .memory = &p->passes[index].memory,
+                              .settled = p->settled};
+    if (request->progress)
+        request->progress(request->context, pass->info.name, index, pass_count());
+    if (pass->run)
+        pass->run(&context);
+    else
+        rules_run(&context, pass->rules);
+    p->passes[index].last_run = context.run;
+    p->waiting |= context.waiting;
+    if (!context.rewrites) {
+        p->passes[index].idle_at = p->version;
+        return;
+    }
+    p->version++;
+    p->model->changed = true;
+    p->report->counters[index] += context.rewrites;
+    p->report->exact &= !pass->info.lossy;
+    restore_order(p->model, pass->info.name);
+}
+
+static void settle_stage(struct rounds *p, enum stage stage)
+{
+    const struct options *options = &p->request->options;
+    uint64_t version = 0;
+    for (int repeat = 0; repeat < MAX_REPEATS && version != p->version; repeat++) {
+        version = p->version;
+        for (size_t i = 0; i < pass_count(); i++)
+            if (catalogue_at(i)->stage == stage && is_selected(options, i) &&
+                is_usable(options, i) && p->passes[i].idle_at != p->version)
+                run_pass(p, i);
+    }
+}
+
+static void settle(struct rounds *p)
+{
+    uint64_t version = 0;
+    for (int round = 0; round < MAX_ROUNDS && version != p->version; round++) {
+        model_infer(p->model);
+        version = ++p->version;
+        for (enum stage stage = STAGE_SIMPLIFY + 1; stage <= STAGE_LOSSY; stage++) {
+            settle_stage(p, STAGE_SIMPLIFY);
+            settle_stage(p, stage);
+        }
+    }
+}
+
+static void run_stage_once(struct rounds *p, enum stage stage)
+{
+    const struct options *options = &p->request->options;
+    for (size_t i = 0; i < pass_count(); i++)
+        if (catalogue_at(i)->stage == stage && is_selected(options, i) && is_usable(options, i))
+            run_pass(p, i);
+}
+
+/* The runtime may infer that rank from the very nodes that a pass would replace. */
+static bool may_rewrite(struct rounds *p)
+{
+    const struct value *output = model_find_unstated_rank(p->model);
+    if (!output)
+        return true;
+    return decline(&p->hold, WHY_SHAPE,
+                   "the rank of %.100s cannot be proved, and a Scan needs it to run; declare its "
+                   "shape in the Scan's body",
+                   value_label(output));
+}
+
+static void run_stages(struct rounds *p)
+{
+    if (!opsets_are_reviewed(p->model, &p->hold)) {
+        if (opset_is_to_change(p->model, &p->request->options))
+            trap_raise(p->model->trap, STATUS_CANNOT_CONVERT, "the opset cannot be changed: %s",
+                       p->hold.message);
+        return;
+    }
+    run_stage_once(p, STAGE_OPENING);
+    opset_raise(p->model, &p->request->options);
+    if (!p->request->options.passes || !may_rewrite(p))
+        return;
+    settle(p);
+    p->settled = true;
+    if (p->waiting)
+        settle(p);
+    run_stage_once(p, STAGE_PRECISION);
+}
+
+/* What the detours add is simplified now, so that a second run finds nothing to do. */
+static void make_loadable(struct rounds *p)
+{
+    bool is_respelled = avoid_type_faults(p->model, &p->request->options);
+    if (!avoid_load_faults(p->model, &p->request->options) && !is_respelled)
+        return;
+    restore_order(p->model, "a detour around the runtime's faults");
+    p->version++;
+    if (!p->hold.given)
+        settle_stage(p, STAGE_SIMPLIFY);
+}
+
+/* For a selected pass that never ran. */
+static struct decline explain_idle_pass(const struct rounds *p, size_t index)
+{
+    const struct options *options = &p->request->options;
+    struct arena *arena = p->model->arena;
+    if (is_usable(options, index))
+        return (struct decline){index, "", p->hold.code,
+                                arena_printf(arena, "%s", p->hold.message)};
+    return (struct decline){index, "", WHY_TARGET,
+                            arena_printf(arena, "target %s has no operator for this pass",
+                                         target_name(options->target))};
+}
+
+static void gather_declines(struct rounds *p)
+{
+    const struct options *options = &p->request->options;
+    struct arena *arena = p->model->arena;
+    LIST(struct decline) declines = {0};
+    /* It explains many of the others, and a summary shows only the first few. */
+    struct decline advice;
+    if (!p->hold.given && advise_freezing(p->model, options, &advice))
+        *LIST_PUSH(arena, &declines) = advice;
+    for (size_t i = 0; i < pass_count(); i++)
+        if (is_selected(options, i) && !p->passes[i].last_run)
+            *LIST_PUSH(arena, &declines) = explain_idle_pass(p, i);
+    FOR_EACH_GRAPH (graph, p->model) {
+        FOR_EACH_NODE (node, graph) {
+            for (struct note *note = node->notes; note; note = note->next) {
+                note->decline.node = node_label(note->at);
+                if (note->run == p->passes[note->decline.pass].last_run)
+                    *LIST_PUSH(arena, &declines) = note->decline;
+            }
+        }
+    }
+    p->report->declines = declines.items;
+    p->report->decline_count = declines.count;
+}
+
+void rounds_run(struct model *model, const struct request *request, struct report *report)
+{
+    struct rounds rounds = {.model = model, .request = request, .report = report, .version = 1};
+    report->exact = true;
+    if (request->options.passes && model->trainable)
+        trap_raise(model->trap, STATUS_INVALID_MODEL,
+                   "the model has training_info, whose graphs may read or change any value; export "
+                   "it for inference");
+    run_stages(&rounds);
+    if (model->changed) {
+        make_loadable(&rounds);
+        model_settle_names(model);
+        model_redeclare(model);
+    }
+    model_validate(model, "the last pass");
+    gather_declines(&rounds);
+    report->runtime = model_release(model);
+}

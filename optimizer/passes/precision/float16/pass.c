@@ -1,0 +1,146 @@
+/* Stores weights and computes in float16, between inputs and outputs that stay float32. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "optimizer/passes/precision/float16/float16.h"
+#include "optimizer/passes/simplify/repeats.h"
+#include "optimizer/rewrite/pass.h"
+
+/* From here on every operator that a conversion adds broadcasts and takes float16. */
+#define FIRST_OPSET 8
+
+static void remove_idle_cast(struct context *context, struct node *node, void *data)
+{
+    (void)data;
+    struct value *output = node_output(node, 0);
+    if (node->op != OP_CAST || node->is_sharded || !output || !output->dtype ||
+        output->dtype != node_input(node, 0)->dtype)
+        return;
+    struct builder b = builder_at(context, node);
+    builder_rewrite(&b, output, node_input(node, 0));
+}
+
+static bool can_start(const struct model *model, const struct node *node, struct reason *why)
+{
+    if (model->opset < FIRST_OPSET)
+        return decline(why, WHY_TARGET, "float16 needs opset %d, and the model has %" PRId64,
+                       FIRST_OPSET, model->opset);
+    for (size_t i = 0; i < node->input_count; i++) {
+        const struct value *input = node_input(node, i);
+        if (is_wide(input) && input->tensor && input->tensor->storage == STORAGE_ELSEWHERE)
+            return decline_unsent(why, input);
+    }
+    return true;
+}
+
+/* With its weights out of reach, a model would gain nothing but Casts. */
+static bool model_can_start(struct context *context)
+{
+    struct reason why = {0};
+    FOR_EACH_GRAPH (graph, context->model) {
+        FOR_EACH_NODE (node, graph) {
+            if (!can_start(context->model, node, &why)) {
+                context_note(context, node, node, &why);
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
+/* What float16_keep names, each with a flag that a node has matched it. */
+static bool is_kept(const struct table *kept, const struct node *node)
+{
+    bool *by_type = table_get_text(kept, node->type);
+    bool *by_name = node->name ? table_get_text(kept, node->name) : NULL;
+    if (by_type)
+        *by_type = true;
+    if (by_name)
+        *by_name = true;
+    return by_type || by_name;
+}
+
+static void list_steps(struct halver *h, struct graph *graph, const struct table *kept)
+{
+    struct model *model = graph->model;
+    FOR_EACH_NODE (node, graph) {
+        trap_poll(model->trap);
+        struct subgraph_cursor cursor = {0};
+        for (struct graph *body; (body = node_next_subgraph(node, &cursor));)
+            list_steps(h, body, kept);
+        dims_enter(model->dims, graph, false);
+        complete_types(node);
+        struct reason why = {0};
+        enum width width = is_kept(kept, node) ? WIDTH_WIDE : WIDTH_FREE;
+        if (takes_either_width(node))
+            width = WIDTH_NONE;
+        else if (width == WIDTH_FREE && !can_halve(h->context, node, &why))
+            width = WIDTH_WIDE;
+        if (why.given)
+            context_note(h->context, node, node, &why);
+        *LIST_PUSH(model->arena, &h->steps) =
+            (struct step){.node = node, .width = width, .is_contraction = form_contracts(node)};
+    }
+}
+
+/* A name may be mistyped, or its node fused away. The note goes on a node that has none. */
+static void report_unmatched(struct context *context, const struct table *kept)
+{
+    struct node *anchor = context->model->graph->first;
+    for (const char *name = context->options->float16_keep; *name; name += strlen(name) + 1) {
+        while (anchor && anchor->notes)
+            anchor = anchor->next;
+        if (!anchor || *(const bool *)table_get_text(kept, name))
+            continue;
+        static const struct node whole_pass = {.type = ""};
+        struct reason why = {0};
+        decline(&why, WHY_UNEXPECTED_OP,
+                "float16_keep names %s, but no node has that type or name after the other passes",
+                name);
+        context_note(context, anchor, &whole_pass, &why);
+    }
+}
+
+/* A Cast to float16 may now read float16, and constants that differed may have become equal. */
+static void tidy(struct context *context)
+{
+    size_t rewrites = context->rewrites;
+    context_visit(context, remove_idle_cast, NULL);
+    if (context->options->passes & PASS_BIT(pass_index("cleanup")))
+        FOR_EACH_GRAPH (graph, context->model)
+            merge_repeats(context, graph);
+    context->rewrites = rewrites;
+}
+
+static void run(struct context *context)
+{
+    struct model *model = context->model;
+    if (!model_can_start(context))
+        return;
+    context_visit(context, remove_idle_cast, NULL);
+
+    struct table kept = {.arena = model->arena};
+    for (const char *name = context->options->float16_keep; *name; name += strlen(name) + 1)
+        table_set_text(&kept, name, NEW(model->arena, bool, 1));
+    struct halver h = {.context = context, .value_count = model->value_ids};
+    h.values = NEW(model->arena, struct value_plan, h.value_count);
+    list_steps(&h, model->graph, &kept);
+    find_demands(&h);
+    find_hazards(&h);
+    place_border(&h);
+    convert_steps(&h);
+
+    if (context->rewrites)
+        tidy(context);
+    report_unmatched(context, &kept);
+}
+
+const struct pass float16_pass = {
+    .info.name = "float16",
+    .info.summary = "Stores weights and computes in float16, but keeps the inputs and outputs.",
+    .info.lossy = true,
+    .info.usable_on = ON_ALL,
+    .info.default_on = ON_NONE,
+    .stage = STAGE_PRECISION,
+    .run = run,
+};

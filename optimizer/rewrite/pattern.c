@@ -1,0 +1,147 @@
+#include "optimizer/rewrite/pattern.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MAX_WORD 48
+
+struct parser {
+    struct arena *arena;
+    const char *text, *at;
+    struct names *names;
+};
+
+static void expect(const struct parser *parser, bool condition)
+{
+    if (!condition)
+        trap_raise(parser->arena->trap, STATUS_INTERNAL, "bad pattern at '%.20s' in '%s'",
+                   parser->at, parser->text);
+}
+
+static bool accept(struct parser *parser, char symbol)
+{
+    parser->at += strspn(parser->at, " ");
+    bool found = *parser->at == symbol;
+    parser->at += found;
+    return found;
+}
+
+static void read_word(struct parser *parser, char *word)
+{
+    size_t length = 0;
+    parser->at += strspn(parser->at, " ");
+    for (; isalnum((unsigned char)*parser->at) || *parser->at == '_' || *parser->at == '.';
+         parser->at++) {
+        expect(parser, length + 1 < MAX_WORD);
+        word[length++] = *parser->at;
+    }
+    expect(parser, length > 0);
+    word[length] = '\0';
+}
+
+int pattern_name_index(const struct names *names, const char *name)
+{
+    for (int i = 0; i < names->count; i++)
+        if (!strcmp(names->items[i], name))
+            return i;
+    return NO_NAME;
+}
+
+static int name_index(struct parser *parser, const char *word)
+{
+    struct names *names = parser->names;
+    int index = pattern_name_index(names, word);
+    if (index != NO_NAME)
+        return index;
+    expect(parser, names->count < MAX_NAMES && strlen(word) <= MAX_NAME_LENGTH);
+    memcpy(names->items[names->count], word, strlen(word) + 1);
+    return names->count++;
+}
+
+static void parse_operators(struct parser *parser, char *word, struct pattern *pattern)
+{
+    for (size_t i = 0;; i++) {
+        expect(parser, i < MAX_ALTERNATIVES);
+        bool is_microsoft = !strncmp(word, "ms.", 3);
+        pattern->ops[i] = is_microsoft ? op_find(MICROSOFT_DOMAIN, word + 3) : op_find(NULL, word);
+        expect(parser, pattern->ops[i] != OP_UNKNOWN);
+        if (!accept(parser, '|'))
+            return;
+        read_word(parser, word);
+    }
+}
+
+static struct pattern *parse(struct parser *parser);
+
+static void parse_arguments(struct parser *parser, struct pattern *pattern)
+{
+    char word[MAX_WORD];
+    expect(parser, accept(parser, '('));
+    if (accept(parser, ')'))
+        return;
+    do {
+        if (accept(parser, '#')) {
+            read_word(parser, word);
+            pattern->scalar = name_index(parser, word);
+        } else {
+            expect(parser, pattern->child_count < MAX_CHILDREN);
+            pattern->children[pattern->child_count++] = parse(parser);
+        }
+    } while (accept(parser, ','));
+    expect(parser, accept(parser, ')'));
+}
+
+static void read_head(struct parser *parser, struct pattern *pattern, char *word)
+{
+    pattern->is_anchor |= accept(parser, '@');
+    pattern->may_be_shared |= accept(parser, '*');
+    read_word(parser, word);
+    if (accept(parser, '=')) {
+        pattern->name = name_index(parser, word);
+        read_head(parser, pattern, word);
+    }
+}
+
+static struct pattern *parse(struct parser *parser)
+{
+    struct pattern *pattern = NEW(parser->arena, struct pattern, 1);
+    *pattern = (struct pattern){.name = NO_NAME, .scalar = NO_NAME, .exponent = 1};
+    char word[MAX_WORD];
+    read_head(parser, pattern, word);
+    if (*parser->at != '(' && *parser->at != '|') {
+        pattern->name = name_index(parser, word);
+    } else {
+        pattern->kind = !strcmp(word, "prod")   ? PATTERN_PRODUCT
+                        : !strcmp(word, "sum")  ? PATTERN_SUM
+                        : !strcmp(word, "poly") ? PATTERN_POLYNOMIAL
+                                                : PATTERN_OP;
+        if (pattern->kind == PATTERN_OP)
+            parse_operators(parser, word, pattern);
+        parse_arguments(parser, pattern);
+    }
+    if (accept(parser, '^')) {
+        char *end = NULL;
+        pattern->exponent = strtod(parser->at, &end);
+        parser->at = end;
+    }
+    return pattern;
+}
+
+struct pattern *pattern_parse(struct arena *arena, const char *text, struct names *names)
+{
+    struct parser parser = {arena, text, text, names};
+    struct pattern *pattern = parse(&parser);
+    expect(&parser, !*parser.at);
+    return pattern;
+}
+
+bool pattern_may_occur(const struct pattern *pattern, const struct model *model)
+{
+    bool may = pattern->kind != PATTERN_OP;
+    for (size_t i = 0; i < MAX_ALTERNATIVES && pattern->ops[i]; i++)
+        may = may || model->has_had[pattern->ops[i]];
+    for (size_t i = 0; i < pattern->child_count; i++)
+        may = may && pattern_may_occur(pattern->children[i], model);
+    return may;
+}

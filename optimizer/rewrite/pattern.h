@@ -1,0 +1,54 @@
+/*
+ * The language in which a rule spells what it looks for.
+ *
+ *   x                any value; a name that is repeated means the same value
+ *   Erf(p)           an operator, with patterns for its leading inputs; Add and Mul in either order
+ *   Gelu|ms.Gelu(p)  one of several; ms. stands for the com.microsoft domain
+ *   n=Erf(p)         also names the result
+ *   *Erf(p)          the result, and what it is made of, may have other readers
+ *   @Erf(p)          the anchor: declines with the same anchor are one near miss
+ *   prod(#k, p, q^2) a product in any order and grouping, through Mul, Div, Neg, Pow, Sqrt and
+ *                    Reciprocal; #k gathers its scalar constants into one number
+ *   sum(#k, p, q)    likewise a sum
+ *   poly(x)          any polynomial of degree 3 at most in x, which must be bound further left
+ *
+ * Identity nodes, and Casts that change nothing, are looked through everywhere.
+ */
+#ifndef OPTIMIZER_REWRITE_PATTERN_H
+#define OPTIMIZER_REWRITE_PATTERN_H
+
+#include "optimizer/ir/graph.h"
+
+#define MAX_NAMES 16
+#define MAX_NAME_LENGTH 15
+#define MAX_CHILDREN 6
+#define MAX_ALTERNATIVES 4
+#define NO_NAME (-1)
+
+enum pattern_kind { PATTERN_VALUE, PATTERN_OP, PATTERN_PRODUCT, PATTERN_SUM, PATTERN_POLYNOMIAL };
+
+struct pattern {
+    enum pattern_kind kind;
+    int name;   /* Index into the names, for the matched value. */
+    int scalar; /* Likewise for a product's or a sum's constant. */
+    bool may_be_shared, is_anchor;
+    double exponent;
+    enum op ops[MAX_ALTERNATIVES]; /* Padded with OP_UNKNOWN. */
+    size_t child_count;
+    struct pattern *children[MAX_CHILDREN];
+};
+
+struct names {
+    int count;
+    char items[MAX_NAMES][MAX_NAME_LENGTH + 1];
+};
+
+/* A text that does not parse is our own fault, and raises STATUS_INTERNAL. */
+struct pattern *pattern_parse(struct arena *arena, const char *text, struct names *names);
+
+int pattern_name_index(const struct names *names, const char *name);
+
+/* Whether the model has ever had the operators that the pattern needs. */
+bool pattern_may_occur(const struct pattern *pattern, const struct model *model);
+
+#endif

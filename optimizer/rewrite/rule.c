@@ -1,0 +1,95 @@
+#include "optimizer/rewrite/rule.h"
+
+#include <math.h>
+
+#include "optimizer/rewrite/search.h"
+
+struct prepared_rule {
+    const struct rule *rule;
+    const struct pattern *pattern;
+    struct names names;
+    bool roots[OP_COUNT];
+};
+
+static void list_roots(const struct pattern *pattern, bool *roots)
+{
+    for (size_t i = 0; i < MAX_ALTERNATIVES && pattern->ops[i]; i++)
+        roots[pattern->ops[i]] = true;
+    if (pattern->kind == PATTERN_PRODUCT)
+        roots[OP_MUL] = roots[OP_DIV] = true;
+    if (pattern->kind == PATTERN_SUM)
+        roots[OP_ADD] = roots[OP_SUB] = true;
+}
+
+static void try_rule(struct context *context, struct node *node, void *data)
+{
+    const struct prepared_rule *prepared = data;
+    if (!prepared->roots[node->op])
+        return;
+    struct match m = {.context = context, .names = &prepared->names, .root = node};
+    struct reason why = {0};
+    if (match_search(&m, prepared->rule, prepared->pattern, &why)) {
+        if (prepared->rule->waits && !context->settled) {
+            context->waiting = true;
+            return;
+        }
+        struct builder b = builder_at(context, node);
+        struct value *result = prepared->rule->rewrite(&b, &m);
+        if (result)
+            builder_replace(&b, node->outputs[0], result);
+        builder_commit(&b);
+        context->rewrites++;
+    } else if (why.given) {
+        context_note(context, m.anchor, node, &why);
+    }
+}
+
+void rules_run(struct context *context, const struct rule *rules)
+{
+    struct arena *scratch = context->model->scratch;
+    for (const struct rule *rule = rules; rule->pattern; rule++) {
+        struct arena_mark mark = arena_mark(scratch);
+        struct prepared_rule prepared = {.rule = rule};
+        prepared.pattern = pattern_parse(scratch, rule->pattern, &prepared.names);
+        list_roots(prepared.pattern, prepared.roots);
+        if (pattern_may_occur(prepared.pattern, context->model))
+            context_visit(context, try_rule, &prepared);
+        arena_rewind(scratch, mark);
+    }
+}
+
+struct value *match_value(const struct match *m, const char *name)
+{
+    int index = pattern_name_index(m->names, name);
+    return index == NO_NAME ? NULL : m->values[index];
+}
+
+struct node *match_node(const struct match *m, const char *name)
+{
+    const struct value *value = match_value(m, name);
+    return value ? value->producer : NULL;
+}
+
+double match_scalar(const struct match *m, const char *name)
+{
+    int index = pattern_name_index(m->names, name);
+    return index == NO_NAME ? 1 : m->scalars[index];
+}
+
+enum dtype match_dtype(const struct match *m)
+{
+    return m->root->outputs[0]->dtype;
+}
+
+bool match_keeps_rank(const struct match *m, const struct value *x, struct reason *why)
+{
+    if (m->scalar_rank && m->scalar_rank > x->rank)
+        return decline(why, WHY_SHAPE, "a constant of rank %d may raise the rank of %s",
+                       m->scalar_rank, value_label(x));
+    return true;
+}
+
+bool scalar_near(double found, double wanted, enum dtype dtype, int roundings)
+{
+    return fabs(found - wanted) <= fabs(wanted) * dtype_rounding(dtype) * roundings;
+}

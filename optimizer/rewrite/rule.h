@@ -1,0 +1,76 @@
+/* A fusion is a pattern (see pattern.h), a guard and a rewrite. */
+#ifndef OPTIMIZER_REWRITE_RULE_H
+#define OPTIMIZER_REWRITE_RULE_H
+
+#include "optimizer/rewrite/builder.h"
+#include "optimizer/rewrite/pattern.h"
+#include "optimizer/target/target.h"
+
+#define MAX_MATCHED_NODES 48
+#define POLYNOMIAL_TERMS 4
+
+struct match {
+    struct context *context;
+    const struct names *names;
+    struct node *root, *anchor;
+    struct value *values[MAX_NAMES];
+    double scalars[MAX_NAMES];
+    double polynomial[POLYNOMIAL_TERMS]; /* Of the pattern's one poly(), by ascending power. */
+    int scalar_rank;                     /* The highest among the constants gathered. */
+    const struct value
+        *unsent; /* A scalar among them whose number is in a file that is not at hand. */
+    size_t node_count;
+    struct node *nodes[MAX_MATCHED_NODES];
+    uint64_t shareable; /* Bit i: nodes[i] may have other readers. */
+};
+
+struct rule {
+    const char *pattern;
+
+    /* Also look through Casts between floats. A name then binds what precedes any widening ones. */
+    bool through_casts;
+
+    /* The root's further outputs may be in use; the rewrite replaces them itself. */
+    bool keeps_outputs;
+
+    /* It could take a node from a larger fusion, so it fires only once the others have settled. */
+    bool waits;
+
+    /*
+     * Only reads. It is asked about each way in which the pattern fits, until it agrees. The engine
+     * then declines if a matched node's result is needed outside the match.
+     */
+    bool (*guard)(const struct match *m, struct reason *why);
+
+    /* Returns what replaces the root's first output, or NULL to keep that. It cannot decline. */
+    struct value *(*rewrite)(struct builder *b, const struct match *m);
+};
+
+/* A looser pattern whose guard only ever declines, to name a near miss that no rule fits. */
+#define NEAR_MISS(text, explain)                                                                   \
+    {                                                                                              \
+        text, .guard = (explain)                                                                   \
+    }
+
+/* Applies each rule of a list to the whole model in turn. A rule without a pattern ends the list.
+ */
+void rules_run(struct context *context, const struct rule *rules);
+
+/* NULL, or 1 for a scalar, where the pattern has no such name. */
+struct value *match_value(const struct match *m, const char *name);
+struct node *match_node(const struct match *m, const char *name);
+double match_scalar(const struct match *m, const char *name);
+
+/* Whether anything outside the match reads the value. */
+bool match_is_needed_elsewhere(const struct match *m, const struct value *value);
+
+/* The type of the root's result. */
+enum dtype match_dtype(const struct match *m);
+
+/* Declines if a gathered constant, such as one of shape [1,1,1], may raise the rank above x's. */
+bool match_keeps_rank(const struct match *m, const struct value *x, struct reason *why);
+
+/* Whether `found` is `wanted` after at most so many roundings to `dtype`. */
+bool scalar_near(double found, double wanted, enum dtype dtype, int roundings);
+
+#endif

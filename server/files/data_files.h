@@ -1,0 +1,40 @@
+/* The external data files of one job: beside the model on disk, or uploaded with it. */
+#ifndef SERVER_FILES_DATA_FILES_H
+#define SERVER_FILES_DATA_FILES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "optimizer/base/status.h"
+
+/* Starts zeroed, which stands for uploads: a location then never reaches the file system. */
+struct data_files {
+    const char *model_path; /* Set to look in that file's folder instead. */
+    struct data_file *first;
+};
+
+/* Closes `fd` on failure too. */
+MUST_CHECK enum status data_files_take(struct data_files *files, const char *name, int fd,
+                                       struct error *err);
+
+/* The descriptor stays open until data_files_fini. */
+MUST_CHECK enum status data_files_open(struct data_files *files, const char *location, int *fd,
+                                       struct error *err);
+
+/* The file at `index`, in no particular order, or false past the last. Both are borrowed. */
+bool data_files_at(const struct data_files *files, size_t index, const char **name, int *fd);
+
+bool data_files_has(const struct data_files *files, const char *name);
+
+/* Whether the file at this path on disk is one of them. */
+bool data_files_include(const struct data_files *files, const char *path);
+
+/* Closes the file at index 0, which must exist. */
+void data_files_drop_first(struct data_files *files);
+
+void data_files_fini(struct data_files *files);
+
+/* Whether the path is absolute or has a ".." step. */
+bool path_leaves_folder(const char *path);
+
+#endif

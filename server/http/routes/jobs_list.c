@@ -1,0 +1,102 @@
+/* GET /jobs: a page of jobs, newest first. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "server/base/json_build.h"
+#include "server/http/routes/jobs.h"
+#include "server/store/record_json.h"
+
+#define LIMIT_DEFAULT 50
+#define LIMIT_MAX 500
+#define DIGITS_MAX 18
+
+struct listing {
+    struct store_filter filter;
+    struct error err;
+    json_t *jobs;
+    int64_t seen;
+    int64_t last_sequence;
+};
+
+static bool parse_count(const char *text, int64_t *count)
+{
+    size_t length = strspn(text, "0123456789");
+    *count = strtoll(text, NULL, 10);
+    return length > 0 && length <= DIGITS_MAX && !text[length];
+}
+
+/* Returns what the value should have been, or NULL if it is good. */
+static const char *set_filter(struct store_filter *filter, const char *name, const char *value)
+{
+    if (strcmp(name, "state") == 0) {
+        filter->state = state_from_name(value);
+        return filter->state < STATE_COUNT
+                   ? NULL
+                   : "must be queued, running, succeeded, failed or cancelled";
+    }
+    if (strcmp(name, "source") == 0) {
+        filter->source = value;
+        static const char *const sources[] = {SOURCE_JOBS, SOURCE_OPTIMIZE, "mlflow", "huggingface",
+                                              "s3"};
+        for (size_t i = 0; i < COUNT_OF(sources); i++) {
+            if (strcmp(value, sources[i]) == 0)
+                return NULL;
+        }
+        return "must be jobs, optimize, mlflow, huggingface or s3";
+    }
+    if (strcmp(name, "limit") == 0)
+        return parse_count(value, &filter->limit) && filter->limit > 0 && filter->limit <= LIMIT_MAX
+                   ? NULL
+                   : "must be a number from 1 to 500";
+    if (strcmp(name, "cursor") == 0)
+        return parse_count(value, &filter->before) ? NULL : "must be the \"next\" of a page";
+    return "is unknown; choose from state, source, limit, cursor";
+}
+
+static enum MHD_Result read_parameter(void *context, enum MHD_ValueKind kind, const char *name,
+                                      size_t name_size, const char *value, size_t value_size)
+{
+    (void)kind;
+    struct listing *listing = context;
+    if (name_size == 0 && value_size == 0)
+        return MHD_YES;
+    if (!value || strlen(value) != value_size)
+        value = "";
+    const char *fault = set_filter(&listing->filter, name, value);
+    if (fault)
+        error_set(&listing->err, STATUS_INVALID_REQUEST, "parameter \"%.64s\" %s", name, fault);
+    return fault ? MHD_NO : MHD_YES;
+}
+
+static void add_job(void *context, const struct record *record)
+{
+    struct listing *listing = context;
+    if (++listing->seen == listing->filter.limit)
+        return;
+    listing->jobs = with_item(listing->jobs, record_to_json(record));
+    listing->last_sequence = record->sequence;
+}
+
+static struct MHD_Response *respond(struct exchange *exchange)
+{
+    struct listing listing = {
+        .filter = {.state = STATE_COUNT, .before = INT64_MAX, .limit = LIMIT_DEFAULT}};
+    MHD_get_connection_values_n(exchange->connection, MHD_GET_ARGUMENT_KIND, read_parameter,
+                                &listing);
+    if (listing.err.status)
+        return jobs_fail(exchange, &listing.err);
+
+    struct store *store = queue_store(exchange->resources->queue);
+    listing.filter.limit++; /* The job past the page only shows that there is a next one. */
+    listing.jobs = json_array();
+    if (store->ops->list(store, &listing.filter, add_job, &listing, &listing.err)) {
+        json_decref(listing.jobs);
+        return jobs_fail(exchange, &listing.err);
+    }
+    json_t *next = listing.seen == listing.filter.limit
+                       ? json_sprintf("%lld", (long long)listing.last_sequence)
+                       : json_null();
+    return response_from_json(json_pack("{so so}", "jobs", listing.jobs, "next", next), MEDIA_JSON);
+}
+
+const struct route route_job_list = {.method = "GET", .path = "/jobs", .respond = respond};

@@ -1,0 +1,77 @@
+#include "server/job/acceptance.h"
+
+#include "optimizer/base/clock.h"
+#include "server/job/blame.h"
+#include "server/monitor/metrics.h"
+#include "server/report/report.h"
+#include "server/report/require.h"
+
+static enum status compare(struct comparison *comparison, struct job *job, struct error *err)
+{
+    const struct workspace *workspace = &comparison->workspace;
+    enum status status = layout_original(workspace, job, &comparison->original, err);
+    if (!status)
+        status = layout_result(workspace, job, job->result, &comparison->result, err);
+    job_tell_progress(job, STEP_VERIFY);
+    if (status != STATUS_INVALID_MODEL)
+        return status ? status : comparison_run(comparison, &job->verification, err);
+    job->verification = comparison_without_answer(comparison, VERDICT_NOT_VERIFIED,
+                                                  "The models were not run: %s.", err->message);
+    return job->verification ? STATUS_OK : error_no_memory(err);
+}
+
+static enum status refuse(struct comparison *comparison, struct job *job, struct error *err)
+{
+    const char *reason = verdict_reason(job->verification);
+    const char *culprit;
+    if (blame_find(comparison, job, &culprit, err))
+        return err->status;
+    if (!culprit)
+        return error_set(err, STATUS_MISMATCH, "the result differs from the original. %.400s",
+                         reason);
+    json_object_set_new(job->verification, "pass", json_string(culprit));
+    return error_set(err, STATUS_MISMATCH,
+                     "the result differs from the original, first after \"%s\". %.400s", culprit,
+                     reason);
+}
+
+static enum status verify(struct job *job, struct error *err)
+{
+    struct verifier *verifier = job->place.verifier;
+    struct comparison comparison = {.verifier = verifier,
+                                    .watch =
+                                        verifier_watch(verifier, &job->cancel, job->client_socket),
+                                    .is_exact = result_report(job->result)->exact,
+                                    .options = job->options};
+    job_tell_progress(job, STEP_VERIFY);
+    if (comparison_begin(&comparison, job->inputs_fd, err))
+        return err->status;
+    enum status status = compare(&comparison, job, err);
+    if (!status)
+        metrics_verification_ended(verdict_of(job->verification));
+    if (verdict_of(job->verification) == VERDICT_MISMATCH)
+        status = refuse(&comparison, job, err);
+    comparison_end(&comparison);
+    return status;
+}
+
+enum status acceptance_check(struct job *job, struct error *err)
+{
+    enum status status = require_check(result_report(job->result), err);
+    if (status || !job->options.verify)
+        return status;
+    int64_t start_ms = monotonic_ms();
+    status = verify(job, err);
+    job->verify_ms = monotonic_ms() - start_ms;
+    return status;
+}
+
+json_t *acceptance_evidence(const struct job *job, enum status status)
+{
+    if (status == STATUS_REQUIREMENT)
+        return report_shortfalls_to_json(result_report(job->result));
+    /* A copy, as a record that holds it may be written by another thread. */
+    if (status == STATUS_MISMATCH)
+        return json_pack("{so}", "verification", json_deep_copy(job->verification));
+    return NULL;
+}

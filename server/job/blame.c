@@ -1,0 +1,58 @@
+#include "server/job/blame.h"
+
+#include "server/job/candidate.h"
+
+static enum status try_passes(struct comparison *comparison, struct job *job, uint64_t passes,
+                              enum verdict *verdict, struct error *err)
+{
+    struct candidate candidate = {.options = job->options, .spills = true};
+    candidate.options.passes = passes;
+    enum status status = candidate_make(job, &candidate, err);
+    if (!status)
+        status =
+            layout_result(&comparison->workspace, job, candidate.result, &comparison->result, err);
+    result_destroy(candidate.result);
+    json_t *verification = NULL;
+    if (!status)
+        status = comparison_run(comparison, &verification, err);
+    *verdict = verdict_of(verification);
+    json_decref(verification);
+    return status;
+}
+
+enum status blame_find(struct comparison *comparison, struct job *job, const char **culprit,
+                       struct error *err)
+{
+    /* Step 0 is the model with no pass, and each later step adds the next that rewrote something.
+     */
+    const struct report *report = result_report(job->result);
+    const char *names[PASS_MAX + 1] = {report->before.opset == report->after.opset ? NULL
+                                                                                   : "opset"};
+    uint64_t prefixes[PASS_MAX + 1] = {0};
+    size_t last = 0;
+    for (size_t i = 0; i < pass_count(); i++) {
+        if (!report->counters[i])
+            continue;
+        names[++last] = pass_at(i)->name;
+        prefixes[last] = prefixes[last - 1] | PASS_BIT(i);
+    }
+
+    comparison->options.verify_tolerance = comparison_tolerance(comparison);
+    comparison->options.verify_timing = false;
+    *culprit = NULL;
+    size_t first = 0;
+    while (first < last) {
+        size_t middle = (first + last) / 2;
+        enum verdict verdict;
+        if (try_passes(comparison, job, prefixes[middle], &verdict, err) == STATUS_CANCELLED)
+            return STATUS_CANCELLED;
+        if (verdict == VERDICT_MISMATCH)
+            last = middle;
+        else if (verdict == VERDICT_VERIFIED)
+            first = middle + 1;
+        else
+            return STATUS_OK;
+    }
+    *culprit = names[last];
+    return STATUS_OK;
+}

@@ -1,0 +1,75 @@
+#include "server/job/candidate.h"
+
+#include "server/base/files.h"
+
+struct making {
+    struct job *job;
+    struct candidate *candidate;
+};
+
+static enum status open_data(void *context, const char *location, int *fd, struct error *err)
+{
+    struct job *job = context;
+    return data_files_open(&job->data, location, fd, err);
+}
+
+/* Asked once, so that all candidates agree. */
+static enum status name_data(void *context, const char **name, struct error *err)
+{
+    struct job *job = context;
+    const struct ends *ends = &job->ends;
+    if (!job->data_name && ends->name_data && ends->name_data(ends->context, &job->data_name, err))
+        return err->status;
+    *name = job->data_name ? job->data_name : DEFAULT_DATA_NAME;
+    return STATUS_OK;
+}
+
+static enum status open_spill(void *context, int *fd, struct error *err)
+{
+    const struct job *job = context;
+    return file_open_nameless(job->place.folder, fd, err);
+}
+
+static void forward_progress(void *context, const char *step, uint64_t done, uint64_t total)
+{
+    const struct job *job = context;
+    job->progress(job->progress_context, step, done, total);
+}
+
+static enum status run_core(void *context, struct error *err)
+{
+    const struct making *making = context;
+    struct job *job = making->job;
+    struct candidate *candidate = making->candidate;
+    if (atomic_load(&job->cancel))
+        return error_set(err, STATUS_CANCELLED, "the job was cancelled before it started");
+    struct request request = {
+        .model_fd = job->model_fd,
+        .options = candidate->options,
+        .limits = job->place.limits,
+        .cancel = &job->cancel,
+        .crew = job->place.crew,
+        .open_data = open_data,
+        .name_data = name_data,
+        .open_spill = candidate->spills ? open_spill : NULL,
+        .progress = job->progress && candidate->tells_progress ? forward_progress : NULL,
+        .context = job,
+    };
+    return (job->kind == JOB_INSPECT ? inspect : optimize)(&request, &candidate->result, err);
+}
+
+enum status candidate_make(struct job *job, struct candidate *candidate, struct error *err)
+{
+    struct making making = {job, candidate};
+    candidate->result = NULL;
+    if (!job->place.pool)
+        return run_core(&making, err);
+    struct pool_work work = {.run = run_core,
+                             .context = &making,
+                             .cancel = &job->cancel,
+                             .client_socket = job->client_socket};
+    enum status status = pool_run(job->place.pool, &work, err);
+    candidate->wait_s = work.wait_s;
+    candidate->run_s = work.run_s;
+    return status;
+}

@@ -1,0 +1,19 @@
+/* One way to optimize a job's model. The job's own result is the candidate of its options. */
+#ifndef SERVER_JOB_CANDIDATE_H
+#define SERVER_JOB_CANDIDATE_H
+
+#include "server/job/job.h"
+
+struct candidate {
+    struct options options;
+    bool spills; /* Its costly weights are made at once, for all who will read it. */
+    bool tells_progress;
+    struct result *result; /* The caller destroys it. NULL after a failure. */
+    double wait_s, run_s;
+};
+
+/* Runs the core, on a worker if the job has a pool. */
+MUST_CHECK enum status candidate_make(struct job *job, struct candidate *candidate,
+                                      struct error *err);
+
+#endif

@@ -1,0 +1,57 @@
+#include "server/job/job.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "server/base/json_build.h"
+#include "server/report/report.h"
+
+struct workplace workplace_of(const struct config *config, struct pool *pool,
+                              struct verifier *verifier)
+{
+    struct limits limits = {
+        .memory_bytes = config->job_memory_bytes,
+        .nodes = config->max_nodes,
+        .nesting = config->max_nesting,
+        .time_ms = config->job_timeout_s * 1000,
+    };
+    return (struct workplace){limits, config->data_dir, pool, pool_crew(pool), verifier};
+}
+
+void job_init(struct job *job)
+{
+    *job = (struct job){.model_fd = -1, .inputs_fd = -1, .client_socket = -1};
+}
+
+void job_fini(struct job *job)
+{
+    if (job->result)
+        result_destroy(job->result);
+    data_files_fini(&job->data);
+    json_decref(job->model_url);
+    json_decref(job->callback_url);
+    if (job->model_fd >= 0)
+        close(job->model_fd);
+    if (job->inputs_fd >= 0)
+        close(job->inputs_fd);
+    json_decref(job->verification);
+}
+
+void job_tell_progress(const struct job *job, const char *step)
+{
+    if (job->progress)
+        job->progress(job->progress_context, step, 0, 0);
+}
+
+bool step_waits(const char *step)
+{
+    return strcmp(step, STEP_FETCH) == 0 || strcmp(step, STEP_VERIFY) == 0 ||
+           strcmp(step, STEP_PUBLISH) == 0;
+}
+
+json_t *job_report_to_json(const struct job *job)
+{
+    json_t *json = report_to_json(result_report(job->result));
+    return job->verification ? with_member(json, "verification", json_incref(job->verification))
+                             : json;
+}

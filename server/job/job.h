@@ -1,0 +1,78 @@
+/* One model with what is asked of it, and what has come of that. pipeline.h runs it. */
+#ifndef SERVER_JOB_JOB_H
+#define SERVER_JOB_JOB_H
+
+#include <jansson.h>
+
+#include "optimizer/optimizer.h"
+#include "server/config/config.h"
+#include "server/files/data_files.h"
+#include "server/job/pool.h"
+
+enum job_kind { JOB_OPTIMIZE, JOB_INSPECT };
+
+/* The steps outside the core. In each the job waits for another process. */
+#define STEP_FETCH "fetch"
+#define STEP_VERIFY "verify"
+#define STEP_PUBLISH "publish"
+
+struct verifier;
+
+/* What a job runs on. All but `folder` may be zero. */
+struct workplace {
+    struct limits limits;
+    const char *folder; /* For files that have no name. */
+    struct pool *pool;  /* Without one, the core runs on the job's own thread. */
+    struct crew *crew;
+    struct verifier *verifier;
+};
+
+typedef enum status (*end_fn)(void *context, struct error *err);
+
+/* Where a job's model comes from and where its result goes. Each member is optional. */
+struct ends {
+    end_fn fetch; /* If it leaves the job without a model, the job has succeeded. */
+    name_data_fn name_data;
+    end_fn check;   /* Sees the result before the wait for a verdict. */
+    end_fn publish; /* Gets a result that has passed `require` and `verify`. */
+    void *context;
+    /* The bytes go nowhere, or only to one file, in which costly weights can be made directly. */
+    bool needs_no_spill;
+};
+
+/* Owns its files and its result. While it runs, other threads may only set `cancel`. */
+struct job {
+    enum job_kind kind;
+    char name[256];                   /* What the client calls the model, or empty. */
+    json_t *model_url, *callback_url; /* Strings, or NULL. */
+    int model_fd;
+    struct data_files data;
+    int inputs_fd; /* The .npz of verify_inputs, or -1. */
+    struct options options;
+    struct workplace place;
+    struct ends ends;
+    atomic_bool cancel;
+    int client_socket;    /* If its peer hangs up, the job is cancelled. -1 for none. */
+    progress_fn progress; /* Optional. */
+    void *progress_context;
+    struct result *result;
+    const char *data_name; /* What ends.name_data gave, or NULL for DEFAULT_DATA_NAME. */
+    json_t *verification;  /* NULL unless there is a verdict. */
+    int64_t verify_ms;
+};
+
+/* That of the service's jobs. */
+struct workplace workplace_of(const struct config *config, struct pool *pool,
+                              struct verifier *verifier);
+
+void job_init(struct job *job);
+void job_fini(struct job *job);
+
+/* For a step outside the core. */
+void job_tell_progress(const struct job *job, const char *step);
+bool step_waits(const char *step);
+
+/* The report of a job that has run, with its verification. A new reference, or NULL. */
+json_t *job_report_to_json(const struct job *job);
+
+#endif

@@ -1,0 +1,205 @@
+#include "server/net/s3/request.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include <gnutls/crypto.h>
+
+#include "server/base/hex.h"
+#include "server/net/s3/xml.h"
+#include "server/net/url.h"
+
+#define DIGEST_BYTES 32
+#define HEX_SIZE (2 * DIGEST_BYTES + 1)
+#define SIGNED_HEADERS "host;x-amz-content-sha256;x-amz-date"
+
+/* What a request is sent with. */
+struct envelope {
+    char *url;
+    char time[sizeof "20000101T000000Z"], day[sizeof "20000101"];
+    char payload[HEX_SIZE];
+    char *lines[4];
+};
+
+static PRINTF_LIKE(2) bool print_new(char **text, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    if (vasprintf(text, format, args) < 0)
+        *text = NULL;
+    va_end(args);
+    return *text != NULL;
+}
+
+static bool put_escaped(FILE *stream, const char *text, bool keeps_slashes)
+{
+    char *escaped = net_escape(text, keeps_slashes);
+    bool is_put = escaped && fputs(escaped, stream) >= 0;
+    free(escaped);
+    return is_put;
+}
+
+static bool write_url(const struct s3_request *request, char **url)
+{
+    const struct s3_object *object = request->object;
+    const char *endpoint = object->config->s3_endpoint;
+    size_t size, length = strlen(endpoint);
+    FILE *stream = open_memstream(url, &size);
+    if (!stream)
+        return false;
+    fprintf(stream, "%.*s/", (int)length - (endpoint[length - 1] == '/'), endpoint);
+    bool is_whole = put_escaped(stream, object->bucket, false);
+    if (!request->is_for_bucket) {
+        fputc('/', stream);
+        is_whole &= put_escaped(stream, object->key, true);
+    }
+    char separator = '?';
+    for (size_t i = 0; i < COUNT_OF(request->query); i++) {
+        if (!request->query[i].value)
+            continue;
+        fprintf(stream, "%c%s=", separator, request->query[i].name);
+        is_whole &= put_escaped(stream, request->query[i].value, false);
+        separator = '&';
+    }
+    return fclose(stream) == 0 && is_whole;
+}
+
+static void to_hex(const unsigned char *digest, char *hex)
+{
+    hex_spell(digest, DIGEST_BYTES, hex);
+}
+
+static bool hash_to_hex(const void *bytes, size_t size, char *hex)
+{
+    unsigned char digest[DIGEST_BYTES];
+    if (gnutls_hash_fast(GNUTLS_DIG_SHA256, size ? bytes : "", size, digest))
+        return false;
+    to_hex(digest, hex);
+    return true;
+}
+
+/* Each step is signed with the result of the one before, and the first with the secret. */
+static bool sign(const struct config *config, const char *day, const char *message, char *hex)
+{
+    const char *steps[] = {config->s3_region, "s3", "aws4_request", message};
+    unsigned char key[DIGEST_BYTES], mac[DIGEST_BYTES];
+    char *secret;
+    bool is_signed =
+        print_new(&secret, "AWS4%s", config->s3_secret_key) &&
+        !gnutls_hmac_fast(GNUTLS_MAC_SHA256, secret, strlen(secret), day, strlen(day), mac);
+    free(secret);
+    for (size_t i = 0; is_signed && i < COUNT_OF(steps); i++) {
+        memcpy(key, mac, sizeof key);
+        is_signed =
+            !gnutls_hmac_fast(GNUTLS_MAC_SHA256, key, sizeof key, steps[i], strlen(steps[i]), mac);
+    }
+    if (is_signed)
+        to_hex(mac, hex);
+    return is_signed;
+}
+
+static bool authorize(const struct s3_request *request, const struct url *url,
+                      struct envelope *envelope)
+{
+    const struct config *config = request->object->config;
+    const char *query = strchr(envelope->url, '?');
+    char *canonical = NULL, *scope = NULL, *message = NULL, hash[HEX_SIZE], signature[HEX_SIZE];
+    bool is_signed =
+        print_new(&canonical,
+                  "%s\n%s\n%s\nhost:%s\nx-amz-content-sha256:%s\nx-amz-date:%s\n\n" SIGNED_HEADERS
+                  "\n%s",
+                  request->http.method, url->path, query ? query + 1 : "", url->authority,
+                  envelope->payload, envelope->time, envelope->payload) &&
+        hash_to_hex(canonical, strlen(canonical), hash) &&
+        print_new(&scope, "%s/%s/s3/aws4_request", envelope->day, config->s3_region) &&
+        print_new(&message, "AWS4-HMAC-SHA256\n%s\n%s\n%s", envelope->time, scope, hash) &&
+        sign(config, envelope->day, message, signature) &&
+        print_new(&envelope->lines[0],
+                  "Authorization: AWS4-HMAC-SHA256 Credential=%s/%s, SignedHeaders=" SIGNED_HEADERS
+                  ", Signature=%s",
+                  config->s3_access_key, scope, signature) &&
+        print_new(&envelope->lines[1], "x-amz-content-sha256: %s", envelope->payload) &&
+        print_new(&envelope->lines[2], "x-amz-date: %s", envelope->time);
+    free(canonical);
+    free(scope);
+    free(message);
+    return is_signed;
+}
+
+static enum status seal(const struct s3_request *request, struct envelope *envelope,
+                        struct error *err)
+{
+    const struct config *config = request->object->config;
+    if (!write_url(request, &envelope->url))
+        return error_no_memory(err);
+    if (!config->s3_access_key || !config->s3_secret_key)
+        return STATUS_OK;
+    struct tm now;
+    gmtime_r(&(time_t){time(NULL)}, &now);
+    strftime(envelope->time, sizeof envelope->time, "%Y%m%dT%H%M%SZ", &now);
+    strftime(envelope->day, sizeof envelope->day, "%Y%m%d", &now);
+    /* Hashing a file would take longer than optimizing it did. */
+    if (request->http.has_file)
+        snprintf(envelope->payload, sizeof envelope->payload, "UNSIGNED-PAYLOAD");
+    else if (!hash_to_hex(request->http.bytes, request->http.size, envelope->payload))
+        return error_no_memory(err);
+    struct url url;
+    enum status status = url_init(&url, envelope->url, err);
+    if (!status && !authorize(request, &url, envelope))
+        status = error_no_memory(err);
+    url_fini(&url);
+    return status;
+}
+
+static void add_reason(struct s3_request *request, struct error *err)
+{
+    json_t *document = s3_xml_parse(&request->response, "Error");
+    if (!document)
+        return;
+    snprintf(request->code, sizeof request->code, "%s", s3_xml_text(document, "Code"));
+    size_t length = strlen(err->message);
+    snprintf(err->message + length, sizeof err->message - length, " (%s)", request->code);
+    json_decref(document);
+}
+
+static enum status send_once(struct s3_request *request, struct error *err)
+{
+    struct envelope envelope = {0};
+    net_response_fini(&request->response);
+    request->code[0] = '\0';
+    enum status status = seal(request, &envelope, err);
+    struct net_request http = request->http;
+    http.config = request->object->config;
+    http.cancel = request->object->cancel;
+    http.url = envelope.url;
+    http.home = http.config->s3_endpoint;
+    http.credentials = (const char *const *)envelope.lines;
+    if (!status && request->budget_bytes)
+        status = net_download(&http, request->budget_bytes, &request->fd, &request->response, err);
+    else if (!status)
+        status = net_call(&http, &request->response, err);
+    if (status)
+        add_reason(request, err);
+    free(envelope.url);
+    for (size_t i = 0; i < COUNT_OF(envelope.lines); i++)
+        free(envelope.lines[i]);
+    return status;
+}
+
+enum status s3_send(struct s3_request *request, struct error *err)
+{
+    const struct s3_object *object = request->object;
+    request->fd = -1;
+    if (!object->config->s3_endpoint)
+        return error_set(err, STATUS_INVALID_OPTION, "s3_endpoint is not set");
+    /* Without a key, the same request would be about the whole bucket. */
+    if (!*object->bucket || (!request->is_for_bucket && !*object->key))
+        return error_set(err, STATUS_INVALID_REQUEST, "an S3 object needs a bucket and a key");
+    enum status status = send_once(request, err);
+    /* A signature lasts 15 minutes, which slow retries can outlast. */
+    if (strcmp(request->code, "RequestTimeTooSkewed") == 0 ||
+        strcmp(request->code, "RequestTimeout") == 0)
+        status = send_once(request, err);
+    return status;
+}

@@ -1,0 +1,26 @@
+/* What must be known of a model file before the runtime gets it. */
+#ifndef SERVER_RUNTIME_OUTLINE_H
+#define SERVER_RUNTIME_OUTLINE_H
+
+#include <stdbool.h>
+
+#include "optimizer/base/status.h"
+
+/* Leaves room in a path for the folder that the file is put in. */
+#define LOCATION_LENGTH_MAX 1024
+
+typedef enum status (*location_fn)(void *context, const char *location, struct error *err);
+
+struct outline {
+    location_fn visit; /* Optional. Called for each tensor that names a data file. */
+    void *context;
+    bool has_half; /* A tensor, an input or an output is float16 or bfloat16. */
+};
+
+/*
+ * Unlike the core's reader, this looks wherever a runtime may find a tensor, such as in functions
+ * and sparse tensors, and at every location that a tensor gives.
+ */
+MUST_CHECK enum status outline_read(int fd, struct outline *outline, struct error *err);
+
+#endif

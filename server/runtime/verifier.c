@@ -1,0 +1,136 @@
+#include "server/runtime/verifier.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "optimizer/base/clock.h"
+#include "server/base/files.h"
+#include "server/runtime/call.h"
+
+#define PROBE_TIMEOUT_S 60
+
+/* So that requests cannot keep a broken interpreter starting without a pause. */
+#define PROBE_RETRY_S 2
+
+enum status verifier_init(struct verifier *verifier, const struct config *config,
+                          const char *folder, struct error *err)
+{
+    *verifier =
+        (struct verifier){.config = config, .folder = folder, .lock = PTHREAD_MUTEX_INITIALIZER};
+    workspace_sweep(folder);
+    verifier->turns_fd =
+        eventfd((unsigned)config->verify_workers, EFD_SEMAPHORE | EFD_NONBLOCK | EFD_CLOEXEC);
+    return verifier->turns_fd < 0 ? error_from_errno(err, "set up the verifier") : STATUS_OK;
+}
+
+void verifier_fini(struct verifier *verifier)
+{
+    close(verifier->turns_fd);
+}
+
+struct watch verifier_watch(const struct verifier *verifier, atomic_bool *cancel, int client_socket)
+{
+    return (struct watch){cancel, client_socket, verifier->signals};
+}
+
+/* Where `make verifier` and the package put an environment, seen from the program's folder. */
+static bool find_own_python(struct path *python)
+{
+    static const char *const places[] = {"verifier", "../lib/onnxfuse/verifier"};
+    char program[PATH_MAX / 2] = "";
+    if (readlink("/proc/self/exe", program, sizeof program - 1) < 0)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        snprintf(python->text, sizeof python->text, "%.*s%s/bin/python",
+                 (int)(path_file_name(program) - program), program, places[i]);
+        if (access(python->text, X_OK) == 0)
+            return true;
+    }
+    return false;
+}
+
+static enum status explain(const struct call *call, struct error *err)
+{
+    const char *cause = *call->last_words ? call->last_words : "it gave no answer";
+    if (call->end.kind == ENDING_EXIT && call->end.number == PROCESS_NOT_STARTED &&
+        !*call->last_words)
+        cause = "it cannot be started";
+    return error_set(err, STATUS_NO_VERIFIER,
+                     "cannot verify with %.150s: %.180s; set verify_python to a Python that has "
+                     "onnxruntime, onnx and numpy, or run onnxfuse-setup-verifier",
+                     call->python, cause);
+}
+
+static enum status probe(struct verifier *verifier, const struct watch *watch, struct error *err)
+{
+    const char *chosen = verifier->config->verify_python;
+    if (chosen || !find_own_python(&verifier->python))
+        snprintf(verifier->python.text, PATH_MAX, "%s", chosen ? chosen : "python3");
+    struct workspace workspace;
+    if (workspace_init(&workspace, verifier->folder, err))
+        return err->status;
+    json_t *request = json_pack("{sb}", "probe", true);
+    struct call call = {.python = verifier->python.text,
+                        .request = request,
+                        .timeout_s = PROBE_TIMEOUT_S,
+                        .memory_bytes = UINT64_MAX};
+    enum status status = request ? call_run(&call, &workspace, watch, err) : error_no_memory(err);
+    const char *runtime = json_string_value(json_object_get(call.answer, "runtime"));
+    if (runtime)
+        snprintf(verifier->runtime, sizeof verifier->runtime, "%s", runtime);
+    else if (!status)
+        status = explain(&call, err);
+    json_decref(call.answer);
+    json_decref(request);
+    workspace_fini(&workspace);
+    return status;
+}
+
+enum status verifier_check(struct verifier *verifier, const struct watch *watch, struct error *err)
+{
+    while (pthread_mutex_trylock(&verifier->lock) != 0) {
+        if (watch_pause(watch, -1, err))
+            return err->status;
+    }
+    if (!verifier->is_working && monotonic_s() >= verifier->retry_s) {
+        enum status found = probe(verifier, watch, &verifier->failure);
+        verifier->is_working = found == STATUS_OK;
+        if (found == STATUS_NO_VERIFIER)
+            verifier->retry_s = monotonic_s() + PROBE_RETRY_S;
+    }
+    bool is_working = verifier->is_working;
+    if (!is_working)
+        *err = verifier->failure;
+    pthread_mutex_unlock(&verifier->lock);
+    return is_working ? STATUS_OK : err->status;
+}
+
+static void end_turn(const struct verifier *verifier)
+{
+    eventfd_write(verifier->turns_fd, 1);
+    pthread_sigmask(SIG_UNBLOCK, verifier->signals, NULL);
+}
+
+enum status verifier_enter(struct verifier *verifier, const struct watch *watch,
+                           struct workspace *workspace, struct error *err)
+{
+    if (verifier_check(verifier, watch, err))
+        return err->status;
+    for (eventfd_t turn; eventfd_read(verifier->turns_fd, &turn) != 0;) {
+        if (watch_pause(watch, verifier->turns_fd, err))
+            return err->status;
+    }
+    pthread_sigmask(SIG_BLOCK, verifier->signals, NULL);
+    enum status status = workspace_init(workspace, verifier->folder, err);
+    if (status)
+        end_turn(verifier);
+    return status;
+}
+
+void verifier_leave(struct verifier *verifier, struct workspace *workspace)
+{
+    workspace_fini(workspace);
+    end_turn(verifier);
+}

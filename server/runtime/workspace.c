@@ -1,0 +1,163 @@
+#include "server/runtime/workspace.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "server/base/embedded.h"
+#include "server/base/files.h"
+
+#define PREFIX "onnxfuse-verify-"
+#define PARENT_LENGTH_MAX (PATH_MAX / 2)
+#define OPEN_FOLDERS_MAX 8
+
+static struct path join(const char *folder, const char *name)
+{
+    struct path path;
+    if (snprintf(path.text, sizeof path.text, "%s/%s", folder, name) >= PATH_MAX)
+        path.text[0] = '\0'; /* Names no file, where a cut path might name another. */
+    return path;
+}
+
+static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *place)
+{
+    (void)info;
+    (void)kind;
+    (void)place;
+    remove(path);
+    return 0;
+}
+
+static void remove_tree(struct path path)
+{
+    nftw(path.text, remove_entry, OPEN_FOLDERS_MAX, FTW_DEPTH | FTW_PHYS);
+}
+
+struct path workspace_path(const struct workspace *workspace, const char *name)
+{
+    return join(workspace->path.text, name);
+}
+
+void workspace_remove(const struct workspace *workspace, const char *name)
+{
+    remove_tree(workspace_path(workspace, name));
+}
+
+/* A failure shows when the file is made. */
+static void make_folders(const struct workspace *workspace, const char *name)
+{
+    for (const char *slash = strchr(name, '/'); slash; slash = strchr(slash + 1, '/')) {
+        struct path folder;
+        snprintf(folder.text, sizeof folder.text, "%.*s", (int)(slash - name), name);
+        mkdirat(workspace->fd, folder.text, 0700);
+    }
+}
+
+enum status workspace_create(const struct workspace *workspace, const char *name, int *fd,
+                             struct error *err)
+{
+    make_folders(workspace, name);
+    *fd = openat(workspace->fd, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (*fd >= 0)
+        return STATUS_OK;
+    /* Such a name comes from a model, and another try would not mend it. */
+    if (errno == ENAMETOOLONG || errno == ENOTDIR || errno == EISDIR || errno == EEXIST)
+        return error_set(err, STATUS_INVALID_MODEL, "no file can be named \"%.300s\"", name);
+    return file_error(err, "create the verifier's file", name);
+}
+
+enum status workspace_link(const struct workspace *workspace, const char *name, int fd,
+                           struct error *err)
+{
+    make_folders(workspace, name);
+    if (file_link(fd, workspace->fd, name))
+        return STATUS_OK;
+    int copy;
+    if (workspace_create(workspace, name, &copy, err))
+        return err->status;
+    enum status status =
+        file_copy(fd, copy) ? STATUS_OK : file_error(err, "write the verifier's file", name);
+    close(copy);
+    return status;
+}
+
+static enum status write_program(const struct workspace *workspace, struct error *err)
+{
+    enum status status = STATUS_OK;
+    for (const struct embedded *file = verifier_files; file->name && !status; file++) {
+        struct path name = join(WORKSPACE_PROGRAM, file->name);
+        int fd;
+        if (workspace_create(workspace, name.text, &fd, err))
+            return err->status;
+        status = file_write(fd, "the verifier's program", file->bytes, file->size, err);
+        close(fd);
+    }
+    return status;
+}
+
+enum status workspace_init(struct workspace *workspace, const char *parent, struct error *err)
+{
+    workspace->path = join(parent, PREFIX "XXXXXX");
+    errno = ENAMETOOLONG;
+    if (strlen(parent) > PARENT_LENGTH_MAX || !mkdtemp(workspace->path.text))
+        return file_error(err, "create a folder in", parent);
+    workspace->fd = open(workspace->path.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (workspace->fd < 0) {
+        file_error(err, "open", workspace->path.text);
+        rmdir(workspace->path.text);
+        return err->status;
+    }
+    /* Where the file system has no locks, a sweep gets none either. */
+    flock(workspace->fd, LOCK_EX);
+    enum status status = write_program(workspace, err);
+    if (status)
+        workspace_fini(workspace);
+    return status;
+}
+
+void workspace_fini(struct workspace *workspace)
+{
+    remove_tree(workspace->path);
+    close(workspace->fd);
+}
+
+/* An empty one may have just been made, and be about to get its lock. */
+static void remove_if_abandoned(struct path path)
+{
+    int fd = open(path.text, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    DIR *listing = fdopendir(fd);
+    if (!listing) {
+        close(fd);
+        return;
+    }
+    struct stat info;
+    bool is_empty = true;
+    for (const struct dirent *entry; is_empty && (entry = readdir(listing));)
+        is_empty = entry->d_name[0] == '.';
+    if (!is_empty && fstat(fd, &info) == 0 && info.st_uid == geteuid() &&
+        flock(fd, LOCK_EX | LOCK_NB) == 0)
+        remove_tree(path);
+    closedir(listing);
+}
+
+void workspace_sweep(const char *parent)
+{
+    DIR *listing = opendir(parent);
+    if (!listing)
+        return;
+    for (const struct dirent *entry; (entry = readdir(listing));) {
+        if (strncmp(entry->d_name, PREFIX, strlen(PREFIX)) == 0 &&
+            strlen(entry->d_name) == strlen(PREFIX "XXXXXX"))
+            remove_if_abandoned(join(parent, entry->d_name));
+    }
+    closedir(listing);
+}

@@ -1,0 +1,30 @@
+/* Starts and stops the HTTP service, which runs on threads of its own. */
+#ifndef SERVER_SERVICE_SERVICE_H
+#define SERVER_SERVICE_SERVICE_H
+
+#include "server/access/tls.h"
+#include "server/http/route.h"
+#include "server/http/routes/gate.h"
+#include "server/service/listener.h"
+#include "server/service/watchdog.h"
+
+struct service {
+    struct address address; /* Where it really listens. */
+    struct resources resources;
+    struct pool *pool;
+    struct gate gate;
+    struct tls tls;
+    struct watchdog *watchdog;
+    struct MHD_Daemon *daemon;
+};
+
+MUST_CHECK enum status service_start(struct service *service, const struct config *config,
+                                     struct error *err);
+
+/*
+ * Refuses new work and lets running work finish, for up to drain_timeout_s. Then it closes every
+ * connection, which cancels its job, and waits for all threads.
+ */
+void service_stop(struct service *service);
+
+#endif
