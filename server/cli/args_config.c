@@ -3,6 +3,7 @@
 #include "server/cli/args.h"
 #include "server/config/environment.h"
 #include "server/config/file.h"
+#include "server/sources/checks.h"
 
 enum status args_read_config(char **args, struct settings *settings, struct error *err)
 {
@@ -11,7 +12,11 @@ enum status args_read_config(char **args, struct settings *settings, struct erro
         return err->status;
     if (!path)
         path = environment_config_path();
-    return path ? settings_read_file(settings, path, err) : STATUS_OK;
+    if (!path)
+        return STATUS_OK;
+    if (settings_read_file(settings, path, err))
+        return err->status;
+    return sources_check_rules(settings->config.rules, path, err);
 }
 
 enum status args_read_presets(char **args, struct error *err)

@@ -7,9 +7,9 @@
 #include "server/cli/serve_args.h"
 #include "server/config/data_dir.h"
 #include "server/config/print.h"
-#include "server/http/routes/hooks.h"
 #include "server/net/client.h"
 #include "server/service/service.h"
+#include "server/sources/checks.h"
 
 /* Threads inherit the mask, so these signals can only end up in sigwait. */
 static sigset_t block_stop_signals(void)
@@ -35,7 +35,7 @@ static enum outcome serve(const struct config *config, struct error *err)
     signal(SIGPIPE, SIG_IGN);
     sigset_t stop_signals = block_stop_signals();
     struct service service;
-    if (hooks_check_config(config, err) || net_init(config, err) ||
+    if (net_init(config, err) || sources_check_settings(config, err) ||
         data_dir_create(config->data_dir, err) || service_start(&service, config, err))
         return OUTCOME_FAILED;
     announce(config, &service.address);

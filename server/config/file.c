@@ -102,7 +102,7 @@ static enum status set_key(struct settings *settings, const char *name, const ch
     return settings_set(settings, row, unquoted, SOURCE_FILE, err);
 }
 
-static enum status set_rule_key(struct settings *settings, const char *rule, const char *name,
+static enum status set_rule_key(const struct reading *reading, const char *rule, const char *name,
                                 const char *value, struct error *err)
 {
     struct names keys = key_names();
@@ -115,7 +115,8 @@ static enum status set_rule_key(struct settings *settings, const char *rule, con
     bool is_list = strchr(value, ',') != NULL && strcasecmp(name, "match") != 0;
     if (!is_list && unquote(name, value, unquoted, err))
         return err->status;
-    return hook_rules_set(&settings->config.rules, rule, name, is_list ? value : unquoted, err);
+    return hook_rules_set(&reading->settings->config.rules, rule, name, is_list ? value : unquoted,
+                          reading->line_number, err);
 }
 
 static enum status set_preset(const char *name, const char *value, struct error *err)
@@ -135,7 +136,7 @@ static int take_entry(void *context, const char *section, const char *name, cons
     size_t word = strcspn(section, " :.");
     const char *rule = section + word + strspn(section + word, " :.");
     if (word == strlen("rule") && strncasecmp(section, "rule", word) == 0)
-        return !set_rule_key(reading->settings, *rule ? rule : "default", name, value, err);
+        return !set_rule_key(reading, *rule ? rule : "default", name, value, err);
     struct names sections = {
         .kind = "section", .items = {"service", "presets", "rule NAME"}, .count = 3};
     size_t index = 0;
@@ -156,15 +157,13 @@ enum status settings_read_file(struct settings *settings, const char *path, stru
     if (status)
         return status;
     if (!bad_line && !reading.failure.status)
-        return hook_rules_finish(settings->config.rules, err) ? error_at(err, path) : STATUS_OK;
+        return hook_rules_finish(settings->config.rules, path, err);
 
     /* inih reads on after a syntax error. The line is not quoted, as it may hold a secret. */
     if (bad_line && (bad_line < reading.line_number || !reading.failure.status)) {
         reading.line_number = bad_line;
         fail(&reading, "expected KEY = VALUE or [SECTION]");
     }
-    char place[256];
-    snprintf(place, sizeof place, "%.200s:%d", path, reading.line_number);
     *err = reading.failure;
-    return error_at(err, place);
+    return error_at_line(err, path, reading.line_number);
 }

@@ -9,8 +9,6 @@
 #include "server/options/stored.h"
 #include "server/options/table.h"
 
-#define BUCKET_SCHEME "s3://"
-
 enum rule_key { RULE_HOOK, RULE_MATCH, RULE_PUBLISH_TO, RULE_PUBLISH_UNVERIFIED };
 
 const struct hook_rule *hook_rules_find(const struct config *config, const char *hook,
@@ -46,17 +44,8 @@ static enum status set_once(char **member, const char *key, const char *value, s
     return *member ? STATUS_OK : error_no_memory(err);
 }
 
-static enum status set_hook(struct hook_rule *rule, const char *value, struct error *err)
-{
-    struct names hooks = {.kind = "hook", .items = {"mlflow", "huggingface", "s3"}, .count = 3};
-    size_t index;
-    if (names_find(&hooks, value, &index, err))
-        return err->status;
-    return set_once(&rule->hook, "hook", hooks.items[index], err);
-}
-
 enum status hook_rules_set(struct hook_rule **rules, const char *name, const char *key,
-                           const char *value, struct error *err)
+                           const char *value, int line_number, struct error *err)
 {
     struct names keys = {
         .kind = "key", .items = {"hook", "match", "publish_to", "publish_unverified"}, .count = 4};
@@ -71,7 +60,8 @@ enum status hook_rules_set(struct hook_rule **rules, const char *name, const cha
         return error_no_memory(err);
     switch (index) {
     case RULE_HOOK:
-        return set_hook(rule, value, err);
+        rule->hook_line = line_number;
+        return set_once(&rule->hook, key, value, err);
     case RULE_MATCH:
         return set_once(&rule->match, key, value, err);
     case RULE_PUBLISH_TO:
@@ -84,52 +74,36 @@ enum status hook_rules_set(struct hook_rule **rules, const char *name, const cha
     }
 }
 
-static enum status check_destination(const struct hook_rule *rule, struct error *err)
-{
-    if (!rule->publish_to)
-        return STATUS_OK;
-    size_t length = strlen(BUCKET_SCHEME);
-    bool is_bucket = strncmp(rule->publish_to, BUCKET_SCHEME, length) == 0;
-    if (strcmp(rule->hook, "mlflow") == 0)
-        return is_bucket ? error_set(err, STATUS_INVALID_OPTION,
-                                     "for MLflow, publish_to names a registered model")
-                         : STATUS_OK;
-    if (!is_bucket || strcspn(rule->publish_to + length, "/") == 0)
-        return error_set(err, STATUS_INVALID_OPTION, "publish_to must be s3://BUCKET/PREFIX");
-    return STATUS_OK;
-}
-
 static enum status finish(struct hook_rule *rule, struct error *err)
 {
-    if (!rule->hook || !rule->match)
-        return error_set(err, STATUS_INVALID_OPTION,
-                         "a rule needs hook (mlflow, huggingface or s3) and match (such as *)");
     struct options options;
-    if (check_destination(rule, err) ||
-        (!rule->names_verify &&
+    if ((!rule->names_verify &&
          option_parser_add(&rule->given, "verify", "true", strlen("true"), err)) ||
         option_parser_finish(&rule->given, &options, err))
         return err->status;
     if (options.external_data == EXTERNAL_DATA_KEEP)
         return error_set(err, STATUS_INVALID_OPTION,
                          "external_data = keep would publish a model without its weights");
-    bool publishes = rule->publish_to || strcmp(rule->hook, "mlflow") == 0;
-    if (publishes && !options.verify && !rule->publish_unverified)
-        return error_set(err, STATUS_INVALID_OPTION,
-                         "with verify = false nothing is published; add publish_unverified = true");
+    rule->verifies = options.verify;
     rule->options = options_to_json(&options);
     return rule->options ? STATUS_OK : error_no_memory(err);
 }
 
-enum status hook_rules_finish(struct hook_rule *rules, struct error *err)
+enum status hook_rules_finish(struct hook_rule *rules, const char *path, struct error *err)
 {
     for (struct hook_rule *rule = rules; rule; rule = rule->next) {
-        char place[80];
-        snprintf(place, sizeof place, "[rule %.64s]", rule->name);
         if (finish(rule, err))
-            return error_at(err, place);
+            return error_in_rule(err, path, rule);
     }
     return STATUS_OK;
+}
+
+enum status error_in_rule(struct error *err, const char *path, const struct hook_rule *rule)
+{
+    char place[80];
+    snprintf(place, sizeof place, "[rule %.64s]", rule->name);
+    error_at(err, place);
+    return error_at(err, path);
 }
 
 void hook_rules_destroy(struct hook_rule *rules)

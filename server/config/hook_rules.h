@@ -1,4 +1,7 @@
-/* The [rule NAME] sections of the configuration: what a hook does with which model. */
+/*
+ * The [rule NAME] sections of the configuration: what a hook does with which model. Whoever reads
+ * them must pass them to sources_check_rules, which knows the hooks, before any is used.
+ */
 #ifndef SERVER_CONFIG_HOOK_RULES_H
 #define SERVER_CONFIG_HOOK_RULES_H
 
@@ -8,11 +11,11 @@
 struct hook_rule {
     char *name;
     char *hook;
-    char *match; /* A shell pattern, in which * also spans slashes. */
-    /* NULL by default. For MLflow a registered model, with {name}; else s3://BUCKET/PREFIX. */
-    char *publish_to;
+    int hook_line;    /* In the file. */
+    char *match;      /* A shell pattern, in which * also spans slashes. */
+    char *publish_to; /* NULL by default. Its form is up to the source. */
     bool publish_unverified;
-    bool names_verify;
+    bool names_verify, verifies;
     json_t *options; /* As a record has them. `verify` is on unless the rule turns it off. */
     struct option_parser given;
     struct hook_rule *next;
@@ -24,10 +27,14 @@ const struct hook_rule *hook_rules_find(const struct config *config, const char 
 
 /* Sets a key of the rule, and adds the rule if it is new. */
 MUST_CHECK enum status hook_rules_set(struct hook_rule **rules, const char *name, const char *key,
-                                      const char *value, struct error *err);
+                                      const char *value, int line_number, struct error *err);
 
-/* Checks them and resolves their options, once the presets are known. */
-MUST_CHECK enum status hook_rules_finish(struct hook_rule *rules, struct error *err);
+/* Resolves their options, once the presets of the file at `path` are known. */
+MUST_CHECK enum status hook_rules_finish(struct hook_rule *rules, const char *path,
+                                         struct error *err);
+
+/* Puts "PATH: [rule NAME]: " before the message. */
+enum status error_in_rule(struct error *err, const char *path, const struct hook_rule *rule);
 
 void hook_rules_destroy(struct hook_rule *rules);
 

@@ -76,7 +76,7 @@ static enum status set_text(const struct key *key, struct held_value *held, cons
 }
 
 enum status settings_set(struct settings *settings, size_t row, const char *text,
-                         enum source source, struct error *err)
+                         enum setting_source source, struct error *err)
 {
     const struct key *key = key_at(row);
     struct held_value *held = &settings->held[row];
@@ -133,4 +133,11 @@ enum status error_at(struct error *err, const char *place)
 {
     struct error cause = *err;
     return error_set(err, cause.status, "%s: %s", place, cause.message);
+}
+
+enum status error_at_line(struct error *err, const char *path, int line_number)
+{
+    char place[256];
+    snprintf(place, sizeof place, "%.200s:%d", path, line_number);
+    return error_at(err, place);
 }

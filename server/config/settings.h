@@ -5,12 +5,12 @@
 #include "server/config/keys.h"
 
 /* In rising precedence, which is the order in which they must be applied. */
-enum source { SOURCE_DEFAULT, SOURCE_FILE, SOURCE_ENVIRONMENT, SOURCE_FLAG };
+enum setting_source { SOURCE_DEFAULT, SOURCE_FILE, SOURCE_ENVIRONMENT, SOURCE_FLAG };
 
 struct settings {
     struct config config;
     struct held_value {
-        enum source source;
+        enum setting_source source;
         char *text;
         char **items;
         size_t item_count;
@@ -22,11 +22,12 @@ MUST_CHECK enum status settings_init(struct settings *settings, struct error *er
 
 /* Copies `text`. A list grows within one source, and starts anew with the next. */
 MUST_CHECK enum status settings_set(struct settings *settings, size_t row, const char *text,
-                                    enum source source, struct error *err);
+                                    enum setting_source source, struct error *err);
 
 void settings_fini(struct settings *settings);
 
 /* Puts "PLACE: " before the message. */
 enum status error_at(struct error *err, const char *place);
+enum status error_at_line(struct error *err, const char *path, int line_number);
 
 #endif

@@ -15,7 +15,7 @@
 #define REDIRECTS_MAX 8
 #define NAP_US 20000
 
-static enum status check_home(const char *key, const char *text, struct error *err)
+enum status net_check_home(const char *key, const char *text, struct error *err)
 {
     if (!text)
         return STATUS_OK;
@@ -30,9 +30,7 @@ static enum status check_home(const char *key, const char *text, struct error *e
 
 enum status net_init(const struct config *config, struct error *err)
 {
-    if (transfers_init(err) || check_home("mlflow_url", config->mlflow_url, err) ||
-        check_home("huggingface_url", config->huggingface_url, err) ||
-        check_home("s3_endpoint", config->s3_endpoint, err))
+    if (transfers_init(err) || net_check_home("s3_endpoint", config->s3_endpoint, err))
         return err->status;
     for (size_t i = 0; i < config->allowed_origins.count; i++)
         if (!url_is_origin_pattern(config->allowed_origins.items[i]))

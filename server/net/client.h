@@ -42,7 +42,10 @@ struct net_response {
     int64_t retry_after_s; /* Or 0. */
 };
 
-/* Before any thread starts. It also checks the URLs and origins of the configuration. */
+/* Refuses a setting that cannot be a request's `home`. `text` is NULL if it is not set. */
+MUST_CHECK enum status net_check_home(const char *key, const char *text, struct error *err);
+
+/* Before any thread starts. It also checks the settings that all requests share. */
 MUST_CHECK enum status net_init(const struct config *config, struct error *err);
 
 /* STATUS_OFF_LIMITS unless a request without a home may go there. */

@@ -13,7 +13,7 @@
 #include "server/monitor/log.h"
 #include "server/options/stored.h"
 #include "server/queue/outcome.h"
-#include "server/sources/origin.h"
+#include "server/sources/list.h"
 
 #define IO_ATTEMPTS_MAX 6
 #define UPSTREAM_ATTEMPTS_MAX 20 /* With the delays between them, about an hour. */
@@ -37,7 +37,7 @@ static enum status take_input(void *context, size_t index, const char *name, int
 /* The two ends of a stored job's way. */
 struct passage {
     struct attempt *attempt;
-    const struct origin_kind *kind; /* NULL for an uploaded model. */
+    const struct source *source; /* NULL for an uploaded model. */
     struct origin_run origin;
     int result_fd;
 };
@@ -47,11 +47,11 @@ static enum status fetch(void *context, struct error *err)
     struct passage *passage = context;
     if (!passage->attempt->record.origin)
         return STATUS_OK;
-    passage->kind = origin_kind_of(&passage->attempt->record);
-    if (!passage->kind)
+    passage->source = source_named(origin_text(&passage->origin, "kind"));
+    if (!passage->source)
         return error_set(err, STATUS_UNREACHABLE, "the job needs a newer version of onnxfuse");
     job_tell_progress(&passage->attempt->job, STEP_FETCH);
-    return passage->kind->fetch(&passage->origin, err);
+    return passage->source->fetch(&passage->origin, err);
 }
 
 static enum status keep_result(struct attempt *attempt, int *result_fd, struct error *err)
@@ -70,9 +70,9 @@ static enum status keep_result(struct attempt *attempt, int *result_fd, struct e
 static enum status publish(void *context, struct error *err)
 {
     struct passage *passage = context;
-    if (passage->kind && passage->kind->publish) {
+    if (passage->source && passage->source->publish) {
         job_tell_progress(&passage->attempt->job, STEP_PUBLISH);
-        if (passage->kind->publish(&passage->origin, err))
+        if (passage->source->publish(&passage->origin, err))
             return err->status;
     }
     return keep_result(passage->attempt, &passage->result_fd, err);
@@ -97,8 +97,8 @@ static enum status optimize_to_file(struct attempt *attempt, int *result_fd, str
     attempt->job.ends = (struct ends){.fetch = fetch, .publish = publish, .context = &passage};
     enum status status = pipeline_run(&attempt->job, err);
     attempt->job.ends = (struct ends){0};
-    if (passage.origin.state && passage.kind->end)
-        passage.kind->end(passage.origin.state);
+    if (passage.origin.state && passage.source->end)
+        passage.source->end(passage.origin.state);
     *result_fd = passage.result_fd;
     return status;
 }

@@ -11,7 +11,7 @@
 #include "server/queue/recorder.h"
 #include "server/queue/retention.h"
 #include "server/runtime/verifier.h"
-#include "server/sources/mlflow/scan.h"
+#include "server/sources/chores.h"
 #include "server/sources/url/url.h"
 #include "server/store/postgres/shared.h"
 #include "server/store/sqlite/local.h"
@@ -24,7 +24,7 @@ struct queue {
     struct retention *retention;
     struct runners *runners;
     struct callbacks *callbacks;
-    struct mlflow_scan *scan;
+    struct chores chores;
 };
 
 static enum status open_store(const struct config *config, struct store **store, struct error *err)
@@ -35,13 +35,14 @@ static enum status open_store(const struct config *config, struct store **store,
                                 : local_store_create(config->data_dir, store, err);
 }
 
-static enum status start_hooks(struct queue *queue, const struct config *config, struct error *err)
+static enum status start_background(struct queue *queue, const struct config *config,
+                                    struct error *err)
 {
     if (!role_runs_jobs(config))
         return STATUS_OK;
     if (callbacks_create(config, queue->store, &queue->callbacks, err))
         return err->status;
-    return mlflow_scan_create(config, queue->store, &queue->scan, err);
+    return chores_start(&queue->chores, config, queue->store, err);
 }
 
 enum status queue_start(const struct config *config, struct pool *pool, struct queue **queue,
@@ -58,7 +59,7 @@ enum status queue_start(const struct config *config, struct pool *pool, struct q
     if (open_store(config, &created->store, err) ||
         recorder_create(created->store, &created->recorder, err) ||
         retention_create(config, created->store, &created->retention, err) ||
-        start_hooks(created, config, err) ||
+        start_background(created, config, err) ||
         runners_create(config, &created->place, created->store, &created->runners, err)) {
         queue_destroy(created);
         return err->status;
@@ -188,8 +189,7 @@ void queue_destroy(struct queue *queue)
 {
     if (queue->runners)
         runners_destroy(queue->runners);
-    if (queue->scan)
-        mlflow_scan_destroy(queue->scan);
+    chores_stop(&queue->chores);
     if (queue->callbacks)
         callbacks_destroy(queue->callbacks);
     if (queue->retention)

@@ -63,7 +63,7 @@ void router_find(struct exchange *exchange, const char *method, const char *path
 {
     try_routes(exchange, routes, method, path);
     try_routes(exchange, job_routes, method, path);
-    try_routes(exchange, hook_routes, method, path);
+    try_routes(exchange, (const struct route *const[]){hook_route_at(path), NULL}, method, path);
     if (!exchange->allowed[0])
         problem_set(&exchange->problem, MHD_HTTP_NOT_FOUND, "not_found",
                     "nothing is at %.200s; models go to POST /optimize, and GET /openapi.yaml "

@@ -15,9 +15,21 @@ struct place {
     char prefix[NAME_MAX_BYTES + 2]; /* Empty, or with a slash at its end. */
 };
 
+bool bucket_has_scheme(const char *publish_to)
+{
+    return strncmp(publish_to, SCHEME, strlen(SCHEME)) == 0;
+}
+
+enum status bucket_check_publish_to(const char *publish_to, struct error *err)
+{
+    if (!bucket_has_scheme(publish_to) || strcspn(publish_to + strlen(SCHEME), "/") == 0)
+        return error_set(err, STATUS_INVALID_OPTION, "publish_to must be s3://BUCKET/PREFIX");
+    return STATUS_OK;
+}
+
 static bool parse_place(const char *url, struct place *place)
 {
-    if (!url || strncmp(url, SCHEME, strlen(SCHEME)) != 0 || strlen(url) > NAME_MAX_BYTES)
+    if (!url || !bucket_has_scheme(url) || strlen(url) > NAME_MAX_BYTES)
         return false;
     const char *bucket = url + strlen(SCHEME);
     size_t length = strcspn(bucket, "/");

@@ -8,7 +8,12 @@
 #include "server/config/hook_rules.h"
 #include "server/sources/origin.h"
 
-/* Refuses a rule for this hook whose results could not be published. */
+bool bucket_has_scheme(const char *publish_to);
+
+/* A source's check_publish_to. */
+MUST_CHECK enum status bucket_check_publish_to(const char *publish_to, struct error *err);
+
+/* For a hook that is on: refuses a rule of it whose results could not be published. */
 MUST_CHECK enum status bucket_check_rules(const struct config *config, const char *hook,
                                           struct error *err);
 

@@ -19,13 +19,8 @@ struct hook_call {
 };
 
 struct hook {
-    const char *name;
-
     /* The hook is off, and answers 404, while this gives NULL. */
     const char *(*secret)(const struct config *config);
-
-    /* Refuses, at the start, a configuration that turns the hook on without all that it needs. */
-    enum status (*check_config)(const struct config *config, struct error *err);
 
     /* NULL if the request is the registry's, else why not. It is then answered with 401. */
     const char *(*find_forgery)(const struct hook_call *call);
@@ -33,8 +28,6 @@ struct hook {
     /* Stores a job for each model that the event is about. It makes no request of its own. */
     enum status (*take)(struct hook_call *call, const json_t *event, struct error *err);
 };
-
-extern const struct hook hook_mlflow, hook_huggingface, hook_s3;
 
 MUST_CHECK enum status hook_enqueue(struct hook_call *call, const struct origin_job *job,
                                     struct error *err);

@@ -2,25 +2,12 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "server/base/files.h"
 #include "server/base/json_print.h"
 #include "server/base/text.h"
 #include "server/report/verdict.h"
-
-const struct origin_kind *origin_kind_of(const struct record *record)
-{
-    static const struct origin_kind *const kinds[] = {&origin_url, &origin_mlflow,
-                                                      &origin_huggingface, &origin_s3};
-    const char *name = json_string_value(json_object_get(record->origin, "kind"));
-    for (size_t i = 0; name && i < COUNT_OF(kinds); i++) {
-        if (strcmp(name, kinds[i]->name) == 0)
-            return kinds[i];
-    }
-    return NULL;
-}
 
 const char *origin_text(const struct origin_run *run, const char *key)
 {

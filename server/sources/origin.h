@@ -1,6 +1,6 @@
 /*
  * A stored job whose model is fetched rather than uploaded. Its record's `origin` is a JSON object
- * whose "kind" selects the steps below. Clients see all of it but the member "private".
+ * whose "kind" names a source (source.h). Clients see all of it but the member "private".
  */
 #ifndef SERVER_SOURCES_ORIGIN_H
 #define SERVER_SOURCES_ORIGIN_H
@@ -15,25 +15,8 @@ struct origin_run {
     struct record *record;
     struct job *job;       /* It has its options and limits. */
     uint64_t budget_bytes; /* What is left of max_upload_bytes. */
-    void *state;           /* The kind's own. */
+    void *state;           /* The source's own. */
 };
-
-/* STATUS_UNREACHABLE from a step puts the job off, so each must bear being repeated. */
-struct origin_kind {
-    const char *name;
-
-    /* Gives the job its model and data. If it leaves job->model_fd at -1, the job has succeeded. */
-    enum status (*fetch)(struct origin_run *run, struct error *err);
-
-    /* Optional, as is `end`. It is called once the result has passed `require` and `verify`. */
-    enum status (*publish)(struct origin_run *run, struct error *err);
-    void (*end)(void *state);
-};
-
-extern const struct origin_kind origin_url, origin_mlflow, origin_huggingface, origin_s3;
-
-/* NULL if the job has no origin, or one that this version does not know. */
-const struct origin_kind *origin_kind_of(const struct record *record);
 
 /* A text in the origin, or an empty one. */
 const char *origin_text(const struct origin_run *run, const char *key);

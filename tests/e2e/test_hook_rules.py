@@ -30,10 +30,15 @@ def config(tmp_path, text):
         (RULE + "external_data = keep\n", "without its weights"),
         (RULE + "model_url = http://127.0.0.1:9/m\n", "model_url"),
         ("[rule a]\nhook = mlflow\nmatch = *\npublish_to = s3://b\n", "a registered model"),
+        ("[rule a]\nhook = MLflow\nmatch = *\nverify = no\n", "my.ini: [rule a]: with verify = "),
+        ("[rule a]\nmatch = *\nhook = url\n", 'my.ini:3: unknown hook "url"; choose from mlflow,'),
+        ("[rule a]\nhook = s3\n", "needs hook (mlflow, huggingface or s3) and match"),
+        (RULE + "hook = s3\n", "my.ini:4: hook is set twice"),
     ],
 )
-def test_a_bad_rule_is_refused(tmp_path, text, words):
-    done = run("serve", "--print-config", config(tmp_path, text))
+@pytest.mark.parametrize("flag", ["--print-config", "--listen=127.0.0.1:0"])
+def test_a_bad_rule_is_refused(tmp_path, flag, text, words):
+    done = run("serve", flag, "--data-dir", tmp_path, config(tmp_path, text))
     assert done.returncode == 2
     assert words in done.stderr
 
@@ -45,10 +50,20 @@ def test_a_rule_may_use_a_preset_below_it_and_quotes(tmp_path):
     assert run("serve", "--print-config", config(tmp_path, text)).returncode == 0
 
 
-@pytest.mark.parametrize("hook", ["mlflow", "huggingface", "s3"])
-def test_a_hook_is_off_without_its_secret(service, hook):
-    response = service.request("POST", f"/hooks/{hook}", json={})
-    assert f"{hook}_webhook_secret" in detail(response, 404, "not_found")
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("mlflow_url = ftp://127.0.0.1:9\n", "mlflow_url must be an http or https URL"),
+        ("huggingface_url = http://127.0.0.1:9?a\n", "huggingface_url must be an http"),
+        ("mlflow_webhook_secret = sesame\n", "mlflow_webhook_secret needs mlflow_url"),
+        ("s3_webhook_secret = sesame\n", "s3_webhook_secret needs s3_endpoint"),
+        (f"{HOOK}{RULE}publish_to = s3://b/x\n", "[rule all]: publish_to needs s3_endpoint"),
+    ],
+)
+def test_a_source_checks_its_settings_at_the_start(tmp_path, text, words):
+    done = run("serve", "--listen=127.0.0.1:0", "--data-dir", tmp_path, config(tmp_path, text))
+    assert done.returncode == 1
+    assert words in done.stderr
 
 
 def test_a_hook_without_a_rule_does_not_start(tmp_path):

@@ -7,7 +7,8 @@
 
 #include "server/monitor/log.h"
 #include "server/options/presets.h"
-#include "server/sources/hook.h"
+#include "server/sources/checks.h"
+#include "server/sources/list.h"
 #include "server/sources/mlflow/mlmodel.h"
 #include "server/sources/mlflow/requirement.h"
 #include "server/store/record_json.h"
@@ -28,7 +29,8 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
     log_set_level("error");
     int fd = file_holding(configuration, strlen(configuration));
     struct error err = {0};
-    if (presets_define_built_in(&err) || read_configuration(fd, &settings, &err))
+    if (presets_define_built_in(&err) || read_configuration(fd, &settings, &err) ||
+        sources_check_rules(settings.config.rules, "rules", &err))
         expect(false, "%s", err.message);
     close(fd);
     return 0;
@@ -121,9 +123,10 @@ static void try_requirements(const uint8_t *data, size_t size)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    try_event(&hook_mlflow, data, size);
-    try_event(&hook_huggingface, data, size);
-    try_event(&hook_s3, data, size);
+    for (size_t i = 0; i < SOURCE_COUNT; i++) {
+        if (source_at(i)->hook)
+            try_event(source_at(i)->hook, data, size);
+    }
     if (size && data[0] != '{') {
         try_mlmodel(data, size);
         try_requirements(data, size);

@@ -3,53 +3,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "server/config/hook_rules.h"
-#include "server/sources/hook.h"
+#include "server/sources/list.h"
+
+#define PATH_PREFIX "/hooks/"
 
 struct delivery_body {
     char *bytes;
     size_t size;
 };
 
-static const struct hook *const hooks[] = {&hook_mlflow, &hook_huggingface, &hook_s3};
-
-/* NULL for any other route. */
-static const struct hook *hook_of(const struct route *route)
+static const struct source *source_of(const struct exchange *exchange)
 {
-    for (size_t i = 0; i < COUNT_OF(hooks); i++) {
-        if (hook_routes[i] == route)
-            return hooks[i];
-    }
-    return NULL;
-}
-
-bool route_is_hook(const struct route *route)
-{
-    return hook_of(route) != NULL;
-}
-
-static bool has_rule(const struct config *config, const struct hook *hook)
-{
-    const struct hook_rule *rule = config->rules;
-    while (rule && strcmp(rule->hook, hook->name) != 0)
-        rule = rule->next;
-    return rule != NULL;
-}
-
-enum status hooks_check_config(const struct config *config, struct error *err)
-{
-    for (size_t i = 0; i < COUNT_OF(hooks); i++) {
-        const char *name = hooks[i]->name;
-        if (!hooks[i]->secret(config))
-            continue;
-        if (hooks[i]->check_config(config, err))
-            return err->status;
-        if (!has_rule(config, hooks[i]))
-            return error_set(err, STATUS_INVALID_OPTION,
-                             "%s_webhook_secret is set, but no [rule NAME] has hook = %s", name,
-                             name);
-    }
-    return STATUS_OK;
+    return source_named(exchange->route->path + strlen(PATH_PREFIX));
 }
 
 static void fail_for_memory(struct exchange *exchange)
@@ -61,10 +26,10 @@ static void fail_for_memory(struct exchange *exchange)
 
 static void begin(struct exchange *exchange)
 {
-    const struct hook *hook = hook_of(exchange->route);
-    if (!hook->secret(exchange->resources->config))
+    const struct source *source = source_of(exchange);
+    if (!source->hook->secret(exchange->resources->config))
         problem_set(&exchange->problem, MHD_HTTP_NOT_FOUND, "not_found",
-                    "this hook is off until %s_webhook_secret is set", hook->name);
+                    "this hook is off until %s_webhook_secret is set", source->name);
     else if (!(exchange->state = calloc(1, sizeof(struct delivery_body))))
         fail_for_memory(exchange);
 }
@@ -96,7 +61,7 @@ static struct MHD_Response *take_event(struct exchange *exchange, struct hook_ca
 {
     struct error err;
     call->store = queue_store(exchange->resources->queue);
-    if (hook_take(hook_of(exchange->route), call, &err)) {
+    if (hook_take(source_of(exchange)->hook, call, &err)) {
         /* Registries retry on 429, but not all of them on 502. */
         if (err.status == STATUS_UNREACHABLE)
             problem_set(&exchange->problem, MHD_HTTP_TOO_MANY_REQUESTS, "busy", "%s", err.message);
@@ -120,7 +85,7 @@ static struct MHD_Response *respond(struct exchange *exchange)
                              .context = exchange,
                              .body = body->bytes ? body->bytes : "",
                              .size = body->size};
-    const char *forgery = hook_of(exchange->route)->find_forgery(&call);
+    const char *forgery = source_of(exchange)->hook->find_forgery(&call);
     if (forgery) {
         problem_set(&exchange->problem, MHD_HTTP_UNAUTHORIZED, "unauthorized", "%s", forgery);
         return NULL;
@@ -140,10 +105,19 @@ static void end(void *state)
     free(body);
 }
 
-/* In the order of `hooks`. */
-const struct route *const hook_routes[] = {
-    &(const struct route){"POST", "/hooks/mlflow", begin, receive, respond, end},
-    &(const struct route){"POST", "/hooks/huggingface", begin, receive, respond, end},
-    &(const struct route){"POST", "/hooks/s3", begin, receive, respond, end},
-    NULL,
-};
+#define HOOK_ROUTE(name) {"POST", PATH_PREFIX #name, begin, receive, respond, end},
+static const struct route routes[] = {EACH_SOURCE(HOOK_ROUTE)};
+
+const struct route *hook_route_at(const char *path)
+{
+    for (size_t i = 0; i < SOURCE_COUNT; i++) {
+        if (source_at(i)->hook && strcmp(path, routes[i].path) == 0)
+            return &routes[i];
+    }
+    return NULL;
+}
+
+bool route_is_hook(const struct route *route)
+{
+    return route->respond == respond;
+}

@@ -4,11 +4,9 @@
 
 #include "server/http/route.h"
 
-extern const struct route *const hook_routes[]; /* It ends with NULL. */
+/* NULL unless the path is that of a hook. */
+const struct route *hook_route_at(const char *path);
 
 bool route_is_hook(const struct route *route);
-
-/* Refuses a configuration that turns a hook on without all that it needs. */
-MUST_CHECK enum status hooks_check_config(const struct config *config, struct error *err);
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "server/base/json_build.h"
 #include "server/http/routes/jobs.h"
+#include "server/sources/list.h"
 #include "server/store/record_json.h"
 
 #define LIMIT_DEFAULT 50
@@ -25,32 +26,43 @@ static bool parse_count(const char *text, int64_t *count)
     return length > 0 && length <= DIGITS_MAX && !text[length];
 }
 
-/* Returns what the value should have been, or NULL if it is good. */
-static const char *set_filter(struct store_filter *filter, const char *name, const char *value)
+static bool is_job_source(const char *name)
+{
+    const struct source *source = source_named(name);
+    return strcmp(name, SOURCE_JOBS) == 0 || strcmp(name, SOURCE_OPTIMIZE) == 0 ||
+           (source && source->hook);
+}
+
+static enum status refuse(const char *name, const char *fault, struct error *err)
+{
+    return error_set(err, STATUS_INVALID_REQUEST, "parameter \"%.64s\" %s", name, fault);
+}
+
+static enum status set_filter(struct store_filter *filter, const char *name, const char *value,
+                              struct error *err)
 {
     if (strcmp(name, "state") == 0) {
         filter->state = state_from_name(value);
         return filter->state < STATE_COUNT
-                   ? NULL
-                   : "must be queued, running, succeeded, failed or cancelled";
+                   ? STATUS_OK
+                   : refuse(name, "must be queued, running, succeeded, failed or cancelled", err);
     }
     if (strcmp(name, "source") == 0) {
         filter->source = value;
-        static const char *const sources[] = {SOURCE_JOBS, SOURCE_OPTIMIZE, "mlflow", "huggingface",
-                                              "s3"};
-        for (size_t i = 0; i < COUNT_OF(sources); i++) {
-            if (strcmp(value, sources[i]) == 0)
-                return NULL;
-        }
-        return "must be jobs, optimize, mlflow, huggingface or s3";
+        return is_job_source(value) ? STATUS_OK
+                                    : error_set(err, STATUS_INVALID_REQUEST,
+                                                "parameter \"source\" must be jobs, optimize, %s",
+                                                sources_spell_hooks().text);
     }
     if (strcmp(name, "limit") == 0)
         return parse_count(value, &filter->limit) && filter->limit > 0 && filter->limit <= LIMIT_MAX
-                   ? NULL
-                   : "must be a number from 1 to 500";
+                   ? STATUS_OK
+                   : refuse(name, "must be a number from 1 to 500", err);
     if (strcmp(name, "cursor") == 0)
-        return parse_count(value, &filter->before) ? NULL : "must be the \"next\" of a page";
-    return "is unknown; choose from state, source, limit, cursor";
+        return parse_count(value, &filter->before)
+                   ? STATUS_OK
+                   : refuse(name, "must be the \"next\" of a page", err);
+    return refuse(name, "is unknown; choose from state, source, limit, cursor", err);
 }
 
 static enum MHD_Result read_parameter(void *context, enum MHD_ValueKind kind, const char *name,
@@ -62,10 +74,7 @@ static enum MHD_Result read_parameter(void *context, enum MHD_ValueKind kind, co
         return MHD_YES;
     if (!value || strlen(value) != value_size)
         value = "";
-    const char *fault = set_filter(&listing->filter, name, value);
-    if (fault)
-        error_set(&listing->err, STATUS_INVALID_REQUEST, "parameter \"%.64s\" %s", name, fault);
-    return fault ? MHD_NO : MHD_YES;
+    return set_filter(&listing->filter, name, value, &listing->err) ? MHD_NO : MHD_YES;
 }
 
 static void add_job(void *context, const struct record *record)

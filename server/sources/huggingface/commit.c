@@ -7,8 +7,8 @@
 #include "server/base/json_build.h"
 #include "server/sources/bucket.h"
 #include "server/sources/digest.h"
-#include "server/sources/hook.h"
 #include "server/sources/huggingface/hub.h"
+#include "server/sources/list.h"
 #include "server/sources/names.h"
 
 #define MODELS_MAX 256
@@ -63,10 +63,10 @@ static enum status enqueue(const struct listing *listing, const struct model_fil
 {
     const struct origin_run *run = listing->run;
     json_t *origin =
-        json_pack("{ss ss ss ss sO}", "kind", origin_huggingface.name, "repo",
+        json_pack("{ss ss ss ss sO}", "kind", source_huggingface.name, "repo",
                   origin_text(run, "repo"), "commit", origin_text(run, "commit"), "path",
                   model->path, "file", json_object_get(listing->tree, model->path));
-    struct origin_job job = {.source = hook_huggingface.name,
+    struct origin_job job = {.source = source_huggingface.name,
                              .key = key,
                              .name = model->name,
                              .origin = bucket_with_rule(origin, model->rule),
@@ -148,7 +148,7 @@ static enum status take_models(struct listing *listing, struct error *err)
         if (!name_ends_with(model.path, ".onnx"))
             continue;
         snprintf(model.name, sizeof model.name, "%s/%s", origin_text(run, "repo"), model.path);
-        model.rule = hook_rules_find(run->config, hook_huggingface.name, model.name);
+        model.rule = hook_rules_find(run->config, source_huggingface.name, model.name);
         if (model.rule && take_model(listing, &model, err))
             return err->status;
     }

@@ -1,8 +1,8 @@
-/* Turns a push to the main branch of a model repository into a job that lists the commit. */
+#include "server/sources/huggingface/hook.h"
+
 #include <string.h>
 
-#include "server/sources/bucket.h"
-#include "server/sources/hook.h"
+#include "server/sources/list.h"
 #include "server/sources/names.h"
 
 #define REPO_MAX_BYTES 200
@@ -11,14 +11,6 @@
 static const char *secret(const struct config *config)
 {
     return config->huggingface_webhook_secret;
-}
-
-static enum status check_config(const struct config *config, struct error *err)
-{
-    if (!config->huggingface_url)
-        return error_set(err, STATUS_INVALID_OPTION,
-                         "huggingface_webhook_secret needs huggingface_url");
-    return bucket_check_rules(config, hook_huggingface.name, err);
 }
 
 static const char *find_forgery(const struct hook_call *call)
@@ -62,10 +54,10 @@ static enum status enqueue(struct hook_call *call, const char *repo, const json_
         return malformed(err, "newSha or oldSha is not a commit's hash");
     json_t *key = json_sprintf("huggingface\n%s\n%s", repo, commit);
     struct origin_job job = {
-        .source = hook_huggingface.name,
+        .source = source_huggingface.name,
         .key = json_string_value(key),
         .name = repo,
-        .origin = json_pack("{ss ss ss ss*}", "kind", origin_huggingface.name, "repo", repo,
+        .origin = json_pack("{ss ss ss ss*}", "kind", source_huggingface.name, "repo", repo,
                             "commit", commit, "previous", previous[0] ? previous : NULL),
         .options = json_object(),
     };
@@ -94,10 +86,4 @@ static enum status take(struct hook_call *call, const json_t *event, struct erro
     return enqueue(call, name_in(repo, "name"), ref, err);
 }
 
-const struct hook hook_huggingface = {
-    .name = "huggingface",
-    .secret = secret,
-    .check_config = check_config,
-    .find_forgery = find_forgery,
-    .take = take,
-};
+const struct hook huggingface_hook = {.secret = secret, .find_forgery = find_forgery, .take = take};

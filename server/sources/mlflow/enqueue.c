@@ -30,9 +30,9 @@ static json_t *published_name(const struct mlflow_sighting *sighting)
 
 static json_t *origin_of(const struct mlflow_sighting *sighting)
 {
-    return json_pack("{ss ss ss ss so sb s{sI sb}}", "kind", MLFLOW_HOOK, "model", sighting->name,
-                     "version", sighting->number, "rule", sighting->rule->name, "publish_to",
-                     published_name(sighting), "publish_unverified",
+    return json_pack("{ss ss ss ss so sb s{sI sb}}", "kind", source_mlflow.name, "model",
+                     sighting->name, "version", sighting->number, "rule", sighting->rule->name,
+                     "publish_to", published_name(sighting), "publish_unverified",
                      sighting->rule->publish_unverified, "private", "time_ms",
                      (json_int_t)sighting->time_ms, "is_event", sighting->is_event);
 }
@@ -51,7 +51,7 @@ enum status mlflow_enqueue(const struct config *config, struct store *store,
 {
     char name[RECORD_NAME_BYTES];
     snprintf(name, sizeof name, "%s/%s", sighting->name, sighting->number);
-    struct origin_job job = {.source = MLFLOW_HOOK,
+    struct origin_job job = {.source = source_mlflow.name,
                              .name = name,
                              .origin = origin_of(sighting),
                              .options = sighting->rule->options};

@@ -97,7 +97,7 @@ static enum status remember(struct mlflow_job *job, const struct error *err)
     return status;
 }
 
-static enum status fetch(struct origin_run *run, struct error *err)
+enum status mlflow_job_fetch(struct origin_run *run, struct error *err)
 {
     if (!run->config->mlflow_url)
         return error_set(err, STATUS_UNREACHABLE, "this worker has no mlflow_url");
@@ -131,7 +131,7 @@ static enum status fetch(struct origin_run *run, struct error *err)
     return STATUS_OK;
 }
 
-static enum status publish(struct origin_run *run, struct error *err)
+enum status mlflow_job_publish(struct origin_run *run, struct error *err)
 {
     struct mlflow_job *job = run->state;
     job->failure.status = STATUS_OK;
@@ -152,7 +152,7 @@ static void mark_failure(struct mlflow_job *job)
     (void)status;
 }
 
-static void end(void *state)
+void mlflow_job_end(void *state)
 {
     struct mlflow_job *job = state;
     if (job->failure.status && !atomic_load(job->mlflow.cancel))
@@ -165,6 +165,3 @@ static void end(void *state)
     free(job->model_path);
     free(job);
 }
-
-const struct origin_kind origin_mlflow = {
-    .name = MLFLOW_HOOK, .fetch = fetch, .publish = publish, .end = end};

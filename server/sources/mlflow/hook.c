@@ -1,4 +1,5 @@
-/* Deliveries of MLflow's webhook. */
+#include "server/sources/mlflow/hook.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -6,7 +7,6 @@
 #include <gnutls/crypto.h>
 
 #include "server/base/number.h"
-#include "server/sources/hook.h"
 #include "server/sources/mlflow/job.h"
 
 #define CLOCK_DIFFERENCE_MAX_S 300
@@ -14,18 +14,6 @@
 static const char *secret(const struct config *config)
 {
     return config->mlflow_webhook_secret;
-}
-
-static enum status check_config(const struct config *config, struct error *err)
-{
-    if (!config->mlflow_url)
-        return error_set(err, STATUS_INVALID_OPTION, "mlflow_webhook_secret needs mlflow_url");
-    if (config->mlflow_token && config->mlflow_username)
-        return error_set(err, STATUS_INVALID_OPTION,
-                         "set either mlflow_token or mlflow_username, not both");
-    if (config->mlflow_password && !config->mlflow_username)
-        return error_set(err, STATUS_INVALID_OPTION, "mlflow_password needs mlflow_username");
-    return STATUS_OK;
 }
 
 /* The key is the secret as typed, unlike that of Standard Webhooks. */
@@ -121,14 +109,10 @@ static enum status take(struct hook_call *call, const json_t *event, struct erro
     const char *workspace = mlflow_text(event, "workspace");
     if (*workspace && strcmp(workspace, "default") != 0)
         return hook_ignore(call, "the version is not in the default workspace", err);
-    sighting.rule = hook_rules_find(call->config, MLFLOW_HOOK, sighting.name);
+    sighting.rule = hook_rules_find(call->config, source_mlflow.name, sighting.name);
     if (!sighting.rule)
         return hook_ignore(call, "no rule matches the model's name", err);
     return enqueue(call, &sighting, err);
 }
 
-const struct hook hook_mlflow = {.name = MLFLOW_HOOK,
-                                 .secret = secret,
-                                 .check_config = check_config,
-                                 .find_forgery = find_forgery,
-                                 .take = take};
+const struct hook mlflow_hook = {.secret = secret, .find_forgery = find_forgery, .take = take};

@@ -2,14 +2,11 @@
 #ifndef SERVER_SOURCES_MLFLOW_JOB_H
 #define SERVER_SOURCES_MLFLOW_JOB_H
 
-#include "server/config/hook_rules.h"
+#include "server/sources/list.h"
 #include "server/sources/mlflow/folder.h"
 #include "server/sources/mlflow/mlmodel.h"
 #include "server/sources/mlflow/pins.h"
 #include "server/sources/mlflow/registry.h"
-#include "server/sources/origin.h"
-
-#define MLFLOW_HOOK "mlflow"
 
 /* A version that an event or the scan has shown. */
 struct mlflow_sighting {
@@ -37,6 +34,11 @@ struct mlflow_job {
     char *model_path; /* In the folder, for the source and the result alike. */
     json_t *replaced; /* Its keys are the paths of the source's model and data. */
 };
+
+/* The steps of struct source. */
+MUST_CHECK enum status mlflow_job_fetch(struct origin_run *run, struct error *err);
+MUST_CHECK enum status mlflow_job_publish(struct origin_run *run, struct error *err);
+void mlflow_job_end(void *state);
 
 /* Fills the folder of a new logged model, and checks what has arrived. */
 MUST_CHECK enum status mlflow_upload_result(struct origin_run *run, const char *model_id,

@@ -4,22 +4,20 @@
 #include <string.h>
 
 #include "server/base/text.h"
-#include "server/base/ticker.h"
 #include "server/monitor/log.h"
 #include "server/sources/mlflow/job.h"
 
 #define PAGE_SIZE "500"
 #define PERIOD_AFTER_FAILURE_S 30
 
-struct mlflow_scan {
+struct scan {
     struct mlflow mlflow;
     struct store *store;
-    struct ticker ticker;
 };
 
 /* One walk through the registry, from the newest version back. */
 struct sweep {
-    struct mlflow_scan *scan;
+    struct scan *scan;
     int64_t since_ms;
     bool has_reached_end;
     json_t *results; /* Its keys tell our versions apart by model and source. */
@@ -48,16 +46,16 @@ static enum status find_start(struct sweep *sweep, struct error *err)
     return status;
 }
 
-static void log_failure(const struct mlflow_scan *scan, const struct error *err)
+static void log_failure(const struct scan *scan, const struct error *err)
 {
-    if (!atomic_load(&scan->ticker.is_stopping))
+    if (!atomic_load(scan->mlflow.cancel))
         log_event(LOG_LEVEL_ERROR, "mlflow_scan_failed",
                   json_pack("{ss so}", "code", status_code(err->status), "detail",
                             text_to_json(err->message)));
 }
 
 /* What MLflow refuses for one version must not keep the scan from the others. */
-static enum status tolerate_refusal(const struct mlflow_scan *scan, enum status status,
+static enum status tolerate_refusal(const struct scan *scan, enum status status,
                                     const struct error *err)
 {
     if (status != STATUS_UPSTREAM)
@@ -94,7 +92,8 @@ static enum status sort_version(struct sweep *sweep, json_t *version, struct err
     if (mlflow_is_published(version))
         return check_result(sweep, version, err);
     if (*mlflow_tag(version, MLFLOW_TAG_SOURCE_ID) || mlflow_is_handled(version) ||
-        !hook_rules_find(sweep->scan->mlflow.config, MLFLOW_HOOK, mlflow_text(version, "name")))
+        !hook_rules_find(sweep->scan->mlflow.config, source_mlflow.name,
+                         mlflow_text(version, "name")))
         return STATUS_OK;
     return json_array_append(sweep->open, version) ? error_no_memory(err) : STATUS_OK;
 }
@@ -130,13 +129,13 @@ static enum status mark_ended(struct mlflow *mlflow, const json_t *version,
                                *detail ? detail : record->id, err);
 }
 
-static enum status pick_up(struct mlflow_scan *scan, const json_t *version, struct error *err)
+static enum status pick_up(struct scan *scan, const json_t *version, struct error *err)
 {
     const struct config *config = scan->mlflow.config;
     struct mlflow_sighting sighting = {.name = mlflow_text(version, "name"),
                                        .number = mlflow_text(version, "version"),
                                        .time_ms = mlflow_number(version, "creation_timestamp")};
-    sighting.rule = hook_rules_find(config, MLFLOW_HOOK, sighting.name);
+    sighting.rule = hook_rules_find(config, source_mlflow.name, sighting.name);
     struct record record;
     enum status status = mlflow_enqueue(config, scan->store, &sighting, &record, err);
     /* An outage says nothing of the version. Without its job, the next scan gives it another. */
@@ -150,7 +149,7 @@ static enum status pick_up(struct mlflow_scan *scan, const json_t *version, stru
     return tolerate_refusal(scan, status, err);
 }
 
-static enum status scan_once(struct mlflow_scan *scan, struct error *err)
+static enum status scan_once(struct scan *scan, struct error *err)
 {
     struct sweep sweep = {.scan = scan, .results = json_object(), .open = json_array()};
     enum status status = find_start(&sweep, err);
@@ -158,7 +157,7 @@ static enum status scan_once(struct mlflow_scan *scan, struct error *err)
         status = walk(&sweep, err);
     size_t open = json_array_size(sweep.open);
     /* Oldest first, so that results tend to come in the order of their sources. */
-    for (size_t i = open; !status && i > 0 && !atomic_load(&scan->ticker.is_stopping); i--)
+    for (size_t i = open; !status && i > 0 && !atomic_load(scan->mlflow.cancel); i--)
         status = pick_up(scan, json_array_get(sweep.open, i - 1), err);
     if (!status)
         log_event(LOG_LEVEL_DEBUG, "mlflow_scanned",
@@ -168,41 +167,21 @@ static enum status scan_once(struct mlflow_scan *scan, struct error *err)
     return status;
 }
 
-static void scan_on_tick(void *context)
+static int64_t run(const struct config *config, struct store *store, const atomic_bool *is_stopping)
 {
-    struct mlflow_scan *scan = context;
-    uint64_t pause_s = scan->mlflow.config->mlflow_scan_s;
+    struct scan scan = {.mlflow = {.config = config, .cancel = is_stopping}, .store = store};
+    uint64_t pause_s = config->mlflow_scan_s;
     struct error err;
-    if (scan_once(scan, &err)) {
-        log_failure(scan, &err);
+    if (scan_once(&scan, &err)) {
+        log_failure(&scan, &err);
         pause_s = pause_s < PERIOD_AFTER_FAILURE_S ? pause_s : PERIOD_AFTER_FAILURE_S;
     }
-    scan->ticker.pause_ms = (int64_t)pause_s * 1000;
+    return (int64_t)pause_s * 1000;
 }
 
-enum status mlflow_scan_create(const struct config *config, struct store *store,
-                               struct mlflow_scan **scan, struct error *err)
+static bool is_on(const struct config *config)
 {
-    *scan = NULL;
-    if (!config->mlflow_webhook_secret || !config->mlflow_url || !config->mlflow_scan_s)
-        return STATUS_OK;
-    struct mlflow_scan *created = malloc(sizeof *created);
-    if (!created)
-        return error_no_memory(err);
-    *created = (struct mlflow_scan){
-        .mlflow = {.config = config, .cancel = &created->ticker.is_stopping}, .store = store};
-    if (ticker_start(&created->ticker, 0, scan_on_tick, created, err)) {
-        free(created);
-        return err->status;
-    }
-    *scan = created;
-    return STATUS_OK;
+    return config->mlflow_webhook_secret && config->mlflow_scan_s;
 }
 
-void mlflow_scan_destroy(struct mlflow_scan *scan)
-{
-    if (!scan)
-        return;
-    ticker_stop(&scan->ticker);
-    free(scan);
-}
+const struct chore mlflow_scan = {.is_on = is_on, .run = run};

@@ -3,13 +3,8 @@
 #ifndef SERVER_SOURCES_MLFLOW_SCAN_H
 #define SERVER_SOURCES_MLFLOW_SCAN_H
 
-#include "server/sources/origin.h"
+#include "server/sources/source.h"
 
-struct mlflow_scan;
-
-/* `scan` stays NULL if the hook or the scan is off. */
-MUST_CHECK enum status mlflow_scan_create(const struct config *config, struct store *store,
-                                          struct mlflow_scan **scan, struct error *err);
-void mlflow_scan_destroy(struct mlflow_scan *scan);
+extern const struct chore mlflow_scan;
 
 #endif

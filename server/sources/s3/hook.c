@@ -1,4 +1,5 @@
-/* Turns the events of S3, MinIO and EventBridge into jobs. */
+#include "server/sources/s3/hook.h"
+
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -6,7 +7,7 @@
 #include <strings.h>
 
 #include "server/sources/bucket.h"
-#include "server/sources/hook.h"
+#include "server/sources/list.h"
 #include "server/sources/names.h"
 
 #define BEARER "Bearer "
@@ -21,13 +22,6 @@ struct creation {
 static const char *secret(const struct config *config)
 {
     return config->s3_webhook_secret;
-}
-
-static enum status check_config(const struct config *config, struct error *err)
-{
-    if (!config->s3_endpoint)
-        return error_set(err, STATUS_INVALID_OPTION, "s3_webhook_secret needs s3_endpoint");
-    return bucket_check_rules(config, hook_s3.name, err);
 }
 
 static const char *find_forgery(const struct hook_call *call)
@@ -89,7 +83,7 @@ static enum status enqueue(struct hook_call *call, const struct creation *creati
     /* "null" is S3's word for the version of an object in a bucket that keeps none. */
     bool has_version = creation->version[0] && strcmp(creation->version, "null") != 0;
     json_t *origin = bucket_with_rule(
-        json_pack("{ss ss ss ss* sO* so}", "kind", origin_s3.name, "bucket", creation->bucket,
+        json_pack("{ss ss ss ss* sO* so}", "kind", source_s3.name, "bucket", creation->bucket,
                   "key", creation->key, "version", has_version ? creation->version : NULL, "size",
                   json_is_integer(creation->size) ? creation->size : NULL, "revision",
                   revision_of(creation)),
@@ -98,7 +92,7 @@ static enum status enqueue(struct hook_call *call, const struct creation *creati
                       ? json_sprintf("s3\n%s\n%s", name, name_in(origin, "revision"))
                       : json_sprintf("s3\n%s\n%s\n%s\n%s", name, creation->version, creation->etag,
                                      creation->time);
-    struct origin_job job = {.source = hook_s3.name,
+    struct origin_job job = {.source = source_s3.name,
                              .key = json_string_value(key),
                              .name = name,
                              .origin = origin,
@@ -129,7 +123,7 @@ static enum status take_creation(struct hook_call *call, const struct creation *
         return hook_ignore(call, "the key is not a plain path", err);
     char name[2 * NAME_MAX_BYTES];
     snprintf(name, sizeof name, "%s/%s", creation->bucket, creation->key);
-    const struct hook_rule *rule = hook_rules_find(call->config, hook_s3.name, name);
+    const struct hook_rule *rule = hook_rules_find(call->config, source_s3.name, name);
     return rule ? enqueue(call, creation, name, rule, err)
                 : hook_ignore(call, "no rule matches the object", err);
 }
@@ -198,10 +192,4 @@ static enum status take(struct hook_call *call, const json_t *event, struct erro
     return STATUS_OK;
 }
 
-const struct hook hook_s3 = {
-    .name = "s3",
-    .secret = secret,
-    .check_config = check_config,
-    .find_forgery = find_forgery,
-    .take = take,
-};
+const struct hook s3_hook = {.secret = secret, .find_forgery = find_forgery, .take = take};

@@ -10,7 +10,7 @@
 #include "server/job/tar_folder.h"
 #include "server/net/client.h"
 #include "server/net/url.h"
-#include "server/sources/origin.h"
+#include "server/sources/list.h"
 
 struct fetch {
     const char *url;
@@ -29,7 +29,7 @@ static json_t *label_of(const char *text)
 json_t *url_origin_create(const json_t *model_url)
 {
     const char *text = json_string_value(model_url);
-    return json_pack("{ss so ss}", "kind", origin_url.name, "url", label_of(text), "private", text);
+    return json_pack("{ss so ss}", "kind", source_url.name, "url", label_of(text), "private", text);
 }
 
 static enum status download(struct origin_run *run, const char *url, int *fd, long *http_status,
@@ -138,4 +138,4 @@ static enum status fetch_stored(struct origin_run *run, struct error *err)
     return fetch_from(run, origin_text(run, "private"), err);
 }
 
-const struct origin_kind origin_url = {.name = "url", .fetch = fetch_stored};
+const struct source source_url = {.name = "url", .fetch = fetch_stored};

@@ -1,9 +1,12 @@
 /* Fetches one model of a commit, or lists the commit if the origin has no "path". */
 #include <stdio.h>
 
+#include "server/net/client.h"
 #include "server/sources/bucket.h"
 #include "server/sources/huggingface/commit.h"
+#include "server/sources/huggingface/hook.h"
 #include "server/sources/huggingface/hub.h"
+#include "server/sources/list.h"
 #include "server/sources/names.h"
 
 /* The run's state is the tree of the commit, which only a model with data files needs. */
@@ -53,5 +56,21 @@ static void end(void *state)
     json_decref(state);
 }
 
-const struct origin_kind origin_huggingface = {
-    .name = "huggingface", .fetch = fetch, .publish = publish, .end = end};
+static enum status check_settings(const struct config *config, struct error *err)
+{
+    if (net_check_home("huggingface_url", config->huggingface_url, err))
+        return err->status;
+    return config->huggingface_webhook_secret
+               ? bucket_check_rules(config, source_huggingface.name, err)
+               : STATUS_OK;
+}
+
+const struct source source_huggingface = {
+    .name = "huggingface",
+    .check_settings = check_settings,
+    .hook = &huggingface_hook,
+    .check_publish_to = bucket_check_publish_to,
+    .fetch = fetch,
+    .publish = publish,
+    .end = end,
+};

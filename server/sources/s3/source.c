@@ -7,7 +7,9 @@
 #include "server/net/s3/s3.h"
 #include "server/sources/bucket.h"
 #include "server/sources/digest.h"
+#include "server/sources/list.h"
 #include "server/sources/names.h"
+#include "server/sources/s3/hook.h"
 
 static struct s3_object object_at(const struct origin_run *run, const char *key)
 {
@@ -93,4 +95,20 @@ static enum status publish(struct origin_run *run, struct error *err)
     return bucket_publish(run, model, origin_text(run, "revision"), err);
 }
 
-const struct origin_kind origin_s3 = {.name = "s3", .fetch = fetch, .publish = publish};
+static enum status check_settings(const struct config *config, struct error *err)
+{
+    if (!config->s3_webhook_secret)
+        return STATUS_OK;
+    if (!config->s3_endpoint)
+        return error_set(err, STATUS_INVALID_OPTION, "s3_webhook_secret needs s3_endpoint");
+    return bucket_check_rules(config, source_s3.name, err);
+}
+
+const struct source source_s3 = {
+    .name = "s3",
+    .check_settings = check_settings,
+    .hook = &s3_hook,
+    .check_publish_to = bucket_check_publish_to,
+    .fetch = fetch,
+    .publish = publish,
+};
