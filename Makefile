@@ -3,13 +3,14 @@
 #   make run       build, then serve on LISTEN
 #   make verifier  the Python environment that `verify` needs, in build/
 #   make deb       the Debian package, in build/
-#   make test      every test, against the release build (ARGS go to pytest)
+#   make test-quick  the C tests and a few suites, in under a minute
+#   make test      the usual suites, against the release build (ARGS go to pytest)
 #   make test-integration  the tests against real MLflow, PostgreSQL and S3 servers
 #   make test-runtimes  the model and attention suites on older releases of ONNX Runtime
-#   make sanitize  every test, under ASan and UBSan, validating the graph after each pass
+#   make sanitize  the usual suites, under ASan and UBSan, validating the graph after each pass
 #   make sanitize-threads  the tests of the service and the command line, under ThreadSanitizer
 #   make fuzz      the fuzzers: their regressions and a short run (FUZZ_SECONDS makes it long)
-#   make lint      clang-format, clang-tidy, ruff and mypy
+#   make lint      clang-format, clang-tidy, ruff, mypy and the order of the layers
 #   make format    rewrite the sources in the project's style
 #   make bench     measure against other tools on real models (ARGS go to tests/bench/run)
 #   make survey    check attention fusion on further architectures (ARGS go to tests/survey/run)
@@ -22,12 +23,17 @@ BUILD_PACKAGES := gcc libc6-dev cmake pkg-config libmicrohttpd-dev libjansson-de
                   libarchive-dev libinih-dev libgnutls28-dev curl libjs-chart.js \
                   python3-xstatic-dagre libcurl4-gnutls-dev libexpat1-dev libpq-dev libyaml-dev
 DEB_PACKAGES := dpkg-dev file
-TEST_PACKAGES := libcriterion-dev openssl chromium jq
+TEST_PACKAGES := libcriterion-dev openssl chromium jq gcc-aarch64-linux-gnu libc6-dev-arm64-cross \
+                 qemu-user
 FUZZ_PACKAGES := clang libclang-rt-dev
 LINT_PACKAGES := clang-format clang-tidy
 
 VENV := .venv/bin
 C_FILES = $(shell find optimizer server tests -name '*.[ch]')
+
+QUICK_TESTS := tests/golden/test_cases.py tests/golden/test_declines.py tests/models/test_exports.py \
+               tests/format/test_round_trip.py \
+               $(foreach name,command_line jobs optimize options,tests/e2e/test_$(name).py)
 
 # Criterion reports a leaking test as passed unless the sanitizer aborts it.
 SANITIZER_ENV := ASAN_OPTIONS=abort_on_error=1 UBSAN_OPTIONS=abort_on_error=1:print_stacktrace=1
@@ -38,11 +44,11 @@ cmake -S . -B $(1) --log-level=WARNING $(2)
 cmake --build $(1) --parallel $(JOBS) $(3)
 endef
 
-# $(call run_tests,DIR)
+# $(call run_tests,DIR,FILES)
 define run_tests
 $(SANITIZER_ENV) $(1)/unit_tests --jobs $(JOBS)
 ONNXFUSE_BIN=$(CURDIR)/$(1)/onnxfuse $(VENV)/python -m pytest -n $(JOBS) \
-  --ignore tests/integration $(ARGS)
+  --ignore tests/integration $(2) $(ARGS)
 endef
 
 # $(call run_on_release,RELEASE,LEAST_TESTS_THAT_RUN,PYTEST_OPTIONS)
@@ -58,7 +64,7 @@ endef
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: build verifier run deb test test-integration sanitize sanitize-threads lint format bench survey clean
-.PHONY: test-runtimes fuzz build-tools package-tools test-tools fuzz-tools lint-tools
+.PHONY: test-quick test-runtimes fuzz build-tools package-tools test-tools fuzz-tools lint-tools
 
 build: build-tools
 	$(call compile,build)
@@ -78,6 +84,9 @@ deb: package-tools build
 
 test: test-tools build
 	$(call run_tests,build)
+
+test-quick: test-tools build
+	$(call run_tests,build,$(QUICK_TESTS))
 
 test-integration: test-tools build
 	@for tool in mlflow postgres seaweedfs; do PYTHON=$(VENV)/python scripts/get-$$tool || exit; done
@@ -108,7 +117,7 @@ lint: lint-tools build
 	$(VENV)/ruff format --check
 	$(VENV)/ruff check
 	$(VENV)/mypy
-	scripts/lint-layers
+	$(VENV)/python scripts/lint-layers
 	scripts/lint-c build $(JOBS)
 
 format: lint-tools

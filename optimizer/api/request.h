@@ -32,6 +32,8 @@ struct limits {
     uint64_t nodes;        /* As many as the memory holds. */
     uint64_t nesting;      /* 32, which is also the most. */
     uint64_t time_ms;      /* None. It covers optimize() and inspect(), not the writing. */
+    uint64_t
+        spill_bytes; /* None. Weights that share their bytes can make far more than was sent. */
 };
 
 /* A file takes one write at a time, so more helpers would only wait. */

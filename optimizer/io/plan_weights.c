@@ -1,4 +1,6 @@
 /* Decides where the costly weights of a result are made: in a spill file, or where they belong. */
+#include <inttypes.h>
+
 #include "optimizer/base/table.h"
 #include "optimizer/io/plan.h"
 
@@ -38,6 +40,11 @@ void plans_spill(const struct plan *plans, size_t count, const struct request *r
     struct weight_stage stage = gather(plans, count);
     if (stage.size_bytes <= UNSPILLED_BYTES)
         return;
+    uint64_t limit = request->limits.spill_bytes;
+    if (limit && stage.size_bytes > limit)
+        trap_raise(trap, STATUS_LIMIT,
+                   "the weights to compute take %" PRIu64 " bytes, more than the limit of %" PRIu64,
+                   stage.size_bytes, limit);
     struct oversight oversight = {request, trap, "weights", 0, stage.size_bytes};
     trap_check(trap, request->open_spill(request->context, fd, &trap->error));
     trap_check(trap, stage_write(&stage, *fd, 0, &oversight, &trap->error));

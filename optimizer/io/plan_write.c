@@ -20,6 +20,7 @@ struct output {
     int fd;
     bool in_any_order; /* False for a pipe, and for a file that is appended to. */
     uint64_t start;    /* Where the plan begins in the file. */
+    uint64_t block_bytes;
 };
 
 static enum status write_stretch(const struct output *output, uint64_t at, uint64_t end,
@@ -35,9 +36,9 @@ static enum status write_block(const void *state, uint64_t index, uint8_t *block
 {
     const struct output *output = state;
     const struct plan *plan = output->plan;
-    uint64_t lead = output->start % BLOCK_BYTES;
-    uint64_t at = index ? index * BLOCK_BYTES - lead : 0;
-    uint64_t end = smaller(plan->size, (index + 1) * BLOCK_BYTES - lead);
+    uint64_t lead = output->start % output->block_bytes;
+    uint64_t at = index ? index * output->block_bytes - lead : 0;
+    uint64_t end = smaller(plan->size, (index + 1) * output->block_bytes - lead);
     const struct piece *last = plan_piece_at(plan, end - 1);
     for (const struct piece *piece = plan_piece_at(plan, at); piece <= last; piece++) {
         if (!piece->is_staged || !output->in_any_order)
@@ -72,12 +73,14 @@ enum status plan_write(const struct plan *plan, int fd, const struct request *re
         reserve(&output);
     if (output.in_any_order && stage_write(&plan->stage, fd, output.start, &oversight, err))
         return err->status;
+    /* A pipe cannot take tiles out of order, so its blocks are long enough to hold whole ones. */
+    uint64_t block = larger(BLOCK_BYTES, output.in_any_order ? 0 : plan->stage.buffer_bytes);
+    output.block_bytes = block;
     struct tasks blocks = {.run = write_block,
                            .state = &output,
-                           .count = (output.start % BLOCK_BYTES + plan->size + BLOCK_BYTES - 1) /
-                                    BLOCK_BYTES,
+                           .count = (output.start % block + plan->size + block - 1) / block,
                            .size_bytes = plan->size - oversight.done_bytes,
-                           .buffer_bytes = BLOCK_BYTES,
+                           .buffer_bytes = block,
                            .in_order = !output.in_any_order};
     if (tasks_run(&blocks, &oversight, err))
         return err->status;

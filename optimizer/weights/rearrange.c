@@ -4,7 +4,7 @@
 #include "optimizer/weights/kernels.h"
 
 /* A transposition reads at least so much of a source's row at a time. */
-#define RUN_BYTES 1024
+#define RUN_BYTES 2048
 
 static struct blob describe(struct arena *arena, struct transform transform)
 {

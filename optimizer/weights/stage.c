@@ -4,7 +4,7 @@
 
 /* What one task makes and writes: what fits the cache, or more so that a band has long rows. */
 #define TASK_BYTES ((uint64_t)512 << 10)
-#define BAND_TASK_BYTES ((uint64_t)6 << 20)
+#define BAND_TASK_BYTES ((uint64_t)12 << 20)
 
 static size_t cell_bytes(const struct transform *transform)
 {

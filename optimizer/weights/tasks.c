@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "optimizer/base/bounds.h"
@@ -15,10 +16,16 @@
 /* Below this, helpers cost more than they save. */
 #define SHARED_BYTES ((uint64_t)8 << 20)
 
+/* The most that the threads' buffers take together. */
+#define BUFFERS_BYTES ((uint64_t)32 << 20)
+
+#define HUGE_PAGE_BYTES ((size_t)2 << 20)
+
 struct run {
     const struct tasks *tasks;
     const struct oversight *oversight;
     atomic_uint_fast64_t next;
+    atomic_uint helpers;
     atomic_bool failed;
     struct error *err; /* Set by the thread that sets `failed`. */
 };
@@ -49,11 +56,26 @@ static enum status take_tasks(struct run *run, uint8_t *buffer, const atomic_boo
     return STATUS_OK;
 }
 
+/* Faulting a large one in, a small page at a time, takes as long as filling it. */
+static uint8_t *buffer_create(size_t size)
+{
+    if (size < HUGE_PAGE_BYTES)
+        return malloc(size);
+    size += -size % HUGE_PAGE_BYTES;
+    uint8_t *buffer = aligned_alloc(HUGE_PAGE_BYTES, size);
+    if (buffer)
+        madvise(buffer, size, MADV_HUGEPAGE);
+    return buffer;
+}
+
 static void take_part(void *state, const atomic_bool *leave)
 {
     struct run *run = state;
+    size_t size = run->tasks->buffer_bytes;
+    if (leave && (atomic_fetch_add(&run->helpers, 1) + 2) * size > BUFFERS_BYTES)
+        return;
     struct error err;
-    uint8_t *buffer = malloc(run->tasks->buffer_bytes);
+    uint8_t *buffer = buffer_create(size);
     enum status status = buffer ? take_tasks(run, buffer, leave, &err) : error_no_memory(&err);
     if (status && !atomic_exchange(&run->failed, true))
         *run->err = err;

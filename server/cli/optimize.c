@@ -59,7 +59,6 @@ static enum status open_paths(void *context, struct error *err)
         return err->status;
     if (isatty(files->model.fd))
         return error_set(err, STATUS_IO, "will not write a model to a terminal; redirect it");
-    job->ends.needs_no_spill = !output_is_stream(&files->model);
     return job->options.verify ? local_verifier_start(files->local, err) : STATUS_OK;
 }
 
@@ -146,8 +145,8 @@ static enum status run_job(const struct optimize_args *args, struct local_verifi
     job->options = args->options;
     job->place = (struct workplace){
         .folder = temporary_folder(), .crew = crew_of_all_cores(), .verifier = &local->verifier};
-    job->ends =
-        (struct ends){open_paths, name_data, check_outputs, write_result, .context = &files};
+    job->ends = (struct ends){open_paths,   name_data,         check_outputs,
+                              write_result, .context = &files, .needs_no_spill = true};
     job->data.model_path = args->input;
     job->progress = isatty(STDERR_FILENO) ? progress_update : NULL;
     job->progress_context = &progress;

@@ -14,6 +14,7 @@ struct workplace workplace_of(const struct config *config, struct pool *pool,
         .nodes = config->max_nodes,
         .nesting = config->max_nesting,
         .time_ms = config->job_timeout_s * 1000,
+        .spill_bytes = config->max_upload_bytes,
     };
     return (struct workplace){limits, config->data_dir, pool, pool_crew(pool), verifier};
 }

@@ -36,7 +36,7 @@ struct ends {
     end_fn check;   /* Sees the result before the wait for a verdict. */
     end_fn publish; /* Gets a result that has passed `require` and `verify`. */
     void *context;
-    /* The bytes go nowhere, or only to one file, in which costly weights can be made directly. */
+    /* The bytes go nowhere, or the caller's own thread may make costly weights as it writes. */
     bool needs_no_spill;
 };
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from . import inference, machine, models, optimizing, scaling, service, stream
+from . import inference, machine, models, optimizing, scaling, service, stream, weights
 from .setting import BenchmarkError, Setting
 
 
@@ -22,6 +22,7 @@ class Section:
 
 SECTIONS = {
     "optimizing": Section(optimizing.run, optimizing.DEFAULT_MODELS),
+    "weights": Section(weights.run),
     "stream": Section(stream.run),
     "inference": Section(inference.run, inference.DEFAULT_MODELS),
     "scaling": Section(scaling.run),

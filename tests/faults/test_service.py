@@ -22,6 +22,7 @@ from tests.e2e.service import serving
 from tests.e2e.wire import read_log
 from tests.faults.injection import DISK_FAULTS, FAULTY, NO_MEMORY, NO_MEMORY_FOR_LONG, NO_SPACE
 from tests.support.program import HANG_TIMEOUT_S
+from tests.support.projections import one_block
 
 # With one place and one worker, a job that kept either would stop the next.
 FLAGS = ["--workers", "1", "--max-waiting-jobs", "1"]
@@ -39,6 +40,7 @@ def form(model, data, **options):
 PLAIN = form(GELU, {})
 SPLIT = form(*with_external_data("a.bin", "b.bin"), external_data="always")
 LARGE = form(gelu_model(width=256).SerializeToString(), {}, external_data="always")
+SPILLED = form(one_block(320, transposed=True).SerializeToString(), {}, passes=["attention"])
 
 
 class FailedError(Exception):
@@ -203,6 +205,14 @@ def test_disk(client, fault, route):
     assert not outcomes["hung_up"]
     assert bool(outcomes["failed"]) == bool(fault.error)
     assert set(client.injector.failed_calls) >= {"write", "pwrite64"}
+
+
+@pytest.mark.parametrize("fault", [NO_MEMORY, NO_SPACE], ids=lambda fault: fault.name)
+def test_weights_that_go_through_a_spill_file(client, fault):
+    assert client.optimize(SPILLED)[0]["attention"] == 1
+    outcomes = sweep(client, fault, lambda: client.optimize(SPILLED))
+    assert outcomes["failed"] > 10
+    assert outcomes["hung_up"] <= HANG_UPS_PER_REQUEST
 
 
 @pytest.mark.parametrize("call", ["open64", "linkat", "fsync", "fdatasync", "close"])
