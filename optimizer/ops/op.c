@@ -3,18 +3,42 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "optimizer/base/dtype.h"
+
 #define FIRST_MICROSOFT_OP OP_MS_ATTENTION
 
-struct op_row {
-    const char *type;
-    size_t required, most;
-    const char *attributes;
+#define CONV_ATTRIBUTES "auto_pad dilations group kernel_shape pads strides"
+#define POOL_ATTRIBUTES "auto_pad ceil_mode dilations kernel_shape pads strides"
+#define REDUCE_ATTRIBUTES "axes keepdims noop_with_empty_axes"
+#define RECURRENT_ATTRIBUTES "activation_alpha activation_beta clip direction hidden_size layout"
+#define NORM_ATTRIBUTES "axis epsilon stash_type"
+
+#define NO_HALF HALF_KIND_NONE, "-", "-"
+#define EITHER_WIDTH HALF_KIND_EITHER, "-", "-"
+#define HALF(inputs, outputs) HALF_KIND_PLAIN, inputs, outputs
+#define HALF_MOVES(inputs, outputs) HALF_KIND_MOVES, inputs, outputs
+#define HALF_CONTRACTS(inputs, outputs) HALF_KIND_CONTRACTS, inputs, outputs
+
+/*
+ * For .written. The CPU provider runs float16 through Casts of its own where it lacks a kernel.
+ * float64 is left out: the fused kernels keep float32 attributes and sums, which would cost it its
+ * precision.
+ */
+enum {
+    F32 = 1 << DTYPE_F32,
+    F16 = 1 << DTYPE_F16,
+    BF16 = 1 << DTYPE_BF16,
+    I8 = 1 << DTYPE_I8,
+    COMMON = F32 | F16,
+    FLOATS = F32 | F16 | BF16,
 };
 
-static const struct op_row rows[OP_COUNT] = {{"", 0, ANY_COUNT, "*"},
-#define X(name, type, required, most, attributes) {#type, required, most, attributes},
-                                             STANDARD_OPS(X) MICROSOFT_OPS(X)
-#undef X
+#define OP(name, type, required, most, outputs, attributes, family, half, ...)                     \
+    {#type, required, most, outputs, attributes, FAMILY_##family, {half}, .traits = __VA_ARGS__},
+
+const struct op_row op_rows[OP_COUNT] = {
+    {"", 0, ANY_COUNT, ANY_COUNT, "*", FAMILY_OPAQUE, {NO_HALF}, .traits = TRAIT_MAY_VARY},
+#include "optimizer/ops/table.h"
 };
 
 bool domain_is_default(const char *domain)
@@ -29,8 +53,9 @@ static int compare_type(const void *type, const void *row)
 
 static enum op search(const char *type, enum op first, enum op end)
 {
-    const struct op_row *row = bsearch(type, rows + first, end - first, sizeof *rows, compare_type);
-    return row ? (enum op)(row - rows) : OP_UNKNOWN;
+    const struct op_row *row =
+        bsearch(type, op_rows + first, end - first, sizeof *op_rows, compare_type);
+    return row ? (enum op)(row - op_rows) : OP_UNKNOWN;
 }
 
 enum op op_find(const char *domain, const char *type)
@@ -44,7 +69,7 @@ enum op op_find(const char *domain, const char *type)
 
 const char *op_type(enum op op)
 {
-    return rows[op].type;
+    return op_rows[op].type;
 }
 
 bool op_is_microsoft(enum op op)
@@ -54,55 +79,22 @@ bool op_is_microsoft(enum op op)
 
 size_t op_required_inputs(enum op op, size_t listed)
 {
-    bool variadic = op == OP_CONCAT || op == OP_EINSUM || op == OP_MAX || op == OP_MEAN ||
-                    op == OP_MIN || op == OP_SUM || op == OP_SCAN;
-    return variadic ? listed : rows[op].required;
+    return op_has(op, TRAIT_VARIADIC) ? listed : op_rows[op].required_inputs;
 }
 
 bool op_takes_inputs(enum op op, size_t count)
 {
-    return count >= rows[op].required && count <= rows[op].most;
+    return count >= op_rows[op].required_inputs && count <= op_rows[op].most_inputs;
 }
 
 size_t op_most_outputs(enum op op)
 {
-    switch (op) {
-    case OP_UNKNOWN:
-    case OP_IF:
-    case OP_LOOP:
-    case OP_SCAN:
-    case OP_SPLIT:
-        return ANY_COUNT;
-    case OP_BATCH_NORM:
-        return 5;
-    case OP_ATTENTION:
-    case OP_MS_GROUP_QUERY_ATTENTION:
-    case OP_MS_MULTI_HEAD_ATTENTION:
-    case OP_MS_SKIP_NORM:
-    case OP_MS_SKIP_SIMPLIFIED_NORM:
-        return 4;
-    case OP_DYNAMIC_QUANTIZE:
-    case OP_LAYER_NORM:
-    case OP_LSTM:
-    case OP_MS_EMBED_NORM:
-        return 3;
-    case OP_DROPOUT:
-    case OP_GRU:
-    case OP_MAX_POOL:
-    case OP_MS_ATTENTION:
-    case OP_MS_SKIP_GROUP_NORM:
-    case OP_RNN:
-    case OP_SIMPLIFIED_NORM:
-    case OP_TOP_K:
-        return 2;
-    default:
-        return 1;
-    }
+    return op_rows[op].most_outputs;
 }
 
 bool op_takes_attribute(enum op op, const char *name)
 {
-    const char *word = rows[op].attributes;
+    const char *word = op_rows[op].attributes;
     if (*word == '*')
         return true;
     while (*word) {
@@ -112,22 +104,4 @@ bool op_takes_attribute(enum op op, const char *name)
         word += length + (word[length] == ' ');
     }
     return false;
-}
-
-bool op_is_deterministic(enum op op)
-{
-    /* A subgraph may hold anything, and Dropout may be in training mode. */
-    return op != OP_UNKNOWN && op != OP_RANDOM_NORMAL_LIKE && op != OP_RANDOM_UNIFORM_LIKE &&
-           op != OP_DROPOUT && op != OP_IF && op != OP_LOOP && op != OP_SCAN;
-}
-
-bool op_is_quantization(enum op op)
-{
-    return op == OP_QUANTIZE || op == OP_DEQUANTIZE || op == OP_MS_QUANTIZE ||
-           op == OP_MS_DEQUANTIZE;
-}
-
-bool op_only_reshapes(enum op op)
-{
-    return op == OP_RESHAPE || op == OP_FLATTEN || op == OP_SQUEEZE || op == OP_UNSQUEEZE;
 }

@@ -78,5 +78,5 @@ int relayout_cost_of(const struct node *node)
 {
     if (node->op == OP_EXPAND || node->op == OP_TILE)
         return COST_EXPAND;
-    return op_only_reshapes(node->op) || node->op == OP_IDENTITY ? COST_RESHAPE : COST_COPY;
+    return op_has(node->op, TRAIT_RESHAPES) || node->op == OP_IDENTITY ? COST_RESHAPE : COST_COPY;
 }

@@ -112,7 +112,7 @@ static bool solve_op(struct search *s, const struct goal *goal, struct value *va
     if (solve_inputs(s, goal, node, false))
         return true;
     s->reader.shareable = shareable;
-    return (node->op == OP_ADD || node->op == OP_MUL) && goal->pattern->child_count == 2 &&
+    return op_has(node->op, TRAIT_COMMUTES) && goal->pattern->child_count == 2 &&
            solve_inputs(s, goal, node, true);
 }
 

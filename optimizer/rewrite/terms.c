@@ -24,7 +24,7 @@ static struct value *behind(const struct term_reader *reader, const struct value
                             bool may_round)
 {
     const struct node *node = value->producer;
-    if (!node || (node->op != OP_IDENTITY && node->op != OP_CAST && node->op != OP_CAST_LIKE))
+    if (!node || (node->op != OP_IDENTITY && !op_has(node->op, TRAIT_CASTS)))
         return NULL;
     struct value *input = node_input(node, 0);
     if (node->op == OP_IDENTITY || (input->dtype == value->dtype && value->dtype))

@@ -57,6 +57,8 @@ static struct dim remainder_of(const struct node *node, struct dim a, struct dim
 
 static struct dim integer_result(const struct node *node, struct dim a, struct dim b)
 {
+    if (!op_has(node->op, TRAIT_FOLDS_INTEGERS))
+        return dim_unknown();
     switch (node->op) {
     case OP_ADD:
         return dim_add(a, b);
@@ -93,14 +95,16 @@ static struct dim integer_result(const struct node *node, struct dim a, struct d
     case OP_GREATER_OR_EQUAL:
         return negation(is_less(a, b));
     default:
-        return dim_unknown();
+        raise_missing_rule(node, "the arithmetic of integers");
     }
 }
 
 /* NaN where there is no rule. */
-static double real_result(enum op op, double a, double b)
+static double real_result(const struct node *node, double a, double b)
 {
-    switch (op) {
+    if (!op_has(node->op, TRAIT_FOLDS_REALS))
+        return NAN;
+    switch (node->op) {
     case OP_ADD:
         return a + b;
     case OP_SUB:
@@ -141,7 +145,7 @@ static double real_result(enum op op, double a, double b)
     case OP_CAST_LIKE:
         return a;
     default:
-        return NAN;
+        raise_missing_rule(node, "the arithmetic of reals");
     }
 }
 
@@ -193,7 +197,7 @@ static bool compute(const struct node *node, size_t operands, const union cell *
 {
     enum dtype to = node->outputs[0]->dtype;
     const struct value *first = node_input(node, 0);
-    bool is_cast = node->op == OP_CAST || node->op == OP_CAST_LIKE;
+    bool is_cast = op_has(node->op, TRAIT_CASTS);
     if (node->op == OP_WHERE)
         return choose(to, in, out);
     if (dtype_is_float(first->dtype) || dtype_is_float(to)) {
@@ -201,7 +205,7 @@ static bool compute(const struct node *node, size_t operands, const union cell *
         double b = 0;
         return as_real(first, in[0], &a) &&
                as_real(node_input(node, operands - 1), in[operands - 1], &b) &&
-               store_real(to, real_result(node->op, a, b), isinf(a) || isinf(b), out);
+               store_real(to, real_result(node, a, b), isinf(a) || isinf(b), out);
     }
     struct dim a = dim_resolve(in[0].integer);
     if (is_cast)
@@ -287,10 +291,7 @@ bool evaluate_arithmetic(const struct node *node, union cell *out)
         return reduce_all(node, dim_min, out);
     case OP_REDUCE_MAX:
         return reduce_all(node, dim_max, out);
-    case OP_SHAPE:
-    case OP_SIZE:
-        return false;
     default:
-        return map_elements(node, out);
+        return !op_has(node->op, TRAIT_MEASURES) && map_elements(node, out);
     }
 }

@@ -199,9 +199,12 @@ bool infer_contraction(const struct node *node)
         refine_output(node, 0, einsum(node));
         return true;
     default:
-        if (node->op < OP_REDUCE_L1 || node->op > OP_REDUCE_SUM_SQUARE)
-            return false;
-        refine_output(node, 0, reduce(node));
-        return true;
+        return false;
     }
+}
+
+bool infer_reduction(const struct node *node)
+{
+    refine_output(node, 0, reduce(node));
+    return true;
 }

@@ -26,7 +26,7 @@ static struct shape agreement(struct shape a, struct shape b)
     return a;
 }
 
-static void infer_bodies(const struct node *node)
+void infer_bodies(const struct node *node)
 {
     struct subgraph_cursor cursor = {0};
     for (struct graph *body; (body = node_next_subgraph(node, &cursor));)
@@ -210,6 +210,6 @@ bool infer_control(const struct node *node)
     else if (node->op == OP_LOOP || node->op == OP_SCAN)
         infer_loop(node);
     else
-        infer_bodies(node);
+        return false;
     return true;
 }

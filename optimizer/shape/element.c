@@ -207,7 +207,7 @@ static struct element in_filled(const struct node *node)
 static struct element in_elementwise(struct probe *probe, const struct node *node,
                                      const struct shape *index)
 {
-    if (!element_knows(node->op) || node->input_count > 2)
+    if (!op_has(node->op, TRAIT_FOLDS_BOUNDS) || node->input_count > 2)
         return element_unknown();
     struct element a = input_at(probe, node, 0, index);
     struct element b = node->input_count == 2 ? input_at(probe, node, 1, index) : a;
@@ -220,7 +220,7 @@ static struct element in_node(struct probe *probe, const struct node *node,
     struct shape from = value_shape(node_input(node, 0));
     struct shape to = value_shape(node->outputs[0]);
     struct shape at;
-    if (op_only_reshapes(node->op) || node->op == OP_IDENTITY)
+    if (op_has(node->op, TRAIT_RESHAPES) || node->op == OP_IDENTITY)
         at = reshaped_index(probe, &from, &to, index);
     else if (node->op == OP_TRANSPOSE)
         at = transposed_index(node, index);

@@ -49,9 +49,7 @@ struct element probe_broadcast(struct probe *probe, const struct value *operand,
 struct shape probe_coordinates(struct probe *probe, const struct node *node,
                                const struct shape *index);
 
-bool element_knows(enum op op);
-
-/* An elementwise operator on one or two elements, with the result rounded to `dtype`. */
+/* An operator with TRAIT_FOLDS_BOUNDS on one or two elements, its result rounded to `dtype`. */
 struct element element_apply(enum op op, enum dtype dtype, struct element a, struct element b);
 
 /* The element of a constant. It may read a large one, once, to see whether it is triangular. */

@@ -65,19 +65,6 @@ static struct element product(struct element a, struct element b)
     return result;
 }
 
-bool element_knows(enum op op)
-{
-    static const enum op known[] = {OP_CAST,    OP_ADD,           OP_SUB,
-                                    OP_NEG,     OP_MUL,           OP_MIN,
-                                    OP_AND,     OP_MAX,           OP_OR,
-                                    OP_NOT,     OP_EQUAL,         OP_LESS,
-                                    OP_GREATER, OP_LESS_OR_EQUAL, OP_GREATER_OR_EQUAL};
-    for (size_t i = 0; i < COUNT_OF(known); i++)
-        if (known[i] == op)
-            return true;
-    return false;
-}
-
 static struct element exact_result(enum op op, struct element a, struct element b)
 {
     switch (op) {

@@ -1,86 +1,6 @@
 /* Operators whose output has the shape of their first input, or of their inputs broadcast. */
 #include "optimizer/shape/families.h"
 
-static const bool keeps_shape[OP_COUNT] = {
-    [OP_ABS] = true,
-    [OP_ACOS] = true,
-    [OP_ACOSH] = true,
-    [OP_ASIN] = true,
-    [OP_ASINH] = true,
-    [OP_ATAN] = true,
-    [OP_ATANH] = true,
-    [OP_BATCH_NORM] = true,
-    [OP_BITWISE_NOT] = true,
-    [OP_CEIL] = true,
-    [OP_CELU] = true,
-    [OP_CLIP] = true,
-    [OP_COS] = true,
-    [OP_COSH] = true,
-    [OP_CUM_SUM] = true,
-    [OP_DROPOUT] = true,
-    [OP_ELU] = true,
-    [OP_ERF] = true,
-    [OP_EXP] = true,
-    [OP_EXPM1] = true,
-    [OP_FLOOR] = true,
-    [OP_GELU] = true,
-    [OP_GROUP_NORM] = true,
-    [OP_HARD_SIGMOID] = true,
-    [OP_HARD_SWISH] = true,
-    [OP_HARDMAX] = true,
-    [OP_IDENTITY] = true,
-    [OP_INSTANCE_NORM] = true,
-    [OP_LAYER_NORM] = true,
-    [OP_LEAKY_RELU] = true,
-    [OP_LOG] = true,
-    [OP_LOG1P] = true,
-    [OP_LOG_SOFTMAX] = true,
-    [OP_LP_NORM] = true,
-    [OP_LRN] = true,
-    [OP_MISH] = true,
-    [OP_NEG] = true,
-    [OP_NOT] = true,
-    [OP_RECIPROCAL] = true,
-    [OP_RELU] = true,
-    [OP_REVERSE_SEQUENCE] = true,
-    [OP_ROTARY] = true,
-    [OP_ROUND] = true,
-    [OP_SCATTER] = true,
-    [OP_SCATTER_ELEMENTS] = true,
-    [OP_SCATTER_ND] = true,
-    [OP_SELU] = true,
-    [OP_SIGMOID] = true,
-    [OP_SIGN] = true,
-    [OP_SIN] = true,
-    [OP_SINH] = true,
-    [OP_SOFTMAX] = true,
-    [OP_SOFTPLUS] = true,
-    [OP_SOFTSIGN] = true,
-    [OP_SQRT] = true,
-    [OP_SWISH] = true,
-    [OP_TAN] = true,
-    [OP_TANH] = true,
-    [OP_TENSOR_SCATTER] = true,
-    [OP_THRESHOLDED_RELU] = true,
-    [OP_TRILU] = true,
-    [OP_MS_BIAS_GELU] = true,
-    [OP_MS_FAST_GELU] = true,
-    [OP_MS_GELU] = true,
-    [OP_MS_GROUP_NORM] = true,
-    [OP_MS_QORDERED_GELU] = true,
-    [OP_MS_QORDERED_NORM] = true,
-    [OP_MS_QUICK_GELU] = true,
-    [OP_MS_ROTARY] = true,
-};
-
-static const bool is_arithmetic[OP_COUNT] = {
-    [OP_ADD] = true,        [OP_AND] = true,         [OP_BIT_SHIFT] = true, [OP_BITWISE_AND] = true,
-    [OP_BITWISE_OR] = true, [OP_BITWISE_XOR] = true, [OP_DIV] = true,       [OP_MAX] = true,
-    [OP_MEAN] = true,       [OP_MIN] = true,         [OP_MOD] = true,       [OP_MUL] = true,
-    [OP_OR] = true,         [OP_PRELU] = true,       [OP_SUB] = true,       [OP_SUM] = true,
-    [OP_XOR] = true,
-};
-
 static enum dtype input_type(const struct node *node, size_t index, enum dtype fallback)
 {
     const struct value *input = node_input(node, index);
@@ -117,25 +37,28 @@ static bool convert_by_attribute(const struct node *node, const char *name, enum
     return convert(node, code ? dtype_from_code(code) : fallback);
 }
 
-bool infer_elementwise(const struct node *node)
+bool infer_same(const struct node *node)
 {
-    if (keeps_shape[node->op])
-        return convert(node, input_type(node, 0, DTYPE_UNKNOWN));
-    if (is_arithmetic[node->op])
-        return broadcast(node, shared_type(node, 0));
+    return convert(node, input_type(node, 0, DTYPE_UNKNOWN));
+}
+
+bool infer_broadcast(const struct node *node)
+{
+    return broadcast(node, shared_type(node, 0));
+}
+
+bool infer_test(const struct node *node)
+{
+    return broadcast(node, DTYPE_BOOL);
+}
+
+bool infer_retyped(const struct node *node)
+{
     switch (node->op) {
     case OP_POW:
         return broadcast(node, input_type(node, 0, DTYPE_UNKNOWN));
     case OP_WHERE:
         return broadcast(node, shared_type(node, 1));
-    case OP_EQUAL:
-    case OP_GREATER:
-    case OP_GREATER_OR_EQUAL:
-    case OP_LESS:
-    case OP_LESS_OR_EQUAL:
-    case OP_IS_INF:
-    case OP_IS_NAN:
-        return broadcast(node, DTYPE_BOOL);
     case OP_CAST:
         return convert_by_attribute(node, "to", DTYPE_UNKNOWN);
     case OP_CAST_LIKE:

@@ -205,12 +205,9 @@ static bool fill_all(const struct node *node, union cell *out)
 
 static bool evaluate(const struct node *node, size_t output, union cell *out)
 {
-    switch (node->op) {
+    /* Whatever only reshapes hands its elements on as Identity does. */
+    switch (op_has(node->op, TRAIT_RESHAPES) ? OP_IDENTITY : node->op) {
     case OP_IDENTITY:
-    case OP_RESHAPE:
-    case OP_FLATTEN:
-    case OP_SQUEEZE:
-    case OP_UNSQUEEZE:
     case OP_EXPAND:
     case OP_TRANSPOSE:
     case OP_SLICE:

@@ -1,10 +1,14 @@
-/* Shape inference, by operator family. Each returns false for an operator of another family. */
+/* Shape inference, by operator family. Each returns false where it lacks a rule. */
 #ifndef OPTIMIZER_SHAPE_FAMILIES_H
 #define OPTIMIZER_SHAPE_FAMILIES_H
 
 #include "optimizer/shape/infer.h"
 
-bool infer_elementwise(const struct node *node);
+bool infer_same(const struct node *node);
+bool infer_broadcast(const struct node *node);
+bool infer_test(const struct node *node);
+bool infer_reduction(const struct node *node);
+bool infer_retyped(const struct node *node);
 bool infer_layout(const struct node *node);
 bool infer_indexing(const struct node *node);
 bool infer_contraction(const struct node *node);
@@ -12,6 +16,12 @@ bool infer_spatial(const struct node *node);
 bool infer_signal(const struct node *node);
 bool infer_fused(const struct node *node);
 bool infer_control(const struct node *node);
+
+/* Infers the node's subgraphs, and nothing about its outputs. */
+void infer_bodies(const struct node *node);
+
+/* Fails the job: the operator's row promises a rule that `place` does not have. */
+_Noreturn void raise_missing_rule(const struct node *node, const char *place);
 
 /* Computes the elements of small outputs, once their shapes are known. */
 void node_evaluate(const struct node *node);

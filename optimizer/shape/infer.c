@@ -27,17 +27,58 @@ static void name_integers(struct value *value)
         value_refine_cells(value, cells);
 }
 
+void raise_missing_rule(const struct node *node, const char *place)
+{
+    trap_raise(node->graph->model->trap, STATUS_INTERNAL,
+               "a fault in onnxfuse: %s has no rule in %s", op_type(node->op), place);
+}
+
+static bool infer_by_family(const struct node *node, enum family family)
+{
+    switch (family) {
+    case FAMILY_OPAQUE:
+        infer_bodies(node);
+        return true;
+    case FAMILY_CONSTANT:
+        value_refine_from_tensor(node->outputs[0]);
+        return true;
+    case FAMILY_SAME:
+        return infer_same(node);
+    case FAMILY_BROADCAST:
+        return infer_broadcast(node);
+    case FAMILY_TEST:
+        return infer_test(node);
+    case FAMILY_REDUCTION:
+        return infer_reduction(node);
+    case FAMILY_RETYPED:
+        return infer_retyped(node);
+    case FAMILY_LAYOUT:
+        return infer_layout(node);
+    case FAMILY_INDEXING:
+        return infer_indexing(node);
+    case FAMILY_CONTRACTION:
+        return infer_contraction(node);
+    case FAMILY_SPATIAL:
+        return infer_spatial(node);
+    case FAMILY_SIGNAL:
+        return infer_signal(node);
+    case FAMILY_FUSED:
+        return infer_fused(node);
+    case FAMILY_CONTROL:
+        return infer_control(node);
+    }
+    return false;
+}
+
 void node_infer(const struct node *node)
 {
-    if (node->op == OP_CONSTANT) {
-        value_refine_from_tensor(node->outputs[0]);
+    enum family family = op_rows[node->op].family;
+    if (!infer_by_family(node, family))
+        raise_missing_rule(node, "its family of shapes");
+    if (family == FAMILY_CONSTANT)
         return;
-    }
-    if (infer_elementwise(node) || infer_layout(node) || infer_indexing(node) ||
-        infer_contraction(node) || infer_spatial(node) || infer_signal(node) || infer_fused(node))
+    if (family != FAMILY_OPAQUE && family != FAMILY_CONTROL)
         node_evaluate(node);
-    else
-        infer_control(node);
     for (size_t i = 0; i < node->output_count; i++)
         name_integers(node->outputs[i]);
 }

@@ -9,13 +9,6 @@
 
 #define SEARCH_STEPS 256
 
-static bool only_moves_data(enum op op)
-{
-    return op == OP_IDENTITY || op == OP_CAST || op == OP_TRANSPOSE || op == OP_GATHER ||
-           op == OP_SPLIT || op == OP_SQUEEZE || op == OP_UNSQUEEZE || op == OP_SLICE ||
-           op == OP_RESHAPE || op == OP_EXPAND || op == OP_DEQUANTIZE;
-}
-
 /* Where the data in an input of the node goes on to, by index. NULL after the last. */
 static const struct value *moved_to(const struct node *node, size_t slot, size_t index)
 {
@@ -23,7 +16,7 @@ static const struct value *moved_to(const struct node *node, size_t slot, size_t
     if (body)
         return !index && slot >= 2 && slot < body->inputs.count ? body->inputs.items[slot].value
                                                                 : NULL;
-    return !slot && only_moves_data(node->op) ? node_output(node, index) : NULL;
+    return !slot && op_has(node->op, TRAIT_CARRIES_CACHE) ? node_output(node, index) : NULL;
 }
 
 /* The use at which a node appends to the value. When the search grows too long, any will do. */
@@ -34,10 +27,10 @@ static const struct use *find_appending(const struct value *value, int *steps)
         if (!node || node->op == OP_SHAPE)
             continue;
         size_t slot = (size_t)(use - node->inputs);
-        bool is_attention = node->op == OP_ATTENTION || node->op == OP_MS_ATTENTION ||
-                            node->op == OP_MS_MULTI_HEAD_ATTENTION;
-        bool takes_past = (is_attention && slot >= 4 && value->dtype != DTYPE_I32) ||
-                          (node->op == OP_MS_GROUP_QUERY_ATTENTION && (slot == 3 || slot == 4));
+        bool takes_past =
+            node->op == OP_MS_GROUP_QUERY_ATTENTION
+                ? slot == 3 || slot == 4
+                : op_has(node->op, TRAIT_ATTENDS) && slot >= 4 && value->dtype != DTYPE_I32;
         if (node->op == OP_CONCAT || takes_past)
             return use;
         for (size_t i = 0; moved_to(node, slot, i); i++) {
@@ -51,20 +44,14 @@ static const struct use *find_appending(const struct value *value, int *steps)
     return NULL;
 }
 
-static bool is_product(enum op op)
-{
-    return op == OP_MAT_MUL || op == OP_EINSUM || op == OP_GEMM || op == OP_ATTENTION ||
-           op == OP_MS_ATTENTION || op == OP_MS_MULTI_HEAD_ATTENTION ||
-           op == OP_MS_GROUP_QUERY_ATTENTION;
-}
-
 /* Whether the node's result goes into a product with something other than a weight. */
 static bool is_attended(const struct node *node, int *steps)
 {
-    if (is_product(node->op))
+    if (op_has(node->op, TRAIT_PRODUCT | TRAIT_ATTENDS))
         return !value_tensor(node_input(node, 1));
-    bool passes_on = only_moves_data(node->op) || node->op == OP_CONCAT || node->op == OP_MUL ||
-                     node->op == OP_DIV || node->op == OP_TILE || node->op == OP_PAD;
+    bool passes_on = op_has(node->op, TRAIT_CARRIES_CACHE) || node->op == OP_CONCAT ||
+                     node->op == OP_MUL || node->op == OP_DIV || node->op == OP_TILE ||
+                     node->op == OP_PAD;
     if (!passes_on || --*steps < 0 || !node_output(node, 0))
         return false;
     FOR_EACH_USE (use, node_output(node, 0))

@@ -88,7 +88,7 @@ static bool is_cache(const struct value *value, int steps_left)
         trap_poll(value->graph->model->trap);
         if (!reader || takes_cache(reader->op))
             continue;
-        bool passes_on = op_only_reshapes(reader->op) || reader->op == OP_EXPAND;
+        bool passes_on = op_has(reader->op, TRAIT_RESHAPES) || reader->op == OP_EXPAND;
         if (!passes_on || !steps_left || !is_cache(reader->outputs[0], steps_left - 1))
             return false;
     }
@@ -148,7 +148,7 @@ static void name_axes(struct interface *face, struct declaration *declaration,
 
 static bool reads_loose_name(const struct interface *face, const struct node *node)
 {
-    if (node->op == OP_SHAPE || node->op == OP_SIZE)
+    if (op_has(node->op, TRAIT_MEASURES))
         return false;
     for (size_t i = 0; i < node->input_count; i++)
         if (node_input(node, i) && face->is_loose[node_input(node, i)->id])

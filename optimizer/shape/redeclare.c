@@ -54,7 +54,7 @@ static bool needs_type(const struct value *value)
 {
     enum op op = value->producer ? value->producer->op : OP_UNKNOWN;
     return value->dtype != DTYPE_UNKNOWN &&
-           (op_is_microsoft(op) || op == OP_LAYER_NORM || op == OP_SIMPLIFIED_NORM);
+           (op_is_microsoft(op) || op_has(op, TRAIT_NONSTANDARD | TRAIT_PREDATES_STANDARD));
 }
 
 static struct declared_dim true_dim(struct redeclaring *r, const char *wanted, struct dim dim)

@@ -1,5 +1,7 @@
 #include "optimizer/shape/view.h"
 
+#include "optimizer/shape/families.h"
+
 #include "optimizer/shape/infer.h"
 
 static bool add_factor(struct view *view, int axis, struct dim size, struct dim stride)
@@ -185,12 +187,6 @@ static bool follow_tile(struct view *view, const struct shape *to)
     return fits;
 }
 
-bool op_keeps_view(enum op op)
-{
-    return op_only_reshapes(op) || op == OP_IDENTITY || op == OP_TRANSPOSE || op == OP_EXPAND ||
-           op == OP_TILE || op == OP_SLICE || op == OP_SPLIT || op == OP_GATHER;
-}
-
 bool view_follow(struct view *view, const struct value *result)
 {
     const struct node *node = result->producer;
@@ -209,7 +205,11 @@ bool view_follow(struct view *view, const struct value *result)
     case OP_GATHER:
         return follow_gather(view, node, &to);
     default:
-        return op_keeps_view(node->op) && view_reshape(view, &to);
+        if (op_has(node->op, TRAIT_RESHAPES) || node->op == OP_IDENTITY)
+            return view_reshape(view, &to);
+        if (op_has(node->op, TRAIT_VIEW))
+            raise_missing_rule(node, "view_follow");
+        return false;
     }
 }
 

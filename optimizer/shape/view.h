@@ -41,9 +41,6 @@ bool view_narrow(struct view *view, int axis, struct dim start, struct dim lengt
 /* From a view of its producer's first input to one of `result`. */
 bool view_follow(struct view *view, const struct value *result);
 
-/* Whether view_follow() knows the operator. */
-bool op_keeps_view(enum op op);
-
 /* Shortens an axis to length 1 if it only repeats, and tells whether it now has that length. */
 bool view_drop_repeats(struct view *view, int axis);
 

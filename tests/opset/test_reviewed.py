@@ -28,7 +28,7 @@ def reviewed_versions() -> set[tuple[str, int]]:
 def test_every_accepted_operator_version_is_reviewed(program: Program) -> None:
     newest = onnx.defs.onnx_opset_version()
     accepted = {opset for opset in range(21, newest + 1) if program.optimize(silu(opset)).fused}
-    known = re.findall(r"\bX\((?!MS_)[A-Z_\d]+, (\w+),", (ROOT / "optimizer/ops/op.h").read_text())
+    known = re.findall(r"OP\((?!MS_)\w+, (\w+),", (ROOT / "optimizer/ops/table.h").read_text())
     versions = {
         (schema.name, schema.since_version)
         for schema in onnx.defs.get_all_schemas_with_history()

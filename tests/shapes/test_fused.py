@@ -69,6 +69,6 @@ def test_claims_hold(tmp_path, inputs, body):
 
 
 def test_every_operator_has_a_case():
-    known = re.findall(r"X\(MS_\w+, (\w+),", (ROOT / "optimizer/ops/op.h").read_text())
+    known = re.findall(r"OP\(MS_\w+, (\w+),", (ROOT / "optimizer/ops/table.h").read_text())
     tested = re.findall(r"ms\.(\w+)", " ".join(body for _, body in CASES))
     assert set(known) - set(tested) == NO_CPU_KERNEL

@@ -8,7 +8,7 @@ static struct value *step_back(const struct attention *a, const struct value *va
     const struct node *node = value->producer;
     if (!node || value->tensor)
         return NULL;
-    if (op_keeps_view(node->op) || (a && attention_sees_through(a, node)))
+    if (op_has(node->op, TRAIT_VIEW) || (a && attention_sees_through(a, node)))
         return node_input(node, 0);
     double number = 0;
     for (size_t i = 0; scale && (node->op == OP_MUL || (node->op == OP_DIV && !i)) && i < 2; i++) {
@@ -30,7 +30,7 @@ static bool compose(const struct chain *chain, struct view *view)
     *view = view_of(base);
     for (int i = chain->count; i--;) {
         const struct value *value = chain->cuts[i].value;
-        if (op_keeps_view(value->producer->op) && !view_follow(view, value))
+        if (op_has(value->producer->op, TRAIT_VIEW) && !view_follow(view, value))
             return false;
     }
     return true;
@@ -131,9 +131,9 @@ static void trace_result(const struct attention *a, struct chain *chain)
         chain->cuts[chain->count++] = (struct cut){.value = value, .scale = 1};
         const struct node *next = only_data_reader(value);
         bool rearranges =
-            next &&
-            (op_only_reshapes(next->op) || next->op == OP_TRANSPOSE || next->op == OP_IDENTITY ||
-             (a->is_int8 && (next->op == OP_QUANTIZE || next->op == OP_DEQUANTIZE)));
+            next && (op_has(next->op, TRAIT_RESHAPES) || next->op == OP_TRANSPOSE ||
+                     next->op == OP_IDENTITY ||
+                     (a->is_int8 && (next->op == OP_QUANTIZE || next->op == OP_DEQUANTIZE)));
         value = rearranges && next->graph == mixing->graph && node_input(next, 0) == value
                     ? next->outputs[0]
                     : NULL;

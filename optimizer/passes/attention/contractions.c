@@ -6,8 +6,7 @@
 
 bool is_contraction(const struct node *node)
 {
-    return node->op == OP_MAT_MUL || node->op == OP_GEMM ||
-           (node->op == OP_EINSUM && node->input_count == 2);
+    return op_has(node->op, TRAIT_PRODUCT) && (node->op != OP_EINSUM || node->input_count == 2);
 }
 
 /* A matrix product is the Einsum "...mk,...kn->...mn". */
@@ -129,7 +128,8 @@ static const struct value *passed_in(const struct value *value)
     for (int i = 0; i < MAX_CHAIN && value->producer; i++) {
         const struct node *node = value->producer;
         enum op op = node->op;
-        if (!op_keeps_view(op) && op != OP_MUL && op != OP_DIV && op != OP_CAST && op != OP_CONCAT)
+        if (!op_has(op, TRAIT_VIEW) && op != OP_MUL && op != OP_DIV && op != OP_CAST &&
+            op != OP_CONCAT)
             return NULL;
         value = node_input(node, op == OP_CONCAT ? node->input_count - 1 : 0);
     }

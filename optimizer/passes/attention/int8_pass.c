@@ -130,7 +130,7 @@ static bool check_range(const struct int8_plan *q, struct reason *why)
 static bool is_quantized(const struct attention *a)
 {
     for (size_t i = 0; i < a->inner_count; i++)
-        if (op_is_quantization(a->inner[i]->producer->op))
+        if (op_has(a->inner[i]->producer->op, TRAIT_QUANTIZES))
             return true;
     return false;
 }

@@ -48,7 +48,7 @@ static bool read_score_step(const struct attention *a, double *step, struct reas
 static bool read_probability_step(const struct attention *a, double *step, struct reason *why)
 {
     for (size_t i = a->inner_count; a->inner[--i]->producer != a->softmax;)
-        if (op_is_quantization(a->inner[i]->producer->op) &&
+        if (op_has(a->inner[i]->producer->op, TRAIT_QUANTIZES) &&
             !take_step(a->inner[i]->producer, 1, step, why))
             return false;
     return check_rounded(*step, "probabilities", why);
@@ -60,7 +60,7 @@ static bool read_result_step(const struct attention *a, struct int8_plan *q, str
     struct reason stop = {0};
     for (int i = 1; i < a->result.count; i++) {
         const struct node *node = a->result.cuts[i].value->producer;
-        if (op_is_quantization(node->op) && !take_step(node, 1, &q->result_scale, &stop))
+        if (op_has(node->op, TRAIT_QUANTIZES) && !take_step(node, 1, &q->result_scale, &stop))
             break;
         if (node->op == OP_QUANTIZE && !q->first_result)
             q->first_result = i;
@@ -90,7 +90,7 @@ bool int8_read_operand_scales(const struct attention *a, struct int8_plan *q, st
         const struct chain *chain = attention_chain(a, operand);
         double step = 0;
         for (const struct cut *cut = chain->cuts; cut < chain->cuts + chain->count - 1; cut++)
-            if (op_is_quantization(cut->value->producer->op) &&
+            if (op_has(cut->value->producer->op, TRAIT_QUANTIZES) &&
                 !take_step(cut->value->producer, cut->scale, &step, why))
                 return false;
         if (!check_rounded(step, names[operand], why))

@@ -6,23 +6,21 @@
 
 static bool multiplies_matrices(const struct node *node)
 {
-    return is_contraction(node) || node->op == OP_MAT_MUL_INTEGER ||
-           node->op == OP_QLINEAR_MAT_MUL || node->op == OP_MS_MAT_MUL_INTEGER_TO_FLOAT ||
-           node->op == OP_MS_DYNAMIC_QUANTIZE_MAT_MUL;
+    return is_contraction(node) || op_has(node->op, TRAIT_INTEGER_PRODUCT);
 }
 
 /* The search ends at these: what lies beyond belongs to another part of the model. */
 static bool is_boundary(const struct node *node)
 {
-    return node->op == OP_SHAPE || node->op == OP_SIZE || node->op == OP_SOFTMAX ||
-           node->op == OP_CONV || node->op == OP_TOP_K || node->op == OP_ARG_MAX;
+    return op_has(node->op, TRAIT_MEASURES) || node->op == OP_SOFTMAX || node->op == OP_CONV ||
+           node->op == OP_TOP_K || node->op == OP_ARG_MAX;
 }
 
 static bool is_weight(const struct value *value)
 {
     for (int depth = 0; depth < 4 && value->producer && !value->tensor; depth++) {
         enum op op = value->producer->op;
-        if (op != OP_TRANSPOSE && op != OP_CAST && !op_is_quantization(op))
+        if (op != OP_TRANSPOSE && op != OP_CAST && !op_has(op, TRAIT_QUANTIZES))
             break;
         value = node_input(value->producer, 0);
     }

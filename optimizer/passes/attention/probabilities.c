@@ -25,7 +25,7 @@ static bool passes_probabilities_on(const struct attention *a, const struct node
         return false;
     if (attention_sees_through(a, node))
         return true;
-    if (op_only_reshapes(node->op))
+    if (op_has(node->op, TRAIT_RESHAPES))
         return dim_equal(value_dim(p, -1), value_dim(result, -1));
     return node->op == OP_IDENTITY || (node->op == OP_CAST && dtype_is_float(result->dtype));
 }

@@ -150,7 +150,7 @@ bool plan_result(const struct site *site, struct plan *plan, int first, int end)
     for (int i = 0; i < end; i++) {
         struct value *value = chain->cuts[i].value;
         if (i && (!shape_uses_can_move(chain->cuts[i - 1].value, &site->sizes) ||
-                  (op_keeps_view(value->producer->op) && !view_follow(&view, value))))
+                  (op_has(value->producer->op, TRAIT_VIEW) && !view_follow(&view, value))))
             break;
         if (i >= first)
             consider(best, &chain->cuts[i], &fused, &view, &site->sizes);

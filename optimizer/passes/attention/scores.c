@@ -75,7 +75,7 @@ static bool uniform_number(const struct value *value, double *number)
             *number = fill.real;
             return true;
         }
-        if (!node || !op_keeps_view(node->op))
+        if (!node || !op_has(node->op, TRAIT_VIEW))
             return false;
         value = node_input(node, 0);
     }
@@ -201,7 +201,7 @@ static bool read_value(struct score_reader *r, struct value *value, double facto
         r->a->scale = factor;
         return true;
     }
-    if (op_only_reshapes(node->op))
+    if (op_has(node->op, TRAIT_RESHAPES))
         return read_reshape(r, node, factor);
     switch (node->op) {
     case OP_IDENTITY:
@@ -237,7 +237,7 @@ static bool settle_widening(struct score_reader *r)
         const struct value *to = a->inner[i];
         /* Neither a row's maximum nor a Reshape's result is a step's result. */
         from = value_made_by(from, OP_REDUCE_MAX) ? to : from;
-        if (op_only_reshapes(to->producer->op) || to->producer->op == OP_REDUCE_MAX)
+        if (op_has(to->producer->op, TRAIT_RESHAPES) || to->producer->op == OP_REDUCE_MAX)
             continue;
         for (int axis = 0; axis < to->rank; axis++)
             if (!attention_settle(a, value_dim(to, axis), value_dim(from, axis)))

@@ -52,12 +52,6 @@ static void respell_extremum(struct context *context, struct node *node)
     builder_rewrite(&b, node->outputs[0], result);
 }
 
-static bool only_moves(enum op op)
-{
-    return op == OP_RESHAPE || op == OP_TRANSPOSE || op == OP_SQUEEZE || op == OP_UNSQUEEZE ||
-           op == OP_SLICE;
-}
-
 static bool is_int8_activation(const struct node *dequantize)
 {
     const struct value *data = node_input(dequantize, 0);
@@ -99,7 +93,7 @@ static void visit(struct context *context, struct node *node, void *data)
     (void)data;
     if (node->op == OP_MAX || node->op == OP_MIN)
         respell_extremum(context, node);
-    else if (only_moves(node->op))
+    else if (op_has(node->op, TRAIT_REQUANTIZED))
         dequantize_later(context, node);
 }
 

@@ -130,64 +130,6 @@ struct value *build_permuted(struct builder *b, struct value *x, struct permutat
     return build_transpose(b, build_unsqueeze(b, x, numbers, count), order.axes, rank);
 }
 
-static const enum op elementwise_ops[] = {
-    OP_ABS,
-    OP_ADD,
-    OP_AND,
-    OP_CAST,
-    OP_CEIL,
-    OP_CELU,
-    OP_CLIP,
-    OP_COS,
-    OP_DIV,
-    OP_ELU,
-    OP_EQUAL,
-    OP_ERF,
-    OP_EXP,
-    OP_FLOOR,
-    OP_GELU,
-    OP_GREATER,
-    OP_GREATER_OR_EQUAL,
-    OP_HARD_SIGMOID,
-    OP_HARD_SWISH,
-    OP_IDENTITY,
-    OP_IS_INF,
-    OP_IS_NAN,
-    OP_LEAKY_RELU,
-    OP_LESS,
-    OP_LESS_OR_EQUAL,
-    OP_LOG,
-    OP_MAX,
-    OP_MEAN,
-    OP_MIN,
-    OP_MISH,
-    OP_MOD,
-    OP_MUL,
-    OP_NEG,
-    OP_NOT,
-    OP_OR,
-    OP_POW,
-    OP_RECIPROCAL,
-    OP_RELU,
-    OP_ROUND,
-    OP_SELU,
-    OP_SIGMOID,
-    OP_SIGN,
-    OP_SIN,
-    OP_SOFTPLUS,
-    OP_SOFTSIGN,
-    OP_SQRT,
-    OP_SUB,
-    OP_SUM,
-    OP_SWISH,
-    OP_TANH,
-    OP_THRESHOLDED_RELU,
-    OP_WHERE,
-    OP_XOR,
-    OP_MS_GELU,
-    OP_MS_QUICK_GELU,
-};
-
 /*
  * CUDA takes the nearest neighbour along any axes. Its other modes, and other runtimes, only
  * resize the last ones.
@@ -213,10 +155,8 @@ static bool op_ignores_layout(const struct context *context, const struct node *
         return resize_ignores_layout(context, node);
     if (node->op == OP_CONCAT)
         return axis_within(node_int(node, "axis", MAX_RANK), node->outputs[0]->rank) >= 0;
-    for (size_t i = 0; i < COUNT_OF(elementwise_ops); i++)
-        if (node->op == elementwise_ops[i])
-            return true;
-    return node->op == OP_MS_FAST_GELU && node->input_count == 1;
+    return op_has(node->op, TRAIT_POINTWISE) ||
+           (node->op == OP_MS_FAST_GELU && node->input_count == 1);
 }
 
 size_t layout_operand_count(const struct node *node)

@@ -32,7 +32,7 @@ static bool is_never_negative(const struct value *value, int *steps)
         return true;
     if (!node || value->tensor || --*steps < 0)
         return false;
-    if (op_keeps_view(node->op) || node->op == OP_CAST || node->op == OP_CUM_SUM ||
+    if (op_has(node->op, TRAIT_VIEW) || node->op == OP_CAST || node->op == OP_CUM_SUM ||
         node->op == OP_GATHER_ELEMENTS)
         return is_never_negative(node_input(node, 0), steps);
     union cell fill;

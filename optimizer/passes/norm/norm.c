@@ -82,7 +82,7 @@ static bool check_casts(const struct match *m, struct reason *why)
     for (size_t i = 0; i < m->node_count; i++) {
         const struct node *node = m->nodes[i];
         enum dtype dtype = node->outputs[0]->dtype;
-        bool is_cast = node->op == OP_CAST || node->op == OP_CAST_LIKE;
+        bool is_cast = op_has(node->op, TRAIT_CASTS);
         if (is_cast && !dtype_holds(dtype, node_input(node, 0)->dtype) &&
             !dtype_holds(dtype, match_dtype(m)))
             return decline(why, WHY_TYPE, "%s rounds to %s on the way to a %s result",

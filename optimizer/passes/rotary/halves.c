@@ -11,7 +11,7 @@ static bool view_from(const struct value *part, const struct value *x, int steps
         *view = view_of(&shape);
         return shape.rank > 0;
     }
-    return steps && part->producer && op_keeps_view(part->producer->op) &&
+    return steps && part->producer && op_has(part->producer->op, TRAIT_VIEW) &&
            view_from(node_input(part->producer, 0), x, steps - 1, view) && view_follow(view, part);
 }
 
@@ -44,7 +44,7 @@ void rotation_take_rest(struct rotation *r)
     const struct node *join = value_only_reader(r->result);
     const struct node *cut = r->x->producer;
     if (!join || join->op != OP_CONCAT || join->graph != r->result->graph ||
-        join->input_count != 2 || !cut || !op_keeps_view(cut->op) ||
+        join->input_count != 2 || !cut || !op_has(cut->op, TRAIT_VIEW) ||
         node_input(join, 0) != r->result ||
         axis_within(node_int(join, "axis", 0), r->result->rank) != r->result->rank - 1)
         return;

@@ -70,7 +70,7 @@ static bool picks_whole_rows(const struct node *node)
         return axis_within(node_int(node, "axis", 0), input->rank) != last;
     if (node->op == OP_SLICE)
         return slice_analyze(node).steps[last] == 1;
-    return op_only_reshapes(node->op) || node->op == OP_EXPAND || node->op == OP_TILE;
+    return op_has(node->op, TRAIT_RESHAPES) || node->op == OP_EXPAND || node->op == OP_TILE;
 }
 
 static bool is_elementwise(enum op op)
@@ -92,9 +92,10 @@ static bool prove(struct proof *proof, const struct value *value)
     if (!node || node->op == OP_UNKNOWN || !node->input_count || !node_input(node, 0))
         return false;
     const struct value *input = node_input(node, 0);
-    if (proof->is_interleaved ? op_only_reshapes(node->op) && dim_is(value_dim(input, -1), 2) &&
-                                    doubles_last_axis(input->producer)
-                              : doubles_last_axis(node))
+    if (proof->is_interleaved
+            ? op_has(node->op, TRAIT_RESHAPES) && dim_is(value_dim(input, -1), 2) &&
+                  doubles_last_axis(input->producer)
+            : doubles_last_axis(node))
         return true;
     if (picks_whole_rows(node))
         return prove(proof, input);

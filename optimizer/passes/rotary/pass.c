@@ -51,7 +51,7 @@ static bool read_turned(const struct match *m, struct rotation *r, struct reason
     const struct value *turned = match_value(m, "turned");
     *r = (struct rotation){match_value(m, "x"), match_value(m, "cos"), match_value(m, "sin"),
                            .result = m->root->outputs[0]};
-    r->is_interleaved = turned->producer && op_only_reshapes(turned->producer->op);
+    r->is_interleaved = turned->producer && op_has(turned->producer->op, TRAIT_RESHAPES);
     const struct node *join =
         value_made_by(r->is_interleaved ? node_input(turned->producer, 0) : turned, OP_CONCAT);
     const struct value *second = joins_two_on_last_axis(join) ? negated(node_input(join, 0)) : NULL;
@@ -70,7 +70,8 @@ static struct value *whole_of(const struct value *first, const struct value *sec
 {
     const struct shape found = value_shape(first);
     const struct value *step = first;
-    for (int i = 0; i < MAX_STEPS && step->producer && op_keeps_view(step->producer->op); i++) {
+    for (int i = 0; i < MAX_STEPS && step->producer && op_has(step->producer->op, TRAIT_VIEW);
+         i++) {
         struct value *x = node_input(step->producer, 0);
         struct shape half = value_shape(x);
         if (half.rank == found.rank && half.rank > 0)

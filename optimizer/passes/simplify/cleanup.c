@@ -22,7 +22,7 @@ static void remove_dead(struct context *context, struct graph *graph)
 
 static bool is_cast(const struct node *node)
 {
-    return node && (node->op == OP_CAST || node->op == OP_CAST_LIKE);
+    return node && op_has(node->op, TRAIT_CASTS);
 }
 
 static bool passes_input_on(const struct node *node)

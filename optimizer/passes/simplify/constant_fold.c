@@ -32,7 +32,7 @@ static bool fold_reshaped_weight(struct context *context, struct node *node)
     struct tensor *tensor = value_tensor(input);
     struct shape shape = value_shape(node->outputs[0]);
     int64_t dims[MAX_RANK];
-    if (!op_only_reshapes(node->op) || !tensor || input->is_input ||
+    if (!op_has(node->op, TRAIT_RESHAPES) || !tensor || input->is_input ||
         value_only_reader(input) != node || !shape_constants(&shape, dims) ||
         dims_product(dims, (size_t)shape.rank) != tensor->count ||
         !tensor_open(context->model, tensor))

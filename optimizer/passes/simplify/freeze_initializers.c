@@ -48,12 +48,12 @@ static bool is_parameter(const struct node *node, const struct value *value)
 
 static bool would_be_folded(const struct node *node)
 {
-    if (!op_is_deterministic(node->op) || node->op == OP_QUANTIZE || node->op == OP_DEQUANTIZE)
+    if (op_has(node->op, TRAIT_MAY_VARY) || node->op == OP_QUANTIZE || node->op == OP_DEQUANTIZE)
         return false;
     for (size_t i = 0; i < node->input_count; i++) {
         const struct value *input = node_input(node, i);
-        if (input &&
-            (!input->tensor || (input->tensor->count > MAX_CELLS && !op_only_reshapes(node->op))))
+        if (input && (!input->tensor ||
+                      (input->tensor->count > MAX_CELLS && !op_has(node->op, TRAIT_RESHAPES))))
             return false;
     }
     return true;

@@ -12,8 +12,9 @@ static bool slice_is_idle(const struct node *node)
 
 static bool is_idle(const struct node *node)
 {
-    bool may_be = op_only_reshapes(node->op) || node->op == OP_EXPAND || node->op == OP_TILE ||
-                  node->op == OP_SLICE || (node->op == OP_CONCAT && node->input_count == 1) ||
+    bool may_be = op_has(node->op, TRAIT_RESHAPES) || node->op == OP_EXPAND ||
+                  node->op == OP_TILE || node->op == OP_SLICE ||
+                  (node->op == OP_CONCAT && node->input_count == 1) ||
                   (node->op == OP_SPLIT && node->output_count == 1);
     return may_be && value_same_shape(node_input(node, 0), node->outputs[0]) &&
            (node->op != OP_SLICE || slice_is_idle(node));
@@ -56,7 +57,7 @@ static struct value *merge_reshapes(struct builder *b, const struct node *node)
 {
     struct value *input = node_input(node, 0);
     const struct node *first = input->producer;
-    if (!first || !op_only_reshapes(first->op) || first->graph != node->graph)
+    if (!first || !op_has(first->op, TRAIT_RESHAPES) || first->graph != node->graph)
         return NULL;
     if (value_same_shape(node_input(first, 0), node->outputs[0]))
         return node_input(first, 0);
@@ -100,7 +101,7 @@ static struct value *simpler(struct builder *b, const struct node *node)
         return node_input(node, 0);
     if (node->op == OP_CONCAT)
         return without_empty_part(node);
-    struct value *merged = op_only_reshapes(node->op) ? merge_reshapes(b, node) : NULL;
+    struct value *merged = op_has(node->op, TRAIT_RESHAPES) ? merge_reshapes(b, node) : NULL;
     if (merged || (node->op != OP_RESHAPE && node->op != OP_EXPAND) ||
         value_is_evaluated(node_input(node, 1)))
         return merged;

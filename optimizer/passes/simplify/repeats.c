@@ -64,8 +64,7 @@ static void add_attr(struct key *key, struct model *model, const struct attr *at
 
 static void add_node(struct key *key, const struct node *node)
 {
-    bool commutes = node->op == OP_ADD || node->op == OP_MUL || node->op == OP_AND ||
-                    node->op == OP_OR || node->op == OP_EQUAL;
+    bool commutes = op_has(node->op, TRAIT_COMMUTES);
     bool swapped = commutes && node_input(node, 0)->id > node_input(node, 1)->id;
     add_number(key, node->op);
     add_number(key, node->input_count);
@@ -111,7 +110,7 @@ static void merge_constant(struct context *context, struct table *seen, struct v
 static void merge_node(struct context *context, struct table *seen, struct node *node)
 {
     /* A runtime pairs each Q and DQ with one neighbour, so each must stay where it is. */
-    if (!op_is_deterministic(node->op) || op_is_quantization(node->op))
+    if (op_has(node->op, TRAIT_MAY_VARY | TRAIT_QUANTIZES))
         return;
     struct key key;
     key.is_unusable = false;

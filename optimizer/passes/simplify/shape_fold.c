@@ -97,7 +97,7 @@ static bool fold_sizes(struct context *context, struct sizes *sizes, struct node
 {
     struct value *value = node_output(node, 0);
     struct shape list;
-    if (node->output_count != 1 || !value || !op_is_deterministic(node->op) ||
+    if (node->output_count != 1 || !value || op_has(node->op, TRAIT_MAY_VARY) ||
         node->op == OP_IDENTITY)
         return false;
     struct builder b = builder_at(context, node);

@@ -6,25 +6,12 @@
 
 static bool is_score_input(const struct node *node, size_t index)
 {
-    switch (node->op) {
-    case OP_SOFTMAX:
-        return true;
-    case OP_ATTENTION:
-        return index == 3;
-    case OP_MS_ATTENTION:
-    case OP_MS_MULTI_HEAD_ATTENTION:
-        return index == 5;
-    case OP_MS_GROUP_QUERY_ATTENTION:
-        return index == 10;
-    default:
-        return false;
-    }
+    return node->op == OP_SOFTMAX || (index && index == op_rows[node->op].bias_input);
 }
 
 static bool is_key_mask(const struct node *node, size_t index)
 {
-    return (node->op == OP_MS_ATTENTION && index == 3) ||
-           (node->op == OP_MS_MULTI_HEAD_ATTENTION && index == 4);
+    return index && index == op_rows[node->op].key_mask_input;
 }
 
 static bool adds(const struct node *node)
@@ -59,17 +46,8 @@ static bool needs_every_digit(const struct node *node, size_t index)
     case OP_UPSAMPLE:
     case OP_GRID_SAMPLE:
         return index > 0;
-    case OP_SIN:
-    case OP_COS:
-    case OP_TAN:
-    case OP_FLOOR:
-    case OP_CEIL:
-    case OP_ROUND:
-    case OP_MOD:
-    case OP_RANGE:
-        return true;
     default:
-        return false;
+        return op_has(node->op, TRAIT_NEEDS_DIGITS);
     }
 }
 
@@ -88,13 +66,13 @@ static void demand_of_inputs(const struct halver *h, const struct step *step)
 {
     const struct node *node = step->node;
     struct value_plan asked = {0};
-    for (size_t i = 0; i < node->output_count && !step->is_contraction && !form_is_bounded(node);
-         i++) {
+    for (size_t i = 0;
+         i < node->output_count && !step->is_contraction && !op_has(node->op, TRAIT_BOUNDED); i++) {
         const struct value *output = node->outputs[i];
         asked.is_exact |= output && plan_of(h, output)->is_exact;
         asked.feeds_scores |= output && plan_of(h, output)->feeds_scores;
     }
-    for (size_t i = 0; i < node->input_count && node->op != OP_SHAPE && node->op != OP_SIZE; i++) {
+    for (size_t i = 0; i < node->input_count && !op_has(node->op, TRAIT_MEASURES); i++) {
         const struct value *input = node_input(node, i);
         if (!input)
             continue;

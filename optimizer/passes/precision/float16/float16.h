@@ -80,9 +80,6 @@ bool can_halve(const struct context *context, const struct node *node, struct re
 
 bool takes_either_width(const struct node *node);
 bool form_contracts(const struct node *node);
-
-/* Whether its first output is of modest size whatever comes in. */
-bool form_is_bounded(const struct node *node);
 bool form_only_moves(const struct node *node);
 
 /* A ConstantOfShape's value, if it gives one. */

@@ -137,7 +137,7 @@ static void judge_inputs(const struct halver *h, const struct step *step, struct
         v->arriving = worse(v->arriving, hazard);
         v->has_plain_input |= hazard == HAZARD_NONE;
         /* A runtime turns DequantizeLinear and its reader into one integer kernel. */
-        v->must_be_wide |= input->producer && op_is_quantization(input->producer->op);
+        v->must_be_wide |= input->producer && op_has(input->producer->op, TRAIT_QUANTIZES);
     }
 }
 
@@ -159,20 +159,15 @@ static bool is_square_of_variance(const struct node *node)
 
 static enum hazard hazard_of_operator(const struct node *node)
 {
-    switch (node->op) {
-    case OP_RANGE:
-    case OP_CUM_SUM:
+    if (op_has(node->op, TRAIT_COUNTS))
         return HAZARD_COUNT;
+    if (op_has(node->op, TRAIT_GROWS))
+        return HAZARD_STATISTIC;
+    switch (node->op) {
     case OP_CAST: {
         enum dtype from = node_input(node, 0)->dtype;
         return !dtype_is_float(from) && dtype_bits(from) > 8 ? HAZARD_COUNT : HAZARD_NONE;
     }
-    case OP_EXP:
-    case OP_REDUCE_L1:
-    case OP_REDUCE_L2:
-    case OP_REDUCE_PROD:
-    case OP_REDUCE_SUM_SQUARE:
-        return HAZARD_STATISTIC;
     case OP_MUL:
     case OP_POW:
         return is_square_of_variance(node) ? HAZARD_STATISTIC : HAZARD_NONE;
@@ -229,9 +224,10 @@ static void judge_step(const struct halver *h, struct step *step)
             continue;
         struct value_plan *plan = plan_of(h, output);
         bool is_carrier = is_wide(output) || !output->dtype;
-        plan->hazard = is_carrier && (i || !form_is_bounded(node)) ? hazard : HAZARD_NONE;
+        plan->hazard = is_carrier && (i || !op_has(node->op, TRAIT_BOUNDED)) ? hazard : HAZARD_NONE;
         plan->is_contracted = v.is_contracted;
-        v.must_be_wide |= plan->is_exact && !step->is_contraction && !form_is_bounded(node);
+        v.must_be_wide |=
+            plan->is_exact && !step->is_contraction && !op_has(node->op, TRAIT_BOUNDED);
     }
     if (step->width != WIDTH_FREE)
         return;
