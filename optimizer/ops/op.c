@@ -77,6 +77,14 @@ bool op_is_microsoft(enum op op)
     return op >= FIRST_MICROSOFT_OP;
 }
 
+bool op_is_written(enum op op)
+{
+    unsigned types = 0;
+    for (size_t target = 0; target < TARGET_COUNT; target++)
+        types |= op_rows[op].written[target];
+    return types;
+}
+
 size_t op_required_inputs(enum op op, size_t listed)
 {
     return op_has(op, TRAIT_VARIADIC) ? listed : op_rows[op].required_inputs;

@@ -120,6 +120,9 @@ enum op op_find(const char *domain, const char *type);
 const char *op_type(enum op op);
 bool op_is_microsoft(enum op op);
 
+/* Whether its row lets a fusion write it on some target. */
+bool op_is_written(enum op op);
+
 /* How many leading inputs must be present, given how many the node lists. */
 size_t op_required_inputs(enum op op, size_t listed);
 bool op_takes_inputs(enum op op, size_t count);

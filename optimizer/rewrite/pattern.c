@@ -59,6 +59,22 @@ static int name_index(struct parser *parser, const char *word)
     return names->count++;
 }
 
+static double read_number(struct parser *parser)
+{
+    char *end = NULL;
+    double number = strtod(parser->at, &end);
+    expect(parser, end != parser->at);
+    parser->at = end;
+    return number;
+}
+
+static struct pattern *new_pattern(const struct parser *parser)
+{
+    struct pattern *pattern = NEW(parser->arena, struct pattern, 1);
+    *pattern = (struct pattern){.name = NO_NAME, .scalar = NO_NAME, .exponent = 1};
+    return pattern;
+}
+
 static void parse_operators(struct parser *parser, char *word, struct pattern *pattern)
 {
     for (size_t i = 0;; i++) {
@@ -84,6 +100,9 @@ static void parse_arguments(struct parser *parser, struct pattern *pattern)
         if (accept(parser, '#')) {
             read_word(parser, word);
             pattern->scalar = name_index(parser, word);
+            parser->names->is_scalar[pattern->scalar] = true;
+            pattern->has_needed = accept(parser, '=');
+            pattern->needed = pattern->has_needed ? read_number(parser) : 0;
         } else {
             expect(parser, pattern->child_count < MAX_CHILDREN);
             pattern->children[pattern->child_count++] = parse(parser);
@@ -103,28 +122,33 @@ static void read_head(struct parser *parser, struct pattern *pattern, char *word
     }
 }
 
+static enum pattern_kind kind_of(const char *word)
+{
+    return !strcmp(word, "prod")       ? PATTERN_PRODUCT
+           : !strcmp(word, "sum")      ? PATTERN_SUM
+           : !strcmp(word, "poly")     ? PATTERN_POLYNOMIAL
+           : !strcmp(word, "multiple") ? PATTERN_MULTIPLE
+                                       : PATTERN_OP;
+}
+
 static struct pattern *parse(struct parser *parser)
 {
-    struct pattern *pattern = NEW(parser->arena, struct pattern, 1);
-    *pattern = (struct pattern){.name = NO_NAME, .scalar = NO_NAME, .exponent = 1};
+    struct pattern *pattern = new_pattern(parser);
     char word[MAX_WORD];
     read_head(parser, pattern, word);
     if (*parser->at != '(' && *parser->at != '|') {
         pattern->name = name_index(parser, word);
     } else {
-        pattern->kind = !strcmp(word, "prod")   ? PATTERN_PRODUCT
-                        : !strcmp(word, "sum")  ? PATTERN_SUM
-                        : !strcmp(word, "poly") ? PATTERN_POLYNOMIAL
-                                                : PATTERN_OP;
+        pattern->kind = kind_of(word);
         if (pattern->kind == PATTERN_OP)
             parse_operators(parser, word, pattern);
         parse_arguments(parser, pattern);
+        expect(parser, pattern->kind != PATTERN_MULTIPLE ||
+                           (pattern->scalar != NO_NAME && !pattern->has_needed &&
+                            pattern->child_count == 1));
     }
-    if (accept(parser, '^')) {
-        char *end = NULL;
-        pattern->exponent = strtod(parser->at, &end);
-        parser->at = end;
-    }
+    if (accept(parser, '^'))
+        pattern->exponent = read_number(parser);
     return pattern;
 }
 
@@ -134,6 +158,77 @@ struct pattern *pattern_parse(struct arena *arena, const char *text, struct name
     struct pattern *pattern = parse(&parser);
     expect(&parser, !*parser.at);
     return pattern;
+}
+
+static int bound_name(const struct parser *parser, const char *word, bool is_scalar)
+{
+    int index = pattern_name_index(parser->names, word);
+    expect(parser, index != NO_NAME && parser->names->is_scalar[index] == is_scalar);
+    return index;
+}
+
+static void parse_attributes(struct parser *parser, struct pattern *node)
+{
+    char word[MAX_WORD];
+    do {
+        expect(parser, node->attribute_count < MAX_ATTRIBUTES);
+        struct pattern_attribute *attribute = &node->attributes[node->attribute_count++];
+        read_word(parser, word);
+        for (size_t i = 0; i < MAX_ALTERNATIVES && node->ops[i]; i++)
+            expect(parser, op_takes_attribute(node->ops[i], word));
+        attribute->name = arena_text(parser->arena, word, strlen(word));
+        expect(parser, accept(parser, '=') && accept(parser, '#'));
+        read_word(parser, word);
+        attribute->scalar = bound_name(parser, word, true);
+    } while (accept(parser, ','));
+    expect(parser, accept(parser, '>'));
+}
+
+static struct pattern *parse_right(struct parser *parser, char *word);
+
+static void parse_inputs(struct parser *parser, struct pattern *node)
+{
+    char word[MAX_WORD];
+    expect(parser, accept(parser, '('));
+    do {
+        read_word(parser, word);
+        node->takes_rest = !strcmp(word, "...");
+        if (node->takes_rest)
+            break;
+        expect(parser, node->child_count < MAX_CHILDREN);
+        node->children[node->child_count++] = parse_right(parser, word);
+    } while (accept(parser, ','));
+    expect(parser, accept(parser, ')') && node->child_count);
+}
+
+/* Its first word has been read. */
+static struct pattern *parse_right(struct parser *parser, char *word)
+{
+    struct pattern *right = new_pattern(parser);
+    if (*parser->at != '(' && *parser->at != '|' && *parser->at != '<') {
+        right->name = bound_name(parser, word, false);
+        return right;
+    }
+    right->kind = !strcmp(word, "vector") ? PATTERN_VECTOR : PATTERN_OP;
+    if (right->kind == PATTERN_OP)
+        parse_operators(parser, word, right);
+    if (right->kind == PATTERN_OP && accept(parser, '<'))
+        parse_attributes(parser, right);
+    parse_inputs(parser, right);
+    expect(parser, right->kind == PATTERN_OP || (right->child_count == 1 && !right->takes_rest));
+    for (size_t i = 0; i < MAX_ALTERNATIVES && right->ops[i]; i++)
+        expect(parser, op_takes_inputs(right->ops[i], right->child_count));
+    return right;
+}
+
+struct pattern *pattern_parse_right(struct arena *arena, const char *text, struct names *names)
+{
+    struct parser parser = {arena, text, text, names};
+    char word[MAX_WORD];
+    read_word(&parser, word);
+    struct pattern *right = parse_right(&parser, word);
+    expect(&parser, !*parser.at);
+    return right;
 }
 
 bool pattern_may_occur(const struct pattern *pattern, const struct model *model)

@@ -11,8 +11,18 @@
  *                    Reciprocal; #k gathers its scalar constants into one number
  *   sum(#k, p, q)    likewise a sum
  *   poly(x)          any polynomial of degree 3 at most in x, which must be bound further left
+ *   multiple(#k, x)  such a polynomial, which is declined unless it is k times x
+ *   #outer=1         a constant that is declined unless it is 1: "outer factor is 2, need 1"
  *
  * Identity nodes, and Casts that change nothing, are looked through everywhere.
+ *
+ * A right side spells what takes the place of a match, with the names that the pattern has bound.
+ *
+ *   Erf(r, r)            a new node, whose inputs are names or further nodes
+ *   Gelu|ms.Gelu(r)      the first of these that the target has
+ *   Elu<alpha = #k>(r)   with a float attribute
+ *   Gemm(r, r, ...)      and then the root's inputs beyond those that the pattern spells
+ *   vector(x)            x without its leading axes, which the guard has proved to be of length 1
  */
 #ifndef OPTIMIZER_REWRITE_PATTERN_H
 #define OPTIMIZER_REWRITE_PATTERN_H
@@ -23,28 +33,52 @@
 #define MAX_NAME_LENGTH 15
 #define MAX_CHILDREN 6
 #define MAX_ALTERNATIVES 4
+#define MAX_ATTRIBUTES 2
 #define NO_NAME (-1)
 
-enum pattern_kind { PATTERN_VALUE, PATTERN_OP, PATTERN_PRODUCT, PATTERN_SUM, PATTERN_POLYNOMIAL };
+enum pattern_kind {
+    PATTERN_VALUE,
+    PATTERN_OP,
+    PATTERN_PRODUCT,
+    PATTERN_SUM,
+    PATTERN_POLYNOMIAL,
+    PATTERN_MULTIPLE,
+    PATTERN_VECTOR,
+};
+
+struct pattern_attribute {
+    const char *name;
+    int scalar; /* Index into the names. */
+};
 
 struct pattern {
     enum pattern_kind kind;
     int name;   /* Index into the names, for the matched value. */
     int scalar; /* Likewise for a product's or a sum's constant. */
     bool may_be_shared, is_anchor;
-    double exponent;
+    bool has_needed; /* The constant must be `needed`. */
+    double needed, exponent;
     enum op ops[MAX_ALTERNATIVES]; /* Padded with OP_UNKNOWN. */
     size_t child_count;
     struct pattern *children[MAX_CHILDREN];
+
+    /* Of a right side. */
+    bool takes_rest;
+    size_t attribute_count;
+    struct pattern_attribute attributes[MAX_ATTRIBUTES];
 };
 
 struct names {
     int count;
+    bool is_scalar[MAX_NAMES];
     char items[MAX_NAMES][MAX_NAME_LENGTH + 1];
 };
 
 /* A text that does not parse is our own fault, and raises STATUS_INTERNAL. */
 struct pattern *pattern_parse(struct arena *arena, const char *text, struct names *names);
+
+/* The same for a right side, given the names of its pattern. */
+struct pattern *pattern_parse_right(struct arena *arena, const char *text, struct names *names);
 
 int pattern_name_index(const struct names *names, const char *name);
 

@@ -1,13 +1,13 @@
 #include "optimizer/rewrite/rule.h"
 
 #include <math.h>
+#include <string.h>
 
+#include "optimizer/rewrite/right_side.h"
 #include "optimizer/rewrite/search.h"
 
 struct prepared_rule {
-    const struct rule *rule;
-    const struct pattern *pattern;
-    struct names names;
+    struct parsed_rule parsed;
     bool roots[OP_COUNT];
 };
 
@@ -21,20 +21,45 @@ static void list_roots(const struct pattern *pattern, bool *roots)
         roots[OP_ADD] = roots[OP_SUB] = true;
 }
 
+/* A right side has one type and one output, and only an operator has further inputs. */
+static bool is_complete(const struct rule *rule, const struct pattern *pattern)
+{
+    if (!rule->becomes)
+        return rule->guard || rule->rewrite;
+    return !rule->rewrite && !rule->through_casts && !rule->keeps_outputs &&
+           (pattern->kind == PATTERN_OP || !strstr(rule->becomes, "..."));
+}
+
+static struct parsed_rule parse_rule(struct arena *arena, const struct rule *rule)
+{
+    struct parsed_rule parsed = {.rule = rule};
+    parsed.pattern = pattern_parse(arena, rule->pattern, &parsed.names);
+    if (!is_complete(rule, parsed.pattern))
+        trap_raise(arena->trap, STATUS_INTERNAL,
+                   "a fault in onnxfuse: the parts of the rule for '%s' do not go together",
+                   rule->pattern);
+    if (rule->becomes)
+        parsed.right = pattern_parse_right(arena, rule->becomes, &parsed.names);
+    return parsed;
+}
+
 static void try_rule(struct context *context, struct node *node, void *data)
 {
     const struct prepared_rule *prepared = data;
     if (!prepared->roots[node->op])
         return;
-    struct match m = {.context = context, .names = &prepared->names, .root = node};
+    const struct parsed_rule *parsed = &prepared->parsed;
+    struct match m = {.context = context, .names = &parsed->names, .root = node};
     struct reason why = {0};
-    if (match_search(&m, prepared->rule, prepared->pattern, &why)) {
-        if (prepared->rule->waits && !context->settled) {
+    if (match_search(&m, parsed, &why)) {
+        if (parsed->rule->waits && !context->settled) {
             context->waiting = true;
             return;
         }
         struct builder b = builder_at(context, node);
-        struct value *result = prepared->rule->rewrite(&b, &m);
+        struct value *result =
+            parsed->right ? right_side_build(&b, parsed->right, &m, parsed->pattern->child_count)
+                          : parsed->rule->rewrite(&b, &m);
         if (result)
             builder_replace(&b, node->outputs[0], result);
         builder_commit(&b);
@@ -49,10 +74,9 @@ void rules_run(struct context *context, const struct rule *rules)
     struct arena *scratch = context->model->scratch;
     for (const struct rule *rule = rules; rule->pattern; rule++) {
         struct arena_mark mark = arena_mark(scratch);
-        struct prepared_rule prepared = {.rule = rule};
-        prepared.pattern = pattern_parse(scratch, rule->pattern, &prepared.names);
-        list_roots(prepared.pattern, prepared.roots);
-        if (pattern_may_occur(prepared.pattern, context->model))
+        struct prepared_rule prepared = {.parsed = parse_rule(scratch, rule)};
+        list_roots(prepared.parsed.pattern, prepared.roots);
+        if (pattern_may_occur(prepared.parsed.pattern, context->model))
             context_visit(context, try_rule, &prepared);
         arena_rewind(scratch, mark);
     }

@@ -1,4 +1,4 @@
-/* A fusion is a pattern (see pattern.h), a guard and a rewrite. */
+/* A fusion is a pattern and a right side (see pattern.h), or C where those do not say enough. */
 #ifndef OPTIMIZER_REWRITE_RULE_H
 #define OPTIMIZER_REWRITE_RULE_H
 
@@ -15,7 +15,7 @@ struct match {
     struct node *root, *anchor;
     struct value *values[MAX_NAMES];
     double scalars[MAX_NAMES];
-    double polynomial[POLYNOMIAL_TERMS]; /* Of the pattern's one poly(), by ascending power. */
+    double polynomial[POLYNOMIAL_TERMS]; /* Of its one poly() or multiple(), by ascending power. */
     int scalar_rank;                     /* The highest among the constants gathered. */
     const struct value
         *unsent; /* A scalar among them whose number is in a file that is not at hand. */
@@ -26,6 +26,12 @@ struct match {
 
 struct rule {
     const char *pattern;
+
+    /*
+     * The right side, in place of `rewrite`. The engine declines unless the target runs it in the
+     * root's type and its first operand has the rank of every gathered constant.
+     */
+    const char *becomes;
 
     /* Also look through Casts between floats. A name then binds what precedes any widening ones. */
     bool through_casts;
@@ -38,7 +44,7 @@ struct rule {
 
     /*
      * Only reads. It is asked about each way in which the pattern fits, until it agrees. The engine
-     * then declines if a matched node's result is needed outside the match.
+     * then declines if a matched node's result is needed outside the match. It may be left out.
      */
     bool (*guard)(const struct match *m, struct reason *why);
 

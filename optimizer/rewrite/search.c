@@ -1,5 +1,8 @@
 #include "optimizer/rewrite/search.h"
 
+#include <math.h>
+
+#include "optimizer/rewrite/right_side.h"
 #include "optimizer/rewrite/terms.h"
 
 /* What remains to be matched. It is a list on the stack, so that backtracking is just returning. */
@@ -16,7 +19,7 @@ struct goal {
 };
 
 struct search {
-    const struct rule *rule;
+    const struct parsed_rule *parsed;
     struct term_reader reader;
     struct reason *why;
     struct node *declined_anchor;
@@ -56,7 +59,7 @@ static bool inner_values_vanish(const struct search *s, struct reason *why)
     const struct match *m = s->reader.match;
     for (size_t i = 0; i < m->node_count; i++) {
         const struct node *node = m->nodes[i];
-        if (m->shareable >> i & 1 || (node == m->root && s->rule->keeps_outputs))
+        if (m->shareable >> i & 1 || (node == m->root && s->parsed->rule->keeps_outputs))
             continue;
         for (size_t at = node == m->root; at < node->output_count; at++)
             if (node->outputs[at] && !stays_inside(m, node->outputs[at], why))
@@ -65,11 +68,48 @@ static bool inner_values_vanish(const struct search *s, struct reason *why)
     return true;
 }
 
+static bool is_plain_multiple(const double *terms)
+{
+    return terms[0] == 0 && terms[2] == 0 && terms[3] == 0 &&
+           isfinite(dtype_round(DTYPE_F32, terms[1]));
+}
+
+/* `reader` is the type of the node whose input the pattern is. */
+static bool constants_fit(const struct pattern *pattern, const char *reader, const struct match *m,
+                          struct reason *why)
+{
+    if (pattern->has_needed && m->scalars[pattern->scalar] != pattern->needed)
+        return decline(why, WHY_CONSTANT, "%s %s is %g, need %g", m->names->items[pattern->scalar],
+                       pattern->kind == PATTERN_SUM ? "term" : "factor",
+                       m->scalars[pattern->scalar], pattern->needed);
+    if (pattern->kind == PATTERN_MULTIPLE && !is_plain_multiple(m->polynomial))
+        return decline(why, WHY_CONSTANT, "%s reads no plain multiple of %s", reader,
+                       value_label(m->values[pattern->children[0]->name]));
+    bool fit = true;
+    for (size_t i = 0; fit && i < pattern->child_count; i++)
+        fit =
+            constants_fit(pattern->children[i],
+                          pattern->kind == PATTERN_OP ? op_type(pattern->ops[0]) : reader, m, why);
+    return fit;
+}
+
+/* A guard that sees no near miss has the last word. Otherwise the target's reason comes first. */
+static bool rule_agrees(const struct parsed_rule *parsed, const struct match *m, struct reason *why)
+{
+    const struct pattern *right = parsed->right;
+    bool agrees = !parsed->rule->guard || parsed->rule->guard(m, why);
+    if (!agrees && !why->given)
+        return false;
+    return (!right || right_side_runs(right, m, why)) && agrees &&
+           constants_fit(parsed->pattern, m->root->type, m, why) &&
+           (!right || right_side_fits(right, m, why));
+}
+
 static bool judge(struct search *s)
 {
     const struct match *m = s->reader.match;
     struct reason why = {0};
-    if ((!m->unsent || decline_unsent(&why, m->unsent)) && s->rule->guard(m, &why) &&
+    if ((!m->unsent || decline_unsent(&why, m->unsent)) && rule_agrees(s->parsed, m, &why) &&
         inner_values_vanish(s, &why))
         return true;
     if (why.given && !s->why->given) {
@@ -182,10 +222,12 @@ static bool solve_value(struct search *s, const struct goal *goal)
     }
     if (!bind(m, pattern->name, terms_strip(&s->reader, goal->value)))
         return false;
-    if (pattern->kind == PATTERN_POLYNOMIAL &&
+    if ((pattern->kind == PATTERN_POLYNOMIAL || pattern->kind == PATTERN_MULTIPLE) &&
         !terms_read_polynomial(&s->reader, goal->value, m->values[pattern->children[0]->name],
                                m->polynomial))
         return false;
+    if (pattern->kind == PATTERN_MULTIPLE)
+        m->scalars[pattern->scalar] = m->polynomial[1];
     bool is_group = pattern->kind == PATTERN_PRODUCT || pattern->kind == PATTERN_SUM;
     return is_group ? solve_group(s, goal) : solve(s, goal->next);
 }
@@ -215,12 +257,11 @@ static bool solve(struct search *s, const struct goal *goal)
     return false;
 }
 
-bool match_search(struct match *m, const struct rule *rule, const struct pattern *pattern,
-                  struct reason *why)
+bool match_search(struct match *m, const struct parsed_rule *parsed, struct reason *why)
 {
-    struct search s = {.rule = rule, .why = why};
-    s.reader = (struct term_reader){.match = m, .through_casts = rule->through_casts};
-    const struct goal goal = {.pattern = pattern, .value = m->root->outputs[0]};
+    struct search s = {.parsed = parsed, .why = why};
+    s.reader = (struct term_reader){.match = m, .through_casts = parsed->rule->through_casts};
+    const struct goal goal = {.pattern = parsed->pattern, .value = m->root->outputs[0]};
     m->anchor = m->root;
     if (solve(&s, &goal))
         return true;

@@ -35,6 +35,9 @@ bool target_has(const struct context *context, enum op op)
 bool target_runs(const struct context *context, enum op op, enum dtype dtype, struct reason *why)
 {
     enum target target = context->options->target;
+    if (!op_is_written(op))
+        trap_raise(context->model->trap, STATUS_INTERNAL,
+                   "a fault in onnxfuse: the row of %s has no .written", op_type(op));
     if (!opset_suffices(context, op))
         return decline(why, WHY_TARGET, "%s needs opset %" PRId64 ", and the model has %" PRId64,
                        op_type(op), op_rows[op].since, context->model->opset);

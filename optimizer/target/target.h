@@ -7,7 +7,7 @@
 /* Whether the operator exists for this job's target and the model's opset, in any type. */
 bool target_has(const struct context *context, enum op op);
 
-/* Declines, with WHY_TARGET or WHY_TYPE, unless it runs in `dtype`. */
+/* Declines, with WHY_TARGET or WHY_TYPE, unless it runs in `dtype`. Its row needs .written. */
 bool target_runs(const struct context *context, enum op op, enum dtype dtype, struct reason *why);
 
 /* The type that a node of this type may have in the result. */

@@ -7,6 +7,7 @@ from tests.golden.case import all_cases
 from tests.support.program import ROOT
 
 CHECKER_LINE = "(target): the result must pass onnx.checker, which refuses an operator"
+ATTRIBUTE_LINE = "(constant): alpha is 1e+60, which is no finite float32"
 CALL = re.compile(r'\bdecline\([^;"]*?((?:"(?:[^"\\]|\\.)*"\s*)+)')
 WIDTH_MACRO = re.compile(r"\bPRI[dux]\d+")
 CONVERSION = re.compile(r"%[-+ #\d.*]*[hlzjt]*[a-z]")
@@ -28,6 +29,7 @@ def test_every_decline_has_a_case():
     lines = {line for case in all_cases() for line in case.expected_report()}
     lines.add(UNSENT_LINE)  # A text case has no data files, so a test pins this one.
     lines.add(CHECKER_LINE)  # Only a job from MLflow asks for this, so its tests pin it.
+    lines.add(ATTRIBUTE_LINE)  # No pass gets this far; tests/unit/test_right_side.c pins it.
     formats = list(reason_formats())
     assert formats
     assert [(file, text) for file, text in formats if not is_expected(text, lines)] == []

@@ -35,8 +35,7 @@ static bool guard(const struct match *m, struct reason *why)
     const struct value *bias = match_value(m, "bias");
     bool is_split = value_made_by(left, OP_SPLIT) || value_made_by(right, OP_SPLIT);
     int64_t width = 0;
-    if (!looks_like_bias(bias) || (is_split && left->producer != right->producer) ||
-        !target_runs(m->context, OP_MS_BIAS_SPLIT_GELU, match_dtype(m), why))
+    if (!looks_like_bias(bias) || (is_split && left->producer != right->producer))
         return false;
     if (gelu_is_tanh(match_node(m, "gate")))
         return decline(why, WHY_UNEXPECTED_OP, "BiasSplitGelu has only the erf form of GELU");
@@ -53,19 +52,15 @@ static bool guard(const struct match *m, struct reason *why)
     return check_bias(bias, match_value(m, "x"), why);
 }
 
-static struct value *rewrite(struct builder *b, const struct match *m)
-{
-    return BUILD(b, OP_MS_BIAS_SPLIT_GELU, match_value(m, "x"),
-                 build_last_axes(b, match_value(m, "bias"), 1));
-}
-
 #define SUM "sum=Add(x, bias)"
 #define GATED(left, right) "Mul(" left ", gate=@Gelu|ms.Gelu|ms.FastGelu(" right "))"
+#define FUSED "ms.BiasSplitGelu(x, vector(bias))"
 
 static const struct rule rules[] = {
-    {GATED("left=Slice(" SUM ")", "right=Slice(sum)"), .guard = guard, .rewrite = rewrite},
-    {GATED("left=Split(" SUM ")", "right"), .guard = guard, .rewrite = rewrite},
-    NEAR_MISS(GATED("left", "right=Split(" SUM ")"), guard),
+    {GATED("left=Slice(" SUM ")", "right=Slice(sum)"), .becomes = FUSED, .guard = guard},
+    {GATED("left=Split(" SUM ")", "right"), .becomes = FUSED, .guard = guard},
+    /* The guard declines this one, since the halves are the wrong way round. */
+    {GATED("left", "right=Split(" SUM ")"), .becomes = FUSED, .guard = guard},
     {0},
 };
 

@@ -48,26 +48,14 @@ static bool check_inside(const struct match *m, double scale, double cubic, stru
     return true;
 }
 
-static enum op exact_op(const struct context *context)
-{
-    bool is_standard = context->options->target == TARGET_ONNX || target_has(context, OP_GELU);
-    return is_standard ? OP_GELU : OP_MS_GELU;
-}
-
 static bool gelu_guard(const struct match *m, struct reason *why)
 {
-    return target_runs(m->context, exact_op(m->context), match_dtype(m), why) &&
-           check_outside(m, why) && check_inside(m, M_SQRT1_2, 0, why);
-}
-
-static struct value *gelu_rewrite(struct builder *b, const struct match *m)
-{
-    return BUILD(b, exact_op(m->context), match_value(m, "x"));
+    return check_outside(m, why) && check_inside(m, M_SQRT1_2, 0, why);
 }
 
 static const struct rule gelu_rules[] = {
-    {FACTORED("Erf"), .guard = gelu_guard, .rewrite = gelu_rewrite},
-    {MULTIPLIED_OUT("Erf"), .guard = gelu_guard, .rewrite = gelu_rewrite},
+    {FACTORED("Erf"), .becomes = "Gelu|ms.Gelu(x)", .guard = gelu_guard},
+    {MULTIPLIED_OUT("Erf"), .becomes = "Gelu|ms.Gelu(x)", .guard = gelu_guard},
     NEAR_MISS(WITH_TENSOR_FACTOR("Erf"), explain_factor),
     {0},
 };

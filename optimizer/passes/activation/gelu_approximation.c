@@ -4,22 +4,18 @@
 
 static bool guard(const struct match *m, struct reason *why)
 {
-    if (gelu_is_tanh(m->root))
-        return false;
-    if (m->root->op == OP_MS_BIAS_GELU)
-        return target_runs(m->context, OP_MS_FAST_GELU, match_dtype(m), why);
-    return check_tanh_gelu(m->context, match_value(m, "x"), match_dtype(m), why);
+    return !gelu_is_tanh(m->root) &&
+           check_tanh_gelu(m->context, match_value(m, "x"), match_dtype(m), why);
 }
 
 static struct value *rewrite(struct builder *b, const struct match *m)
 {
-    if (m->root->op == OP_MS_BIAS_GELU)
-        return BUILD(b, OP_MS_FAST_GELU, match_value(m, "x"), node_input(m->root, 1));
     return build_tanh_gelu(b, match_value(m, "x"));
 }
 
 static const struct rule rules[] = {
-    {"Gelu|ms.Gelu|ms.BiasGelu(x)", .guard = guard, .rewrite = rewrite},
+    {"Gelu|ms.Gelu(x)", .guard = guard, .rewrite = rewrite},
+    {"ms.BiasGelu(x)", .becomes = "ms.FastGelu(x, ...)"},
     {0},
 };
 

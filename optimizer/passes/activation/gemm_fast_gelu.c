@@ -6,8 +6,7 @@ static bool guard(const struct match *m, struct reason *why)
 {
     const struct value *x = match_value(m, "x");
     const struct value *weight = match_value(m, "weight");
-    if (!gelu_is_tanh(m->root) ||
-        !target_runs(m->context, OP_MS_GEMM_FAST_GELU, match_dtype(m), why))
+    if (!gelu_is_tanh(m->root))
         return false;
     if (weight->rank != 2)
         return decline(why, WHY_SHAPE, "the right operand, %s, is not known to be a matrix",
@@ -17,14 +16,9 @@ static bool guard(const struct match *m, struct reason *why)
     return true;
 }
 
-static struct value *rewrite(struct builder *b, const struct match *m)
-{
-    return BUILD(b, OP_MS_GEMM_FAST_GELU, match_value(m, "x"), match_value(m, "weight"),
-                 node_input(m->root, 1));
-}
-
 static const struct rule rules[] = {
-    {"ms.FastGelu|Gelu(MatMul(x, weight))", .guard = guard, .rewrite = rewrite},
+    {"ms.FastGelu|Gelu(MatMul(x, weight))", .becomes = "ms.GemmFastGelu(x, weight, ...)",
+     .guard = guard},
     {0},
 };
 

@@ -1,28 +1,5 @@
 /* x * sigmoid(alpha * x) becomes QuickGelu(x). With alpha 1 it is SiLU. */
-#include <math.h>
-
 #include "optimizer/rewrite/pass.h"
-
-static bool guard(const struct match *m, struct reason *why)
-{
-    const double *argument = m->polynomial;
-    if (!target_runs(m->context, OP_MS_QUICK_GELU, match_dtype(m), why))
-        return false;
-    if (match_scalar(m, "outer") != 1)
-        return decline(why, WHY_CONSTANT, "outer factor is %g, need 1", match_scalar(m, "outer"));
-    if (argument[0] != 0 || argument[2] != 0 || argument[3] != 0 ||
-        !isfinite(dtype_round(DTYPE_F32, argument[1])))
-        return decline(why, WHY_CONSTANT, "Sigmoid reads no plain multiple of %s",
-                       value_label(match_value(m, "x")));
-    return match_keeps_rank(m, match_value(m, "x"), why);
-}
-
-static struct value *rewrite(struct builder *b, const struct match *m)
-{
-    struct node *node = STAGE(b, OP_MS_QUICK_GELU, match_value(m, "x"));
-    stage_float(node, "alpha", (float)m->polynomial[1]);
-    return stage_finish(node);
-}
 
 static bool explain_alpha(const struct match *m, struct reason *why)
 {
@@ -32,7 +9,8 @@ static bool explain_alpha(const struct match *m, struct reason *why)
 }
 
 static const struct rule rules[] = {
-    {"prod(#outer, x, @Sigmoid(poly(x)))", .guard = guard, .rewrite = rewrite},
+    {"prod(#outer=1, x, @Sigmoid(multiple(#alpha, x)))",
+     .becomes = "ms.QuickGelu<alpha = #alpha>(x)"},
     NEAR_MISS("prod(#outer, x, @Sigmoid(prod(#inner, x, alpha)))", explain_alpha),
     {0},
 };
