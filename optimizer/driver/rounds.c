@@ -6,8 +6,7 @@
 #include "optimizer/opset/raise.h"
 #include "optimizer/opset/reviewed.h"
 #include "optimizer/passes/catalogue.h"
-#include "optimizer/passes/detours/load_faults.h"
-#include "optimizer/passes/detours/type_faults.h"
+#include "optimizer/passes/detours/detours.h"
 #include "optimizer/passes/simplify/freeze_initializers.h"
 #include "optimizer/shape/redeclare.h"
 #include "optimizer/shape/stated.h"
@@ -149,8 +148,7 @@ static void run_stages(struct rounds *p)
 /* What the detours add is simplified now, so that a second run finds nothing to do. */
 static void make_loadable(struct rounds *p)
 {
-    bool is_respelled = avoid_type_faults(p->model, &p->request->options);
-    if (!avoid_load_faults(p->model, &p->request->options) && !is_respelled)
+    if (!take_detours(p->model, &p->request->options))
         return;
     restore_order(p->model, "a detour around the runtime's faults");
     p->version++;

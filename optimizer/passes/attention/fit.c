@@ -188,14 +188,20 @@ struct value *fit_key(struct builder *b, struct site *site, const struct plan *p
     return plan->empty == EMPTY_PADDED ? pad(b, site, x) : regroup(b, site, plan, x);
 }
 
-/* The queries of all rows must follow each other, so the heads step aside meanwhile. */
+/*
+ * The queries of all rows must follow each other, so the heads step aside meanwhile. A -1 for the
+ * queries is left to the Reshape, which needs a mask that is not empty.
+ */
 static struct value *join_mask(struct builder *b, struct site *site, struct value *mask,
                                struct shape shape)
 {
-    if (dim_is(shape.dims[1], 1))
+    bool is_open = dim_is(shape.dims[2], -1);
+    if (!is_open && dim_is(shape.dims[1], 1))
         return sizes_reshape(b, &site->sizes, mask, &shape);
     struct shape by_query = {4, {shape.dims[0], shape.dims[2], shape.dims[1], shape.dims[3]}};
-    mask = sizes_reshape(b, &site->sizes, build_transpose(b, mask, INTS(0, 2, 1, 3)), &by_query);
+    mask = build_transpose(b, mask, INTS(0, 2, 1, 3));
+    mask = is_open ? BUILD(b, OP_RESHAPE, mask, sizes_build(b, &site->sizes, &by_query))
+                   : sizes_reshape(b, &site->sizes, mask, &by_query);
     return build_transpose(b, mask, INTS(0, 2, 1, 3));
 }
 
@@ -210,11 +216,9 @@ static struct value *cut_mask(struct builder *b, struct site *site, const struct
 {
     mask = pad(b, site, mask);
     if (plan_joins_rows(plan)) {
-        struct shape by_query = {
-            4, {fitted->dims[0], dim_of(-1), fitted->dims[1], value_dim(mask, 3)}};
-        mask = BUILD(b, OP_RESHAPE, build_transpose(b, mask, INTS(0, 2, 1, 3)),
-                     sizes_build(b, &site->sizes, &by_query));
-        mask = build_transpose(b, mask, INTS(0, 2, 1, 3));
+        struct shape joined = {4,
+                               {fitted->dims[0], fitted->dims[1], dim_of(-1), value_dim(mask, 3)}};
+        mask = join_mask(b, site, mask, joined);
     }
     mask = BUILD(b, OP_SLICE, mask, build_filled(b, DTYPE_I64, INTS(fitted->rank), 0),
                  sizes_build(b, &site->sizes, fitted));

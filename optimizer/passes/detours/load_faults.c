@@ -1,4 +1,8 @@
-#include "optimizer/passes/detours/load_faults.h"
+/*
+ * ONNX Runtime rewrites a model as it loads it, and gets some valid forms wrong. A changed model
+ * may meet such a fault where the original did not, if only because more of its shapes are plain.
+ */
+#include "optimizer/passes/detours/faults.h"
 
 #include "optimizer/ir/edit.h"
 #include "optimizer/rewrite/operands.h"
@@ -129,7 +133,7 @@ static void spell_copied_dim(struct context *context, struct node *reshape)
     context->rewrites++;
 }
 
-static void visit(struct context *context, struct node *node, void *data)
+void avoid_load_faults(struct context *context, struct node *node, void *data)
 {
     (void)data;
     if (node->op == OP_MAT_MUL)
@@ -140,13 +144,4 @@ static void visit(struct context *context, struct node *node, void *data)
         hide_residual(context, node);
         complete_norm(context, node);
     }
-}
-
-bool avoid_load_faults(struct model *model, const struct options *options)
-{
-    struct context context = {.model = model, .options = options};
-    if (!model->dims)
-        model_infer(model);
-    context_visit(&context, visit, NULL);
-    return context.rewrites > 0;
 }

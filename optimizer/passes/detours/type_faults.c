@@ -1,4 +1,5 @@
-#include "optimizer/passes/detours/type_faults.h"
+/* Valid float16 and int8 forms that ONNX Runtime gets wrong, though their float32 twins work. */
+#include "optimizer/passes/detours/faults.h"
 
 #include <math.h>
 
@@ -88,20 +89,11 @@ static void dequantize_later(struct context *context, struct node *node)
     builder_rewrite(&b, node->outputs[0], stage_finish(later));
 }
 
-static void visit(struct context *context, struct node *node, void *data)
+void avoid_type_faults(struct context *context, struct node *node, void *data)
 {
     (void)data;
     if (node->op == OP_MAX || node->op == OP_MIN)
         respell_extremum(context, node);
     else if (op_has(node->op, TRAIT_REQUANTIZED))
         dequantize_later(context, node);
-}
-
-bool avoid_type_faults(struct model *model, const struct options *options)
-{
-    struct context context = {.model = model, .options = options};
-    if (!model->dims)
-        model_infer(model);
-    context_visit(&context, visit, NULL);
-    return context.rewrites > 0;
 }
