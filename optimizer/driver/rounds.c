@@ -23,10 +23,12 @@ struct rounds {
     unsigned runs;
     bool settled, waiting; /* As in a pass's context. */
     uint64_t version;      /* Changes with the model, or with what is known about it. */
+    uint64_t unfinished;   /* The passes that were still rewriting when a cap stopped them. */
     struct reason hold;    /* Why passes did not run. */
     struct {
         unsigned last_run;
-        uint64_t idle_at; /* The version at which it last found nothing to do. */
+        uint64_t idle_at;    /* The version at which it last found nothing to do. */
+        uint64_t changed_to; /* The version that its last rewrite made. */
         struct table memory;
     } passes[PASS_MAX];
 };
@@ -73,14 +75,24 @@ static void run_pass(struct rounds *p, size_t index)
         p->passes[index].idle_at = p->version;
         return;
     }
-    p->version++;
+    p->passes[index].changed_to = ++p->version;
     p->model->changed = true;
     p->report->counters[index] += context.rewrites;
     p->report->exact &= !pass->info.lossy;
     restore_order(p->model, pass->info.name);
 }
 
-static void settle_stage(struct rounds *p, enum stage stage)
+static uint64_t passes_busy_since(const struct rounds *p, uint64_t version)
+{
+    uint64_t busy = 0;
+    for (size_t i = 0; i < pass_count(); i++)
+        if (p->passes[i].changed_to > version)
+            busy |= PASS_BIT(i);
+    return busy;
+}
+
+/* Returns the passes that rewrote in the last repeat: none, unless the cap ended it. */
+static uint64_t settle_stage(struct rounds *p, enum stage stage)
 {
     const struct options *options = &p->request->options;
     uint64_t version = 0;
@@ -91,8 +103,10 @@ static void settle_stage(struct rounds *p, enum stage stage)
                 is_usable(options, i) && p->passes[i].idle_at != p->version)
                 run_pass(p, i);
     }
+    return passes_busy_since(p, version);
 }
 
+/* A stage that reaches its cap has changed the model, so the next round takes it up again. */
 static void settle(struct rounds *p)
 {
     uint64_t version = 0;
@@ -104,6 +118,7 @@ static void settle(struct rounds *p)
             settle_stage(p, stage);
         }
     }
+    p->unfinished = passes_busy_since(p, version);
 }
 
 static void run_stage_once(struct rounds *p, enum stage stage)
@@ -153,7 +168,7 @@ static void make_loadable(struct rounds *p)
     restore_order(p->model, "a detour around the runtime's faults");
     p->version++;
     if (!p->hold.given)
-        settle_stage(p, STAGE_SIMPLIFY);
+        p->unfinished |= settle_stage(p, STAGE_SIMPLIFY);
 }
 
 /* For a selected pass that never ran. */
@@ -169,6 +184,15 @@ static struct decline explain_idle_pass(const struct rounds *p, size_t index)
                                          target_name(options->target))};
 }
 
+static struct decline explain_unfinished_pass(const struct rounds *p, size_t index)
+{
+    return (struct decline){index, "", WHY_UNEXPECTED_OP,
+                            arena_printf(p->model->arena,
+                                         "%s was still rewriting when the run reached its limit of "
+                                         "rounds; optimizing the result again may find more",
+                                         pass_at(index)->name)};
+}
+
 static void gather_declines(struct rounds *p)
 {
     const struct options *options = &p->request->options;
@@ -178,9 +202,12 @@ static void gather_declines(struct rounds *p)
     struct decline advice;
     if (!p->hold.given && advise_freezing(p->model, options, &advice))
         *LIST_PUSH(arena, &declines) = advice;
-    for (size_t i = 0; i < pass_count(); i++)
+    for (size_t i = 0; i < pass_count(); i++) {
         if (is_selected(options, i) && !p->passes[i].last_run)
             *LIST_PUSH(arena, &declines) = explain_idle_pass(p, i);
+        if (p->unfinished & PASS_BIT(i))
+            *LIST_PUSH(arena, &declines) = explain_unfinished_pass(p, i);
+    }
     FOR_EACH_GRAPH (graph, p->model) {
         FOR_EACH_NODE (node, graph) {
             for (struct note *note = node->notes; note; note = note->next) {
