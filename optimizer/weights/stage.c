@@ -8,8 +8,8 @@
 
 static size_t cell_bytes(const struct transform *transform)
 {
-    size_t sum = 0;
-    for (size_t i = 0; i < transform->output_count; i++)
+    size_t sum = transform->cell_bytes[0];
+    for (size_t i = 1; i < transform->output_count; i++)
         sum += transform->cell_bytes[i];
     return sum;
 }

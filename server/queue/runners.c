@@ -34,7 +34,7 @@ struct runners {
     uint64_t news_count;
     uint64_t changes; /* Counts submissions, cancellations and freed places. */
     bool is_claiming; /* One at a time, as each must know whether the last has a suspect. */
-    bool is_closed, is_stopping;
+    bool has_lookout, is_closed, is_stopping;
     bool has_suspect; /* A job that saw a crash runs alone, so that it takes no other with it. */
     size_t count;
     struct runner items[];
@@ -150,6 +150,18 @@ static void try_claim(struct runner *runner, unsigned lanes)
     pthread_cond_signal(&all->work); /* There may be more. */
 }
 
+/* With the lock held. One idle runner looks into the store now and then, and wakes the next. */
+static void wait_for_work(struct runners *all)
+{
+    if (all->has_lookout) {
+        pthread_cond_wait(&all->work, &all->lock);
+        return;
+    }
+    all->has_lookout = true;
+    wait_before(&all->work, &all->lock, deadline_after(RETRY_S));
+    all->has_lookout = false;
+}
+
 static bool await_job(struct runner *runner)
 {
     struct runners *all = runner->all;
@@ -163,7 +175,7 @@ static bool await_job(struct runner *runner)
         /* A submission or cancellation during the claim has found nobody to tell. */
         may_be_cancelled = changes != all->changes;
         if (!runner->is_busy && !may_be_cancelled && !all->is_closed)
-            wait_before(&all->work, &all->lock, deadline_after(RETRY_S));
+            wait_for_work(all);
     }
     pthread_mutex_unlock(&all->lock);
     if (may_be_cancelled)
