@@ -1,3 +1,4 @@
+# `python -m tests.docs.option_pages` writes the parts between Begin and End.
 openapi: 3.1.0
 info:
   title: onnxfuse
@@ -22,19 +23,21 @@ paths:
         Options may be in the query, in form fields or in the `options` object. Names ignore case,
         and a hyphen stands for an underscore. Closing the connection cancels the job.
       parameters:
-        - {name: passes, in: query, schema: {$ref: "#/components/schemas/PassList"}}
+        # Begin query, from the table of options.
         - {name: target, in: query, schema: {$ref: "#/components/schemas/Target"}}
+        - {name: passes, in: query, schema: {$ref: "#/components/schemas/Passes"}}
+        - {name: assume, in: query, schema: {$ref: "#/components/schemas/Assume"}}
+        - {name: external_data, in: query, schema: {$ref: "#/components/schemas/ExternalData"}}
+        - {name: require, in: query, schema: {$ref: "#/components/schemas/Require"}}
         - {name: runtime, in: query, schema: {$ref: "#/components/schemas/Runtime"}}
         - {name: opset, in: query, schema: {$ref: "#/components/schemas/Opset"}}
-        - {name: model_url, in: query, schema: {$ref: "#/components/schemas/Url"}}
-        - {name: callback_url, in: query, schema: {$ref: "#/components/schemas/Url"}}
-        - {name: float16_keep, in: query, schema: {$ref: "#/components/schemas/KeepList"}}
-        - {name: assume, in: query, schema: {$ref: "#/components/schemas/AssumeList"}}
-        - {name: external_data, in: query, schema: {$ref: "#/components/schemas/ExternalData"}}
-        - {name: require, in: query, schema: {$ref: "#/components/schemas/RequireList"}}
+        - {name: float16_keep, in: query, schema: {$ref: "#/components/schemas/Float16Keep"}}
         - {name: verify, in: query, schema: {$ref: "#/components/schemas/Verify"}}
         - {name: verify_tolerance, in: query, schema: {$ref: "#/components/schemas/VerifyTolerance"}}
         - {name: verify_timing, in: query, schema: {$ref: "#/components/schemas/VerifyTiming"}}
+        - {name: model_url, in: query, schema: {$ref: "#/components/schemas/ModelUrl"}}
+        - {name: callback_url, in: query, schema: {$ref: "#/components/schemas/CallbackUrl"}}
+        # End query.
         - name: options
           in: query
           content:
@@ -53,20 +56,22 @@ paths:
                   description: The model's external data files, matched by file name.
                   type: array
                   items: {$ref: "#/components/schemas/File"}
-                passes: {$ref: "#/components/schemas/PassList"}
+                # Begin form, from the table of options.
                 target: {$ref: "#/components/schemas/Target"}
+                passes: {$ref: "#/components/schemas/Passes"}
+                assume: {$ref: "#/components/schemas/Assume"}
+                external_data: {$ref: "#/components/schemas/ExternalData"}
+                require: {$ref: "#/components/schemas/Require"}
                 runtime: {$ref: "#/components/schemas/Runtime"}
                 opset: {$ref: "#/components/schemas/Opset"}
-                model_url: {$ref: "#/components/schemas/Url"}
-                callback_url: {$ref: "#/components/schemas/Url"}
-                float16_keep: {$ref: "#/components/schemas/KeepList"}
-                assume: {$ref: "#/components/schemas/AssumeList"}
-                external_data: {$ref: "#/components/schemas/ExternalData"}
-                require: {$ref: "#/components/schemas/RequireList"}
+                float16_keep: {$ref: "#/components/schemas/Float16Keep"}
                 verify: {$ref: "#/components/schemas/Verify"}
+                verify_inputs: {$ref: "#/components/schemas/VerifyInputs"}
                 verify_tolerance: {$ref: "#/components/schemas/VerifyTolerance"}
                 verify_timing: {$ref: "#/components/schemas/VerifyTiming"}
-                verify_inputs: {$ref: "#/components/schemas/VerifyInputs"}
+                model_url: {$ref: "#/components/schemas/ModelUrl"}
+                callback_url: {$ref: "#/components/schemas/CallbackUrl"}
+                # End form.
                 options: {$ref: "#/components/schemas/Options"}
           application/octet-stream:
             schema: {$ref: "#/components/schemas/File"}
@@ -138,19 +143,21 @@ paths:
           in: header
           description: While a job has this key, the same request answers with it and adds none.
           schema: {type: string, pattern: "^[!-~]([ -~]{0,253}[!-~])?$"}
-        - {name: passes, in: query, schema: {$ref: "#/components/schemas/PassList"}}
+        # Begin query, from the table of options.
         - {name: target, in: query, schema: {$ref: "#/components/schemas/Target"}}
+        - {name: passes, in: query, schema: {$ref: "#/components/schemas/Passes"}}
+        - {name: assume, in: query, schema: {$ref: "#/components/schemas/Assume"}}
+        - {name: external_data, in: query, schema: {$ref: "#/components/schemas/ExternalData"}}
+        - {name: require, in: query, schema: {$ref: "#/components/schemas/Require"}}
         - {name: runtime, in: query, schema: {$ref: "#/components/schemas/Runtime"}}
         - {name: opset, in: query, schema: {$ref: "#/components/schemas/Opset"}}
-        - {name: model_url, in: query, schema: {$ref: "#/components/schemas/Url"}}
-        - {name: callback_url, in: query, schema: {$ref: "#/components/schemas/Url"}}
-        - {name: float16_keep, in: query, schema: {$ref: "#/components/schemas/KeepList"}}
-        - {name: assume, in: query, schema: {$ref: "#/components/schemas/AssumeList"}}
-        - {name: external_data, in: query, schema: {$ref: "#/components/schemas/ExternalData"}}
-        - {name: require, in: query, schema: {$ref: "#/components/schemas/RequireList"}}
+        - {name: float16_keep, in: query, schema: {$ref: "#/components/schemas/Float16Keep"}}
         - {name: verify, in: query, schema: {$ref: "#/components/schemas/Verify"}}
         - {name: verify_tolerance, in: query, schema: {$ref: "#/components/schemas/VerifyTolerance"}}
         - {name: verify_timing, in: query, schema: {$ref: "#/components/schemas/VerifyTiming"}}
+        - {name: model_url, in: query, schema: {$ref: "#/components/schemas/ModelUrl"}}
+        - {name: callback_url, in: query, schema: {$ref: "#/components/schemas/CallbackUrl"}}
+        # End query.
         - name: options
           in: query
           content:
@@ -169,20 +176,22 @@ paths:
                   description: The model's external data files, matched by file name.
                   type: array
                   items: {$ref: "#/components/schemas/File"}
-                passes: {$ref: "#/components/schemas/PassList"}
+                # Begin form, from the table of options.
                 target: {$ref: "#/components/schemas/Target"}
+                passes: {$ref: "#/components/schemas/Passes"}
+                assume: {$ref: "#/components/schemas/Assume"}
+                external_data: {$ref: "#/components/schemas/ExternalData"}
+                require: {$ref: "#/components/schemas/Require"}
                 runtime: {$ref: "#/components/schemas/Runtime"}
                 opset: {$ref: "#/components/schemas/Opset"}
-                model_url: {$ref: "#/components/schemas/Url"}
-                callback_url: {$ref: "#/components/schemas/Url"}
-                float16_keep: {$ref: "#/components/schemas/KeepList"}
-                assume: {$ref: "#/components/schemas/AssumeList"}
-                external_data: {$ref: "#/components/schemas/ExternalData"}
-                require: {$ref: "#/components/schemas/RequireList"}
+                float16_keep: {$ref: "#/components/schemas/Float16Keep"}
                 verify: {$ref: "#/components/schemas/Verify"}
+                verify_inputs: {$ref: "#/components/schemas/VerifyInputs"}
                 verify_tolerance: {$ref: "#/components/schemas/VerifyTolerance"}
                 verify_timing: {$ref: "#/components/schemas/VerifyTiming"}
-                verify_inputs: {$ref: "#/components/schemas/VerifyInputs"}
+                model_url: {$ref: "#/components/schemas/ModelUrl"}
+                callback_url: {$ref: "#/components/schemas/CallbackUrl"}
+                # End form.
                 options: {$ref: "#/components/schemas/Options"}
           application/octet-stream:
             schema: {$ref: "#/components/schemas/File"}
@@ -395,7 +404,8 @@ paths:
         "200":
           description: >-
             `state` events carry the job, starting with its present state. `progress` events carry
-            `step`, `done` and `total`.
+            `step`, `done` and `total`. A step is `read`, `weights` or `write`, counted in bytes; a
+            pass, counted in passes; or `fetch`, `verify` or `publish`, whose `total` is 0.
           content:
             text/event-stream: {}
         "401": {$ref: "#/components/responses/Unauthorized"}
@@ -461,7 +471,7 @@ paths:
   /passes:
     get:
       operationId: listPasses
-      summary: List the targets, the passes in the order in which they run, and the presets.
+      summary: List the targets, the passes in the order in which they run, the presets and the options.
       responses:
         "200":
           description: The catalogue.
@@ -760,120 +770,138 @@ components:
       format: binary
       contentMediaType: application/octet-stream
 
+    # Begin schemas, from the table of options.
     Target:
       description: >-
-        Where the result must run: one of ONNX Runtime's providers, or `onnx` for standard
-        operators only. The default is `cpu`.
-      type: string
-      enum: [cpu, cuda, rocm, onnx]
+        Where the model runs: cpu (default), cuda, rocm or onnx. `onnx` is for any runtime, with
+        standard operators only. The others are providers of ONNX Runtime.
+      type: "string"
+      enum: ["cpu", "cuda", "rocm", "onnx"]
 
-    PassList:
+    Passes:
       description: >-
-        Names from `GET /passes`, as a comma list or a JSON array. `default` stands for the
-        target's default set, `-name` removes a pass, and `[]` runs none.
-      type: string
+        The passes or presets to run. `default` stands for the target's default set, `-name` removes
+        a pass, and `[]` runs none. Write a comma list or a JSON array.
+      type: "string"
       minLength: 1
-      examples: ["gelu,layer_norm", "default,-cleanup", '["gelu"]']
+      examples: ["default,-gelu"]
 
-    AssumeList:
+    Assume:
       description: >-
-        Promises about the model's inputs that allow faster operators, as a comma list or a JSON
-        array: `right_padding`, `batch_1`.
-      type: string
+        Promises about the inputs: right_padding, batch_1. They allow faster operators. Write a
+        comma list or a JSON array.
+      type: "string"
       minLength: 1
       examples: ["right_padding,batch_1"]
 
     ExternalData:
       description: >-
-        Where the result keeps its weights. `auto`, the default, gives one file below 2 GiB and a
-        data file from there on. `keep` refers to the input's data files, which need not be sent.
-      type: string
-      enum: [auto, always, keep]
+        Where the weights go: auto (default), always or keep. `auto` gives one file below 2 GiB, and
+        a data file from there on. `keep` refers to the input's data files, which need not be at
+        hand.
+      type: "string"
+      enum: ["auto", "always", "keep"]
 
-    RequireList:
+    Require:
       description: >-
-        Selected passes, as a comma list or a JSON array. The job fails if one of them declined
-        anything, or if it has `operators` and the result has none of them.
-      type: string
+        Selected passes that must succeed. The job fails if one of them declines anything, or leaves
+        none of its operators. Write a comma list or a JSON array.
+      type: "string"
       minLength: 1
       examples: ["gelu,layer_norm"]
 
-    Url:
-      description: An http or https URL whose origin is in `allowed_origins`.
-      type: string
-      minLength: 1
-
     Runtime:
-      description: >
-        The oldest ONNX Runtime release that must run the result, from 1.17 on. A later one allows
-        faster forms. `1.22` is 1.22.0.
-      type: string
-      pattern: '^\s*[vV]?[0-9]+\.[0-9]+(\.[0-9]+)?\s*$'
-      examples: ["1.22", "1.20.1"]
+      description: >-
+        The oldest ONNX Runtime that must run the result: 1.17 (default) or later. A later one
+        allows faster forms. `1.22` is 1.22.0.
+      type: "string"
+      pattern: "^\\s*[vV]?[0-9]+\\.[0-9]+(\\.[0-9]+)?\\s*$"
+      examples: ["1.22"]
 
     Opset:
-      description: The opset to raise the model to before any pass runs.
-      type: integer
+      description: >-
+        First raise the model to this opset: 11 to 23.
+      type: "integer"
       minimum: 11
       maximum: 23
 
-    KeepList:
-      description: Operator types or node names that the `float16` pass leaves in float32.
-      type: string
+    Float16Keep:
+      description: >-
+        Operator types or node names that stay in float32. It needs the pass `float16`. Write a
+        comma list or a JSON array.
+      type: "string"
       minLength: 1
       examples: ["Softmax,/head/Gemm"]
 
     Verify:
       description: >-
-        Run the original and the result in ONNX Runtime, and fail the job if they differ. The other
-        `verify_` options turn it on.
-      type: boolean
+        Run both models in ONNX Runtime, and fail if they differ.
+      type: "boolean"
+
+    VerifyInputs:
+      description: >-
+        An .npz file of inputs, in place of generated ones. It turns `verify` on.
+      $ref: "#/components/schemas/File"
 
     VerifyTolerance:
       description: >-
-        The error allowed, relative to an output's largest value. The default is 1e-4, or 1e-2 after
-        a lossy pass or with 16-bit floats.
-      type: number
-      exclusiveMinimum: 0
-      maximum: 1
+        The error allowed, relative to an output's largest value: above 0, at most 1. The default is
+        1e-4, or 1e-2 after a lossy pass or with 16-bit floats. It turns `verify` on.
+      type: "number"
+      exclusiveMinimum: 0.0
+      maximum: 1.0
 
     VerifyTiming:
-      description: Also time both models, with the runtime's own optimizations on.
-      type: boolean
+      description: >-
+        Also time both models, with the runtime's optimizations on. It turns `verify` on.
+      type: "boolean"
 
-    VerifyInputs:
-      $ref: "#/components/schemas/File"
-      description: An `.npz` file of inputs, in place of generated ones.
+    ModelUrl:
+      description: >-
+        Where to fetch the model, in place of an upload. An http or https URL whose origin is in
+        `allowed_origins`.
+      type: "string"
+      minLength: 1
+
+    CallbackUrl:
+      description: >-
+        Where to report the job's end. An http or https URL whose origin is in `allowed_origins`.
+      type: "string"
+      minLength: 1
+
+    # End schemas.
 
     Options:
       type: object
       additionalProperties: false
       properties:
+        # Begin object, from the table of options.
+        target: {$ref: "#/components/schemas/Target"}
         passes:
           oneOf:
-            - {$ref: "#/components/schemas/PassList"}
-            - {type: array, items: {type: string}}
-        target: {$ref: "#/components/schemas/Target"}
-        runtime: {$ref: "#/components/schemas/Runtime"}
-        opset: {$ref: "#/components/schemas/Opset"}
-        model_url: {$ref: "#/components/schemas/Url"}
-        callback_url: {$ref: "#/components/schemas/Url"}
-        float16_keep:
-          oneOf:
-            - {$ref: "#/components/schemas/KeepList"}
+            - {$ref: "#/components/schemas/Passes"}
             - {type: array, items: {type: string}}
         assume:
           oneOf:
-            - {$ref: "#/components/schemas/AssumeList"}
-            - {type: array, items: {type: string}}
+            - {$ref: "#/components/schemas/Assume"}
+            - {type: array, items: {type: string, enum: ["right_padding", "batch_1"]}}
         external_data: {$ref: "#/components/schemas/ExternalData"}
         require:
           oneOf:
-            - {$ref: "#/components/schemas/RequireList"}
+            - {$ref: "#/components/schemas/Require"}
+            - {type: array, items: {type: string}}
+        runtime: {$ref: "#/components/schemas/Runtime"}
+        opset: {$ref: "#/components/schemas/Opset"}
+        float16_keep:
+          oneOf:
+            - {$ref: "#/components/schemas/Float16Keep"}
             - {type: array, items: {type: string}}
         verify: {$ref: "#/components/schemas/Verify"}
         verify_tolerance: {$ref: "#/components/schemas/VerifyTolerance"}
         verify_timing: {$ref: "#/components/schemas/VerifyTiming"}
+        model_url: {$ref: "#/components/schemas/ModelUrl"}
+        callback_url: {$ref: "#/components/schemas/CallbackUrl"}
+        # End object.
 
     Count: {type: integer, minimum: 0}
 
@@ -1170,7 +1198,7 @@ components:
 
     Catalogue:
       type: object
-      required: [targets, passes, presets]
+      required: [targets, passes, presets, options]
       additionalProperties: false
       properties:
         targets: {$ref: "#/components/schemas/Targets"}
@@ -1204,6 +1232,33 @@ components:
                 type: object
                 propertyNames: {$ref: "#/components/schemas/Target"}
                 additionalProperties: {type: array, items: {type: string}}
+        options:
+          description: The options of a job, for a client that builds a form or checks a request.
+          type: array
+          items:
+            type: object
+            required: [name, type, summary, details, placeholder, commands]
+            additionalProperties: false
+            properties:
+              name: {type: string}
+              type: {enum: [switch, integer, number, release, text, choice, list, url, file]}
+              summary: {type: string, description: A phrase for people. Its wording may change.}
+              details: {type: string, description: "Further sentences in Markdown, or none."}
+              placeholder: {type: string, description: What the help calls its value.}
+              example: {type: string}
+              commands:
+                description: Those that take it as a flag.
+                type: array
+                items: {enum: [optimize, verify]}
+              turns_on: {type: string, description: The switch that it implies.}
+              enum:
+                description: The choices, of which a `list` takes several.
+                type: array
+                items: {type: string}
+              default: {type: string}
+              minimum: {type: number}
+              exclusiveMinimum: {type: number}
+              maximum: {type: number}
 
     Targets:
       type: array

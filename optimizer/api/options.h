@@ -64,6 +64,7 @@ const char *external_data_name(enum external_data mode);
 #define NEWEST_RAISED_OPSET 23
 #define KEEP_NAMES_BYTES 4096
 
+/* What a client may set has a row in server/options/table.c, which says how it is written. */
 struct options {
     /* Operator types and node names that float16 leaves alone. Each ends with a NUL, and an empty
      * one ends the list. */

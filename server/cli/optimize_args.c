@@ -3,31 +3,15 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "server/base/files.h"
 #include "server/cli/args.h"
 #include "server/cli/links.h"
+#include "server/cli/option_flags.h"
 #include "server/cli/output.h"
-#include "server/options/parser.h"
-#include "server/options/table.h"
 
 struct parsing {
     struct optimize_args *parsed;
-    struct option_parser options;
+    struct option_flags options;
 };
-
-static enum status add_option_file(struct option_parser *options, const char *name,
-                                   const char *path, struct error *err)
-{
-    FILE *file = fopen(path, "rbe");
-    if (!file)
-        return file_error(err, "open", path);
-    char text[OPTION_SIZE_MAX_BYTES + 1]; /* One more, so that the parser sees an excess. */
-    size_t size = fread(text, 1, sizeof text, file);
-    enum status status = ferror(file) ? file_error(err, "read", path)
-                                      : option_parser_add(options, name, text, size, err);
-    fclose(file);
-    return status;
-}
 
 static enum status set_once(const char **path, const char *what, const char *value,
                             struct error *err)
@@ -51,14 +35,7 @@ static enum status take_argument(void *context, const char *flag, const char *va
         return set_once(&parsing->parsed->output, "output", value, err);
     if (strcmp(flag, "report") == 0)
         return set_once(&parsing->parsed->report, "report", value, err);
-    if (strcmp(flag, "verify_inputs") == 0) {
-        parsing->options.has_verify_inputs = true;
-        return set_once(&parsing->parsed->verify_inputs, "file of inputs", value, err);
-    }
-    value = value ? value : "true";
-    if (value[0] == '@')
-        return add_option_file(&parsing->options, flag, value + 1, err);
-    return option_parser_add(&parsing->options, flag, value, strlen(value), err);
+    return option_flags_take(&parsing->options, flag, value, err);
 }
 
 static enum status check_paths(const struct optimize_args *parsed, struct error *err)
@@ -76,53 +53,31 @@ static enum status check_paths(const struct optimize_args *parsed, struct error 
     return STATUS_OK;
 }
 
-static void add_option_flags(struct names *flags, bool switches)
-{
-    for (size_t i = 0; i < option_count(); i++) {
-        if ((option_at(i)->kind == OPTION_SWITCH) == switches)
-            names_add(flags, option_at(i)->name);
-    }
-}
-
 enum status optimize_args_parse(char **args, struct optimize_args *parsed, struct error *err)
 {
     struct names flags = {.kind = "option", .are_flags = true};
-    add_option_flags(&flags, true);
-    flags.switch_count = flags.count;
+    option_flags_add(&flags, PLACE_OPTIMIZE);
+    names_add(&flags, OPTIONS_OBJECT);
     names_add(&flags, "output");
     names_add(&flags, "report");
-    add_option_flags(&flags, false);
-    names_add(&flags, "verify_inputs");
-    names_add(&flags, "options");
 
     *parsed = (struct optimize_args){0};
     struct parsing parsing = {.parsed = parsed};
     enum status status = args_parse(args, &flags, take_argument, &parsing, err);
     if (!status)
-        status = option_parser_finish(&parsing.options, &parsed->options, err);
-    option_parser_fini(&parsing.options);
+        status = option_parser_finish(&parsing.options.parser, &parsed->options, err);
+    parsed->verify_inputs = option_flags_path(&parsing.options, "verify_inputs");
+    option_parser_fini(&parsing.options.parser);
     return status ? status : check_paths(parsed, err);
-}
-
-static void print_flag(const char *flag, const char *help)
-{
-    printf("  %-21s %s\n", flag, help);
 }
 
 void optimize_args_print_flags(void)
 {
-    print_flag("-o, --output OUT", "where the result goes; it may be IN");
-    print_flag("--report FILE", "also write the whole report, as JSON");
-    for (size_t i = 0; i < option_count(); i++) {
-        char flag[64];
-        snprintf(flag, sizeof flag, "--%s %s", option_at(i)->name, option_at(i)->placeholder);
-        for (char *c = strchr(flag, '_'); c; c = strchr(c, '_'))
-            *c = '-';
-        print_flag(flag, option_at(i)->help);
-    }
-    print_flag("--verify-inputs FILE", "an .npz file of inputs, in place of generated ones");
-    print_flag("--verify-python PATH", "a Python that has onnxruntime, onnx and numpy");
-    print_flag("--options JSON", "several options as one object: {\"target\": \"cuda\"}");
+    flag_print("-o, --output OUT", "where the result goes; it may be IN");
+    flag_print("--report FILE", "also write the whole report, as JSON");
+    option_flags_print(PLACE_OPTIMIZE);
+    flag_print("--verify-python PATH", "a Python that has onnxruntime, onnx and numpy");
+    flag_print("--options JSON", "several options as one object: {\"target\": \"cuda\"}");
     puts("\nA file named - is standard input or output. --passes @FILE reads the value\n"
          "from FILE, as do the other options of the job.");
 }

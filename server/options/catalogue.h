@@ -1,4 +1,4 @@
-/* The public form of the catalogue of passes. */
+/* The public form of the catalogue: targets, passes, presets and options. */
 #ifndef SERVER_OPTIONS_CATALOGUE_H
 #define SERVER_OPTIONS_CATALOGUE_H
 

@@ -1,52 +1,44 @@
 #include "server/options/parser.h"
 
-#include <assert.h>
 #include <string.h>
 
+#include "server/options/help.h"
 #include "server/options/value.h"
 
 #define LIST_LENGTH_MAX 4096
 
-static void add_table_names(struct names *names)
+static enum option_place place_of(const struct option_parser *parser)
 {
-    assert(option_count() <= OPTIONS_MAX);
-    for (size_t i = 0; i < option_count(); i++)
-        names_add(names, option_at(i)->name);
+    return parser->takes_urls ? PLACE_QUERY : PLACE_SETTINGS;
 }
 
-void option_names_add(struct names *names)
+/* An option that exists, but not here, is no misspelling of another. */
+static enum status refuse_misplaced(const char *typed, struct error *err)
 {
-    add_table_names(names);
-    names_add(names, "options");
+    struct names all = {0};
+    option_names_add(&all, PLACE_FORM);
+    size_t index;
+    if (names_nearest(&all, typed, &index) != 0)
+        return err->status;
+    const struct option_info *option = option_at(option_index(all.items[index]));
+    return error_set(err, STATUS_INVALID_OPTION, "\"%s\" %s", option->name,
+                     option->type == OPTION_FILE
+                         ? "is a file, so it must be a part of a form or a flag of its own"
+                         : "is only for a request to the service");
 }
 
-const char *option_url_name(enum url_option which)
+/* `row` is option_count() for OPTIONS_OBJECT. */
+static enum status find_row(const struct option_parser *parser, const char *typed, bool in_object,
+                            size_t *row, struct error *err)
 {
-    return which == URL_OF_MODEL ? "model_url" : "callback_url";
-}
-
-void option_url_names_add(struct names *names)
-{
-    for (enum url_option which = 0; which < URL_OPTION_COUNT; which++)
-        names_add(names, option_url_name(which));
-}
-
-/* `text` is NULL for a value that is no string. A form sends a blank field as an empty one. */
-static enum status add_url(struct option_parser *parser, size_t which, const char *text,
-                           size_t size, struct error *err)
-{
-    const char *name = option_url_name((enum url_option)which);
-    if (text && size == 0)
-        return STATUS_OK;
-    json_t *url = text && !memchr(text, 0, size) ? json_stringn(text, size) : NULL;
-    if (!url)
-        return error_set(err, STATUS_INVALID_OPTION, "\"%s\" must be a URL, as text", name);
-    bool differs = parser->urls[which] && !json_equal(parser->urls[which], url);
-    json_decref(parser->urls[which]);
-    parser->urls[which] = url;
-    if (differs)
-        return error_set(err, STATUS_INVALID_OPTION, "\"%s\" is given twice, with different values",
-                         name);
+    struct names names = {.kind = "option"};
+    option_names_add(&names, place_of(parser));
+    if (!in_object)
+        names_add(&names, OPTIONS_OBJECT);
+    size_t index;
+    if (names_find(&names, typed, &index, err))
+        return refuse_misplaced(typed, err);
+    *row = option_index(names.items[index]);
     return STATUS_OK;
 }
 
@@ -56,6 +48,8 @@ static enum status merge(struct option_parser *parser, size_t row, json_t *value
 {
     const struct option_info *option = option_at(row);
     json_t *earlier = parser->given[row].value;
+    if (!value)
+        return STATUS_OK;
     if (json_array_size(earlier) + json_array_size(value) > LIST_LENGTH_MAX)
         return error_set(err, STATUS_LIMIT, "\"%s\" has more than %d items", option->name,
                          LIST_LENGTH_MAX);
@@ -66,7 +60,7 @@ static enum status merge(struct option_parser *parser, size_t row, json_t *value
     }
     if (json_equal(earlier, value))
         return STATUS_OK;
-    if (option->kind != OPTION_LIST || from_object || parser->given[row].from_object)
+    if (option_form(option) != FORM_LIST || from_object || parser->given[row].from_object)
         return error_set(err, STATUS_INVALID_OPTION, "\"%s\" is given twice, with different values",
                          option->name);
     return json_array_extend(earlier, value) ? error_no_memory(err) : STATUS_OK;
@@ -75,19 +69,11 @@ static enum status merge(struct option_parser *parser, size_t row, json_t *value
 static enum status add_member(struct option_parser *parser, const char *key, const json_t *json,
                               struct error *err)
 {
-    struct names names = {.kind = "option"};
-    add_table_names(&names);
-    if (parser->takes_urls)
-        option_url_names_add(&names);
-    size_t row;
-    if (names_find(&names, key, &row, err))
+    size_t row = 0;
+    if (find_row(parser, key, true, &row, err))
         return err->status;
     if (json_is_null(json))
         return STATUS_OK;
-    if (row >= option_count())
-        return add_url(parser, row - option_count(), json_string_value(json),
-                       json_string_length(json), err);
-
     json_t *value;
     if (option_value_from_json(option_at(row), json, &value, err))
         return err->status;
@@ -117,20 +103,15 @@ static enum status add_object(struct option_parser *parser, const char *text, si
 enum status option_parser_add(struct option_parser *parser, const char *name, const char *text,
                               size_t size, struct error *err)
 {
-    struct names names = {.kind = "option"};
-    option_names_add(&names);
-    if (parser->takes_urls)
-        option_url_names_add(&names);
-    size_t row;
-    if (names_find(&names, name, &row, err))
+    size_t row = 0;
+    if (find_row(parser, name, false, &row, err))
         return err->status;
+    bool is_object = row == option_count();
     if (size > OPTION_SIZE_MAX_BYTES)
-        return error_set(err, STATUS_LIMIT, "\"%s\" is longer than %zu bytes", names.items[row],
-                         OPTION_SIZE_MAX_BYTES);
-    if (row == option_count())
+        return error_set(err, STATUS_LIMIT, "\"%s\" is longer than %zu bytes",
+                         is_object ? OPTIONS_OBJECT : option_at(row)->name, OPTION_SIZE_MAX_BYTES);
+    if (is_object)
         return add_object(parser, text, size, err);
-    if (row > option_count())
-        return add_url(parser, row - option_count() - 1, text, size, err);
 
     json_t *value;
     if (option_value_from_text(option_at(row), text, size, &value, err))
@@ -140,25 +121,81 @@ enum status option_parser_add(struct option_parser *parser, const char *name, co
     return status;
 }
 
+void option_parser_add_file(struct option_parser *parser, size_t row)
+{
+    parser->given[row].value = json_true();
+}
+
+json_t *option_parser_url(const struct option_parser *parser, const char *name)
+{
+    return parser->given[option_index(name)].value;
+}
+
+static enum status check_needs(const struct option_info *option, const struct options *options,
+                               struct error *err)
+{
+    for (const char *const *pass = option->needs; *pass; pass++) {
+        if (options->passes & PASS_BIT(pass_index(*pass)))
+            return STATUS_OK;
+    }
+    return error_set(err, STATUS_INVALID_OPTION, "\"%s\" needs the pass %s; add it to \"passes\"",
+                     option->name, option_needs(option, "\"").text);
+}
+
+/* The switch is in an earlier row, so it has been read. */
+static enum status turn_on(const struct option_parser *parser, const struct option_info *option,
+                           struct options *options, struct error *err)
+{
+    size_t row = option_index(option->turns_on);
+    bool *is_on = (bool *)((char *)options + option_at(row)->offset);
+    if (parser->given[row].value && !*is_on)
+        return error_set(err, STATUS_INVALID_OPTION, "\"%s\" is false, but %s is given",
+                         option->turns_on, option->name);
+    *is_on = true;
+    return STATUS_OK;
+}
+
+static bool asks_for_something(const struct option_parser *parser, size_t row,
+                               const struct options *options)
+{
+    const struct option_info *option = option_at(row);
+    return option->size ? option_is_set(option, options) : parser->given[row].value != NULL;
+}
+
+static enum status apply_row(const struct option_parser *parser, size_t row,
+                             struct options *options, struct error *err)
+{
+    const struct option_info *option = option_at(row);
+    if (option_apply(option, parser->given[row].value, options, err))
+        return err->status;
+    return option->turns_on && asks_for_something(parser, row, options)
+               ? turn_on(parser, option, options, err)
+               : STATUS_OK;
+}
+
 enum status option_parser_finish(const struct option_parser *parser, struct options *options,
                                  struct error *err)
 {
-    *options = (struct options){.verify = parser->has_verify_inputs};
+    *options = (struct options){0};
     for (size_t row = 0; row < option_count(); row++) {
-        if (option_at(row)->apply(parser->given[row].value, options, err))
+        const struct option_info *option = option_at(row);
+        if (apply_row(parser, row, options, err) ||
+            (option->needs && asks_for_something(parser, row, options) &&
+             check_needs(option, options, err)))
             return err->status;
     }
     return STATUS_OK;
 }
 
+/* Other rows are left out, as they may wait for an option that has yet to arrive. */
 bool option_parser_wants_verify(const struct option_parser *parser)
 {
-    struct options options = {.verify = parser->has_verify_inputs};
+    struct options options = {0};
     struct error err;
     for (size_t row = 0; row < option_count(); row++) {
         const struct option_info *option = option_at(row);
-        if (strncmp(option->name, "verify", strlen("verify")) == 0 &&
-            option->apply(parser->given[row].value, &options, &err))
+        if (strcmp(option->turns_on ? option->turns_on : option->name, "verify") == 0 &&
+            apply_row(parser, row, &options, &err))
             return false;
     }
     return options.verify;
@@ -168,6 +205,4 @@ void option_parser_fini(struct option_parser *parser)
 {
     for (size_t row = 0; row < OPTIONS_MAX; row++)
         json_decref(parser->given[row].value);
-    for (size_t which = 0; which < URL_OPTION_COUNT; which++)
-        json_decref(parser->urls[which]);
 }

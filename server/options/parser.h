@@ -4,34 +4,29 @@
 
 #include <jansson.h>
 
-#include "server/options/names.h"
+#include "server/options/table.h"
 
 #define OPTION_SIZE_MAX_BYTES ((size_t)64 << 10)
-#define OPTIONS_MAX 24
-
-/* These say where a job comes from and goes, not what it does, so no record shows them. */
-enum url_option { URL_OF_MODEL, URL_OF_CALLBACK, URL_OPTION_COUNT };
+#define OPTIONS_OBJECT "options" /* The name under which several come as one JSON object. */
 
 /* Starts zeroed. */
 struct option_parser {
     struct {
         json_t *value;
         bool from_object;
-    } given[OPTIONS_MAX];   /* By row of the table. */
-    bool has_verify_inputs; /* Set by the caller, as that option is a file. */
-    bool takes_urls;        /* Set by the caller too. */
-    json_t *urls[URL_OPTION_COUNT];
+    } given[OPTIONS_MAX]; /* By row of the table. */
+    bool takes_urls;      /* Set by the caller. */
 };
 
-/* Adds every name that option_parser_add takes: the table's, and "options". */
-void option_names_add(struct names *names);
-
-/* Adds those that it also takes with takes_urls. */
-void option_url_names_add(struct names *names);
-const char *option_url_name(enum url_option which);
-
+/* `name` is that of an option which is no file, or OPTIONS_OBJECT. */
 MUST_CHECK enum status option_parser_add(struct option_parser *parser, const char *name,
                                          const char *text, size_t size, struct error *err);
+
+/* Notes that the option in this row is given. The file stays with the caller. */
+void option_parser_add_file(struct option_parser *parser, size_t row);
+
+/* A borrowed string, or NULL if that URL is not given. */
+json_t *option_parser_url(const struct option_parser *parser, const char *name);
 
 MUST_CHECK enum status option_parser_finish(const struct option_parser *parser,
                                             struct options *options, struct error *err);

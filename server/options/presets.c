@@ -119,7 +119,7 @@ static enum status find_slot(const char *name, size_t *slot, struct error *err)
 
 enum status preset_define(const char *name, const char *list, struct error *err)
 {
-    const struct option_info option = {.name = name, .kind = OPTION_LIST};
+    const struct option_info option = {.name = name, .type = OPTION_PASSES};
     size_t slot = 0;
     json_t *items;
     if (find_slot(name, &slot, err) ||

@@ -5,8 +5,8 @@
 
 #include "server/base/json_build.h"
 #include "server/base/json_print.h"
-#include "server/base/release.h"
 #include "server/options/parser.h"
+#include "server/options/types.h"
 
 json_t *passes_to_json(uint64_t passes)
 {
@@ -28,34 +28,15 @@ json_t *assumptions_to_json(unsigned assumptions)
     return names;
 }
 
-static json_t *kept_names(const char *name)
-{
-    json_t *names = json_array();
-    for (; *name; name += strlen(name) + 1)
-        names = with_item(names, json_string(name));
-    return names;
-}
-
+/* An option that is not set is absent, or the fingerprints of stored jobs would no longer match. */
 json_t *options_to_json(const struct options *options)
 {
-    json_t *json = json_pack("{ss so so ss so}", "target", target_name(options->target), "passes",
-                             passes_to_json(options->passes), "assume",
-                             assumptions_to_json(options->assumptions), "external_data",
-                             external_data_name(options->external_data), "require",
-                             passes_to_json(options->required));
-    /* Absent unless given, or the fingerprints of stored jobs would no longer match. */
-    if (options->runtime)
-        json = with_member(json, "runtime", json_string(release_name(options->runtime).text));
-    if (options->opset)
-        json = with_member(json, "opset", json_integer(options->opset));
-    if (*options->float16_keep)
-        json = with_member(json, "float16_keep", kept_names(options->float16_keep));
-    if (options->verify)
-        json = with_member(json, "verify", json_true());
-    if (options->verify_tolerance > 0)
-        json = with_member(json, "verify_tolerance", json_real(options->verify_tolerance));
-    if (options->verify_timing)
-        json = with_member(json, "verify_timing", json_true());
+    json_t *json = json_object();
+    for (size_t row = 0; row < option_count(); row++) {
+        const struct option_info *option = option_at(row);
+        if (option->is_always_stored || option_is_set(option, options))
+            json = with_member(json, option->name, option_to_json(option, options));
+    }
     return json;
 }
 
@@ -65,7 +46,7 @@ enum status options_from_json(const json_t *json, struct options *options, struc
     if (!text)
         return error_no_memory(err);
     struct option_parser parser = {0};
-    enum status status = option_parser_add(&parser, "options", text, strlen(text), err);
+    enum status status = option_parser_add(&parser, OPTIONS_OBJECT, text, strlen(text), err);
     if (!status)
         status = option_parser_finish(&parser, options, err);
     option_parser_fini(&parser);

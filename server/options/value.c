@@ -121,15 +121,31 @@ static enum status keep_if_ok(enum status status, json_t **value)
     return status;
 }
 
+static enum status not_a_url(const struct option_info *option, struct error *err)
+{
+    return error_set(err, STATUS_INVALID_OPTION, "\"%s\" must be a URL, as text", option->name);
+}
+
+/* A form sends a blank field as an empty one. */
+static enum status url_from_text(const struct option_info *option, const char *text, size_t size,
+                                 json_t **value, struct error *err)
+{
+    *value = size && !memchr(text, '\0', size) ? json_stringn(text, size) : NULL;
+    return size && !*value ? not_a_url(option, err) : STATUS_OK;
+}
+
 enum status option_value_from_text(const struct option_info *option, const char *text, size_t size,
                                    json_t **value, struct error *err)
 {
+    enum option_form form = option_form(option);
+    if (form == FORM_URL)
+        return url_from_text(option, text, size, value, err);
     if (check_is_text(option->name, text, size, err))
         return err->status;
-    *value = option->kind == OPTION_LIST ? json_array() : word_create(trim(text, size));
+    *value = form == FORM_LIST ? json_array() : word_create(trim(text, size));
     if (!*value)
         return error_no_memory(err);
-    if (option->kind != OPTION_LIST)
+    if (form != FORM_LIST)
         return STATUS_OK;
     return keep_if_ok(append_text(*value, option->name, trim(text, size), err), value);
 }
@@ -150,14 +166,17 @@ enum status option_value_from_json(const struct option_info *option, const json_
     if (json_is_string(json))
         return option_value_from_text(option, json_string_value(json), json_string_length(json),
                                       value, err);
-    if (option->kind == OPTION_SCALAR || option->kind == OPTION_SWITCH)
+    enum option_form form = option_form(option);
+    if (form == FORM_URL)
+        return not_a_url(option, err);
+    if (form == FORM_SCALAR)
         return spell_scalar(option, json, value, err);
-    if (option->kind == OPTION_RELEASE)
+    if (form == FORM_RELEASE)
         return error_set(
             err, STATUS_INVALID_OPTION,
             "\"%s\" must be a string: quote it, as in \"1.20\", since the number 1.20 is 1.2",
             option->name);
-    if (option->kind == OPTION_WORD)
+    if (form == FORM_WORD)
         return error_set(err, STATUS_INVALID_OPTION, "\"%s\" must be a string", option->name);
     *value = json_array();
     if (!*value)

@@ -1,10 +1,10 @@
-/* Turns an option's value, as typed or saved in a file, into the JSON that its kind promises. */
+/* Turns an option's value, as typed or saved in a file, into the JSON that its form promises. */
 #ifndef SERVER_OPTIONS_VALUE_H
 #define SERVER_OPTIONS_VALUE_H
 
-#include "server/options/table.h"
+#include "server/options/types.h"
 
-/* Each sets `value` to a new reference on success. Text need not end in a NUL. */
+/* Each sets `value` to a new reference, or to NULL for a blank URL. Text need not end in a NUL. */
 
 MUST_CHECK enum status option_value_from_text(const struct option_info *option, const char *text,
                                               size_t size, json_t **value, struct error *err);

@@ -4,9 +4,10 @@ import json
 
 import pytest
 
-from tests.e2e.jobs import ended
+from tests.e2e.jobs import ended, held_in_queue, sql, submit
 from tests.e2e.models import GELU
-from tests.e2e.service import counts, detail, run
+from tests.e2e.service import counts, detail, run, serving
+from tests.e2e.verifying import PYTHON
 
 SPELLINGS = [
     b"gelu,layer_norm",
@@ -71,6 +72,7 @@ def test_options_object(service, model_path, tmp_path, passes):
         ({"opset": "24"}, '"opset" must be a whole number from 11 to 23, not "24"'),
         ({"opset": "17.5"}, "whole number"),
         ({"options": '{"opset": [17]}'}, "single value"),
+        ({"options": '{"verify": false, "verify_timing": true}'}, "but verify_timing is given"),
         ({"float16_keep": "Exp"}, 'needs the pass "float16"'),
         ({"passes": "float16", "float16_keep": '[""]'}, "is empty"),
         ({"passes": "gleu"}, 'unknown pass "gleu"; did you mean "gelu"?'),
@@ -140,3 +142,81 @@ def test_a_runtime_that_was_not_named_is_reported_but_not_stored(service):
     assert service.report()["runtime"] == "1.17"
     job = ended(service, service.request("POST", "/jobs", data=GELU).json()["id"])
     assert "runtime" not in job["options"]
+
+
+# As 0.1.0 stored them. An idempotency key finds its job only while this text stays the same.
+@pytest.mark.parametrize(
+    ("fields", "text"),
+    [
+        (
+            {"passes": "[]", "verify": "no", "verify_timing": "no", "float16_keep": "[]"},
+            '{"target":"cpu","passes":[],"assume":[],"external_data":"auto","require":[]}',
+        ),
+        (
+            {
+                "verify_timing": "on",
+                "verify_tolerance": "0.1",
+                "float16_keep": "b,a",
+                "opset": "20",
+                "require": "gelu",
+                "external_data": "Always",
+                "assume": "batch_1,right_padding",
+                "passes": "float16,gelu",
+                "target": "cuda",
+            },
+            '{"target":"cuda","passes":["gelu","float16"],"assume":["right_padding","batch_1"],'
+            '"external_data":"always","require":["gelu"],"opset":20,"float16_keep":["b","a"],'
+            '"verify":true,"verify_tolerance":0.10000000000000001,"verify_timing":true}',
+        ),
+    ],
+)
+def test_the_stored_text(tmp_path, fields, text):
+    with serving(tmp_path, *PYTHON) as service, held_in_queue(tmp_path):
+        job_id = submit(service, **fields)
+        assert sql(tmp_path, "SELECT options FROM jobs") == [(text,)]
+        service.request("DELETE", f"/jobs/{job_id}")
+
+
+def edges_of(option):
+    """Values just inside and just outside what the service lists for it."""
+    if "enum" in option:
+        return option["enum"], ["zzz"]
+    if "minimum" in option:
+        least, most = option["minimum"], option["maximum"]
+        return [least, most], [least - 1, most + 1]
+    if "exclusiveMinimum" in option:
+        least, most = option["exclusiveMinimum"], option["maximum"]
+        return [least + 1e-9, most], [least, most * 1.001]
+    return [option[key] for key in ("default", "example") if key in option], []
+
+
+def test_the_listed_values_are_the_accepted_ones(tmp_path):
+    with serving(tmp_path, *PYTHON) as service, held_in_queue(tmp_path):
+        catalogue = service.request("GET", "/passes").json()
+        every_pass = {"passes": [each["name"] for each in catalogue["passes"]]}
+        for option in catalogue["options"]:
+            name, (inside, outside) = option["name"], edges_of(option)
+            for value in inside:
+                job_id = submit(service, **every_pass | {name: value})
+                stored = service.request("DELETE", f"/jobs/{job_id}").json()["options"][name]
+                if name != "passes":
+                    is_list = option["type"] == "list"
+                    assert set(stored) == set(value.split(",")) if is_list else stored == value
+            for value in outside:
+                refusal = service.optimize(**every_pass | {name: value})
+                assert str(value) in detail(refusal, 400, "invalid_option")
+
+
+def test_names_to_keep_fill_their_room(service):
+    fields = {"passes": "float16", "float16_keep": "a" * 4094}
+    assert service.optimize(**fields).status_code == 200
+    too_long = service.optimize(**fields | {"float16_keep": "a" * 4095})
+    assert "longer than 4094 bytes" in detail(too_long, 413, "limit_exceeded")
+
+
+def test_an_option_in_the_wrong_place_is_not_called_unknown(service, model_path, tmp_path):
+    for params in ({"verify-inputs": "in.npz"}, {"options": '{"verify_inputs": "in.npz"}'}):
+        refusal = detail(service.post(data=GELU, params=params), 400, "invalid_option")
+        assert '"verify_inputs" is a file' in refusal
+    done = run("optimize", model_path, "-o", tmp_path / "out", '--options={"model_url": ""}')
+    assert '"model_url" is only for a request to the service' in done.stderr

@@ -17,21 +17,28 @@
 
 #define HOW_TO_SEND "curl -F model=@model.onnx"
 
+static enum part_kind kind_of(const char *field)
+{
+    size_t row = option_index(field);
+    if (row < option_count() && option_at(row)->type == OPTION_FILE)
+        return PART_OPTION_FILE;
+    if (strcmp(field, "model") == 0)
+        return PART_MODEL;
+    return strcmp(field, "data") == 0 ? PART_DATA : PART_OPTION;
+}
+
 static enum status find_field(struct upload *upload, const char *name, struct error *err)
 {
-    struct names names = {.kind = "field"};
-    names_add(&names, "model"); /* In the order of enum part_kind. */
-    names_add(&names, "data");
+    struct names names = {.kind = "field", .items = {"model", "data"}, .count = 2};
     if (upload->job->kind == JOB_OPTIMIZE) {
-        names_add(&names, "verify_inputs");
-        option_names_add(&names);
-        option_url_names_add(&names);
+        option_names_add(&names, PLACE_FORM);
+        names_add(&names, OPTIONS_OBJECT);
     }
     size_t index;
     if (names_find(&names, name, &index, err))
         return err->status;
-    upload->kind = index < PART_OPTION ? (enum part_kind)index : PART_OPTION;
     upload->field = names.items[index];
+    upload->kind = kind_of(upload->field);
     return STATUS_OK;
 }
 
@@ -111,42 +118,55 @@ static enum status end_data(struct upload *upload, struct error *err)
                      "curl -F data=@model.onnx.data");
 }
 
-static enum status end_inputs(struct upload *upload, struct error *err)
+static enum status end_option_file(struct upload *upload, struct error *err)
 {
     int fd;
     if (spool_take(&upload->spool, &fd, err))
         return err->status;
+    size_t row = option_index(upload->field);
     bool is_left_blank = !upload->file_name[0] && lseek(fd, 0, SEEK_END) == 0;
-    if (is_left_blank || upload->job->inputs_fd >= 0) {
+    if (is_left_blank || upload->option_fds[row] >= 0) {
         close(fd);
         return is_left_blank ? STATUS_OK
                              : error_set(err, STATUS_INVALID_REQUEST,
-                                         "the request has two \"verify_inputs\" parts");
+                                         "the request has two \"%s\" parts", upload->field);
     }
-    upload->job->inputs_fd = fd;
-    upload->options.has_verify_inputs = true;
+    upload->option_fds[row] = fd;
+    option_parser_add_file(&upload->options, row);
     return inputs_check(fd, err);
 }
 
-static enum status check_url(const struct upload *upload, enum url_option which, struct error *err)
+/* -1 if that file was not sent. */
+static int option_file_take(struct upload *upload, const char *name)
 {
-    const char *url = json_string_value(upload->options.urls[which]);
+    int *kept = &upload->option_fds[option_index(name)];
+    int fd = *kept;
+    *kept = -1;
+    return fd;
+}
+
+static enum status check_url(const struct upload *upload, const char *name, struct error *err)
+{
+    const char *url = json_string_value(option_parser_url(&upload->options, name));
     struct error cause;
-    if (url && which == URL_OF_CALLBACK && !upload->config->callback_secret)
-        return error_set(err, STATUS_INVALID_OPTION,
-                         "callback_url is off until the service has a callback_secret");
     if (url && net_check_url(upload->config, url, &cause))
-        return error_set(err, cause.status, "%s: %s", option_url_name(which), cause.message);
+        return error_set(err, cause.status, "%s: %s", name, cause.message);
     return STATUS_OK;
 }
 
 enum status upload_add_option(struct upload *upload, const char *name, const char *value,
                               size_t size, struct error *err)
 {
-    if (option_parser_add(&upload->options, name, value, size, err) ||
-        check_url(upload, URL_OF_MODEL, err))
+    if (option_parser_add(&upload->options, name, value, size, err))
         return err->status;
-    return check_url(upload, URL_OF_CALLBACK, err);
+    if (option_parser_url(&upload->options, "callback_url") && !upload->config->callback_secret)
+        return error_set(err, STATUS_INVALID_OPTION,
+                         "callback_url is off until the service has a callback_secret");
+    for (size_t row = 0; row < option_count(); row++) {
+        if (option_at(row)->type == OPTION_URL && check_url(upload, option_at(row)->name, err))
+            return err->status;
+    }
+    return STATUS_OK;
 }
 
 static enum status end_part(void *context, struct error *err)
@@ -156,8 +176,8 @@ static enum status end_part(void *context, struct error *err)
         return end_model(upload, err);
     if (upload->kind == PART_DATA)
         return end_data(upload, err);
-    if (upload->kind == PART_INPUTS)
-        return end_inputs(upload, err);
+    if (upload->kind == PART_OPTION_FILE)
+        return end_option_file(upload, err);
     return upload_add_option(upload, upload->field, upload->option, upload->option_size, err);
 }
 
@@ -165,6 +185,8 @@ void upload_init(struct upload *upload, struct job *job, const struct config *co
 {
     *upload = (struct upload){.job = job, .config = config, .options.takes_urls = true};
     spool_init(&upload->spool);
+    for (size_t row = 0; row < OPTIONS_MAX; row++)
+        upload->option_fds[row] = -1;
 }
 
 static enum status check_size(const struct upload *upload, uint64_t size_bytes, struct error *err)
@@ -220,7 +242,7 @@ static enum status take_model_url(struct upload *upload, struct error *err)
         close(job->model_fd);
         job->model_fd = -1;
     }
-    job->model_url = json_incref(upload->options.urls[URL_OF_MODEL]);
+    job->model_url = json_incref(option_parser_url(&upload->options, "model_url"));
     struct url url;
     enum status status = url_init(&url, json_string_value(job->model_url), err);
     if (!status)
@@ -233,13 +255,14 @@ enum status upload_finish(struct upload *upload, struct error *err)
 {
     if (upload->is_multipart ? multipart_finish(&upload->multipart, err) : end_part(upload, err))
         return err->status;
-    bool has_url = upload->options.urls[URL_OF_MODEL] != NULL;
+    bool has_url = option_parser_url(&upload->options, "model_url") != NULL;
     if (upload->job->model_fd < 0 && !has_url)
         return error_set(err, STATUS_INVALID_REQUEST,
                          "the request has no \"model\" part; send one: " HOW_TO_SEND);
     if (option_parser_finish(&upload->options, &upload->job->options, err))
         return err->status;
-    upload->job->callback_url = json_incref(upload->options.urls[URL_OF_CALLBACK]);
+    upload->job->callback_url = json_incref(option_parser_url(&upload->options, "callback_url"));
+    upload->job->inputs_fd = option_file_take(upload, "verify_inputs");
     return has_url ? take_model_url(upload, err)
                    : tar_folder_open(upload->job, upload->config, err);
 }
@@ -247,5 +270,9 @@ enum status upload_finish(struct upload *upload, struct error *err)
 void upload_fini(struct upload *upload)
 {
     spool_fini(&upload->spool);
+    for (size_t row = 0; row < OPTIONS_MAX; row++) {
+        if (upload->option_fds[row] >= 0)
+            close(upload->option_fds[row]);
+    }
     option_parser_fini(&upload->options);
 }

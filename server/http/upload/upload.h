@@ -7,13 +7,14 @@
 #include "server/job/job.h"
 #include "server/options/parser.h"
 
-enum part_kind { PART_MODEL, PART_DATA, PART_INPUTS, PART_OPTION };
+enum part_kind { PART_MODEL, PART_DATA, PART_OPTION_FILE, PART_OPTION };
 
 struct upload {
     struct job *job;
     const struct config *config;
     uint64_t received_bytes, parts;
     struct option_parser options;
+    int option_fds[OPTIONS_MAX]; /* Of the options that are files, by row; else -1. */
     bool is_multipart;
     struct multipart multipart;
 

@@ -1,0 +1,168 @@
+"""Writes the parts of the contract, the man page and the synopsis that follow from the options.
+
+After a change to server/options/table.c, build and run: python -m tests.docs.option_pages
+"""
+
+import json
+import re
+import tempfile
+import textwrap
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from tests.e2e.service import run, serving
+from tests.support.program import ROOT
+
+Option = dict[str, Any]
+Writer = Callable[[list[Option]], Iterator[str]]
+
+PART = re.compile(
+    r"^(?P<begin>(?P<indent> *)\S+ Begin (?P<name>[\w ]+), from the table of options\.\n)"
+    r".*?^(?P<end> *\S+ End (?P=name)\.\n)",
+    re.MULTILINE | re.DOTALL,
+)
+SCHEMAS: dict[str, dict[str, Any]] = {
+    "switch": {"type": "boolean"},
+    "integer": {"type": "integer"},
+    "number": {"type": "number"},
+    "release": {"type": "string", "pattern": r"^\s*[vV]?[0-9]+\.[0-9]+(\.[0-9]+)?\s*$"},
+    "text": {"type": "string", "minLength": 1},
+    "choice": {"type": "string"},
+    "list": {"type": "string", "minLength": 1},
+    "url": {"type": "string", "minLength": 1},
+    "file": {"$ref": "#/components/schemas/File"},
+}
+
+
+def listed_options() -> list[Option]:
+    """Asked without a check against the contract, which may be the very thing that is behind."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        serving(Path(folder), "--log-level=error") as service,
+    ):
+        options: list[Option] = json.loads(service.curl(path="/passes"))["options"]
+    return options
+
+
+def _description(option: Option) -> str:
+    return f"{option['summary'][0].upper()}{option['summary'][1:]}. {option['details']}".strip()
+
+
+def schema_name(option: Option) -> str:
+    return str(option["name"].title().replace("_", ""))
+
+
+def _reference(option: Option) -> str:
+    return f'{{$ref: "#/components/schemas/{schema_name(option)}"}}'
+
+
+def _query(options: list[Option]) -> Iterator[str]:
+    for option in options:
+        if option["type"] != "file":
+            yield f"- {{name: {option['name']}, in: query, schema: {_reference(option)}}}"
+
+
+def _form(options: list[Option]) -> Iterator[str]:
+    return (f"{option['name']}: {_reference(option)}" for option in options)
+
+
+def _object(options: list[Option]) -> Iterator[str]:
+    for option in options:
+        if option["type"] == "list":
+            choices = f", enum: {json.dumps(option['enum'])}" if "enum" in option else ""
+            yield f"{option['name']}:"
+            yield "  oneOf:"
+            yield f"    - {_reference(option)}"
+            yield f"    - {{type: array, items: {{type: string{choices}}}}}"
+        elif option["type"] != "file":
+            yield from _form([option])
+
+
+def _schema(option: Option) -> Iterator[str]:
+    description, keys = _description(option), SCHEMAS[option["type"]].copy()
+    if option["type"] == "list":
+        description += " Write a comma list or a JSON array."
+    else:
+        # No `default`: a client would send it, and a `runtime` that is named means more.
+        values = ("enum", "minimum", "exclusiveMinimum", "maximum")
+        keys |= {key: option[key] for key in values if key in option}
+    if "example" in option:
+        keys["examples"] = [option["example"]]
+    yield f"{schema_name(option)}:"
+    yield "  description: >-"
+    yield from (f"    {line}" for line in textwrap.wrap(description, 92, break_on_hyphens=False))
+    yield from (f"  {key}: {json.dumps(value)}" for key, value in keys.items())
+
+
+def _schemas(options: list[Option]) -> Iterator[str]:
+    for option in options:
+        yield from _schema(option)
+        yield ""
+
+
+def _roff(text: str) -> str:
+    text = text.replace("\\", r"\e").replace("-", r"\-")
+    return re.sub("`(.*?)`", r"\\fB\1\\fR", text)
+
+
+def _flag(option: Option) -> str:
+    flag = _roff(f"`--{option['name'].replace('_', '-')}`")
+    return rf"{flag} \fI{option['placeholder']}\fR" if option["placeholder"] else flag
+
+
+def _optimize_flags(options: list[Option]) -> Iterator[str]:
+    for option in options:
+        if "optimize" in option["commands"]:
+            yield ".TP"
+            yield _flag(option)
+            yield from re.split(r"(?<=\.) ", _roff(_description(option)))
+
+
+def _verify_flags(options: list[Option]) -> Iterator[str]:
+    yield ",\n".join(_flag(option) for option in options if "verify" in option["commands"]) + "."
+
+
+WRITERS: dict[str, Writer] = {
+    "query": _query,
+    "form": _form,
+    "object": _object,
+    "schemas": _schemas,
+    "optimize": _optimize_flags,
+    "verify": _verify_flags,
+}
+
+
+def _with_parts(text: str, options: list[Option]) -> str:
+    def write(part: re.Match[str]) -> str:
+        lines = "".join(f"{line}\n" for line in WRITERS[part["name"]](options))
+        return part["begin"] + textwrap.indent(lines, part["indent"]) + part["end"]
+
+    return PART.sub(write, text)
+
+
+def _synopsis(command: str) -> str:
+    usage = run(command, "--help").stdout
+    flags = re.findall(r"^(?:  )?(--[\w-]+(?: [A-Z]+\b)?)", usage, re.MULTILINE)
+    start = usage.removeprefix("Usage: ").partition("[OPTIONS]")[0]
+    words = " ".join(f"[{flag.replace(' ', '~')}]" for flag in flags)  # To stay on one line.
+    lines = textwrap.wrap(words, 90 - len(start), break_on_hyphens=False)
+    return start + f"\n{' ' * len(start)}".join(lines).replace("~", " ") + "\n"
+
+
+def _with_synopsis(text: str) -> str:
+    lines = r"^onnxfuse (optimize|verify) .*\n(?: +\[.*\n)+"
+    return re.sub(lines, lambda old: _synopsis(old[1]), text, flags=re.MULTILINE)
+
+
+def pages(options: list[Option]) -> dict[Path, str]:
+    """Each file as it should be."""
+    marked = (ROOT / "openapi.yaml", ROOT / "packaging/onnxfuse.1.in")
+    manual = ROOT / "docs/cli.md"
+    texts = {path: _with_parts(path.read_text(), options) for path in marked}
+    return texts | {manual: _with_synopsis(manual.read_text())}
+
+
+if __name__ == "__main__":
+    for page, content in pages(listed_options()).items():
+        page.write_text(content)
