@@ -20,6 +20,10 @@ def press(page: Page, name: str) -> None:
     page.get_by_role("button", name=name, exact=True).click()
 
 
+def unfold(page: Page, title: str) -> None:
+    page.locator("summary", has_text=title).click()
+
+
 def expect_state(page: Page, state: str) -> None:
     expect(page.get_by_role("status")).to_contain_text(state)
 

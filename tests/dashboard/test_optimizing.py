@@ -20,6 +20,7 @@ from tests.dashboard.browser import (
     payloads,
     press,
     tab_to,
+    unfold,
 )
 from tests.dashboard.proxy import behind_prefix
 from tests.e2e.jobs import held_in_queue, held_running, job_of
@@ -70,7 +71,7 @@ def test_the_options_reach_the_job(service, page):
     page.get_by_label("Oldest ONNX Runtime").fill("1.20")
     page.get_by_label("Raise the opset").fill("20")
     page.get_by_label("Assume right padding").check()
-    page.locator("summary").click()
+    unfold(page, "Passes")
     press(page, "None")
     page.locator("[value=group_norm]").check()
     options = job_of(service, optimize(page))["options"]
@@ -84,7 +85,7 @@ def test_a_refused_preset_is_explained_and_the_form_is_kept(service, page, refus
     refusals.append(400)
     page.goto(service.url)
     choose(page, {"net.onnx": GELU})
-    page.locator("summary").click()
+    unfold(page, "Passes")
     page.get_by_label("Preset or list").fill("gleu")
     press(page, "Optimize")
     expect(page.get_by_role("alert")).to_contain_text('did you mean "gelu"')
@@ -139,7 +140,7 @@ def test_the_copied_curl_line_gives_the_same_model(guarded, page, refusals, tmp_
     page.goto(guarded.url)
     enter_token(page, TOKEN)
     choose(page, files)
-    page.locator("summary").click()
+    unfold(page, "Passes")
     page.locator("[value=gelu]").uncheck()
     press(page, "Copy")
     expect(page.get_by_role("button", name="Copied")).to_be_visible()

@@ -5,7 +5,7 @@ import io
 import numpy as np
 from playwright.sync_api import expect
 
-from tests.dashboard.browser import choose, optimize, payloads
+from tests.dashboard.browser import choose, optimize, payloads, unfold
 from tests.e2e.models import GELU
 
 
@@ -31,7 +31,7 @@ def test_given_inputs_are_verified_and_timed(service, page):
 def test_a_mismatch_names_its_pass_and_offers_no_model(service, page):
     card = ask_to_verify(service, page)
     page.get_by_label("Tolerance").fill("0.000005")
-    page.locator("summary").click()
+    unfold(page, "Passes")
     page.locator("[value=float16]").check()
     optimize(page, "failed")
     expect(card.get_by_role("alert")).to_contain_text("First caused by float16")

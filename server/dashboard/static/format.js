@@ -5,6 +5,7 @@ export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 
 export const sum = (numbers) => numbers.reduce((total, each) => total + each, 0);
 export const fusionsOf = (job) => sum(Object.values(job.counters ?? {}));
 export const nameOf = (job) => job.name || `Job ${job.id.slice(0, 8)}`;
+export const title = (key) => key[0].toUpperCase() + key.slice(1).replaceAll("_", " ");
 export const shortOperator = (name) => name.replace(/^com\.microsoft\./, "ms.");
 
 export function size(bytes) {

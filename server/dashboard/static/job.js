@@ -4,7 +4,7 @@ import { blockCard } from "./block.js";
 import { curlCard, curlLine } from "./curl.js";
 import { h, show } from "./dom.js";
 import { download, fileNameOf, saveBlob } from "./download.js";
-import { moment, nameOf, size } from "./format.js";
+import { moment, nameOf, size, title } from "./format.js";
 import { badge, button, card, heading, meter, notice } from "./parts.js";
 import { countersCard, declinesCard, operatorsCard, reportFigures } from "./report.js";
 import { verificationCard } from "./verification.js";
@@ -31,9 +31,12 @@ function action(kind, label, status, work) {
   });
 }
 
+const COUNTED_IN_BYTES = { read: "Reading", weights: "Computing new weights", write: "Writing" };
+const UNCOUNTED = { fetch: "Fetching the model", verify: "Verifying the result", publish: "Publishing the result" };
+
 function stepText({ step, done, total }) {
-  if (step === "read" || step === "write") return `${step === "read" ? "Reading" : "Writing"}: ${size(done)} of ${size(total)}`;
-  return `Running ${step}`;
+  if (step in COUNTED_IN_BYTES) return `${COUNTED_IN_BYTES[step]}: ${size(done)} of ${size(total)}`;
+  return UNCOUNTED[step] ?? `Running ${step}`;
 }
 
 /** Resolves to the job once it has ended. It outlasts a restart of the service. */
@@ -87,24 +90,29 @@ function actions(job, report, status) {
 
 const ROUTES = { jobs: "POST /jobs", optimize: "POST /optimize, which keeps no model" };
 
-function originFacts({ kind, ...facts }) {
-  const title = (key) => key[0].toUpperCase() + key.slice(1).replaceAll("_", " ");
-  const text = (value) => (typeof value === "object" && value ? Object.values(value).map(text).join(", ") : value && String(value));
+function titled(facts) {
+  const text = (value) => {
+    if (typeof value === "object" && value) return Object.values(value).map(text).join(", ");
+    return value === true ? "yes" : value && String(value);
+  };
   return Object.fromEntries(Object.entries(facts).map(([key, value]) => [title(key), text(value)]));
 }
 
 function requestCard({ id, source, origin, attempts, options }, report) {
+  const { kind, ...place } = origin ?? {};
+  const { target, runtime, opset, assume, require, passes, ...others } = options;
   const facts = {
     Job: h("code", {}, id),
     Route: ROUTES[source] ?? `POST /hooks/${source}`,
-    ...originFacts(origin ?? {}),
+    ...titled(place),
     Attempts: attempts > 1 && attempts,
-    "Asked for": options.runtime && `ONNX Runtime ${options.runtime}`,
+    "Asked for": runtime && `ONNX Runtime ${runtime}`,
     "Runs on": report?.runtime && `ONNX Runtime ${report.runtime} or later`,
-    Opset: report?.opset && [...new Set([report.opset.before, report.opset.after])].join(" → "),
-    Assumes: options.assume?.join(", "),
-    Requires: options.require?.join(", "),
-    Passes: options.passes.join(", ") || "none",
+    Opset: report?.opset ? [...new Set([report.opset.before, report.opset.after])].join(" → ") : opset,
+    Assumes: assume?.join(", "),
+    Requires: require?.join(", "),
+    ...titled(others),
+    Passes: passes.join(", ") || "none",
   };
   return card("Request", null, h("dl.facts", {},
     Object.entries(facts).filter(([, value]) => value).map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)])));

@@ -17,20 +17,23 @@ export async function optimizePage(main, signal) {
   const start = h("button.primary", {}, "Optimize");
   const form = h("form.stack", { oninput: describe, onsubmit: send },
     h("div.columns", {},
-      h("div.stack", {}, card("Model", null, picker.elements), curl.element),
+      h("div.stack", {}, card("Model", null, picker.elements, options.modelUrl), curl.element),
       h("div.stack", {}, options.element, status, start)));
 
+  const valueOf = (name) => form.elements[name].value;
+
   function describe() {
-    const files = picker.fields().length ? picker.fields() : [["model", new File([], "model.onnx")]];
-    const isTar = sum(files.map(([, file]) => file.size)) >= TAR_FROM_BYTES;
-    const output = resultName(files[0][1].name, isTar);
-    curl.line.textContent = curlLine("optimize", [...files, ...options.fields(form)], output);
+    const files = picker.fields();
+    if (!files.length && !valueOf("model_url")) files.push(["model", new File([], "model.onnx")]);
+    const isLarge = sum(files.map(([, file]) => file.size)) >= TAR_FROM_BYTES;
+    const isTar = valueOf("external_data") === "auto" ? isLarge : valueOf("external_data") === "always";
+    curl.line.textContent = curlLine("optimize", [...files, ...options.fields(form)], resultName(files[0]?.[1].name, isTar));
   }
 
   async function send(event) {
     event.preventDefault();
-    if (!picker.fields().length) {
-      show(status, notice("Choose a model first", "Drop its file on this page.", "warn"));
+    if (!picker.fields().length && !valueOf("model_url")) {
+      show(status, notice("Choose a model first", "Drop its file on this page, or give its URL.", "warn"));
       picker.input.focus();
       return;
     }
