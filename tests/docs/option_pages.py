@@ -142,7 +142,7 @@ def _with_parts(text: str, options: list[Option]) -> str:
 
 
 def _synopsis(command: str) -> str:
-    usage = run(command, "--help").stdout
+    usage: str = run(command, "--help").stdout
     flags = re.findall(r"^(?:  )?(--[\w-]+(?: [A-Z]+\b)?)", usage, re.MULTILINE)
     start = usage.removeprefix("Usage: ").partition("[OPTIONS]")[0]
     words = " ".join(f"[{flag.replace(' ', '~')}]" for flag in flags)  # To stay on one line.
