@@ -1,15 +1,16 @@
 #include "server/store/postgres/schema.h"
 
+#include "server/store/schema.h"
+
 /* The lock's number is "onnxfuse" in ASCII. A schema made beforehand needs no right to make one. */
 #define BEGIN_MIGRATION                                                                            \
     "BEGIN; SELECT pg_advisory_xact_lock(x'6f6e6e7866757365'::bigint);"                            \
     "DO $$ BEGIN IF to_regnamespace('onnxfuse') IS NULL THEN"                                      \
     "  CREATE SCHEMA onnxfuse; END IF; END $$;"                                                    \
     "CREATE TABLE IF NOT EXISTS migrations (version bigint PRIMARY KEY);"                          \
-    "SELECT count(*) FROM migrations"
+    "SELECT coalesce(max(version), 0) FROM migrations"
 
-/* Append only: a database that exists has already run the earlier ones. */
-static const char *const migrations[] = {
+static const char *const creation[] = {
     "CREATE FUNCTION now_ms() RETURNS bigint STABLE LANGUAGE sql"
     "  AS 'SELECT floor(extract(epoch FROM statement_timestamp()) * 1000)::bigint';"
     "CREATE TABLE jobs ("
@@ -38,7 +39,8 @@ static const char *const migrations[] = {
     "  origin text,"
     "  callback_url text,"
     "  callback_attempts bigint NOT NULL DEFAULT 0,"
-    "  callback_due_ms bigint);"
+    "  callback_due_ms bigint,"
+    "  excused bigint NOT NULL DEFAULT 0);"
     "CREATE INDEX jobs_by_state ON jobs (state, sequence);"
     "CREATE INDEX jobs_to_claim ON jobs ((crashes = 0), sequence) WHERE state = 'queued';"
     "CREATE INDEX jobs_by_end ON jobs (finished_ms) WHERE finished_ms IS NOT NULL;"
@@ -63,28 +65,31 @@ static const char *const migrations[] = {
     /* Its objects have a folder of their own, so that another database's sweep spares them. */
     "CREATE TABLE store (url text, folder text NOT NULL, sweep_due_ms bigint NOT NULL);"
     "INSERT INTO store VALUES (NULL, left(gen_random_uuid()::text, 8), 0)",
-
-    "ALTER TABLE jobs ADD COLUMN excused bigint NOT NULL DEFAULT 0",
+    NULL,
 };
+
+static const char *const migrations[] = {NULL};
+
+static const struct schema schema = {
+    .creation = creation, .oldest_version = 2, .migrations = migrations, .place = "database"};
 
 enum status postgres_migrate(PGconn *link, struct error *err)
 {
-    int64_t version = 0;
+    int64_t found = 0;
     struct statement begin = {
-        .sql = BEGIN_MIGRATION, .on_row = row_read_integer, .context = &version};
-    if (link_run(link, &begin, err))
+        .sql = BEGIN_MIGRATION, .on_row = row_read_integer, .context = &found};
+    const char *const *steps;
+    if (link_run(link, &begin, err) || schema_steps(&schema, found, &steps, err))
         return err->status;
-    if ((uint64_t)version > COUNT_OF(migrations))
-        return error_set(err, STATUS_IO,
-                         "the job database has version %lld, but this onnxfuse knows only up to "
-                         "%zu; upgrade it, or use another database",
-                         (long long)version, COUNT_OF(migrations));
-    for (size_t i = (size_t)version; i < COUNT_OF(migrations); i++) {
-        struct statement note = {.sql = "INSERT INTO migrations VALUES (?)",
-                                 .parameters = SQL_PARAMETERS(SQL_INTEGER((int64_t)i + 1))};
-        if (link_run(link, &(struct statement){.sql = migrations[i]}, err) ||
-            link_run(link, &note, err))
+    for (; *steps; steps++) {
+        if (link_run(link, &(struct statement){.sql = *steps}, err))
             return err->status;
     }
+    /* The table has a row for each version up to the store's. */
+    struct statement note = {
+        .sql = "INSERT INTO migrations SELECT generate_series(?::bigint, ?::bigint)",
+        .parameters = SQL_PARAMETERS(SQL_INTEGER(found + 1), SQL_INTEGER(schema_version(&schema)))};
+    if (link_run(link, &note, err))
+        return err->status;
     return link_run(link, &(struct statement){.sql = "COMMIT"}, err);
 }

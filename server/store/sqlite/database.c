@@ -1,7 +1,9 @@
 #include "server/store/sqlite/database.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "server/base/json_print.h"
@@ -123,24 +125,28 @@ enum status database_run(struct database *database, const struct statement *stat
     return status;
 }
 
-static enum status migrate(sqlite3 *handle, const char *const *migrations, size_t count,
-                           struct error *err)
+/* After a failure, closing the connection rolls all of them back. */
+static enum status run_steps(sqlite3 *handle, const char *const *steps, int64_t version,
+                             struct error *err)
 {
-    int64_t version = 0;
-    struct statement query = {ACCESS_READ, "PRAGMA user_version", NULL, row_read_integer, &version};
-    enum status status = run_statement(handle, &query, err);
-    if (!status && (uint64_t)version > count)
-        return error_set(err, STATUS_IO,
-                         "the job database has version %lld, but this onnxfuse knows only up to "
-                         "%zu; upgrade it, or use another data directory",
-                         (long long)version, count);
-    for (size_t i = (size_t)version; !status && i < count; i++) {
-        char *script = sqlite3_mprintf("BEGIN; %s; PRAGMA user_version = %d; COMMIT", migrations[i],
-                                       (int)i + 1);
-        status = script ? run_script(handle, script, err) : error_no_memory(err);
-        sqlite3_free(script);
-    }
-    return status;
+    enum status status = run_script(handle, "BEGIN", err);
+    for (; !status && *steps; steps++)
+        status = run_script(handle, *steps, err);
+    char end[64];
+    snprintf(end, sizeof end, "PRAGMA user_version = %" PRId64 "; COMMIT", version);
+    return status ? status : run_script(handle, end, err);
+}
+
+/* Nothing is written before the version is accepted. */
+static enum status migrate(sqlite3 *handle, const struct schema *schema, struct error *err)
+{
+    int64_t found = 0;
+    struct statement query = {ACCESS_READ, "PRAGMA user_version", NULL, row_read_integer, &found};
+    const char *const *steps;
+    if (run_statement(handle, &query, err) || schema_steps(schema, found, &steps, err) ||
+        run_script(handle, "PRAGMA journal_mode = WAL", err))
+        return err->status;
+    return *steps ? run_steps(handle, steps, schema_version(schema), err) : STATUS_OK;
 }
 
 static void now_ms(sqlite3_context *context, int count, sqlite3_value **arguments)
@@ -163,14 +169,13 @@ static enum status connect_to(struct connection *connection, const char *path, i
     return run_script(connection->handle, "PRAGMA temp_store = MEMORY", err);
 }
 
-enum status database_init(struct database *database, const char *path,
-                          const char *const *migrations, size_t migration_count, struct error *err)
+enum status database_init(struct database *database, const char *path, const struct schema *schema,
+                          struct error *err)
 {
     *database = (struct database){.reader.lock = PTHREAD_MUTEX_INITIALIZER,
                                   .writer.lock = PTHREAD_MUTEX_INITIALIZER};
     if (connect_to(&database->writer, path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, err) ||
-        run_script(database->writer.handle, "PRAGMA journal_mode = WAL", err) ||
-        migrate(database->writer.handle, migrations, migration_count, err) ||
+        migrate(database->writer.handle, schema, err) ||
         connect_to(&database->reader, path, SQLITE_OPEN_READONLY, err))
         return err->status;
     /* Opens the reader's files now, while there are descriptors to spare. */

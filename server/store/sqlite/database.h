@@ -6,6 +6,7 @@
 
 #include <sqlite3.h>
 
+#include "server/store/schema.h"
 #include "server/store/statement.h"
 
 struct connection {
@@ -18,10 +19,9 @@ struct database {
     struct connection reader, writer;
 };
 
-/* Migration i takes the schema from version i to i + 1. Call database_fini after a failure too. */
+/* Makes or migrates the tables. Call database_fini after a failure too. */
 MUST_CHECK enum status database_init(struct database *database, const char *path,
-                                     const char *const *migrations, size_t migration_count,
-                                     struct error *err);
+                                     const struct schema *schema, struct error *err);
 
 MUST_CHECK enum status database_run(struct database *database, const struct statement *statement,
                                     struct error *err);

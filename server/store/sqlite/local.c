@@ -85,8 +85,7 @@ static enum status open_database(struct local_store *local, const char *data_dir
     /* SQLite would take a relative path that starts with "file:" for a URI. */
     if (asprintf(&path, "%s%s/" ROOT_NAME "/jobs.db", data_dir[0] == '/' ? "" : "./", data_dir) < 0)
         return error_no_memory(err);
-    enum status status =
-        database_init(&local->database, path, schema_migrations, schema_migration_count, err);
+    enum status status = database_init(&local->database, path, &local_schema, err);
     free(path);
     return status;
 }

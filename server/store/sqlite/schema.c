@@ -1,9 +1,8 @@
 #include "server/store/sqlite/schema.h"
 
-#include "server/store/statement.h"
+#include <stddef.h>
 
-/* Append only: a database that exists has already run the earlier ones. */
-const char *const schema_migrations[] = {
+static const char *const creation[] = {
     "CREATE TABLE jobs ("
     "  sequence INTEGER PRIMARY KEY AUTOINCREMENT,"
     "  id TEXT NOT NULL UNIQUE,"
@@ -24,10 +23,18 @@ const char *const schema_migrations[] = {
     "  counters TEXT,"
     "  error TEXT,"
     "  input_names BLOB," /* Each ends in a NUL. */
-    "  report TEXT);"
+    "  report TEXT,"
+    "  name TEXT,"
+    "  origin TEXT,"
+    "  callback_url TEXT,"
+    "  callback_attempts INTEGER NOT NULL DEFAULT 0,"
+    "  callback_due_ms INTEGER," /* NULL if none is owed. */
+    "  excused INTEGER NOT NULL DEFAULT 0);"
     "CREATE INDEX jobs_by_state ON jobs (state, sequence);"
     "CREATE INDEX jobs_by_end ON jobs (finished_ms) WHERE finished_ms IS NOT NULL;"
     "CREATE INDEX results_by_end ON jobs (finished_ms) WHERE result_bytes > 0;"
+    "CREATE INDEX callbacks_by_due ON jobs (callback_due_ms)"
+    "  WHERE callback_due_ms IS NOT NULL AND finished_ms IS NOT NULL",
 
     /* Every submission and every scrape asks for these, so they are not counted anew each time. */
     "CREATE TABLE totals (state TEXT PRIMARY KEY, jobs INTEGER DEFAULT 0, bytes INTEGER DEFAULT 0);"
@@ -43,16 +50,10 @@ const char *const schema_migrations[] = {
     "CREATE TRIGGER job_removed AFTER DELETE ON jobs BEGIN"
     "  UPDATE totals SET jobs = jobs - 1, bytes = bytes - old.stored_bytes WHERE state = old.state;"
     "END",
-
-    "ALTER TABLE jobs ADD COLUMN name TEXT;"
-    "ALTER TABLE jobs ADD COLUMN origin TEXT;"
-    "ALTER TABLE jobs ADD COLUMN callback_url TEXT;"
-    "ALTER TABLE jobs ADD COLUMN callback_attempts INTEGER NOT NULL DEFAULT 0;"
-    "ALTER TABLE jobs ADD COLUMN callback_due_ms INTEGER;" /* NULL if none is owed. */
-    "CREATE INDEX callbacks_by_due ON jobs (callback_due_ms)"
-    "  WHERE callback_due_ms IS NOT NULL AND finished_ms IS NOT NULL",
-
-    "ALTER TABLE jobs ADD COLUMN excused INTEGER NOT NULL DEFAULT 0",
+    NULL,
 };
 
-const size_t schema_migration_count = COUNT_OF(schema_migrations);
+static const char *const migrations[] = {NULL};
+
+const struct schema local_schema = {
+    .creation = creation, .oldest_version = 3, .migrations = migrations, .place = "data directory"};

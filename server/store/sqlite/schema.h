@@ -2,9 +2,8 @@
 #ifndef SERVER_STORE_SQLITE_SCHEMA_H
 #define SERVER_STORE_SQLITE_SCHEMA_H
 
-#include <stddef.h>
+#include "server/store/schema.h"
 
-extern const char *const schema_migrations[];
-extern const size_t schema_migration_count;
+extern const struct schema local_schema;
 
 #endif

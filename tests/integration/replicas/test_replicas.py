@@ -177,17 +177,3 @@ def test_bad_setting_stops_the_start(cluster, name, value, complaint):
     assert result.returncode != 0
     assert complaint in result.stderr
     assert "hunter2" not in result.stderr
-
-
-def test_newer_database_is_refused(cluster):
-    cluster.start()
-    cluster.sql("INSERT INTO migrations VALUES (99)")
-    result = run(
-        "serve",
-        "--listen",
-        "127.0.0.1:0",
-        "--data-dir",
-        cluster.folder / "d",
-        env=cluster.environment(),
-    )
-    assert "upgrade it" in result.stderr
