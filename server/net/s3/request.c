@@ -100,9 +100,9 @@ static bool sign(const struct config *config, const char *day, const char *messa
 }
 
 /*
- * CURLOPT_AWS_SIGV4 cannot replace this on the systems that we support. The libcurl of Ubuntu 22.04
- * (7.81) does not sign x-amz-content-sha256, and that of Debian 12 (7.88) signs the Expect header
- * that we tell it to leave out. S3 refuses either.
+ * CURLOPT_AWS_SIGV4 cannot replace this on the systems that we support. libcurl 7.81 (Ubuntu 22.04)
+ * does not sign x-amz-content-sha256, 7.88 (Debian 12) signs the Expect header that we tell it to
+ * leave out, and 8.14 (Debian 13) refuses to sign with CURLOPT_PATH_AS_IS.
  */
 static bool authorize(const struct s3_request *request, const struct url *url,
                       struct envelope *envelope)
