@@ -66,11 +66,22 @@ bool dim_equal(struct dim a, struct dim b)
     return raw_same(a, b) || raw_same(dim_resolve(a), dim_resolve(b));
 }
 
+/* Whether dim_resolve() has found nothing to put in their place, and would not look again. */
+static bool is_resolved(const struct terms *terms)
+{
+    return terms->memo.epoch == terms->dims->epoch &&
+           raw_same(terms->memo.value, (struct dim){0, terms});
+}
+
 double dim_lowest_on(struct dim a, enum footing footing)
 {
+    if (!a.terms)
+        return (double)a.constant;
     double lowest[2];
     double highest = 0;
     raw_bounds(a, footing, &lowest[0], &highest);
+    if (!dim_is_known(a) || is_resolved(a.terms))
+        return lowest[0];
     raw_bounds(dim_resolve(a), footing, &lowest[1], &highest);
     return fmax(lowest[0], lowest[1]);
 }

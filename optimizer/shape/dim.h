@@ -55,8 +55,23 @@ void dims_forget(struct dims *dims, const struct graph *scope);
 /* Grows whenever something is learned. */
 uint64_t dims_lessons(const struct dims *dims);
 
-struct dim dim_of(int64_t constant);
-struct dim dim_unknown(void);
+extern const struct terms unknown_terms;
+
+static inline struct dim dim_of(int64_t constant)
+{
+    return (struct dim){constant, NULL};
+}
+
+static inline struct dim dim_unknown(void)
+{
+    return (struct dim){0, &unknown_terms};
+}
+
+static inline bool dim_is_known(struct dim a)
+{
+    return a.terms != &unknown_terms;
+}
+
 struct dim dim_symbol(struct dims *dims, double lowest, double highest);
 
 enum axis_role {
@@ -74,8 +89,14 @@ bool dim_has_key_cache(struct dim a);
 /* Whether it would be a constant if axes of one name were equal. */
 bool dim_is_named_constant(struct dim a);
 
+/* dim_resolve() for a dim that varies. */
+struct dim dim_resolve_terms(struct dim a);
+
 /* The same integer in terms of what is known now. Its two fields then identify it. */
-struct dim dim_resolve(struct dim a);
+static inline struct dim dim_resolve(struct dim a)
+{
+    return a.terms && dim_is_known(a) ? dim_resolve_terms(a) : a;
+}
 
 struct dim dim_add(struct dim a, struct dim b);
 struct dim dim_sub(struct dim a, struct dim b);
@@ -106,7 +127,6 @@ void dim_tie(struct dim a, struct dim b);
 /* Whether they are equal if axes of one name are. Then a rewrite for the equal case is worth it. */
 bool dim_named_alike(struct dim a, struct dim b);
 
-bool dim_is_known(struct dim a);
 bool dim_constant(struct dim a, int64_t *constant);
 bool dim_is(struct dim a, int64_t constant);
 bool dim_equal(struct dim a, struct dim b);

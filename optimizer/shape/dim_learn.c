@@ -70,7 +70,8 @@ static struct dim resolve_atom(struct dims *dims, struct atom *atom)
     return atom->memo.value;
 }
 
-static struct dim resolve_terms(struct terms *terms)
+/* Out of line, as dim_resolve_terms() seldom needs it. The result is never unknown. */
+__attribute__((noinline)) static struct dim resolve_terms(struct terms *terms)
 {
     struct dims *dims = terms->dims;
     bool learning = dims->learning;
@@ -89,15 +90,15 @@ static struct dim resolve_terms(struct terms *terms)
     return dim_is_known(sum) ? sum : (struct dim){0, terms};
 }
 
-struct dim dim_resolve(struct dim a)
+struct dim dim_resolve_terms(struct dim a)
 {
-    if (!a.terms || !dim_is_known(a) || a.terms->dims->resolving > MAX_RESOLVE_DEPTH)
-        return a;
     struct terms *terms = (struct terms *)a.terms;
+    if (terms->dims->resolving > MAX_RESOLVE_DEPTH)
+        return a;
     if (terms->memo.epoch != terms->dims->epoch)
         terms->memo = (struct memo){terms->dims->epoch, resolve_terms(terms)};
-    struct dim result = raw_add_scaled(terms->memo.value, dim_of(a.constant), 1);
-    return dim_is_known(result) ? result : a;
+    struct dim result = terms->memo.value;
+    return __builtin_add_overflow(result.constant, a.constant, &result.constant) ? a : result;
 }
 
 /* It says yes when it has looked at `*steps` atoms. */

@@ -3,22 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-static const struct terms unknown_terms;
-
-struct dim dim_of(int64_t constant)
-{
-    return (struct dim){constant, NULL};
-}
-
-struct dim dim_unknown(void)
-{
-    return (struct dim){0, &unknown_terms};
-}
-
-bool dim_is_known(struct dim a)
-{
-    return a.terms != &unknown_terms;
-}
+const struct terms unknown_terms = {0};
 
 struct dims *dims_create(struct arena *arena)
 {
@@ -41,14 +26,6 @@ int64_t integer_gcd(int64_t a, int64_t b)
     return a < 0 ? -a : a;
 }
 
-size_t term_degree(const struct term *term)
-{
-    size_t degree = 0;
-    while (degree < MAX_DEGREE && term->atoms[degree])
-        degree++;
-    return degree;
-}
-
 /* Lexicographic order, which multiplication preserves, as long division needs. */
 static int compare_atoms(const struct term *a, const struct term *b)
 {
@@ -65,7 +42,10 @@ void polynomial_init(struct polynomial *p, struct dim a)
     p->count = a.terms ? a.terms->count : 0;
     if (p->count)
         memcpy(p->items, a.terms->items, p->count * sizeof *p->items);
-    polynomial_add_term(p, (struct term){.coefficient = a.constant});
+    if (a.constant && p->count == MAX_TERMS)
+        p->overflowed = true;
+    else if (a.constant)
+        p->items[p->count++] = (struct term){.coefficient = a.constant};
 }
 
 void polynomial_add_term(struct polynomial *p, struct term term)
@@ -167,20 +147,32 @@ static void add_product(struct polynomial *sum, const struct polynomial *p, cons
     }
 }
 
-struct dim raw_add_scaled(struct dim a, struct dim b, int64_t scale)
+static struct dim add_terms_scaled(struct dim a, struct dim b, int64_t scale)
 {
-    int64_t addend = 0;
-    if (!b.terms) {
-        bool overflowed = __builtin_mul_overflow(b.constant, scale, &addend) ||
-                          __builtin_add_overflow(a.constant, addend, &a.constant);
-        return overflowed ? dim_unknown() : a;
-    }
     struct polynomial sum;
     struct polynomial other;
     polynomial_init(&sum, a);
     polynomial_init(&other, b);
-    add_product(&sum, &other, &(struct term){.coefficient = scale});
+    sum.overflowed |= other.overflowed;
+    sum.dims = sum.dims ? sum.dims : other.dims;
+    for (size_t i = 0; i < other.count; i++) {
+        struct term term = other.items[i];
+        sum.overflowed |= __builtin_mul_overflow(term.coefficient, scale, &term.coefficient);
+        polynomial_add_term(&sum, term);
+    }
     return polynomial_finish(&sum);
+}
+
+struct dim raw_add_scaled(struct dim a, struct dim b, int64_t scale)
+{
+    /* Most sums make no new terms, so only their constants need adding. */
+    if (b.terms && (a.terms || scale != 1 || b.terms->count == MAX_TERMS))
+        return add_terms_scaled(a, b, scale);
+    int64_t addend = 0;
+    struct dim sum = {.terms = b.terms ? b.terms : a.terms};
+    bool overflowed = __builtin_mul_overflow(b.constant, scale, &addend) ||
+                      __builtin_add_overflow(a.constant, addend, &sum.constant);
+    return overflowed || !dim_is_known(b) ? dim_unknown() : sum;
 }
 
 struct dim raw_mul(struct dim a, struct dim b)
@@ -202,6 +194,8 @@ struct dim raw_mul(struct dim a, struct dim b)
 
 struct dim raw_div_exact(struct dim a, struct dim b)
 {
+    if (!a.terms && !b.terms && b.constant > 0 && a.constant != INT64_MIN)
+        return a.constant % b.constant ? dim_unknown() : dim_of(a.constant / b.constant);
     struct polynomial quotient;
     struct polynomial rest;
     struct polynomial divisor;
@@ -223,44 +217,61 @@ struct dim raw_div_exact(struct dim a, struct dim b)
     return polynomial_finish(&quotient);
 }
 
-bool raw_same(struct dim a, struct dim b)
-{
-    return a.terms == b.terms && a.constant == b.constant && dim_is_known(a);
-}
-
 /* Infinite bounds stand for large numbers, so zero times one of them is zero. */
 static double times(double a, double b)
 {
     return a == 0 || b == 0 ? 0 : a * b;
 }
 
-void raw_bounds(struct dim a, enum footing footing, double *lowest, double *highest)
+/* fmin and fmax, which the compiler would call in the library. */
+static double lesser(double a, double b)
 {
-    *lowest = dim_is_known(a) ? 0 : -INFINITY;
-    *highest = dim_is_known(a) ? 0 : INFINITY;
-    for (size_t i = 0; a.terms && i < a.terms->count; i++) {
-        const struct term *term = &a.terms->items[i];
-        double low = (double)term->coefficient;
-        double high = low;
-        for (size_t j = 0; j < term_degree(term); j++) {
-            const struct atom *atom = atom_at(a.terms->dims, term->atoms[j]);
-            double corners[] = {times(low, atom->lowest[footing]), times(low, atom->highest),
-                                times(high, atom->lowest[footing]), times(high, atom->highest)};
-            low = fmin(fmin(corners[0], corners[1]), fmin(corners[2], corners[3]));
-            high = fmax(fmax(corners[0], corners[1]), fmax(corners[2], corners[3]));
-        }
-        *lowest += low;
-        *highest += high;
-    }
-    if (a.terms && dim_is_known(a))
-        *lowest = fmax(*lowest, a.terms->lowest);
-    *lowest += (double)a.constant;
-    *highest += (double)a.constant;
+    return a < b || isnan(b) ? a : b;
 }
 
-struct atom *atom_at(const struct dims *dims, uint32_t id)
+static double greater(double a, double b)
 {
-    return dims->atoms.items[id - 1];
+    return a > b || isnan(b) ? a : b;
+}
+
+struct interval {
+    double low, high;
+};
+
+static struct interval term_bounds(const struct dims *dims, const struct term *term,
+                                   enum footing footing)
+{
+    /* A coefficient is one number and never 0, so the first product has only two corners. */
+    const struct atom *atom = atom_at(dims, term->atoms[0]);
+    double ends[] = {(double)term->coefficient * atom->lowest[footing],
+                     (double)term->coefficient * atom->highest};
+    double low = lesser(ends[0], ends[1]);
+    double high = greater(ends[0], ends[1]);
+    for (size_t i = 1; i < MAX_DEGREE && term->atoms[i]; i++) {
+        atom = atom_at(dims, term->atoms[i]);
+        double corners[] = {times(low, atom->lowest[footing]), times(low, atom->highest),
+                            times(high, atom->lowest[footing]), times(high, atom->highest)};
+        low = lesser(lesser(corners[0], corners[1]), lesser(corners[2], corners[3]));
+        high = greater(greater(corners[0], corners[1]), greater(corners[2], corners[3]));
+    }
+    return (struct interval){low, high};
+}
+
+void raw_bounds(struct dim a, enum footing footing, double *lowest, double *highest)
+{
+    struct interval sum = {0, 0};
+    if (!dim_is_known(a)) {
+        sum = (struct interval){-INFINITY, INFINITY};
+    } else if (a.terms) {
+        for (size_t i = 0; i < a.terms->count; i++) {
+            struct interval term = term_bounds(a.terms->dims, &a.terms->items[i], footing);
+            sum.low += term.low;
+            sum.high += term.high;
+        }
+        sum.low = greater(sum.low, a.terms->lowest);
+    }
+    *lowest = sum.low + (double)a.constant;
+    *highest = sum.high + (double)a.constant;
 }
 
 struct atom *atom_create(struct dims *dims, enum atom_kind kind)

@@ -75,16 +75,31 @@ void polynomial_init(struct polynomial *p, struct dim a);
 void polynomial_add_term(struct polynomial *p, struct term term);
 struct dim polynomial_finish(const struct polynomial *p);
 
-size_t term_degree(const struct term *term);
+static inline size_t term_degree(const struct term *term)
+{
+    size_t degree = 0;
+    while (degree < MAX_DEGREE && term->atoms[degree])
+        degree++;
+    return degree;
+}
+
 struct dim term_as_dim(struct dims *dims, struct term term);
 
 struct dim raw_add_scaled(struct dim a, struct dim b, int64_t scale);
 struct dim raw_mul(struct dim a, struct dim b);
 struct dim raw_div_exact(struct dim a, struct dim b);
-bool raw_same(struct dim a, struct dim b);
 void raw_bounds(struct dim a, enum footing footing, double *lowest, double *highest);
 
-struct atom *atom_at(const struct dims *dims, uint32_t id);
+static inline bool raw_same(struct dim a, struct dim b)
+{
+    return a.terms == b.terms && a.constant == b.constant && dim_is_known(a);
+}
+
+static inline struct atom *atom_at(const struct dims *dims, uint32_t id)
+{
+    return dims->atoms.items[id - 1];
+}
+
 struct atom *atom_create(struct dims *dims, enum atom_kind kind);
 struct dim atom_as_dim(struct dims *dims, const struct atom *atom);
 

@@ -2,12 +2,10 @@
 
 struct shape shape_of_rank(int64_t rank)
 {
-    struct shape shape;
-    shape.rank = rank >= 0 && rank <= MAX_RANK ? (int)rank : RANK_UNKNOWN;
-    const struct dim unknown = dim_unknown();
-    for (int i = 0; i < MAX_RANK; i++)
-        shape.dims[i] = unknown;
-    return shape;
+    const struct dim u = dim_unknown();
+    _Static_assert(MAX_RANK == 12, "a list is stored in place, where a loop fills a copy");
+    return (struct shape){rank >= 0 && rank <= MAX_RANK ? (int)rank : RANK_UNKNOWN,
+                          {u, u, u, u, u, u, u, u, u, u, u, u}};
 }
 
 struct shape shape_broadcast(struct shape a, struct shape b)
