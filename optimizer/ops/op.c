@@ -34,10 +34,10 @@ enum {
 };
 
 #define OP(name, type, required, most, outputs, attributes, family, half, ...)                     \
-    {#type, required, most, outputs, attributes, FAMILY_##family, {half}, .traits = __VA_ARGS__},
+    {#type, required, most, outputs, attributes, {half}, FAMILY_##family, .traits = __VA_ARGS__},
 
 const struct op_row op_rows[OP_COUNT] = {
-    {"", 0, ANY_COUNT, ANY_COUNT, "*", FAMILY_OPAQUE, {NO_HALF}, .traits = TRAIT_MAY_VARY},
+    {"", 0, ANY_COUNT, ANY_COUNT, "*", {NO_HALF}, FAMILY_OPAQUE, .traits = TRAIT_MAY_VARY},
 #include "optimizer/ops/table.h"
 };
 

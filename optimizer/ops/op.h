@@ -90,8 +90,8 @@ struct op_row {
     const char *type;
     size_t required_inputs, most_inputs, most_outputs;
     const char *attributes;
-    enum family family;
     struct half_form half;
+    enum family family;
     unsigned traits;
 
     /*
