@@ -11,8 +11,8 @@ target_compile_definitions(server_lib PUBLIC ONNXFUSE_VERSION="${PROJECT_VERSION
 include(embed.cmake)
 include(dashboard/files.cmake)
 embed_files(contract_files ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/openapi.yaml)
-file(GLOB verifier CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/python/onnxfuse/worker/*.py)
-embed_files(verifier_files ${PROJECT_SOURCE_DIR}/python/onnxfuse/worker ${verifier})
+file(GLOB_RECURSE package CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/python/onnxfuse/*.py)
+embed_files(verifier_files ${PROJECT_SOURCE_DIR}/python ${package})
 
 add_executable(onnxfuse main.c)
 target_link_libraries(onnxfuse PRIVATE server_lib)

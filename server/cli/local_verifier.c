@@ -37,20 +37,7 @@ enum status local_verifier_start(struct local_verifier *local, struct error *err
     choose_signals(&local->signals);
     local->verifier.signals = &local->signals;
     struct watch watch = verifier_watch(&local->verifier, NULL, -1);
-    local_verifier_hold_signals(local);
-    enum status status = verifier_check(&local->verifier, &watch, err);
-    local_verifier_release_signals(local);
-    return status;
-}
-
-void local_verifier_hold_signals(const struct local_verifier *local)
-{
-    sigprocmask(SIG_BLOCK, &local->signals, NULL);
-}
-
-void local_verifier_release_signals(const struct local_verifier *local)
-{
-    sigprocmask(SIG_UNBLOCK, &local->signals, NULL);
+    return verifier_check(&local->verifier, &watch, err);
 }
 
 void local_verifier_fini(struct local_verifier *local)

@@ -20,10 +20,6 @@ MUST_CHECK enum status local_verifier_init(struct local_verifier *local, char **
 /* Fails unless the interpreter works. */
 MUST_CHECK enum status local_verifier_start(struct local_verifier *local, struct error *err);
 
-/* In between, a signal that would end the program first lets the verifier remove its folder. */
-void local_verifier_hold_signals(const struct local_verifier *local);
-void local_verifier_release_signals(const struct local_verifier *local);
-
 void local_verifier_fini(struct local_verifier *local);
 
 #endif

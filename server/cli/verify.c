@@ -8,9 +8,9 @@
 #include "server/cli/findings.h"
 #include "server/cli/input.h"
 #include "server/cli/local_verifier.h"
-#include "server/job/layout.h"
 #include "server/options/parser.h"
 #include "server/runtime/inputs.h"
+#include "server/runtime/worker.h"
 
 #define SYNOPSIS "verify A B [OPTIONS]"
 
@@ -68,20 +68,19 @@ static enum status parse(char **args, struct verify_args *parsed, struct error *
 static enum status compare(const struct verify_args *args, int inputs_fd,
                            struct local_verifier *local, json_t **verification, struct error *err)
 {
-    struct comparison comparison = {
-        .verifier = &local->verifier, .is_exact = true, .options = args->options};
-    if (layout_in_place(args->models[0], &comparison.original, err) ||
-        layout_in_place(args->models[1], &comparison.result, err) ||
+    struct worker worker = {.verifier = &local->verifier, .options = &args->options};
+    struct comparison comparison = {.is_exact = true,
+                                    .tolerance = args->options.verify_tolerance,
+                                    .is_timed = args->options.verify_timing};
+    if (placed_model_at(args->models[0], &worker.original, err) ||
+        placed_model_at(args->models[1], &comparison.result, err) ||
         local_verifier_start(local, err))
         return err->status;
-    comparison.watch = verifier_watch(&local->verifier, NULL, -1);
-    local_verifier_hold_signals(local);
-    enum status status = comparison_begin(&comparison, inputs_fd, err);
-    if (!status) {
-        status = comparison_run(&comparison, verification, err);
-        comparison_end(&comparison);
-    }
-    local_verifier_release_signals(local);
+    worker.watch = verifier_watch(&local->verifier, NULL, -1);
+    if (worker_begin(&worker, inputs_fd, err))
+        return err->status;
+    enum status status = worker_compare(&worker, &comparison, verification, err);
+    worker_end(&worker);
     return status;
 }
 

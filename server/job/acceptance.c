@@ -6,25 +6,29 @@
 #include "server/report/report.h"
 #include "server/report/require.h"
 
-static enum status compare(struct comparison *comparison, struct job *job, struct error *err)
+static enum status compare(struct worker *worker, struct comparison *comparison, struct job *job,
+                           struct error *err)
 {
-    const struct workspace *workspace = &comparison->workspace;
-    enum status status = layout_original(workspace, job, &comparison->original, err);
+    const struct workspace *workspace = &worker->workspace;
+    enum status status =
+        workspace_place_original(workspace, job->model_fd, &job->data, &worker->original, err);
     if (!status)
-        status = layout_result(workspace, job, job->result, &comparison->result, err);
+        status = workspace_place_result(workspace, job->result, job->data_name, &job->data,
+                                        &comparison->result, err);
     job_tell_progress(job, STEP_VERIFY);
     if (status != STATUS_INVALID_MODEL)
-        return status ? status : comparison_run(comparison, &job->verification, err);
-    job->verification = comparison_without_answer(comparison, VERDICT_NOT_VERIFIED,
-                                                  "The models were not run: %s.", err->message);
+        return status ? status : worker_compare(worker, comparison, &job->verification, err);
+    job->verification = worker_verdict(worker, comparison, VERDICT_NOT_VERIFIED,
+                                       "The models were not run: %s.", err->message);
     return job->verification ? STATUS_OK : error_no_memory(err);
 }
 
-static enum status refuse(struct comparison *comparison, struct job *job, struct error *err)
+static enum status refuse(struct worker *worker, const struct comparison *comparison,
+                          struct job *job, struct error *err)
 {
     const char *reason = verdict_reason(job->verification);
     const char *culprit;
-    if (blame_find(comparison, job, &culprit, err))
+    if (blame_find(worker, comparison, job, &culprit, err))
         return err->status;
     if (!culprit)
         return error_set(err, STATUS_MISMATCH, "the result differs from the original. %.400s",
@@ -38,20 +42,21 @@ static enum status refuse(struct comparison *comparison, struct job *job, struct
 static enum status verify(struct job *job, struct error *err)
 {
     struct verifier *verifier = job->place.verifier;
-    struct comparison comparison = {.verifier = verifier,
-                                    .watch =
-                                        verifier_watch(verifier, &job->cancel, job->client_socket),
-                                    .is_exact = result_report(job->result)->exact,
-                                    .options = job->options};
+    struct worker worker = {.verifier = verifier,
+                            .watch = verifier_watch(verifier, &job->cancel, job->client_socket),
+                            .options = &job->options};
+    struct comparison comparison = {.is_exact = result_report(job->result)->exact,
+                                    .tolerance = job->options.verify_tolerance,
+                                    .is_timed = job->options.verify_timing};
     job_tell_progress(job, STEP_VERIFY);
-    if (comparison_begin(&comparison, job->inputs_fd, err))
+    if (worker_begin(&worker, job->inputs_fd, err))
         return err->status;
-    enum status status = compare(&comparison, job, err);
+    enum status status = compare(&worker, &comparison, job, err);
     if (!status)
         metrics_verification_ended(verdict_of(job->verification));
     if (verdict_of(job->verification) == VERDICT_MISMATCH)
-        status = refuse(&comparison, job, err);
-    comparison_end(&comparison);
+        status = refuse(&worker, &comparison, job, err);
+    worker_end(&worker);
     return status;
 }
 

@@ -2,29 +2,28 @@
 
 #include "server/job/candidate.h"
 
-static enum status try_passes(struct comparison *comparison, struct job *job, uint64_t passes,
-                              enum verdict *verdict, struct error *err)
+static enum status try_passes(struct worker *worker, struct comparison *comparison, struct job *job,
+                              uint64_t passes, enum verdict *verdict, struct error *err)
 {
     struct candidate candidate = {.options = job->options, .spills = true};
     candidate.options.passes = passes;
     enum status status = candidate_make(job, &candidate, err);
     if (!status)
-        status =
-            layout_result(&comparison->workspace, job, candidate.result, &comparison->result, err);
+        status = workspace_place_result(&worker->workspace, candidate.result, job->data_name,
+                                        &job->data, &comparison->result, err);
     result_destroy(candidate.result);
     json_t *verification = NULL;
     if (!status)
-        status = comparison_run(comparison, &verification, err);
+        status = worker_compare(worker, comparison, &verification, err);
     *verdict = verdict_of(verification);
     json_decref(verification);
     return status;
 }
 
-enum status blame_find(struct comparison *comparison, struct job *job, const char **culprit,
-                       struct error *err)
+enum status blame_find(struct worker *worker, const struct comparison *mismatch, struct job *job,
+                       const char **culprit, struct error *err)
 {
-    /* Step 0 is the model with no pass, and each later step adds the next that rewrote something.
-     */
+    /* Step 0 has no pass, and each later step adds the next one that rewrote something. */
     const struct report *report = result_report(job->result);
     const char *names[PASS_MAX + 1] = {report->before.opset == report->after.opset ? NULL
                                                                                    : "opset"};
@@ -37,14 +36,15 @@ enum status blame_find(struct comparison *comparison, struct job *job, const cha
         prefixes[last] = prefixes[last - 1] | PASS_BIT(i);
     }
 
-    comparison->options.verify_tolerance = comparison_tolerance(comparison);
-    comparison->options.verify_timing = false;
+    struct comparison comparison = {.is_exact = mismatch->is_exact,
+                                    .tolerance = worker_tolerance(worker, mismatch)};
     *culprit = NULL;
     size_t first = 0;
     while (first < last) {
         size_t middle = (first + last) / 2;
         enum verdict verdict;
-        if (try_passes(comparison, job, prefixes[middle], &verdict, err) == STATUS_CANCELLED)
+        if (try_passes(worker, &comparison, job, prefixes[middle], &verdict, err) ==
+            STATUS_CANCELLED)
             return STATUS_CANCELLED;
         if (verdict == VERDICT_MISMATCH)
             last = middle;

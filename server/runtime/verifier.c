@@ -7,12 +7,16 @@
 
 #include "optimizer/base/clock.h"
 #include "server/base/files.h"
-#include "server/runtime/call.h"
 
 #define PROBE_TIMEOUT_S 60
 
 /* So that requests cannot keep a broken interpreter starting without a pause. */
 #define PROBE_RETRY_S 2
+
+/* Like -m, for a package in the folder that the argument names: -I ignores PYTHONPATH. */
+#define RUN_MODULE                                                                                 \
+    "import runpy, sys; sys.path.insert(0, sys.argv.pop()); "                                      \
+    "runpy.run_module('onnxfuse.worker', run_name='__main__')"
 
 enum status verifier_init(struct verifier *verifier, const struct config *config,
                           const char *folder, struct error *err)
@@ -51,16 +55,43 @@ static bool find_own_python(struct path *python)
     return false;
 }
 
-static enum status explain(const struct call *call, struct error *err)
+enum status verifier_start(const struct verifier *verifier, const struct workspace *workspace,
+                           struct process *process, struct error *err)
 {
-    const char *cause = *call->last_words ? call->last_words : "it gave no answer";
-    if (call->end.kind == ENDING_EXIT && call->end.number == PROCESS_NOT_STARTED &&
-        !*call->last_words)
+    struct path program = workspace_path(workspace, WORKSPACE_PROGRAM);
+    const char *const args[] = {verifier->python.text, "-I",         "-B", "-c",
+                                (RUN_MODULE),          program.text, NULL};
+    return process_start(process, args, workspace->path.text, err);
+}
+
+/* A signal that would end the program waits until the workspace is removed. */
+static enum status open_workspace(const struct verifier *verifier, struct workspace *workspace,
+                                  struct error *err)
+{
+    pthread_sigmask(SIG_BLOCK, verifier->signals, NULL);
+    enum status status = workspace_init(workspace, verifier->folder, err);
+    if (status)
+        pthread_sigmask(SIG_UNBLOCK, verifier->signals, NULL);
+    return status;
+}
+
+static void close_workspace(const struct verifier *verifier, struct workspace *workspace)
+{
+    workspace_fini(workspace);
+    pthread_sigmask(SIG_UNBLOCK, verifier->signals, NULL);
+}
+
+static enum status explain(const struct verifier *verifier, const struct ending *ending,
+                           struct error *err)
+{
+    const char *cause = *ending->last_words ? ending->last_words : "it gave no answer";
+    if (ending->kind == ENDING_EXIT && ending->number == PROCESS_NOT_STARTED &&
+        !*ending->last_words)
         cause = "it cannot be started";
     return error_set(err, STATUS_NO_VERIFIER,
                      "cannot verify with %.150s: %.180s; set verify_python to a Python that has "
                      "onnxruntime, onnx and numpy, or run onnxfuse-setup-verifier",
-                     call->python, cause);
+                     verifier->python.text, cause);
 }
 
 static enum status probe(struct verifier *verifier, const struct watch *watch, struct error *err)
@@ -69,22 +100,22 @@ static enum status probe(struct verifier *verifier, const struct watch *watch, s
     if (chosen || !find_own_python(&verifier->python))
         snprintf(verifier->python.text, PATH_MAX, "%s", chosen ? chosen : "python3");
     struct workspace workspace;
-    if (workspace_init(&workspace, verifier->folder, err))
+    if (open_workspace(verifier, &workspace, err))
         return err->status;
-    json_t *request = json_pack("{sb}", "probe", true);
-    struct call call = {.python = verifier->python.text,
-                        .request = request,
-                        .timeout_s = PROBE_TIMEOUT_S,
-                        .memory_bytes = UINT64_MAX};
-    enum status status = request ? call_run(&call, &workspace, watch, err) : error_no_memory(err);
-    const char *runtime = json_string_value(json_object_get(call.answer, "runtime"));
+    struct process process = {
+        .watch = watch, .deadline_s = monotonic_s() + PROBE_TIMEOUT_S, .memory_bytes = UINT64_MAX};
+    json_t *answer = NULL;
+    enum status status = verifier_start(verifier, &workspace, &process, err);
+    if (!status)
+        status = process_ask(&process, json_pack("{ss}", "do", "describe"), &answer, err);
+    const char *runtime = json_string_value(json_object_get(answer, "runtime"));
     if (runtime)
         snprintf(verifier->runtime, sizeof verifier->runtime, "%s", runtime);
     else if (!status)
-        status = explain(&call, err);
-    json_decref(call.answer);
-    json_decref(request);
-    workspace_fini(&workspace);
+        status = explain(verifier, &process.ending, err);
+    json_decref(answer);
+    process_stop(&process);
+    close_workspace(verifier, &workspace);
     return status;
 }
 
@@ -107,12 +138,6 @@ enum status verifier_check(struct verifier *verifier, const struct watch *watch,
     return is_working ? STATUS_OK : err->status;
 }
 
-static void end_turn(const struct verifier *verifier)
-{
-    eventfd_write(verifier->turns_fd, 1);
-    pthread_sigmask(SIG_UNBLOCK, verifier->signals, NULL);
-}
-
 enum status verifier_enter(struct verifier *verifier, const struct watch *watch,
                            struct workspace *workspace, struct error *err)
 {
@@ -122,15 +147,14 @@ enum status verifier_enter(struct verifier *verifier, const struct watch *watch,
         if (watch_pause(watch, verifier->turns_fd, err))
             return err->status;
     }
-    pthread_sigmask(SIG_BLOCK, verifier->signals, NULL);
-    enum status status = workspace_init(workspace, verifier->folder, err);
+    enum status status = open_workspace(verifier, workspace, err);
     if (status)
-        end_turn(verifier);
+        eventfd_write(verifier->turns_fd, 1);
     return status;
 }
 
 void verifier_leave(struct verifier *verifier, struct workspace *workspace)
 {
-    workspace_fini(workspace);
-    end_turn(verifier);
+    close_workspace(verifier, workspace);
+    eventfd_write(verifier->turns_fd, 1);
 }

@@ -6,7 +6,7 @@
 
 #include "optimizer/api/options.h"
 #include "server/config/config.h"
-#include "server/runtime/watch.h"
+#include "server/runtime/process.h"
 #include "server/runtime/workspace.h"
 
 /* Any thread may use it. */
@@ -39,5 +39,10 @@ MUST_CHECK enum status verifier_check(struct verifier *verifier, const struct wa
 MUST_CHECK enum status verifier_enter(struct verifier *verifier, const struct watch *watch,
                                       struct workspace *workspace, struct error *err);
 void verifier_leave(struct verifier *verifier, struct workspace *workspace);
+
+/* Starts the workspace's program in the interpreter. */
+MUST_CHECK enum status verifier_start(const struct verifier *verifier,
+                                      const struct workspace *workspace, struct process *process,
+                                      struct error *err);
 
 #endif

@@ -11,12 +11,17 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "optimizer/io/scan.h"
 #include "server/base/embedded.h"
 #include "server/base/files.h"
+#include "server/config/settings.h"
 
 #define PREFIX "onnxfuse-verify-"
 #define PARENT_LENGTH_MAX (PATH_MAX / 2)
 #define OPEN_FOLDERS_MAX 8
+
+/* To ONNX Runtime, a location such as this one is no file but an address in its own memory. */
+#define MEMORY_LOCATION_MARK "_MEM_ADDR_/*"
 
 static struct path join(const char *folder, const char *name)
 {
@@ -60,8 +65,8 @@ static void make_folders(const struct workspace *workspace, const char *name)
     }
 }
 
-enum status workspace_create(const struct workspace *workspace, const char *name, int *fd,
-                             struct error *err)
+static enum status create_file(const struct workspace *workspace, const char *name, int *fd,
+                               struct error *err)
 {
     make_folders(workspace, name);
     *fd = openat(workspace->fd, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
@@ -80,7 +85,7 @@ enum status workspace_link(const struct workspace *workspace, const char *name, 
     if (file_link(fd, workspace->fd, name))
         return STATUS_OK;
     int copy;
-    if (workspace_create(workspace, name, &copy, err))
+    if (create_file(workspace, name, &copy, err))
         return err->status;
     enum status status =
         file_copy(fd, copy) ? STATUS_OK : file_error(err, "write the verifier's file", name);
@@ -94,7 +99,7 @@ static enum status write_program(const struct workspace *workspace, struct error
     for (const struct embedded *file = verifier_files; file->name && !status; file++) {
         struct path name = join(WORKSPACE_PROGRAM, file->name);
         int fd;
-        if (workspace_create(workspace, name.text, &fd, err))
+        if (create_file(workspace, name.text, &fd, err))
             return err->status;
         status = file_write(fd, "the verifier's program", file->bytes, file->size, err);
         close(fd);
@@ -160,4 +165,111 @@ void workspace_sweep(const char *parent)
             remove_if_abandoned(join(parent, entry->d_name));
     }
     closedir(listing);
+}
+
+/* Each model has a folder of its own, with its external data in it. */
+struct folder {
+    const struct workspace *workspace;
+    const char *name;
+    struct data_files *data;
+};
+
+/* The workspace's name is random, so no data file has it. */
+static struct path model_name(const struct folder *folder)
+{
+    char file[64];
+    snprintf(file, sizeof file, "%.32s.onnx", path_file_name(folder->workspace->path.text));
+    return join(folder->name, file);
+}
+
+static enum status place_data(void *context, const char *location, struct error *err)
+{
+    const struct folder *folder = context;
+    if (path_leaves_folder(location) || strstr(location, MEMORY_LOCATION_MARK))
+        return error_set(err, STATUS_INVALID_MODEL,
+                         "external data location \"%.300s\" is outside the model's folder",
+                         location);
+    struct path name = join(folder->name, location);
+    if (faccessat(folder->workspace->fd, name.text, F_OK, 0) == 0)
+        return STATUS_OK;
+    int fd;
+    enum status status = data_files_open(folder->data, location, &fd, err);
+    if (status) /* If the runtime needs a missing file, it will say so. */
+        return status == STATUS_MISSING_DATA ? STATUS_OK : status;
+    return workspace_link(folder->workspace, name.text, fd, err);
+}
+
+static enum status complete(struct folder *folder, int model_fd, struct placed_model *model,
+                            struct error *err)
+{
+    struct scan scan = {.visit = place_data, .context = folder};
+    enum status status = scan_model(model_fd, &scan, err);
+    struct path name = model_name(folder);
+    *model = (struct placed_model){workspace_path(folder->workspace, name.text), scan.has_half};
+    return status;
+}
+
+enum status placed_model_at(const char *path, struct placed_model *model, struct error *err)
+{
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0)
+        return file_error(err, "open", path);
+    struct scan scan = {.visit = NULL};
+    enum status status = scan_model(fd, &scan, err);
+    close(fd);
+    snprintf(model->path.text, sizeof model->path.text, "%s", path);
+    model->has_half = scan.has_half;
+    return status ? error_at(err, path) : STATUS_OK;
+}
+
+/* Names such as /dev/stdin mean another file to another process. */
+static bool is_lasting(const char *path)
+{
+    struct stat info;
+    return path && strcmp(path, "-") != 0 && strncmp(path, "/dev/", strlen("/dev/")) != 0 &&
+           strncmp(path, "/proc/", strlen("/proc/")) != 0 && stat(path, &info) == 0 &&
+           S_ISREG(info.st_mode);
+}
+
+enum status workspace_place_original(const struct workspace *workspace, int model_fd,
+                                     struct data_files *data, struct placed_model *model,
+                                     struct error *err)
+{
+    if (is_lasting(data->model_path))
+        return placed_model_at(data->model_path, model, err);
+    struct folder folder = {workspace, "original", data};
+    struct path name = model_name(&folder);
+    if (workspace_link(workspace, name.text, model_fd, err))
+        return err->status;
+    return complete(&folder, model_fd, model, err);
+}
+
+static enum status write_data(const struct folder *folder, const struct result *result,
+                              const char *data_name, struct error *err)
+{
+    struct path name = join(folder->name, data_name ? data_name : DEFAULT_DATA_NAME);
+    int fd;
+    if (create_file(folder->workspace, name.text, &fd, err))
+        return err->status;
+    enum status status = result_write(result, RESULT_DATA, fd, err);
+    close(fd);
+    return status;
+}
+
+enum status workspace_place_result(const struct workspace *workspace, const struct result *result,
+                                   const char *data_name, struct data_files *data,
+                                   struct placed_model *model, struct error *err)
+{
+    struct folder folder = {workspace, "result", data};
+    struct path name = model_name(&folder);
+    workspace_remove(workspace, folder.name);
+    int fd;
+    if ((result_size(result, RESULT_DATA) && write_data(&folder, result, data_name, err)) ||
+        create_file(workspace, name.text, &fd, err))
+        return err->status;
+    enum status status = result_write(result, RESULT_MODEL, fd, err);
+    if (!status)
+        status = complete(&folder, fd, model, err);
+    close(fd);
+    return status;
 }

@@ -1,8 +1,8 @@
 /* Fetches the data files that a fetched model names. */
 #include <inttypes.h>
 
+#include "optimizer/io/scan.h"
 #include "server/base/files.h"
-#include "server/runtime/outline.h"
 #include "server/sources/origin.h"
 
 struct data_fetch {
@@ -37,8 +37,8 @@ static enum status fetch_location(void *context, const char *location, struct er
 enum status origin_fetch_data(struct origin_run *run, origin_data_fn fetch, struct error *err)
 {
     struct data_fetch fetching = {run, fetch, 0};
-    struct outline outline = {.visit = fetch_location, .context = &fetching};
-    enum status status = outline_read(run->job->model_fd, &outline, err);
+    struct scan scan = {.visit = fetch_location, .context = &fetching};
+    enum status status = scan_model(run->job->model_fd, &scan, err);
     /* The core has the better words for a file that is no model. */
     return status == STATUS_INVALID_MODEL && !fetching.count ? STATUS_OK : status;
 }

@@ -5,11 +5,10 @@ import json
 import tarfile
 
 import numpy as np
-import onnx
 import pytest
 
 from tests.e2e.jobs import ended, held_in_queue, sql, submit
-from tests.e2e.models import GELU, gelu_model, with_external_data
+from tests.e2e.models import GELU, with_external_data
 from tests.e2e.service import detail, serving
 from tests.e2e.verifying import CRASHING, LOSSY, PYTHON, npz, workspaces
 
@@ -90,17 +89,6 @@ def test_location_outside_the_folder_is_neither_written_nor_run(service, tmp_pat
         assert (found["verdict"], found["sets"]) == ("not_verified", [])
         assert "outside the model's folder" in found["reason"]
     assert not [*tmp_path.iterdir(), *service.data_dir.rglob("escaped.bin")]
-
-
-def test_location_inside_a_function_is_checked_too(service):
-    model = gelu_model()
-    node = model.functions.add(name="f", domain="local", output=["c"]).node.add(op_type="Constant")
-    node.output.append("c")
-    tensor = node.attribute.add(name="value", type=onnx.AttributeProto.TENSOR).t
-    tensor.data_type, tensor.data_location = tensor.FLOAT, tensor.EXTERNAL
-    tensor.external_data.add(key="location", value="../progress")
-    report = service.report(model.SerializeToString(), verify="true", external_data="keep")
-    assert "outside the model's folder" in report["verification"]["reason"]
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,13 @@
 
 import json
 import re
+import select
 import subprocess
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -13,20 +16,39 @@ import numpy as np
 from tests.support.program import BINARY, HANG_TIMEOUT_S, ROOT
 
 
+@contextmanager
+def worker() -> Iterator[Callable[..., Any]]:
+    """Starts the package as a module, and gives a function that sends it one request."""
+    command = [sys.executable, "-B", "-m", "onnxfuse.worker"]
+    with subprocess.Popen(
+        command, cwd=ROOT / "python", stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as process:
+
+        def ask(do: str, **fields: Any) -> Any:
+            assert process.stdout
+            print(json.dumps({"do": do, **fields}, default=str), file=process.stdin, flush=True)
+            assert select.select([process.stdout], [], [], HANG_TIMEOUT_S)[0]
+            return json.loads(process.stdout.readline())
+
+        try:
+            yield ask
+        finally:
+            process.kill()
+
+
 def verify(original: Path, result: Path, **fields: Any) -> Any:
-    """The child's answer to a request."""
-    request = json.dumps({"original": original, "result": result, **fields}, default=str)
-    command = [sys.executable, "-I", "-B", str(ROOT / "python/onnxfuse/worker")]
-    done = subprocess.run(
-        command, input=request, capture_output=True, text=True, timeout=HANG_TIMEOUT_S
-    )
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
+    """The worker's verdict. The fields are those of its request `load`."""
+    with TemporaryDirectory() as folder, worker() as ask:
+        return (
+            ask("load", original=original, folder=folder, **fields)
+            or ask("run")
+            or ask("compare", result=result, tolerance=1e-4, halved=False)
+        )
 
 
-def verify_command(original: Path, result: Path) -> Any:
+def verify_command(original: Path, result: Path, *flags: str | Path) -> Any:
     """The answer of `onnxfuse verify`."""
-    command: list[str | Path] = [BINARY, "verify", original, result, "--json"]
+    command: list[str | Path] = [BINARY, "verify", original, result, "--json", *flags]
     command += ["--verify-python", sys.executable]
     done = subprocess.run(command, capture_output=True, text=True, timeout=HANG_TIMEOUT_S)
     assert done.stdout, done.stderr

@@ -122,7 +122,7 @@ def test_an_error_at_padded_positions_that_see_keys_is_caught(result):
 
 
 def test_the_callers_sets_are_run_and_timed():
-    answer = verify(BERT, BERT, inputs=ZOO / "bert.npz", timing=True)
+    answer = verify_command(BERT, BERT, "--verify-inputs", ZOO / "bert.npz", "--verify-timing")
     assert (answer["verdict"], answer["inputs"]) == ("verified", "given")
     with np.load(ZOO / "bert.npz") as arrays:
         assert {s["name"] for s in answer["sets"]} == {key.split("/")[0] for key in arrays}

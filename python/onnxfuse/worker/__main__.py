@@ -1,26 +1,22 @@
-"""Compare two models in ONNX Runtime: a JSON request on standard input, a JSON answer out."""
+"""Answer requests until standard input ends: a line of JSON in, a line of JSON out."""
 
+import gc
 import json
 import os
 import sys
 
-import onnxruntime
-
-from request import Request
-from verification import verify
+from onnxfuse.worker.server import Server
 
 
 def main() -> None:
-    # Some providers print, so only the answer keeps the real standard output.
+    server = Server()
+    # Some providers print, so only the answers keep the real standard output.
     with os.fdopen(os.dup(1), "w") as out:
         os.dup2(2, 1)
-        fields = json.load(sys.stdin)
-        if fields.get("probe"):
-            providers = onnxruntime.get_available_providers()
-            answer = {"runtime": onnxruntime.__version__, "providers": providers}
-        else:
-            answer = verify(Request.parse(fields))
-        json.dump(answer, out, allow_nan=False)
+        for line in sys.stdin.buffer:
+            answer = server.answer(json.loads(line))
+            gc.collect()  # An exception's frames can hold a session, and with it a whole model.
+            print(json.dumps(answer, allow_nan=False), file=out, flush=True)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from trial import Array, Finding
+from onnxfuse.worker.trial import Array, Finding
 
 NOT_FINITE = "A value is not finite where the original's is."
 

@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from flow import Flow
-from generated import BLANK, PLANS, Generator, Plan, Runs, first_that_runs
-from promises import masks_follow_keys
-from roles import Role
-from sharing import Part, Sharing
-from sizes import Axis, Shapes, Sizes
-from trial import Trial
+from onnxfuse.worker.flow import Flow
+from onnxfuse.worker.generated import BLANK, PLANS, Generator, Plan, Runs, first_that_runs
+from onnxfuse.worker.promises import masks_follow_keys
+from onnxfuse.worker.roles import Role
+from onnxfuse.worker.sharing import Part, Sharing
+from onnxfuse.worker.sizes import Axis, Shapes, Sizes
+from onnxfuse.worker.trial import Trial
 
 # A size apart is 1 or 2 less than these, and so equals none of the others.
 BASE, BASE_PAST = Plan(Sizes(3, 7, other=11), "right"), 6

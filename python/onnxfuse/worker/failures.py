@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 
-from trial import brief
+from onnxfuse.worker.trial import brief
 
 OUT_OF_MEMORY = ("bad_alloc", "Failed to allocate")
 

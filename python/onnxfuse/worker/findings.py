@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from comparison import Terms, compare, severity
-from failures import MismatchError
-from masks import has_blank_sample
-from roles import Input, Role
-from trial import Finding, Mode, Run, Trial
+from onnxfuse.worker.comparison import Terms, compare, severity
+from onnxfuse.worker.failures import MismatchError
+from onnxfuse.worker.masks import has_blank_sample
+from onnxfuse.worker.roles import Input, Role
+from onnxfuse.worker.trial import Finding, Mode, Run, Trial
 
 WITH_DEFAULTS = "with the runtime's default options"
 REWRITES_MOVE_ORIGINAL = "The runtime's rewrites change the original here, but not the result."

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from failures import UnverifiableError
-from flow import Flow
-from roles import Input, Role
-from sizes import Layout, Shape, Shapes, Sizes
-from trial import Array, Trial
+from onnxfuse.worker.failures import UnverifiableError
+from onnxfuse.worker.flow import Flow
+from onnxfuse.worker.roles import Input, Role
+from onnxfuse.worker.sizes import Layout, Shape, Shapes, Sizes
+from onnxfuse.worker.trial import Array, Trial
 
 LOW_DEVIATION = 1e-3  # A variance of 1e-6 is near a norm's usual epsilon.
 MAX_ELEMENTS = 2**28

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from failures import UnverifiableError
-from promises import broken_promise
-from roles import Input
-from trial import Array, Feed, Trial, brief
+from onnxfuse.worker.failures import UnverifiableError
+from onnxfuse.worker.promises import broken_promise
+from onnxfuse.worker.roles import Input
+from onnxfuse.worker.trial import Array, Feed, Trial, brief
 
 MAX_SETS = 64
 

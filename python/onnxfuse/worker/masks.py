@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from roles import HIDING_SCORE, Input, Role
-from trial import Array, Feed
+from onnxfuse.worker.roles import HIDING_SCORE, Input, Role
+from onnxfuse.worker.trial import Array, Feed
 
 
 def has_padding(feed: Feed, inputs: list[Input]) -> bool:

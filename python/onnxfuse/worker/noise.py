@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from comparison import relative_errors
-from failures import MismatchError, UnverifiableError, failing_as
-from findings import Difference, differences
-from pair import Pair
-from roles import Input, Role
-from runner import Runner
-from trial import Array, Feed, Mode, Outputs, Trial
+from onnxfuse.worker.comparison import relative_errors
+from onnxfuse.worker.failures import MismatchError, UnverifiableError, failing_as
+from onnxfuse.worker.findings import Difference, differences
+from onnxfuse.worker.pair import Pair
+from onnxfuse.worker.recall import Recaller
+from onnxfuse.worker.roles import Input, Role
+from onnxfuse.worker.trial import Array, Feed, Mode, Outputs, Trial
 
 NOISE_SHARE = 1 / 4  # Of a difference, for the original's own movement to explain it.
 # One value's movement is chance, so it counts as steady only far below its difference.
@@ -50,21 +50,24 @@ def refuse_unless_noise(pair: Pair, trials: list[Trial]) -> None:
     if certain := [each for each in found if each.finding.error is None]:
         raise MismatchError(str(certain[0]))
     pair.notes.hold(str(found[0]))
-    with failing_as(MismatchError, f"{found[0]} The original does not load again"):
-        runner = pair.original()
+    runner, inputs = pair.original_again(), pair.judge.inputs
+    differing = list({each.trial.name: each.trial for each in found}.values())
+    # A set that was nudged for an earlier candidate may refute this one without a run.
+    differing.sort(key=lambda trial: not runner.knows(_nudged(trial.feed, inputs, 0)))
     noises: dict[tuple[str, Mode, str], Noise] = {}
-    for trial in {each.trial.name: each.trial for each in found}.values():
-        noises |= _noises(pair, runner, trial)
+    for trial in differing:
+        noises |= _noises(pair, trial, _nudged_outputs(runner, trial, inputs, found[0]))
     for each in found:
         each.finding.note = str(noises[each.trial.name, each.mode, each.output])
     worst = found[0]
     raise UnverifiableError(f"{worst} {worst.finding.note} So the difference may be rounding.")
 
 
-def _noises(pair: Pair, runner: Runner, trial: Trial) -> dict[tuple[str, Mode, str], Noise]:
+def _noises(
+    pair: Pair, trial: Trial, draws: Iterator[Outputs]
+) -> dict[tuple[str, Mode, str], Noise]:
     """Nudges the set until the original's movement explains each of its differences."""
     pending, noises = differences([trial]), {}
-    draws = _nudged_outputs(runner, trial, pair.judge.inputs)
     nudged = list(islice(draws, 1))
     while pending:
         each = pending[0]
@@ -78,11 +81,15 @@ def _noises(pair: Pair, runner: Runner, trial: Trial) -> dict[tuple[str, Mode, s
     return noises
 
 
-def _nudged_outputs(runner: Runner, trial: Trial, inputs: list[Input]) -> Iterator[Outputs]:
+def _nudged_outputs(
+    runner: Recaller, trial: Trial, inputs: list[Input], worst: Difference
+) -> Iterator[Outputs]:
     for draw in range(NUDGES):
         feed = _nudged(trial.feed, inputs, draw)
         if all(np.array_equal(feed[name], trial.feed[name]) for name in feed):
             return
+        with failing_as(MismatchError, f"{worst} The original does not load again"):
+            runner.prepare([feed])
         try:
             yield runner.run(feed)
         except Exception:  # A run that fails measures no noise.

@@ -1,14 +1,15 @@
-"""What onnxfuse reads if a crash or a limit ends this process. `comparison.c` is the reader."""
+"""What onnxfuse reads if a crash or a limit ends this process. `worker.c` is the reader."""
 
 import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from trial import brief
+from onnxfuse.worker.findings import WITH_DEFAULTS
+from onnxfuse.worker.trial import Mode, Trial, brief
 
 
 class Notes:
-    def __init__(self, folder: Path | None) -> None:
+    def __init__(self, folder: Path) -> None:
         self._folder = folder
         self.difference: str | None = None
 
@@ -18,7 +19,7 @@ class Notes:
 
     @contextlib.contextmanager
     def step(self, words: str) -> Iterator[None]:
-        """If the original crashes in here, a new process gets the words in `Request.crashed`."""
+        """If the original crashes in here, a new process gets the words in `Setup.crashed`."""
         self._write("step", words)
         try:
             yield
@@ -31,5 +32,12 @@ class Notes:
         self._write("difference", self.difference or "")
 
     def _write(self, name: str, text: str) -> None:
-        if self._folder:
-            (self._folder / name).write_text(text, encoding="utf-8")
+        (self._folder / name).write_text(text, encoding="utf-8")
+
+
+def step_of(mode: Mode, trial: Trial | None = None) -> str:
+    """Empty where a crash of the original leaves nothing to compare with."""
+    if mode == Mode.PLAIN and not (trial and trial.is_edge):
+        return ""
+    where = f'on set "{brief(trial.name)}"' if trial else ""
+    return f"{where} {WITH_DEFAULTS}".strip() if mode == Mode.DEFAULT else where

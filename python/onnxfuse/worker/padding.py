@@ -10,14 +10,14 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper
 
-from failures import UnverifiableError, failing_as
-from findings import differences, refuse_differences, worst_difference
-from flow import attribute, subgraphs
-from masks import has_padding, without_blank_samples
-from pair import Pair
-from roles import HIDING_SCORE, Input, Role
-from runner import Runner
-from trial import Feed, Trial
+from onnxfuse.worker.failures import UnverifiableError, failing_as
+from onnxfuse.worker.findings import differences, refuse_differences, worst_difference
+from onnxfuse.worker.flow import attribute, subgraphs
+from onnxfuse.worker.masks import has_padding, without_blank_samples
+from onnxfuse.worker.pair import Pair
+from onnxfuse.worker.recall import Recaller
+from onnxfuse.worker.roles import HIDING_SCORE, Input, Role
+from onnxfuse.worker.trial import Feed, Trial
 
 PREFIX = "onnxfuse.verify/"
 LIMIT = "onnxfuse.limit"  # An added input: a row whose scores are all below it gets other weights.
@@ -41,7 +41,7 @@ def excuse_padding(pair: Pair, trials: list[Trial]) -> None:
     pair.notes.hold(worst_difference(certain))
     try:
         with failing_as(UnverifiableError, "Padded positions differ and cannot be traced"):
-            runner = pair.after(fill_masked_rows).original()
+            runner = pair.after(fill_masked_rows).original_again()
             for trial in doubtful:
                 _find_free(pair, runner, trial)
     except (UnverifiableError, MemoryError):
@@ -53,7 +53,7 @@ def excuse_padding(pair: Pair, trials: list[Trial]) -> None:
 
 
 def _ignores_padded(pair: Pair) -> bool:
-    return "right_padding" in pair.request.assume
+    return "right_padding" in pair.original.setup.assume
 
 
 def _excusable(pair: Pair, feed: Feed) -> Feed:
@@ -61,12 +61,12 @@ def _excusable(pair: Pair, feed: Feed) -> Feed:
 
     Only a conversion to 16 bits cannot keep them, as it has no fill that absorbs the scores.
     """
-    if _ignores_padded(pair) or pair.request.halved:
+    if _ignores_padded(pair) or pair.candidate.halved:
         return feed
     return without_blank_samples(feed, pair.judge.inputs)
 
 
-def _find_free(pair: Pair, runner: Runner, trial: Trial) -> None:
+def _find_free(pair: Pair, runner: Recaller, trial: Trial) -> None:
     feed = _excusable(pair, trial.feed)
     undisturbed = runner.run(feed | {LIMIT: np.array(-np.inf)})
     feeds = [feed]

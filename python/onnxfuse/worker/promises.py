@@ -4,9 +4,9 @@ from collections.abc import Collection
 
 import numpy as np
 
-from roles import Input, Role
-from sizes import Shapes
-from trial import Feed
+from onnxfuse.worker.roles import Input, Role
+from onnxfuse.worker.sizes import Shapes
+from onnxfuse.worker.trial import Feed
 
 
 def broken_promise(feed: Feed, inputs: list[Input], assume: Collection[str]) -> str | None:

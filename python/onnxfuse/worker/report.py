@@ -4,9 +4,9 @@ import json
 from dataclasses import replace
 from typing import Any
 
-from comparison import severity
-from findings import WITH_DEFAULTS
-from trial import Finding, Mode, Trial, brief
+from onnxfuse.worker.comparison import severity
+from onnxfuse.worker.findings import WITH_DEFAULTS
+from onnxfuse.worker.trial import Finding, Mode, Trial, brief
 
 MAX_SETS_BYTES = 900_000
 

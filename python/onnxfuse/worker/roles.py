@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from flow import CONVERSIONS, MOVES, Flow, attribute
+from onnxfuse.worker.flow import CONVERSIONS, MOVES, Flow, attribute
 
 Dim = int | str
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 import onnx
 from onnx import NodeProto, TensorProto, helper
 
-from flow import Flow, subgraphs
+from onnxfuse.worker.flow import Flow, subgraphs
 
 PREFIX = "onnxfuse.unrounded/"
 FLOAT_FORMS = {"MatMulInteger": "MatMul", "ConvInteger": "Conv"}

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
-from failures import UnverifiableError
-from trial import Feed, Mode, Outputs
+from onnxfuse.worker.failures import UnverifiableError
+from onnxfuse.worker.trial import Feed, Mode, Outputs
 
 CPU = "CPUExecutionProvider"
 PROVIDERS = {

@@ -8,9 +8,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import combinations
 
-from flow import Flow
-from roles import Input, Role
-from sizes import Axis
+from onnxfuse.worker.flow import Flow
+from onnxfuse.worker.roles import Input, Role
+from onnxfuse.worker.sizes import Axis
 
 Part = frozenset[Axis]
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from flow import Flow
-from roles import Dim, Input, Role, dims_fixed_by_weights
+from onnxfuse.worker.flow import Flow
+from onnxfuse.worker.roles import Dim, Input, Role, dims_fixed_by_weights
 
 Shape = tuple[int, ...]
 Shapes = dict[str, Shape]

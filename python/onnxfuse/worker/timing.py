@@ -1,27 +1,27 @@
 """Time both models as users run them."""
 
+from pathlib import Path
+
 import numpy as np
 
-from notes import Notes
-from request import Request
-from roles import Input
-from runner import Runner
-from trial import Feed, Mode, Trial
+from onnxfuse.worker.original import Original
+from onnxfuse.worker.roles import Input
+from onnxfuse.worker.runner import Runner
+from onnxfuse.worker.trial import Feed, Mode
 
 
-def timed(
-    request: Request, notes: Notes, trials: list[Trial], inputs: list[Input]
-) -> dict[str, float] | None:
+def timed(original: Original, result: Path) -> dict[str, float] | None:
     """On the largest usual set. A model that the runtime's optimizer refuses has no time."""
+    trials = original.trials_with_defaults()
     feeds = [trial.feed for trial in trials if Mode.DEFAULT in trial.runs and not trial.is_edge]
     if not feeds:
         return None
-    feed = max(feeds, key=lambda each: _new_elements(each, inputs))
-    times = []
-    for model, path in (("original", request.original), ("result", request.result)):
-        notes.announce(model)
+    feed = max(feeds, key=lambda each: _new_elements(each, original.inputs))
+    provider, times = original.setup.provider, []
+    for model, path in (("original", original.setup.original), ("result", result)):
+        original.notes.announce(model)
         try:
-            times.append(Runner(path, request.provider, Mode.DEFAULT, timed=True).median_ms(feed))
+            times.append(Runner(path, provider, Mode.DEFAULT, timed=True).median_ms(feed))
         except Exception:
             return None
     return {"original_ms": times[0], "result_ms": times[1], "speedup": times[0] / times[1]}

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterable
 
-from comparison import NOT_FINITE, Terms, compare, severity
-from failures import MismatchError, failing_as
-from findings import differences, worst_difference
-from flow import Flow
-from noise import refuse_unless_noise
-from outline import read_outline
-from padding import excuse_padding
-from pair import Pair
-from rounding import keeps_rounding, removable_roundings, remove_rounding
-from trial import Finding, Mode, Run, Trial, brief
+from onnxfuse.worker.comparison import NOT_FINITE, Terms, compare, severity
+from onnxfuse.worker.failures import MismatchError, failing_as
+from onnxfuse.worker.findings import differences, worst_difference
+from onnxfuse.worker.flow import Flow
+from onnxfuse.worker.noise import refuse_unless_noise
+from onnxfuse.worker.outline import read_outline
+from onnxfuse.worker.padding import excuse_padding
+from onnxfuse.worker.pair import Pair
+from onnxfuse.worker.rounding import keeps_rounding, removable_roundings, remove_rounding
+from onnxfuse.worker.trial import Finding, Mode, Run, Trial, brief
 
 # Two models that round alike lie about as far from each other as from the unrounded one. Over
 # fewer values, the ratio of the two distances is chance.
@@ -29,7 +29,7 @@ def compare_unrounded(pair: Pair, flow: Flow, trials: list[Trial]) -> str:
     failing = f"{difference} It does not run without its rounding"
     roundings = removable_roundings(flow)
     with failing_as(MismatchError, failing):
-        alike = roundings == removable_roundings(Flow(read_outline(pair.request.result).graph))
+        alike = roundings == removable_roundings(Flow(read_outline(pair.candidate.path).graph))
     # Both models must round alike, or taking that out would hide a real difference.
     if not alike or not roundings:
         _refuse(pair, trials, ROUNDING_HINT if alike else "The two models do not round alike.")
@@ -63,7 +63,7 @@ def _refuse(pair: Pair, trials: list[Trial], note: str) -> None:
 
 def _run(pair: Pair, trials: list[Trial]) -> list[Trial]:
     def expecting() -> list[Trial]:
-        runner = pair.original()
+        runner = pair.original_again()
         return [
             Trial(t.name, t.feed, t.is_edge, runs={Mode.PLAIN: Run(runner.run(t.feed))})
             for t in trials

@@ -1,6 +1,6 @@
-/* What must be known of a model file before the runtime gets it. */
-#ifndef SERVER_RUNTIME_OUTLINE_H
-#define SERVER_RUNTIME_OUTLINE_H
+/* What must be known of a model file before a runtime gets it. */
+#ifndef OPTIMIZER_IO_SCAN_H
+#define OPTIMIZER_IO_SCAN_H
 
 #include <stdbool.h>
 
@@ -11,16 +11,16 @@
 
 typedef enum status (*location_fn)(void *context, const char *location, struct error *err);
 
-struct outline {
+struct scan {
     location_fn visit; /* Optional. Called for each tensor that names a data file. */
     void *context;
     bool has_half; /* A tensor, an input or an output is float16 or bfloat16. */
 };
 
 /*
- * Unlike the core's reader, this looks wherever a runtime may find a tensor, such as in functions
- * and sparse tensors, and at every location that a tensor gives.
+ * Unlike the reader, this looks wherever a runtime may find a tensor, such as in functions and
+ * sparse tensors, and at every location that a tensor gives. It allocates nothing.
  */
-MUST_CHECK enum status outline_read(int fd, struct outline *outline, struct error *err);
+MUST_CHECK enum status scan_model(int fd, struct scan *scan, struct error *err);
 
 #endif

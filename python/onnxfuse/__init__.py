@@ -1,0 +1,1 @@
+"""onnxfuse's Python side."""

@@ -1,0 +1,96 @@
+"""The requests of one job. `server/runtime/worker.c` sends them.
+
+A request names its kind in `do`, and its other members are the arguments of that method. `load`
+and then `run` come first, and answer with a verdict only if they fail. Any number of `compare` and
+`time` may follow.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import onnxruntime
+
+from onnxfuse.worker.failures import MismatchError, UnverifiableError
+from onnxfuse.worker.notes import Notes
+from onnxfuse.worker.original import Original
+from onnxfuse.worker.pair import Pair
+from onnxfuse.worker.report import reported_sets
+from onnxfuse.worker.request import Candidate, Setup
+from onnxfuse.worker.timing import timed
+from onnxfuse.worker.trial import Trial, brief
+from onnxfuse.worker.verification import check_result
+
+Answer = dict[str, Any]
+
+CUT_SHORT = "A closer look was cut short."
+
+
+class Server:
+    _setup: Setup
+    _notes: Notes
+    _original: Original
+
+    def answer(self, request: dict[str, Any]) -> Answer:
+        methods: dict[str, Callable[..., Answer]] = {
+            "describe": self.describe,
+            "load": self.load,
+            "run": self.run,
+            "compare": self.compare,
+            "time": self.time,
+        }
+        return methods[request.pop("do")](**request)
+
+    def describe(self) -> Answer:
+        return {"runtime": onnxruntime.__version__}
+
+    def load(self, **fields: Any) -> Answer:
+        """Reads the original's graph."""
+        self._setup = Setup.parse(fields)
+        self._notes = Notes(self._setup.folder)
+        return _unless_verified(self._conclusion(self._read_original, []))
+
+    def run(self) -> Answer:
+        """Runs the original, and keeps its inputs and outputs."""
+        return _unless_verified(self._conclusion(self._original.run, self._original.trials))
+
+    def compare(self, result: str, tolerance: float, halved: bool) -> Answer:
+        """Judges a candidate by what was kept."""
+        pair = Pair(self._original, Candidate(Path(result).absolute(), tolerance, halved))
+        trials = self._original.fresh_trials()
+        return self._conclusion(partial(check_result, pair, trials), trials)
+
+    def time(self, result: str) -> Answer:
+        return {"timing": timed(self._original, Path(result).absolute())}
+
+    def _has_provider(self) -> bool:
+        return self._setup.provider in onnxruntime.get_available_providers()
+
+    def _read_original(self) -> None:
+        if not self._has_provider():
+            raise UnverifiableError(f"This ONNX Runtime has no {self._setup.provider}.")
+        self._original = Original(self._setup, self._notes)
+
+    def _conclusion(self, work: Callable[[], str | None], trials: list[Trial]) -> Answer:
+        self._notes.hold(None)
+        try:
+            verdict, reason = "verified", work()
+        except UnverifiableError as error:
+            verdict, reason = "not_verified", brief(error)
+        except MismatchError as error:
+            verdict, reason = "mismatch", brief(error)
+        except MemoryError:
+            verdict, reason = "not_verified", "The verifier ran out of memory."
+            if self._notes.difference:
+                verdict, reason = "mismatch", f"{self._notes.difference} {CUT_SHORT} {reason}"
+        return {
+            "verdict": verdict,
+            "reason": reason,
+            "provider": self._setup.provider if self._has_provider() else None,
+            "sets": reported_sets(trials),
+        }
+
+
+def _unless_verified(conclusion: Answer) -> Answer:
+    return {} if conclusion["verdict"] == "verified" else conclusion
