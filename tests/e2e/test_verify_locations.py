@@ -1,7 +1,7 @@
 """Wherever a runtime may find a tensor, its data must lie in the model's folder."""
 
 import pytest
-from onnx import AttributeProto, TensorProto
+from onnx import AttributeProto, TensorProto, helper
 
 from tests.e2e.models import gelu_model
 from tests.e2e.service import serving
@@ -26,7 +26,7 @@ def attribute(model, kind):
 
 def sparse_indices(model):
     sparse = model.graph.sparse_initializer.add()
-    sparse.values.name, sparse.values.data_type = "sparse", TensorProto.FLOAT
+    sparse.values.CopyFrom(helper.make_tensor("sparse", TensorProto.FLOAT, [1], [1.0]))
     return sparse.indices
 
 

@@ -1,5 +1,6 @@
 """Answer requests until standard input ends: a line of JSON in, a line of JSON out."""
 
+import ctypes
 import gc
 import json
 import os
@@ -15,8 +16,14 @@ def main() -> None:
         os.dup2(2, 1)
         for line in sys.stdin.buffer:
             answer = server.answer(json.loads(line))
-            gc.collect()  # An exception's frames can hold a session, and with it a whole model.
+            _release_memory()
             print(json.dumps(answer, allow_nan=False), file=out, flush=True)
+
+
+def _release_memory() -> None:
+    """So that a later candidate needs no more than the first."""
+    gc.collect()  # An exception's frames can hold a session, and with it a whole model.
+    ctypes.CDLL(None).malloc_trim(0)
 
 
 if __name__ == "__main__":
