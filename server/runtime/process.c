@@ -296,7 +296,7 @@ static enum status receive_some(int socket, struct exchange *exchange, json_t **
         json_decref(*answer);
         *answer = NULL;
     }
-    shutdown(socket, SHUT_RDWR);
+    shutdown(socket, SHUT_WR);
     exchange->is_over = true;
     return STATUS_OK;
 }
