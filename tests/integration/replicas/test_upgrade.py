@@ -29,6 +29,10 @@ class OldCluster(Cluster):
         for path in (folder / "files").iterdir():
             self.seaweed.put(BUCKET, self.key(path.name), path.read_bytes())
 
+    def serving(self, *args):
+        # A replica waits for one lease before it takes a dead one's job.
+        return super().serving("--lease-s=6", *args)
+
     def schema(self):
         return [sorted(self.sql(query)) for query in CATALOGUE]
 
