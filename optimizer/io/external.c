@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "optimizer/io/elements.h"
+#include "optimizer/io/scan.h"
 
 const char *external_data_name(enum external_data mode)
 {
@@ -128,44 +129,10 @@ void locate_external(struct reader *reader, const Onnx__TensorProto *header, con
         tensor->storage = STORAGE_ELSEWHERE;
 }
 
-enum message { IN_FUNCTION, IN_GRAPH, IN_NODE, IN_ATTRIBUTE, IN_TENSOR, ELSEWHERE };
-
-static enum message inner_message(enum message outer, uint32_t field)
-{
-    if (outer == IN_FUNCTION)
-        return field == FUNCTION_NODE ? IN_NODE : ELSEWHERE;
-    if (outer == IN_GRAPH)
-        return field == GRAPH_NODE ? IN_NODE : field == GRAPH_INITIALIZER ? IN_TENSOR : ELSEWHERE;
-    if (outer == IN_NODE)
-        return field == NODE_ATTRIBUTE ? IN_ATTRIBUTE : ELSEWHERE;
-    if (outer != IN_ATTRIBUTE)
-        return ELSEWHERE;
-    if (field == ATTRIBUTE_TENSOR || field == ATTRIBUTE_TENSORS)
-        return IN_TENSOR;
-    return field == ATTRIBUTE_GRAPH || field == ATTRIBUTE_GRAPHS ? IN_GRAPH : ELSEWHERE;
-}
-
-static bool has_external_data(struct wire *wire, struct range message, enum message kind,
-                              unsigned depth)
-{
-    if (depth > 3 * (MAX_GRAPH_DEPTH + 2))
-        trap_raise(wire->model->trap, STATUS_LIMIT,
-                   "subgraphs are nested deeper than the limit of %d", MAX_GRAPH_DEPTH);
-    for (struct field field; wire_next(wire, &message, &field);) {
-        enum message inner = inner_message(kind, field_of_bytes(&field));
-        if (kind == IN_TENSOR && field.number == TENSOR_LOCATION &&
-            field.varint == ONNX__TENSOR_PROTO__DATA_LOCATION__EXTERNAL)
-            return true;
-        if (inner != ELSEWHERE && has_external_data(wire, field.body, inner, depth + 1))
-            return true;
-    }
-    return false;
-}
-
 void refuse_external_in_function(struct reader *reader, struct range function, const char *name)
 {
     if (!reader->outline && !keeps_references(reader) &&
-        has_external_data(&reader->wire, function, IN_FUNCTION, 0))
+        function_has_external_data(&reader->wire, function))
         trap_raise(reader->model->trap, STATUS_INVALID_MODEL,
                    "function '%s' has a constant with external data, which works only with "
                    "external_data=keep",

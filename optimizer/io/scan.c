@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "optimizer/io/wire.h"
+#include "onnx.pb-c.h"
 
 /* Three messages for each level of subgraphs, and more levels than any runtime reads. */
 #define DEPTH_MAX 200
@@ -50,6 +50,34 @@ static const unsigned char inner[MESSAGE_COUNT][MODEL_FUNCTION + 1] = {
     [IN_DECLARATION] = {[DECLARATION_TYPE] = IN_TYPE},
     [IN_TYPE] = {[TYPE_TENSOR] = IN_TENSOR_TYPE},
 };
+
+static enum message message_in(enum message outer, const struct field *field)
+{
+    uint32_t number = field_of_bytes(field);
+    return number < COUNT_OF(inner[0]) ? inner[outer][number] : IN_OTHER;
+}
+
+static bool has_external_data(struct wire *wire, struct range message, enum message kind,
+                              unsigned depth)
+{
+    if (depth > 3 * (MAX_GRAPH_DEPTH + 2))
+        trap_raise(wire->model->trap, STATUS_LIMIT,
+                   "subgraphs are nested deeper than the limit of %d", MAX_GRAPH_DEPTH);
+    for (struct field field; wire_next(wire, &message, &field);) {
+        enum message next = message_in(kind, &field);
+        if (kind == IN_TENSOR && field.number == TENSOR_LOCATION &&
+            field.varint == ONNX__TENSOR_PROTO__DATA_LOCATION__EXTERNAL)
+            return true;
+        if (next != IN_OTHER && has_external_data(wire, field.body, next, depth + 1))
+            return true;
+    }
+    return false;
+}
+
+bool function_has_external_data(struct wire *wire, struct range function)
+{
+    return has_external_data(wire, function, IN_FUNCTION, 0);
+}
 
 static enum status malformed(struct error *err)
 {
@@ -105,8 +133,7 @@ static enum status walk(struct wire *wire, struct range message, enum message ki
         if (depth > DEPTH_MAX)
             return malformed(err);
         scan->has_half |= names_half(kind, &field);
-        uint32_t number = field_of_bytes(&field);
-        enum message next = number < COUNT_OF(inner[0]) ? inner[kind][number] : IN_OTHER;
+        enum message next = message_in(kind, &field);
         if (next != IN_OTHER && walk(wire, field.body, next, depth + 1, scan, err))
             return err->status;
     }

@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "optimizer/base/status.h"
+#include "optimizer/io/wire.h"
 
 /* Leaves room in a path for the folder that the file is put in. */
 #define LOCATION_LENGTH_MAX 1024
@@ -22,5 +22,8 @@ struct scan {
  * sparse tensors, and at every location that a tensor gives. It allocates nothing.
  */
 MUST_CHECK enum status scan_model(int fd, struct scan *scan, struct error *err);
+
+/* The same walk for the reader, which copies functions unread. It raises. */
+bool function_has_external_data(struct wire *wire, struct range function);
 
 #endif

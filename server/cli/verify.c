@@ -8,7 +8,7 @@
 #include "server/cli/findings.h"
 #include "server/cli/input.h"
 #include "server/cli/local_verifier.h"
-#include "server/options/parser.h"
+#include "server/cli/option_flags.h"
 #include "server/runtime/inputs.h"
 #include "server/runtime/worker.h"
 
@@ -19,7 +19,7 @@ struct verify_args {
     size_t model_count;
     const char *inputs;
     bool as_json;
-    struct option_parser parser;
+    struct option_flags flags;
     struct options options;
 };
 
@@ -39,27 +39,21 @@ static enum status take_argument(void *context, const char *flag, const char *va
         parsed->models[parsed->model_count++] = value;
     } else if (strcmp(flag, "json") == 0) {
         parsed->as_json = true;
-    } else if (strcmp(flag, "verify_inputs") == 0) {
-        parsed->inputs = value;
     } else {
-        value = value ? value : "true";
-        return option_parser_add(&parsed->parser, flag, value, strlen(value), err);
+        return option_flags_take(&parsed->flags, flag, value, err);
     }
     return STATUS_OK;
 }
 
 static enum status parse(char **args, struct verify_args *parsed, struct error *err)
 {
-    static const struct names flags = {
-        .kind = "option",
-        .are_flags = true,
-        .switch_count = 2,
-        .items = {"json", "verify_timing", "verify_inputs", "verify_tolerance", "target", "assume"},
-        .count = 6};
+    struct names flags = {.kind = "option", .are_flags = true, .items = {"json"}, .count = 1};
+    option_flags_add(&flags, PLACE_VERIFY);
     enum status status = args_parse(args, &flags, take_argument, parsed, err);
     if (!status)
-        status = option_parser_finish(&parsed->parser, &parsed->options, err);
-    option_parser_fini(&parsed->parser);
+        status = option_parser_finish(&parsed->flags.parser, &parsed->options, err);
+    parsed->inputs = option_flags_path(&parsed->flags, "verify_inputs");
+    option_parser_fini(&parsed->flags.parser);
     if (!status && parsed->model_count < COUNT_OF(parsed->models))
         return wrong_model_count(err);
     return status;
@@ -139,15 +133,11 @@ static enum outcome run(char **args, struct error *err)
 
 static void print_flags(void)
 {
-    puts("  --json                print JSON, as in a report's \"verification\"\n"
-         "  --verify-inputs FILE  an .npz file of inputs, in place of generated ones\n"
-         "  --verify-tolerance X  the error allowed, relative to an output's largest value\n"
-         "  --verify-timing       also time both models\n"
-         "  --target NAME         where to run them: cpu (default), cuda or rocm\n"
-         "  --assume LIST         promises about the inputs: right_padding, batch_1\n"
-         "  --verify-python PATH  a Python that has onnxruntime, onnx and numpy\n"
-         "  --config FILE         takes the verify_* keys from a configuration file\n\n"
-         "A is the reference. The exit status is 0 if B is verified, 1 for a mismatch,\n"
+    flag_print("--json", "print JSON, as in a report's \"verification\"");
+    option_flags_print(PLACE_VERIFY);
+    flag_print("--verify-python PATH", "a Python that has onnxruntime, onnx and numpy");
+    flag_print("--config FILE", "takes the verify_* keys from a configuration file");
+    puts("\nA is the reference. The exit status is 0 if B is verified, 1 for a mismatch,\n"
          "and 3 if the models could not be compared.");
 }
 

@@ -49,8 +49,7 @@ enum status hook_rules_set(struct hook_rule **rules, const char *name, const cha
 {
     struct names keys = {
         .kind = "key", .items = {"hook", "match", "publish_to", "publish_unverified"}, .count = 4};
-    for (size_t row = 0; row < option_count(); row++)
-        names_add(&keys, option_at(row)->name);
+    option_names_add(&keys, PLACE_SETTINGS);
     size_t index;
     if (names_find(&keys, key, &index, err))
         return err->status;

@@ -67,6 +67,11 @@ static void append_choices(struct error *err, const struct names *names)
 size_t names_nearest(const struct names *names, const char *typed, size_t *index)
 {
     size_t nearest = SIZE_MAX;
+    /* Every start looks up the built-in presets, for which distances would take milliseconds. */
+    for (*index = 0; *index < names->count; ++*index) {
+        if (strcmp(typed, names->items[*index]) == 0)
+            return 0;
+    }
     *index = 0;
     for (size_t i = 0; i < names->count; i++) {
         size_t edits = distance(typed, names->items[i]);
