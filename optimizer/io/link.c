@@ -119,7 +119,7 @@ static struct tensor *constant_of(struct arena *arena, const struct attr *attr)
 
 static bool fits(const struct node *node, enum op op)
 {
-    bool has_body = op == OP_IF || op == OP_LOOP || op == OP_SCAN;
+    bool has_body = op_rows[op].family == FAMILY_CONTROL;
     if (!op_takes_inputs(op, node->input_count) || !node_output(node, 0) ||
         node->output_count > op_most_outputs(op))
         return false;

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "server/config/file.h"
+#include "server/sources/checks.h"
 
 void expect(bool holds, const char *format, ...)
 {
@@ -49,5 +50,7 @@ enum status read_configuration(int fd, struct settings *settings, struct error *
 {
     char path[32];
     snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
-    return settings_init(settings, err) ? err->status : settings_read_file(settings, path, err);
+    if (settings_init(settings, err) || settings_read_file(settings, path, err))
+        return err->status;
+    return sources_check_rules(settings->config.rules, path, err);
 }
