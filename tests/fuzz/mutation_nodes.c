@@ -4,36 +4,27 @@
 #include "optimizer/ops/op.h"
 #include "tests/fuzz/mutation.h"
 
-static const struct kind {
-    const char *domain, *type;
-    size_t required, most;
-    const char *attributes;
-} kinds[] = {
-#define STANDARD(name, type, required, most, attributes) {"", #type, required, most, attributes},
-#define MICROSOFT(name, type, required, most, attributes)                                          \
-    {MICROSOFT_DOMAIN, #type, required, most, attributes},
-    STANDARD_OPS(STANDARD) MICROSOFT_OPS(MICROSOFT)};
-
 static bool says(text a, const char *b)
 {
     return a.len == strlen(b) && (!a.len || !memcmp(a.data, b, a.len));
 }
 
-static const struct kind *kind_called(text type)
+static enum op op_called(text type)
 {
-    for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        if (says(type, kinds[i].type))
-            return &kinds[i];
-    return kinds;
+    for (enum op op = OP_UNKNOWN + 1; op < OP_COUNT; op++)
+        if (says(type, op_type(op)))
+            return op;
+    return OP_UNKNOWN + 1;
 }
 
-static const struct kind *any_kind(struct mutation *m)
+static enum op any_op(struct mutation *m)
 {
     static const char *const looked_into[] = {
         "Add",      "Cast",    "Concat",    "ConstantOfShape", "Div",     "Expand", "Gather",
         "Identity", "MatMul",  "Mul",       "Range",           "Reshape", "Shape",  "Slice",
         "Split",    "Squeeze", "Transpose", "Unsqueeze",       "Where"};
-    return one_in(m, 2) ? &ANY_OF(m, kinds) : kind_called(text_of(ANY_OF(m, looked_into)));
+    return one_in(m, 2) ? (enum op)(1 + below(m, OP_COUNT - 1))
+                        : op_called(text_of(ANY_OF(m, looked_into)));
 }
 
 /* Mostly one that the node may read; sometimes one from anywhere, which makes cycles. */
@@ -68,9 +59,9 @@ static text any_operand(struct mutation *m, struct site site)
     return name;
 }
 
-static void add_attributes(struct mutation *m, Onnx__NodeProto *node, const struct kind *kind)
+static void add_attributes(struct mutation *m, Onnx__NodeProto *node, enum op op)
 {
-    const char *word = kind->attributes;
+    const char *word = op_rows[op].attributes;
     if (*word == '*')
         word = "K N axis blocksize kv_num_heads num_heads q_num_heads qkv_hidden_sizes";
     while (*word) {
@@ -95,20 +86,22 @@ void import_domain(struct mutation *m, const char *domain)
 
 static void become(struct mutation *m, struct site site, Onnx__NodeProto *node)
 {
-    const struct kind *kind = any_kind(m);
-    node->op_type = text_of(kind->type);
-    node->domain = text_of(kind->domain);
+    enum op op = any_op(m);
+    const struct op_row *row = &op_rows[op];
+    const char *domain = op_is_microsoft(op) ? MICROSOFT_DOMAIN : "";
+    node->op_type = text_of(row->type);
+    node->domain = text_of(domain);
     node->has_op_type = node->has_domain = true;
-    import_domain(m, kind->domain);
-    size_t most = kind->most == ANY_COUNT ? 4 : kind->most;
-    size_t count = kind->required + below(m, most - kind->required + 1);
+    import_domain(m, domain);
+    size_t most = row->most_inputs == ANY_COUNT ? 4 : row->most_inputs;
+    size_t count = row->required_inputs + below(m, most - row->required_inputs + 1);
     while (node->n_input < count) {
         text operand = any_operand(m, site);
         APPEND(m, node, input, operand);
     }
     node->n_input = count;
     node->n_attribute = 0;
-    add_attributes(m, node, kind);
+    add_attributes(m, node, op);
 }
 
 /* Puts a new node between `*operand` and the node that reads it. */
@@ -189,7 +182,7 @@ void change_node(struct mutation *m)
     } else if (lot < 12) {
         DROP_ANY(m, node, attribute);
     } else if (lot < 13) {
-        add_attributes(m, node, kind_called(node->op_type));
+        add_attributes(m, node, op_called(node->op_type));
     } else {
         become(m, site, node);
     }
