@@ -198,9 +198,11 @@ void model_plan(struct model *model, const struct request *request, struct plan 
     bool fits = mode != EXTERNAL_DATA_ALWAYS && fits_protobuf(&writer);
     if (!fits && mode != EXTERNAL_DATA_KEEP) {
         writer.data_name = DEFAULT_DATA_NAME;
-        if (request->name_data)
-            trap_check(model->trap, request->name_data(request->context, &writer.data_name,
-                                                       &model->trap->error));
+        fits = fits_protobuf(&writer);
+    }
+    if (writer.data_size && request->name_data) {
+        trap_check(model->trap,
+                   request->name_data(request->context, &writer.data_name, &model->trap->error));
         fits = fits_protobuf(&writer);
     }
     if (!fits)

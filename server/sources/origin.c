@@ -61,6 +61,7 @@ enum status origin_open_result(const struct origin_run *run, enum result_part pa
         return err->status;
     enum status status = part == PART_OF_REPORT ? write_report(run->job, *fd, err)
                                                 : result_write(result, file, *fd, err);
+    job_tell_progress(run->job, STEP_PUBLISH);
     if (status) {
         close(*fd);
         *fd = -1;

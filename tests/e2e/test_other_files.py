@@ -13,7 +13,7 @@ from tests.e2e.large import WIDE_GELU, references
 from tests.e2e.models import FUSED_OPS, op_types, weights_of
 from tests.e2e.service import run
 from tests.e2e.test_large_command import ALWAYS, loaded_weights, save_apart
-from tests.e2e.verifying import PYTHON
+from tests.e2e.verifying import HARMLESS, PYTHON
 from tests.support.program import BINARY, HANG_TIMEOUT_S
 
 OUT, DATA = Path("out.onnx"), Path("out.onnx.data")
@@ -233,3 +233,11 @@ def test_a_descriptor_that_was_not_passed_is_refused(number):
     done = run("optimize", "in.onnx", "-o", OUT, "--report", f"/dev/fd/{number}")
     assert "Bad file descriptor" in done.stderr
     assert (done.returncode, os.listdir()) == (1, ["in.onnx"])
+
+
+def test_a_result_without_weights_names_no_data_file():
+    Path("small.onnx").write_bytes(HARMLESS)
+    DATA.write_text("somebody else's")
+    done = run("optimize", "small.onnx", "-o", OUT, *ALWAYS)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert list(Path().glob("out.*.data")) == [DATA]
