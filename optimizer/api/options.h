@@ -36,10 +36,14 @@ uint64_t pass_defaults(enum target target);
 enum assumption {
     ASSUME_RIGHT_PADDING, /* Each row of a mask covers every key, and is ones and then zeros. */
     ASSUME_BATCH_1,
+    ASSUME_PADDING_UNREAD, /* The caller ignores the outputs at padded tokens. */
     ASSUMPTION_COUNT
 };
 
 #define ASSUMPTION_BIT(assumption) (1U << (assumption))
+
+/* These also promise at least one token. */
+#define TOKEN_ASSUMPTIONS (ASSUMPTION_BIT(ASSUME_RIGHT_PADDING) | ASSUMPTION_BIT(ASSUME_BATCH_1))
 
 const char *assumption_name(enum assumption assumption);
 

@@ -157,6 +157,10 @@ static void run_stages(struct rounds *p)
     p->settled = true;
     if (p->waiting)
         settle(p);
+    uint64_t version = p->version;
+    run_stage_once(p, STAGE_ROWS);
+    if (version != p->version)
+        settle(p);
     run_stage_once(p, STAGE_PRECISION);
 }
 

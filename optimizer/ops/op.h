@@ -85,6 +85,19 @@ struct half_form {
     const char *inputs, *outputs;
 };
 
+/*
+ * How the rows of the first input, which lie along its last axis, pass through. Pointwise and
+ * quantizing operators, reductions and layout operators need no entry.
+ */
+enum rows_kind {
+    ROWS_MIXED,     /* A row of the result may depend on several, as with a dynamic scale. */
+    ROWS_PRODUCT,   /* Each is multiplied by the same matrix. */
+    ROWS_OF_ONE,    /* Each is worked on alone, if the node's axis is the last. */
+    ROWS_OF_TWO,    /* The same, together with its row of the second input. */
+    ROWS_PLACED,    /* Each is worked on alone, but by where it stands. */
+    ROWS_ATTENTION, /* Those of the queries stay apart, and those of the keys are mixed. */
+};
+
 /* All that is known of an operator, short of its algorithms. The rows are in table.h. */
 struct op_row {
     const char *type;
@@ -93,6 +106,7 @@ struct op_row {
     struct half_form half;
     enum family family;
     unsigned traits;
+    enum rows_kind rows;
 
     /*
      * Of an operator that a fusion makes: a bit for each dtype in which it may be written on cpu,
@@ -103,6 +117,7 @@ struct op_row {
 
     /* Of an attention: the input that is added to the scores, and the mask of keys. 0 for none. */
     size_t bias_input, key_mask_input;
+    size_t past_input; /* Of the keys. */
 };
 
 extern const struct op_row op_rows[OP_COUNT];

@@ -33,7 +33,8 @@ OP(ASINH, Asinh, 1, 1, 1, "", SAME, NO_HALF, 0)
 OP(ATAN, Atan, 1, 1, 1, "", SAME, NO_HALF, 0)
 OP(ATANH, Atanh, 1, 1, 1, "", SAME, NO_HALF, 0)
 OP(ATTENTION, Attention, 3, 7, 4, "*", FUSED, HALF_CONTRACTS("TTttTt-", "TTtT"), TRAIT_ATTENDS,
-   .written = {COMMON, FLOATS, 0, FLOATS}, .since = 23, .bias_input = 3)
+   .written = {COMMON, FLOATS, 0, FLOATS}, .since = 23, .bias_input = 3, .rows = ROWS_ATTENTION,
+   .past_input = 4)
 OP(AVERAGE_POOL, AveragePool, 1, 1, 1, POOL_ATTRIBUTES " count_include_pad", SPATIAL,
    HALF("T", "T"), 0)
 OP(BATCH_NORM, BatchNormalization, 5, 5, 5, "epsilon momentum spatial training_mode", SAME,
@@ -93,7 +94,7 @@ OP(GATHER_ND, GatherND, 2, 2, 1, "batch_dims", INDEXING, HALF_MOVES("T-", "T"), 
 OP(GELU, Gelu, 1, 1, 1, "approximate", SAME, HALF("T", "T"), TRAIT_POINTWISE,
    .written = {COMMON, FLOATS, COMMON, FLOATS}, .since = 20)
 OP(GEMM, Gemm, 2, 3, 1, "alpha beta transA transB", CONTRACTION, HALF_CONTRACTS("T", "T"),
-   TRAIT_PRODUCT)
+   TRAIT_PRODUCT, .rows = ROWS_PRODUCT)
 OP(GLOBAL_AVERAGE_POOL, GlobalAveragePool, 1, 1, 1, "", SPATIAL, HALF("T", "T"), 0)
 OP(GLOBAL_LP_POOL, GlobalLpPool, 1, 1, 1, "p", SPATIAL, NO_HALF, 0)
 OP(GLOBAL_MAX_POOL, GlobalMaxPool, 1, 1, 1, "", SPATIAL, HALF("T", "T"), 0)
@@ -118,7 +119,7 @@ OP(LSTM, LSTM, 3, 8, 3, RECURRENT_ATTRIBUTES " input_forget", SIGNAL, HALF_CONTR
    0)
 OP(LAYER_NORM, LayerNormalization, 2, 3, 3, NORM_ATTRIBUTES, SAME, HALF("T", "T-"),
    TRAIT_BOUNDED | TRAIT_PREDATES_STANDARD, .written = {COMMON, FLOATS, COMMON, FLOATS},
-   .since = 17)
+   .since = 17, .rows = ROWS_OF_ONE)
 OP(LEAKY_RELU, LeakyRelu, 1, 1, 1, "*", SAME, HALF("T", "T"), TRAIT_POINTWISE)
 OP(LESS, Less, 2, 2, 1, "", TEST, HALF("T", "-"),
    TRAIT_POINTWISE | TRAIT_FOLDS_INTEGERS | TRAIT_FOLDS_REALS | TRAIT_FOLDS_BOUNDS)
@@ -126,12 +127,14 @@ OP(LESS_OR_EQUAL, LessOrEqual, 2, 2, 1, "", TEST, HALF("T", "-"),
    TRAIT_POINTWISE | TRAIT_FOLDS_INTEGERS | TRAIT_FOLDS_REALS | TRAIT_FOLDS_BOUNDS)
 OP(LOG, Log, 1, 1, 1, "", SAME, HALF("T", "T"), TRAIT_POINTWISE)
 OP(LOG1P, Log1p, 1, 1, 1, "", SAME, NO_HALF, 0)
-OP(LOG_SOFTMAX, LogSoftmax, 1, 1, 1, "*", SAME, HALF("T", "T"), 0)
+OP(LOG_SOFTMAX, LogSoftmax, 1, 1, 1, "*", SAME, HALF("T", "T"), 0, .rows = ROWS_OF_ONE)
 OP(LOOP, Loop, 0, ANY_COUNT, ANY_COUNT, "body", CONTROL, NO_HALF, TRAIT_MAY_VARY)
-OP(LP_NORM, LpNormalization, 1, 1, 1, "*", SAME, NO_HALF, TRAIT_BOUNDED)
+OP(LP_NORM, LpNormalization, 1, 1, 1, "*", SAME, NO_HALF, TRAIT_BOUNDED, .rows = ROWS_OF_ONE)
 OP(LP_POOL, LpPool, 1, 1, 1, POOL_ATTRIBUTES " p", SPATIAL, NO_HALF, 0)
-OP(MAT_MUL, MatMul, 2, 2, 1, "", CONTRACTION, HALF_CONTRACTS("T", "T"), TRAIT_PRODUCT)
-OP(MAT_MUL_INTEGER, MatMulInteger, 2, 4, 1, "", CONTRACTION, NO_HALF, TRAIT_INTEGER_PRODUCT)
+OP(MAT_MUL, MatMul, 2, 2, 1, "", CONTRACTION, HALF_CONTRACTS("T", "T"), TRAIT_PRODUCT,
+   .rows = ROWS_PRODUCT)
+OP(MAT_MUL_INTEGER, MatMulInteger, 2, 4, 1, "", CONTRACTION, NO_HALF, TRAIT_INTEGER_PRODUCT,
+   .rows = ROWS_PRODUCT)
 OP(MAX, Max, 1, ANY_COUNT, 1, "", BROADCAST, HALF("T", "T"),
    TRAIT_VARIADIC | TRAIT_POINTWISE | TRAIT_FOLDS_INTEGERS | TRAIT_FOLDS_REALS | TRAIT_FOLDS_BOUNDS)
 OP(MAX_POOL, MaxPool, 1, 1, 2, POOL_ATTRIBUTES " storage_order", SPATIAL, HALF("T-", "T-"), 0)
@@ -155,11 +158,12 @@ OP(PRELU, PRelu, 2, 2, 1, "", BROADCAST, HALF("T", "T"), 0)
 OP(PAD, Pad, 1, 4, 1, "mode pads value", LAYOUT, HALF_MOVES("T-T-", "T"), 0)
 OP(POW, Pow, 2, 2, 1, "", RETYPED, HALF("Tt", "T"), TRAIT_POINTWISE | TRAIT_FOLDS_REALS)
 OP(QLINEAR_CONV, QLinearConv, 8, 9, 1, CONV_ATTRIBUTES, SPATIAL, NO_HALF, 0)
-OP(QLINEAR_MAT_MUL, QLinearMatMul, 8, 8, 1, "", CONTRACTION, NO_HALF, TRAIT_INTEGER_PRODUCT)
+OP(QLINEAR_MAT_MUL, QLinearMatMul, 8, 8, 1, "", CONTRACTION, NO_HALF, TRAIT_INTEGER_PRODUCT,
+   .rows = ROWS_PRODUCT)
 OP(QUANTIZE, QuantizeLinear, 2, 3, 1, "axis block_size output_dtype precision saturate", RETYPED,
    NO_HALF, TRAIT_QUANTIZES)
 OP(RMS_NORM, RMSNormalization, 2, 2, 1, NORM_ATTRIBUTES, RETYPED, HALF("tT", "T-"), TRAIT_BOUNDED,
-   .written = {COMMON, FLOATS, 0, FLOATS}, .since = 23)
+   .written = {COMMON, FLOATS, 0, FLOATS}, .since = 23, .rows = ROWS_OF_ONE)
 OP(RNN, RNN, 3, 6, 2, RECURRENT_ATTRIBUTES, SIGNAL, HALF_CONTRACTS("TTTT-T", "T"), 0)
 OP(RANDOM_NORMAL_LIKE, RandomNormalLike, 1, 1, 1, "*", RETYPED, NO_HALF, TRAIT_MAY_VARY)
 OP(RANDOM_UNIFORM_LIKE, RandomUniformLike, 1, 1, 1, "*", RETYPED, NO_HALF, TRAIT_MAY_VARY)
@@ -185,7 +189,7 @@ OP(RESIZE, Resize, 1, 4, 1,
 OP(REVERSE_SEQUENCE, ReverseSequence, 2, 2, 1, "batch_axis time_axis", SAME, HALF_MOVES("T-", "T"),
    0)
 OP(ROTARY, RotaryEmbedding, 3, 4, 1, "interleaved num_heads rotary_embedding_dim", SAME,
-   HALF("TTT-", "T"), 0, .written = {COMMON, FLOATS, 0, FLOATS}, .since = 23)
+   HALF("TTT-", "T"), 0, .written = {COMMON, FLOATS, 0, FLOATS}, .since = 23, .rows = ROWS_PLACED)
 OP(ROUND, Round, 1, 1, 1, "", SAME, NO_HALF, TRAIT_POINTWISE | TRAIT_NEEDS_DIGITS)
 OP(STFT, STFT, 2, 4, 1, "onesided", SIGNAL, NO_HALF, 0)
 OP(SCAN, Scan, 0, ANY_COUNT, ANY_COUNT,
@@ -202,13 +206,14 @@ OP(SIGMOID, Sigmoid, 1, 1, 1, "", SAME, HALF("T", "T"), TRAIT_POINTWISE | TRAIT_
 OP(SIGN, Sign, 1, 1, 1, "", SAME, HALF("T", "T"), TRAIT_POINTWISE | TRAIT_BOUNDED)
 /* ONNX Runtime keeps it in the default domain. */
 OP(SIMPLIFIED_NORM, SimplifiedLayerNormalization, 2, 2, 2, NORM_ATTRIBUTES, RETYPED,
-   HALF("tT", "T-"), TRAIT_NONSTANDARD | TRAIT_BOUNDED, .written = {COMMON, FLOATS, COMMON, 0})
+   HALF("tT", "T-"), TRAIT_NONSTANDARD | TRAIT_BOUNDED, .written = {COMMON, FLOATS, COMMON, 0},
+   .rows = ROWS_OF_ONE)
 OP(SIN, Sin, 1, 1, 1, "", SAME, NO_HALF, TRAIT_POINTWISE | TRAIT_BOUNDED | TRAIT_NEEDS_DIGITS)
 OP(SINH, Sinh, 1, 1, 1, "", SAME, NO_HALF, 0)
 OP(SIZE, Size, 1, 1, 1, "", INDEXING, EITHER_WIDTH, TRAIT_MEASURES)
 OP(SLICE, Slice, 1, 5, 1, "axes ends starts", LAYOUT, HALF_MOVES("T-", "T"),
    TRAIT_VIEW | TRAIT_CARRIES_CACHE | TRAIT_REQUANTIZED)
-OP(SOFTMAX, Softmax, 1, 1, 1, "axis", SAME, HALF("T", "T"), TRAIT_BOUNDED)
+OP(SOFTMAX, Softmax, 1, 1, 1, "axis", SAME, HALF("T", "T"), TRAIT_BOUNDED, .rows = ROWS_OF_ONE)
 OP(SOFTPLUS, Softplus, 1, 1, 1, "", SAME, HALF("T", "T"), TRAIT_POINTWISE)
 OP(SOFTSIGN, Softsign, 1, 1, 1, "", SAME, HALF("T", "T"), TRAIT_POINTWISE | TRAIT_BOUNDED)
 OP(SPACE_TO_DEPTH, SpaceToDepth, 1, 1, 1, "*", SPATIAL, HALF_MOVES("T", "T"), 0)
@@ -240,22 +245,23 @@ OP(XOR, Xor, 2, 2, 1, "", BROADCAST, NO_HALF, TRAIT_POINTWISE | TRAIT_FOLDS_INTE
 
 /* com.microsoft */
 OP(MS_ATTENTION, Attention, 2, 7, 2, "*", FUSED, HALF_CONTRACTS("TTT-TT-", "T"), TRAIT_ATTENDS,
-   .written = {COMMON, COMMON, COMMON, 0}, .key_mask_input = 3, .bias_input = 5)
+   .written = {COMMON, COMMON, COMMON, 0}, .key_mask_input = 3, .bias_input = 5,
+   .rows = ROWS_ATTENTION, .past_input = 4)
 OP(MS_BIAS_GELU, BiasGelu, 2, 2, 1, "", SAME, HALF("T", "T"), 0,
-   .written = {COMMON, FLOATS, COMMON, 0})
+   .written = {COMMON, FLOATS, COMMON, 0}, .rows = ROWS_OF_ONE)
 OP(MS_BIAS_SPLIT_GELU, BiasSplitGelu, 2, 2, 1, "", FUSED, HALF("T", "T"), 0,
-   .written = {0, COMMON, 0, 0})
+   .written = {0, COMMON, 0, 0}, .rows = ROWS_OF_ONE)
 OP(MS_DEQUANTIZE, DequantizeLinear, 2, 3, 1, "axis", RETYPED, NO_HALF, TRAIT_QUANTIZES)
 OP(MS_DYNAMIC_QUANTIZE_MAT_MUL, DynamicQuantizeMatMul, 3, 5, 1, "", CONTRACTION, NO_HALF,
    TRAIT_INTEGER_PRODUCT)
 OP(MS_EMBED_NORM, EmbedLayerNormalization, 1, 9, 3, "epsilon mask_index_type", FUSED,
    HALF("--TTTTT-", "T-T"), TRAIT_BOUNDED, .written = {F32, COMMON, COMMON, 0})
 OP(MS_FAST_GELU, FastGelu, 1, 2, 1, "", SAME, HALF("T", "T"), 0,
-   .written = {COMMON, FLOATS, COMMON, 0})
+   .written = {COMMON, FLOATS, COMMON, 0}, .rows = ROWS_OF_ONE)
 OP(MS_GELU, Gelu, 1, 1, 1, "", SAME, HALF("T", "T"), TRAIT_POINTWISE,
    .written = {COMMON, FLOATS, COMMON, 0})
 OP(MS_GEMM_FAST_GELU, GemmFastGelu, 2, 3, 1, "", CONTRACTION, HALF_CONTRACTS("T", "T"), 0,
-   .written = {0, 0, FLOATS, 0})
+   .written = {0, 0, FLOATS, 0}, .rows = ROWS_PRODUCT)
 OP(MS_GROUP_NORM, GroupNorm, 3, 3, 1, "activation channels_last epsilon groups", SAME,
    HALF("T--T", "T"), TRAIT_BOUNDED, .written = {0, COMMON, 0, 0})
 /* Not every build for ROCm has it. */
@@ -263,12 +269,13 @@ OP(MS_GROUP_QUERY_ATTENTION, GroupQueryAttention, 1, ANY_COUNT, 4, "*", FUSED,
    HALF_CONTRACTS("TTTtt--TT-TT-", "TttT"), TRAIT_ATTENDS, .written = {COMMON, F16 | BF16, 0, 0},
    .bias_input = 10)
 OP(MS_MAT_MUL_INTEGER_TO_FLOAT, MatMulIntegerToFloat, 4, 7, 1, "", CONTRACTION, NO_HALF,
-   TRAIT_INTEGER_PRODUCT)
-OP(MS_MAT_MUL_N_BITS, MatMulNBits, 3, 6, 1, "*", CONTRACTION, HALF_CONTRACTS("T-Tt-T", "T"), 0)
+   TRAIT_INTEGER_PRODUCT, .rows = ROWS_PRODUCT)
+OP(MS_MAT_MUL_N_BITS, MatMulNBits, 3, 6, 1, "*", CONTRACTION, HALF_CONTRACTS("T-Tt-T", "T"), 0,
+   .rows = ROWS_PRODUCT)
 /* On ROCm it throws unless tuning is on. */
 OP(MS_MULTI_HEAD_ATTENTION, MultiHeadAttention, 1, 10, 4, "*", FUSED,
    HALF_CONTRACTS("TTTT-TTT-", "T"), TRAIT_ATTENDS, .written = {COMMON, COMMON, 0, 0},
-   .key_mask_input = 4, .bias_input = 5)
+   .key_mask_input = 4, .bias_input = 5, .rows = ROWS_ATTENTION, .past_input = 6)
 OP(MS_NHWC_CONV, NhwcConv, 2, 3, 1, CONV_ATTRIBUTES, SPATIAL, HALF_CONTRACTS("T", "T"), 0,
    .written = {0, COMMON, 0, 0})
 OP(MS_QORDERED_ATTENTION, QOrderedAttention, 14, 20, 1, "*", CONTRACTION, NO_HALF, 0,
@@ -283,10 +290,10 @@ OP(MS_QUANTIZE, QuantizeLinear, 2, 3, 1, "axis", RETYPED, NO_HALF, TRAIT_QUANTIZ
 OP(MS_QUICK_GELU, QuickGelu, 1, 1, 1, "alpha", SAME, HALF("T", "T"), TRAIT_POINTWISE,
    .written = {COMMON, FLOATS, COMMON, 0})
 OP(MS_ROTARY, RotaryEmbedding, 4, 4, 1, "*", SAME, HALF("T-T", "T"), 0,
-   .written = {COMMON, FLOATS, COMMON, 0})
+   .written = {COMMON, FLOATS, COMMON, 0}, .rows = ROWS_PLACED)
 OP(MS_SKIP_GROUP_NORM, SkipGroupNorm, 4, 5, 2, "activation channels_last epsilon groups", FUSED,
    HALF("T--T", "T"), TRAIT_BOUNDED, .written = {0, COMMON, 0, 0})
 OP(MS_SKIP_NORM, SkipLayerNormalization, 3, 5, 4, "epsilon", FUSED, HALF("T", "T--T"),
-   TRAIT_BOUNDED, .written = {COMMON, FLOATS, COMMON, 0})
+   TRAIT_BOUNDED, .written = {COMMON, FLOATS, COMMON, 0}, .rows = ROWS_OF_TWO)
 OP(MS_SKIP_SIMPLIFIED_NORM, SkipSimplifiedLayerNormalization, 3, 4, 4, "epsilon", FUSED,
-   HALF("T", "T--T"), TRAIT_BOUNDED, .written = {COMMON, FLOATS, COMMON, 0})
+   HALF("T", "T--T"), TRAIT_BOUNDED, .written = {COMMON, FLOATS, COMMON, 0}, .rows = ROWS_OF_TWO)

@@ -38,6 +38,8 @@
     X(transpose)                                                                                   \
     X(insert_transpose)                                                                            \
     X(gelu_approximation)                                                                          \
+    X(sink_slices)                                                                                 \
+    X(unpad)                                                                                       \
     X(float16)
 
 #define DECLARE(name) extern const struct pass name##_pass;

@@ -26,6 +26,7 @@ enum stage {
     STAGE_LINEAR, /* Before a Conv changes its layout. */
     STAGE_LAYOUT,
     STAGE_LOSSY,
+    STAGE_ROWS,      /* Once, when those before have settled. They then settle again. */
     STAGE_PRECISION, /* Once, when all else has settled. */
     STAGE_COUNT
 };

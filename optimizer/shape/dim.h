@@ -49,6 +49,13 @@ void dims_enter(struct dims *dims, const struct graph *scope, bool learning);
  */
 const struct graph *dims_suppose(struct dims *dims, struct dim a, struct dim b);
 
+/* Enters a new scope inside the present one, for dims_suppose_symbol(), and returns it. */
+const struct graph *dims_open_supposition(struct dims *dims);
+
+/* Within that scope, the symbol stands for `value`. Any other dim is left as it is. */
+void dims_suppose_symbol(struct dim symbol, struct dim value);
+bool dim_is_symbol(struct dim a);
+
 /* Drops what was learned in `scope` and the graphs inside it. */
 void dims_forget(struct dims *dims, const struct graph *scope);
 

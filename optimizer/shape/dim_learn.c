@@ -19,15 +19,22 @@ void dims_enter(struct dims *dims, const struct graph *scope, bool learning)
     dims->learning = learning;
 }
 
+const struct graph *dims_open_supposition(struct dims *dims)
+{
+    struct graph *supposition = NEW(dims->arena, struct graph, 1);
+    supposition->owner = NEW(dims->arena, struct node, 1);
+    supposition->owner->graph = (struct graph *)dims->scope;
+    dims_enter(dims, supposition, false);
+    return supposition;
+}
+
 const struct graph *dims_suppose(struct dims *dims, struct dim a, struct dim b)
 {
     const struct graph *outer = dims->scope;
     if (dim_equal(a, b))
         return outer;
-    struct graph *supposition = NEW(dims->arena, struct graph, 1);
-    supposition->owner = NEW(dims->arena, struct node, 1);
-    supposition->owner->graph = (struct graph *)outer;
-    dims_enter(dims, supposition, true);
+    dims_open_supposition(dims);
+    dims->learning = true;
     dim_require_equal(a, b);
     dims->learning = false;
     return outer;
@@ -143,6 +150,21 @@ void binding_add(struct dims *dims, struct binding **list, struct dim value)
     if (dims->scope->owner)
         *LIST_PUSH(dims->arena, &dims->inner_bindings) = binding;
     dims->lessons++;
+}
+
+bool dim_is_symbol(struct dim a)
+{
+    const struct atom *atom = dim_as_atom(dim_resolve(a));
+    return atom && atom->kind == ATOM_SYMBOL;
+}
+
+void dims_suppose_symbol(struct dim symbol, struct dim value)
+{
+    if (!dim_is_symbol(symbol) || dim_may_depend_on(value, dim_resolve(symbol)))
+        return;
+    struct dims *dims = symbol.terms->dims;
+    binding_add(dims, &dim_as_atom(dim_resolve(symbol))->bindings, value);
+    dims->epoch++;
 }
 
 static void bind(struct dims *dims, struct atom *atom, struct dim value)

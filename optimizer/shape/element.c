@@ -4,6 +4,7 @@
 #include <math.h>
 
 #define MAX_PROBE_DEPTH 64
+#define MAX_COPIES 64
 
 /* The index has the value's rank, and entries that are unknown or inside its dims. */
 static struct element probe_element(struct probe *probe, const struct value *value,
@@ -97,8 +98,10 @@ static struct shape sliced_index(const struct node *node, const struct shape *in
 }
 
 /* An index from a tensor counts from the end if it is negative. */
-static struct dim as_index(struct element element)
+static struct dim as_index(struct element element, struct dim length)
 {
+    if (element.highest < 0)
+        return dim_add(element.integer, length);
     return element.lowest >= 0 ? element.integer : dim_unknown();
 }
 
@@ -115,7 +118,9 @@ static struct shape gathered_index(struct probe *probe, const struct node *node,
         inner.dims[i] = at.dims[axis];
         shape_erase(&at, axis);
     }
-    shape_insert(&at, axis, as_index(probe_element(probe, indices, &inner)));
+    shape_insert(
+        &at, axis,
+        as_index(probe_element(probe, indices, &inner), value_dim(node_input(node, 0), axis)));
     return at;
 }
 
@@ -131,7 +136,8 @@ struct shape probe_coordinates(struct probe *probe, const struct node *node,
         return shape_of_rank(RANK_UNKNOWN);
     for (int i = 0; i < at.rank; i++) {
         inner.dims[inner.rank - 1] = dim_of(i);
-        at.dims[i] = as_index(probe_element(probe, indices, &inner));
+        at.dims[i] =
+            as_index(probe_element(probe, indices, &inner), value_dim(node_input(node, 0), i));
     }
     return at;
 }
@@ -157,6 +163,32 @@ static struct element in_concat(struct probe *probe, const struct node *node,
         at.dims[axis] = dim_sub(at.dims[axis], length);
     }
     return result;
+}
+
+/* The copy in which the index is proved to lie, along each axis. */
+static struct shape tiled_index(const struct shape *from, const struct shape *to,
+                                const struct shape *index)
+{
+    struct shape at = from->rank == to->rank ? *index : shape_of_rank(RANK_UNKNOWN);
+    for (int i = 0; i < at.rank; i++) {
+        if (dim_equal(from->dims[i], to->dims[i]))
+            continue;
+        for (int copy = 0; copy < MAX_COPIES && dim_at_most(from->dims[i], at.dims[i]); copy++)
+            at.dims[i] = dim_sub(at.dims[i], from->dims[i]);
+        if (!dim_at_most(dim_add(at.dims[i], dim_of(1)), from->dims[i]))
+            at.dims[i] = dim_unknown();
+    }
+    return at;
+}
+
+/* A sum over axes of length 1 only takes them away. */
+static bool sums_nothing(const struct node *node, const struct shape *from)
+{
+    unsigned axes = 0;
+    bool is_idle = node->op == OP_REDUCE_SUM && reduce_axes(node, &axes);
+    for (int i = 0; is_idle && i < from->rank; i++)
+        is_idle = !(axes >> i & 1) || dim_is(from->dims[i], 1);
+    return is_idle;
 }
 
 static struct element in_triangle(struct probe *probe, const struct node *node,
@@ -220,8 +252,10 @@ static struct element in_node(struct probe *probe, const struct node *node,
     struct shape from = value_shape(node_input(node, 0));
     struct shape to = value_shape(node->outputs[0]);
     struct shape at;
-    if (op_has(node->op, TRAIT_RESHAPES) || node->op == OP_IDENTITY)
+    if (op_has(node->op, TRAIT_RESHAPES) || node->op == OP_IDENTITY || sums_nothing(node, &from))
         at = reshaped_index(probe, &from, &to, index);
+    else if (node->op == OP_TILE)
+        at = tiled_index(&from, &to, index);
     else if (node->op == OP_TRANSPOSE)
         at = transposed_index(node, index);
     else if (node->op == OP_SLICE)

@@ -10,7 +10,8 @@ const char *target_name(enum target target)
 
 const char *assumption_name(enum assumption assumption)
 {
-    static const char *const names[ASSUMPTION_COUNT] = {"right_padding", "batch_1"};
+    static const char *const names[ASSUMPTION_COUNT] = {"right_padding", "batch_1",
+                                                        "padding_unread"};
     return names[assumption];
 }
 

@@ -22,7 +22,8 @@ static struct gaps gaps_of(const struct site *site, const struct plan *plan, enu
 {
     const struct attention *a = &site->a;
     bool has_rows = a->is_single || dim_is_positive(plan->batch, footing);
-    bool has_tokens = site->context->options->assumptions && dim_at_most(a->queries, a->keys);
+    bool has_tokens =
+        site->context->options->assumptions & TOKEN_ASSUMPTIONS && dim_at_most(a->queries, a->keys);
     return (struct gaps){!a->is_single && !dim_is_positive(plan->key_batch, footing),
                          !(has_tokens || dim_is_positive(a->queries, footing)) ||
                              (plan_joins_rows(plan) && !has_rows),

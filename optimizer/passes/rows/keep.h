@@ -1,0 +1,16 @@
+/* The nodes that decide, as the model runs, which rows are kept. */
+#ifndef OPTIMIZER_PASSES_ROWS_KEEP_H
+#define OPTIMIZER_PASSES_ROWS_KEEP_H
+
+#include "optimizer/passes/rows/reach.h"
+
+struct kept_rows {
+    /* For GatherND: from [batch, length, width] to [1, kept, width], and back. */
+    struct value *packing, *unpacking;
+    struct value *is_kept, *is_real; /* 0 or 1, as [batch, length, 1]. */
+};
+
+/* `first` has the padding's dims, and is made before any row is dropped. */
+struct kept_rows keep_build(struct builder *b, const struct reach *reach, struct value *first);
+
+#endif

@@ -1,0 +1,238 @@
+#include "optimizer/passes/rows/pack.h"
+
+#include "optimizer/ir/edit.h"
+#include "optimizer/passes/rows/keep.h"
+#include "optimizer/passes/rows/passage.h"
+#include "optimizer/passes/rows/rebuild.h"
+
+#define PROJECTIONS 3
+
+struct packer {
+    const struct reach *reach;
+    const struct value *like;
+    struct builder b;
+    struct kept_rows kept;
+    struct value **packed; /* By id. */
+    size_t products;
+};
+
+/* These must outlive the commits in between, which remove what is unused so far. */
+static void hold(const struct kept_rows *kept, bool is_held)
+{
+    struct value *values[] = {kept->packing, kept->unpacking, kept->is_kept, kept->is_real};
+    for (size_t i = 0; i < COUNT_OF(values); i++)
+        values[i]->pinned = is_held;
+    for (size_t i = 0; i < COUNT_OF(values) && !is_held; i++)
+        value_release(values[i]);
+}
+
+static struct value *known_packed(const struct packer *p, const struct value *value)
+{
+    struct value *packed = value->id < p->reach->value_count ? p->packed[value->id] : NULL;
+    return packed && !packed->dead ? packed : NULL;
+}
+
+static struct value *packed_form(struct packer *p, struct value *value)
+{
+    if (value->rank == 2 && !known_packed(p, value))
+        return build_squeeze(&p->b, packed_form(p, joined_source(value)), INTS(0));
+    if (!p->kept.packing) {
+        p->kept = keep_build(&p->b, p->reach, value);
+        hold(&p->kept, true);
+    }
+    struct value *packed = known_packed(p, value);
+    if (!packed)
+        packed = BUILD(&p->b, OP_GATHER_ND, value, p->kept.packing);
+    if (value->id < p->reach->value_count)
+        p->packed[value->id] = packed;
+    return packed;
+}
+
+static struct value *times_flags(struct builder *b, struct value *x, struct value *flags)
+{
+    return BUILD(b, OP_MUL, x, build_cast(b, flags, x->dtype));
+}
+
+static struct value *unpacked_form(struct packer *p, struct value *packed, bool with_zeros)
+{
+    bool is_joined = packed->rank == 2;
+    struct value *value = is_joined ? build_unsqueeze(&p->b, packed, INTS(0)) : packed;
+    value = BUILD(&p->b, OP_GATHER_ND, value, p->kept.unpacking);
+    if (with_zeros && dtype_is_float(value->dtype))
+        value = times_flags(&p->b, value, p->kept.is_kept);
+    if (!is_joined)
+        return value;
+    struct node *flatten = STAGE(&p->b, OP_FLATTEN, value);
+    stage_int(flatten, "axis", 2);
+    return stage_finish(flatten);
+}
+
+static bool has_all_tokens(const struct packer *p, const struct value *value)
+{
+    return value && value->rank == 3 && dim_equal(value_dim(value, 0), value_dim(p->like, 0)) &&
+           dim_equal(value_dim(value, 1), value_dim(p->like, 1));
+}
+
+/* Gemm needs its rows on one axis. Such a matrix is packed as [kept rows, width]. */
+static bool works_on_matrix(const struct node *node)
+{
+    return node->outputs[0]->rank == 2;
+}
+
+static bool has_rows(const struct packer *p, const struct node *node, size_t slot)
+{
+    return works_on_matrix(node) ? input_has_rows(node, slot, node->outputs[0], 1)
+                                 : input_has_rows(node, slot, p->like, ROW_AXES);
+}
+
+static bool outputs_are_free(const struct packer *p, const struct node *node)
+{
+    for (size_t i = 0; i < node->output_count; i++) {
+        const struct value *output = node->outputs[i];
+        if (output && (output->uses || !i) && !reach_of(p->reach, output)->is_free)
+            return false;
+    }
+    return true;
+}
+
+/* Packing pays for a product. Any other node only follows one. */
+static bool is_worth_packing(const struct packer *p, const struct node *node)
+{
+    bool is_matrix = works_on_matrix(node);
+    if (!outputs_are_free(p, node) ||
+        !node_takes_any_rows(node, is_matrix ? node->outputs[0] : p->like,
+                             is_matrix ? 1 : ROW_AXES))
+        return false;
+    bool pays = is_weight_product(node);
+    for (size_t slot = 0; slot < node->input_count; slot++) {
+        const struct value *input = node_input(node, slot);
+        if (!has_rows(p, node, slot))
+            continue;
+        if (is_matrix && !known_packed(p, input) && !has_all_tokens(p, joined_source(input)))
+            return false;
+        pays |= known_packed(p, input) && reach_of(p->reach, input)->view;
+    }
+    return pays;
+}
+
+/* The old value lives on, with its name and its facts, as the unpacked form of the new one. */
+static void unpack_output(struct packer *p, struct value *old, struct value *packed)
+{
+    struct value *stand_in = unpacked_form(p, packed, reach_of(p->reach, old)->reaches_cache);
+    old->producer = stand_in->producer;
+    old->producer->outputs[0] = old;
+    stand_in->producer = NULL;
+    stand_in->dead = true;
+    p->packed[old->id] = packed;
+}
+
+/* The node stays, with its name, and only its values are new. */
+static void pack_node(struct packer *p, struct node *node)
+{
+    struct arena *scratch = node->graph->model->scratch;
+    struct value **old = arena_copy(scratch, node->outputs, node->output_count, sizeof(void *));
+    p->products += is_weight_product(node);
+    /* From the last, as the first input tells what the others are. */
+    for (size_t slot = node->input_count; slot--;) {
+        struct value *input = node_input(node, slot);
+        if (has_rows(p, node, slot)) {
+            use_set(&node->inputs[slot], packed_form(p, input));
+            value_release(input);
+        }
+    }
+    for (size_t i = 0; i < node->output_count; i++)
+        if (old[i])
+            node_renew_output(node, i);
+    node_infer(node);
+    p->b.before = node->next;
+    for (size_t i = 0; i < node->output_count; i++) {
+        if (old[i] && old[i]->uses)
+            unpack_output(p, old[i], node->outputs[i]);
+        else if (old[i])
+            old[i]->dead = true;
+    }
+}
+
+static bool parts_packed_matrix(const struct packer *p, const struct node *node)
+{
+    const struct value *matrix = node_input(node, 0);
+    const struct value *result = node->outputs[0];
+    return op_has(node->op, TRAIT_RESHAPES) && matrix->rank == 2 && known_packed(p, matrix) &&
+           has_all_tokens(p, result) && dim_equal(value_dim(result, 2), value_dim(matrix, 1)) &&
+           reach_of(p->reach, result)->is_free && result->uses;
+}
+
+static void part_matrix(struct packer *p, struct node *node)
+{
+    struct value *result = node->outputs[0];
+    struct value *packed = build_unsqueeze(&p->b, known_packed(p, node_input(node, 0)), INTS(0));
+    node_renew_output(node, 0);
+    unpack_output(p, result, packed);
+    node_remove(node);
+}
+
+/* Its projections are products too. */
+static bool is_worth_splitting(const struct packer *p, const struct node *node)
+{
+    return reach_of(p->reach, node->outputs[0])->is_from_hidden &&
+           has_all_tokens(p, node_input(node, 0)) && attention_can_split(p->reach->context, node);
+}
+
+static void split_attention(struct packer *p, struct node *node)
+{
+    struct value *rows = packed_form(p, node_input(node, 0));
+    struct value *operands[PROJECTIONS];
+    for (int i = 0; i < PROJECTIONS; i++)
+        operands[i] = unpacked_form(p, build_projection(&p->b, node, rows, i), false);
+    builder_replace(&p->b, node->outputs[0], build_split_attention(&p->b, node, operands));
+    p->products += PROJECTIONS;
+}
+
+/* What the caller has promised to ignore comes back as zeros. */
+static void clear_padded_output(struct packer *p, struct use *use)
+{
+    struct value *output = use->value;
+    const struct rows *rows = reach_of(p->reach, output);
+    if (!rows->is_free || !rows->is_plain || output->rank != 3)
+        return;
+    p->b.before = NULL;
+    p->b.origin = output->producer;
+    struct value *cleared = times_flags(&p->b, output, p->kept.is_real);
+    cleared->name = output->name;
+    output->name = NULL;
+    for (struct use *each = output->uses, *next; each; each = next) {
+        next = each->next;
+        if (!each->node)
+            use_set(each, cleared);
+    }
+}
+
+size_t rows_pack(const struct reach *reach)
+{
+    struct model *model = reach->context->model;
+    struct graph *graph = model->graph;
+    struct packer p = {reach, reach->padding->like, builder_at(reach->context, graph->first),
+                       .packed = NEW(model->scratch, struct value *, reach->value_count)};
+    /* A removed node still knows its successor, and a new one has nothing to pack. */
+    FOR_EACH_NODE (node, graph) {
+        trap_poll(model->trap);
+        if (node->dead || !node_output(node, 0) || !node_input(node, 0))
+            continue;
+        p.b.before = node;
+        p.b.origin = node;
+        if (is_worth_splitting(&p, node))
+            split_attention(&p, node);
+        else if (is_worth_packing(&p, node))
+            pack_node(&p, node);
+        else if (parts_packed_matrix(&p, node))
+            part_matrix(&p, node);
+        builder_commit(&p.b);
+    }
+    if (!p.kept.packing)
+        return 0;
+    for (size_t i = 0; i < graph->declared_outputs.count; i++)
+        clear_padded_output(&p, &graph->outputs[i]);
+    builder_commit(&p.b);
+    hold(&p.kept, false);
+    return p.products;
+}

@@ -1,0 +1,60 @@
+/*
+ * Finds the values whose rows at padded tokens reach no output, and so may hold anything finite.
+ *
+ * It starts at each product of a weight with [batch, length, width]. A value that follows from one
+ * gets a *view of tokens*: a view into [batch, length] that repeats along every other axis, and so
+ * tells each element's token through any change of layout.
+ */
+#ifndef OPTIMIZER_PASSES_ROWS_REACH_H
+#define OPTIMIZER_PASSES_ROWS_REACH_H
+
+#include "optimizer/passes/rows/padding.h"
+#include "optimizer/passes/rows/selection.h"
+
+struct rows {
+    struct view *view;        /* NULL if it does not follow from such a product row by row. */
+    bool is_late;             /* It follows from one in any way. */
+    bool is_plain;            /* The view is that of [batch, length, ...]. */
+    bool is_from_hidden;      /* It is an ms.Attention's result, and that hides padded keys. */
+    bool is_free;             /* Its padded rows may hold anything finite. */
+    bool reaches_cache;       /* They come out of the model in a layout of their own. */
+    const struct use *reader; /* If not free: what reads them in the end. */
+};
+
+/* Which sequences must keep all their rows, as a query in them may see no key. */
+enum doubt {
+    DOUBT_SELECTED = 1, /* Those with a selected token that is padded. */
+    DOUBT_FIRST = 2,    /* Those whose first token is padded. */
+};
+
+struct reach {
+    struct context *context;
+    const struct padding *padding;
+    bool ignores_padded_outputs;
+    struct rows *values; /* By id, in the scratch arena. */
+    uint32_t value_count;
+    LIST(struct selection) selections; /* Of free values. The rows that they pick must stay. */
+    unsigned doubts;
+    bool has_hidden_keys;
+};
+
+/* Within the padding's supposition. */
+void reach_find(struct reach *reach);
+
+/* Nothing is known of a value that was made later. */
+const struct rows *reach_of(const struct reach *reach, const struct value *value);
+
+/* The view of a [batch, length, ...] that has the value's shape. False if it has other dims. */
+bool plain_view(const struct padding *padding, const struct value *value, struct view *view);
+
+/* Whether the node's result is the same whatever the padded rows of this input hold. */
+bool use_ignores_padding(const struct reach *reach, const struct node *node, size_t slot);
+
+/*
+ * Whether the attention gives no weight to padded keys, which are laid out as `keys` says.
+ * `queries` may be NULL. It adds to `doubts` what that rests on.
+ */
+bool attention_hides_padding(const struct padding *padding, const struct node *node,
+                             const struct view *queries, const struct view *keys, unsigned *doubts);
+
+#endif
