@@ -57,7 +57,7 @@ define run_on_release
 folder=$$(PYTHON=$(VENV)/python scripts/get-onnxruntime $(1)) && PYTHONPATH=$$folder \
   ONNXFUSE_BIN=$(CURDIR)/build/onnxfuse $(VENV)/python -m pytest -n $(JOBS) \
   -W ignore::pytest.PytestAssertRewriteWarning \
-  -p tests.support.old_release --release $(1) --least-run $(2) tests/models tests/attention \
+  -p tests.support.old_release --release $(1) --least-run $(2) tests/models tests/attention tests/rows \
   --ignore tests/models/test_downstream.py --ignore tests/models/test_quantized.py $(3)
 endef
 

@@ -86,10 +86,24 @@ static struct shape transposed_index(const struct node *node, const struct shape
     return at;
 }
 
-static struct shape sliced_index(const struct node *node, const struct shape *index)
+/* A slice that has an element starts before the end, so its start was not clamped. */
+static struct dim unclamped(struct dim start, struct dim length)
+{
+    struct dim_step step = dim_last_step(start);
+    for (int i = 0; i < 2 && step.kind == DIM_MIN; i++)
+        if (dim_equal(step.operands[i], length))
+            return step.operands[!i];
+    return start;
+}
+
+static struct shape sliced_index(const struct probe *probe, const struct node *node,
+                                 const struct shape *index)
 {
     struct slicing slicing = slice_analyze(node);
     struct shape at = shape_of_rank(slicing.shape.rank);
+    for (int i = 0; probe->guesses && i < at.rank; i++)
+        if (slicing.steps[i] > 0)
+            slicing.starts[i] = unclamped(slicing.starts[i], value_dim(node_input(node, 0), i));
     for (int i = 0; i < at.rank; i++)
         if (slicing.steps[i])
             at.dims[i] =
@@ -259,7 +273,7 @@ static struct element in_node(struct probe *probe, const struct node *node,
     else if (node->op == OP_TRANSPOSE)
         at = transposed_index(node, index);
     else if (node->op == OP_SLICE)
-        at = sliced_index(node, index);
+        at = sliced_index(probe, node, index);
     else if (node->op == OP_GATHER)
         at = gathered_index(probe, node, index);
     else if (node->op == OP_GATHER_ND)
@@ -299,6 +313,16 @@ static struct element in_input(struct probe *probe, const struct value *value,
     return probe->supposed;
 }
 
+/* An index with an unknown entry equals none, not even itself. */
+static bool takes_guess(struct probe *probe, const struct value *value, const struct shape *at)
+{
+    if (probe->guesses && !probe->guessed && at->rank >= 0 && shape_equal(at, at)) {
+        probe->guessed = value;
+        probe->guessed_at = *at;
+    }
+    return probe->guessed == value && shape_equal(at, &probe->guessed_at);
+}
+
 static struct element probe_element(struct probe *probe, const struct value *value,
                                     const struct shape *index)
 {
@@ -315,7 +339,9 @@ static struct element probe_element(struct probe *probe, const struct value *val
             element = in_input(probe, value, &at);
         probe->depth--;
     }
-    if (value->dtype == DTYPE_BOOL)
-        return element_between(element.lowest > 0, element.highest != 0);
-    return element;
+    if (value->dtype != DTYPE_BOOL)
+        return element;
+    element = element_between(element.lowest > 0, element.highest != 0);
+    bool is_open = element.lowest != element.highest;
+    return is_open && takes_guess(probe, value, &at) ? element_of_real(probe->guess) : element;
 }

@@ -28,6 +28,11 @@ struct probe {
     struct dim place[2];       /* Where it was read. */
     bool has_place;
     const struct value *first_input; /* The first matrix input that was read anywhere. */
+
+    /* For a proof by two cases: the first bool at a known place that is undecided is `guess`. */
+    bool guesses, guess;
+    const struct value *guessed;
+    struct shape guessed_at;
 };
 
 #define PROBE_STEPS 2000

@@ -68,9 +68,12 @@ static struct element key_bias(const struct scoring *s, struct token token, stru
     return element_between(sum.lowest + term.lowest, sum.highest + term.highest);
 }
 
+/* Or has a window, which like that hides some keys and never a query's own. */
 static bool is_causal(const struct node *node)
 {
-    return node_int(node, "unidirectional", 0) || node_int(node, "is_causal", 0);
+    return node_int(node, "unidirectional", 0) || node_int(node, "is_causal", 0) ||
+           node_int(node, "left_window_size", -1) >= 0 ||
+           node_int(node, "right_window_size", -1) >= 0;
 }
 
 static bool has_plain_masks(const struct node *node)

@@ -84,33 +84,31 @@ static struct value *build_fit(struct keeper *k)
                     number(k, 0));
 }
 
-/* The last columns of a matrix, cut or filled with zeros to [batch, length]. */
-static struct value *fit_to_grid(struct keeper *k, struct value *x)
+struct value *build_fitted(struct builder *b, struct value *x, struct value *grid,
+                           struct shape dims)
 {
-    struct builder *b = k->b;
     struct shape own = value_shape(x);
-    if (shape_equal(&own, &k->grid))
+    if (shape_equal(&own, &dims))
         return x;
-    struct value *grid = sizes_build(b, &k->sizes, &k->grid);
     struct value *starts = BUILD(b, OP_MUL, grid, build_ints(b, INTS(0, -1)));
     /* Without tokens the start is 0 too, and so must the end be. */
     x = BUILD(b, OP_SLICE, x, starts, BUILD(b, OP_MUL, grid, build_ints(b, INTS(1, LARGEST_DIM))));
     struct value *lack = BUILD(b, OP_SUB, grid, BUILD(b, OP_SHAPE, x));
     x = BUILD(b, OP_PAD, x, build_concat(b, 0, VALUES(build_ints(b, INTS(0, 0)), lack)));
-    value_refine(x, x->dtype, k->grid);
+    value_refine(x, x->dtype, dims);
     return x;
 }
 
 /* Where the inputs do not fit together, every token counts as real. */
-static struct value *build_real(struct keeper *k)
+static struct value *build_padded(struct keeper *k)
 {
     struct value *mask = k->padding->mask;
     mask = build_cast(k->b, mask, dtype_is_float(mask->dtype) ? DTYPE_F32 : DTYPE_I64);
     struct value *padded = build_scalar(k->b, mask->dtype, k->padding->padded);
-    struct value *is_padded = fit_to_grid(k, count_if(k, OP_EQUAL, mask, padded));
+    struct value *is_padded = build_fitted(k->b, count_if(k, OP_EQUAL, mask, padded),
+                                           sizes_build(k->b, &k->sizes, &k->grid), k->grid);
     struct value *fits = build_fit(k);
-    return BUILD(k->b, OP_SUB, number(k, 1),
-                 fits ? BUILD(k->b, OP_MUL, is_padded, fits) : is_padded);
+    return fits ? BUILD(k->b, OP_MUL, is_padded, fits) : is_padded;
 }
 
 static struct value *build_range(struct keeper *k, struct dim count)
@@ -119,15 +117,30 @@ static struct value *build_range(struct keeper *k, struct dim count)
                  number(k, 1));
 }
 
+/* Indices are compared and not applied, as they may lie outside where the inputs do not fit. */
+static struct value *build_selected_places(struct keeper *k, const struct selection *s,
+                                           struct value *tokens)
+{
+    struct builder *b = k->b;
+    bool is_gather = s->node->op == OP_GATHER;
+    struct value *places = is_gather ? build_cast(b, node_input(s->node, 1), DTYPE_I64)
+                                     : selection_apply_along(b, s, tokens, 0);
+    places = build_reshape(b, places, INTS(-1, 1));
+    struct value *hits = count_if(k, OP_EQUAL, places, tokens);
+    if (is_gather && !dim_at_least(s->first, 0)) {
+        struct value *from_end = BUILD(b, OP_SUB, tokens, size_of(k, k->grid.dims[1]));
+        hits = BUILD(b, OP_ADD, hits, count_if(k, OP_EQUAL, places, from_end));
+    }
+    return build_reduce(b, OP_REDUCE_SUM, hits, INTS(0), true);
+}
+
 /* Above 0 at each row that it picks, in a shape that broadcasts to [batch, length]. */
 static struct value *build_selected(struct keeper *k, const struct selection *s)
 {
     struct builder *b = k->b;
     struct value *tokens = build_range(k, k->grid.dims[1]);
-    if (s->axes != ROW_AXES) {
-        struct value *picked = build_unsqueeze(b, selection_apply_along(b, s, tokens, 0), INTS(1));
-        return build_reduce(b, OP_REDUCE_SUM, count_if(k, OP_EQUAL, picked, tokens), INTS(0), true);
-    }
+    if (s->axes != ROW_AXES)
+        return build_selected_places(k, s, tokens);
     /* Each row gets a number, and the selection picks among those. */
     struct value *sequences = build_unsqueeze(b, build_range(k, k->grid.dims[0]), INTS(1));
     struct value *starts = BUILD(b, OP_MUL, sequences, size_of(k, k->grid.dims[1]));
@@ -178,7 +191,8 @@ struct kept_rows keep_build(struct builder *b, const struct reach *reach, struct
     struct keeper k = {b, reach->padding, .grid = {2, {value_dim(first, 0), value_dim(first, 1)}}};
     sizes_init(&k.sizes, b->graph);
     sizes_offer(&k.sizes, first);
-    struct value *real = build_real(&k);
+    struct value *is_padded = build_padded(&k);
+    struct value *real = BUILD(b, OP_SUB, number(&k, 1), is_padded);
     struct value *selected = NULL;
     for (size_t i = 0; i < reach->selections.count; i++) {
         struct value *more = build_selected(&k, &reach->selections.items[i]);
@@ -193,5 +207,5 @@ struct kept_rows keep_build(struct builder *b, const struct reach *reach, struct
     return (struct kept_rows){.packing = build_unsqueeze(b, places, INTS(0)),
                               .unpacking = build_unpacking(&k, kept),
                               .is_kept = build_unsqueeze(b, kept, INTS(2)),
-                              .is_real = build_unsqueeze(b, real, INTS(2))};
+                              .is_padded = is_padded};
 }

@@ -7,10 +7,15 @@
 struct kept_rows {
     /* For GatherND: from [batch, length, width] to [1, kept, width], and back. */
     struct value *packing, *unpacking;
-    struct value *is_kept, *is_real; /* 0 or 1, as [batch, length, 1]. */
+    struct value *is_kept;   /* 0 or 1, as [batch, length, 1]. */
+    struct value *is_padded; /* 0 or 1, as [batch, length]. */
 };
 
 /* `first` has the padding's dims, and is made before any row is dropped. */
 struct kept_rows keep_build(struct builder *b, const struct reach *reach, struct value *first);
+
+/* The last columns of a matrix, cut or filled with zeros to `dims`, which `grid` holds. */
+struct value *build_fitted(struct builder *b, struct value *x, struct value *grid,
+                           struct shape dims);
 
 #endif

@@ -19,7 +19,7 @@ struct packer {
 /* These must outlive the commits in between, which remove what is unused so far. */
 static void hold(const struct kept_rows *kept, bool is_held)
 {
-    struct value *values[] = {kept->packing, kept->unpacking, kept->is_kept, kept->is_real};
+    struct value *values[] = {kept->packing, kept->unpacking, kept->is_kept, kept->is_padded};
     for (size_t i = 0; i < COUNT_OF(values); i++)
         values[i]->pinned = is_held;
     for (size_t i = 0; i < COUNT_OF(values) && !is_held; i++)
@@ -37,20 +37,19 @@ static struct value *packed_form(struct packer *p, struct value *value)
     if (value->rank == 2 && !known_packed(p, value))
         return build_squeeze(&p->b, packed_form(p, joined_source(value)), INTS(0));
     if (!p->kept.packing) {
-        p->kept = keep_build(&p->b, p->reach, value);
+        p->kept = keep_build(&p->b, p->reach,
+                             row_dequantizer(value) ? node_input(value->producer, 0) : value);
         hold(&p->kept, true);
     }
     struct value *packed = known_packed(p, value);
-    if (!packed)
+    const struct node *dequantizer = row_dequantizer(value);
+    if (!packed && dequantizer && !row_dequantizer(node_input(dequantizer, 0)))
+        packed = build_dequantized(&p->b, dequantizer, packed_form(p, node_input(dequantizer, 0)));
+    else if (!packed)
         packed = BUILD(&p->b, OP_GATHER_ND, value, p->kept.packing);
     if (value->id < p->reach->value_count)
         p->packed[value->id] = packed;
     return packed;
-}
-
-static struct value *times_flags(struct builder *b, struct value *x, struct value *flags)
-{
-    return BUILD(b, OP_MUL, x, build_cast(b, flags, x->dtype));
 }
 
 static struct value *unpacked_form(struct packer *p, struct value *packed, bool with_zeros)
@@ -59,7 +58,7 @@ static struct value *unpacked_form(struct packer *p, struct value *packed, bool 
     struct value *value = is_joined ? build_unsqueeze(&p->b, packed, INTS(0)) : packed;
     value = BUILD(&p->b, OP_GATHER_ND, value, p->kept.unpacking);
     if (with_zeros && dtype_is_float(value->dtype))
-        value = times_flags(&p->b, value, p->kept.is_kept);
+        value = BUILD(&p->b, OP_MUL, value, build_cast(&p->b, p->kept.is_kept, value->dtype));
     if (!is_joined)
         return value;
     struct node *flatten = STAGE(&p->b, OP_FLATTEN, value);
@@ -85,11 +84,17 @@ static bool has_rows(const struct packer *p, const struct node *node, size_t slo
                                  : input_has_rows(node, slot, p->like, ROW_AXES);
 }
 
+/* Rows are dropped by their place, which must be that of their token. */
+static bool can_drop_rows(const struct packer *p, const struct value *value)
+{
+    return reach_of(p->reach, value)->is_free && reach_of(p->reach, value)->is_plain;
+}
+
 static bool outputs_are_free(const struct packer *p, const struct node *node)
 {
     for (size_t i = 0; i < node->output_count; i++) {
         const struct value *output = node->outputs[i];
-        if (output && (output->uses || !i) && !reach_of(p->reach, output)->is_free)
+        if (output && (output->uses || !i) && !can_drop_rows(p, output))
             return false;
     }
     return true;
@@ -118,7 +123,8 @@ static bool is_worth_packing(const struct packer *p, const struct node *node)
 /* The old value lives on, with its name and its facts, as the unpacked form of the new one. */
 static void unpack_output(struct packer *p, struct value *old, struct value *packed)
 {
-    struct value *stand_in = unpacked_form(p, packed, reach_of(p->reach, old)->reaches_cache);
+    const struct rows *rows = reach_of(p->reach, old);
+    struct value *stand_in = unpacked_form(p, packed, rows->reaches_cache && !rows->fears_zeros);
     old->producer = stand_in->producer;
     old->producer->outputs[0] = old;
     stand_in->producer = NULL;
@@ -159,7 +165,7 @@ static bool parts_packed_matrix(const struct packer *p, const struct node *node)
     const struct value *result = node->outputs[0];
     return op_has(node->op, TRAIT_RESHAPES) && matrix->rank == 2 && known_packed(p, matrix) &&
            has_all_tokens(p, result) && dim_equal(value_dim(result, 2), value_dim(matrix, 1)) &&
-           reach_of(p->reach, result)->is_free && result->uses;
+           can_drop_rows(p, result) && result->uses;
 }
 
 static void part_matrix(struct packer *p, struct node *node)
@@ -175,7 +181,8 @@ static void part_matrix(struct packer *p, struct node *node)
 static bool is_worth_splitting(const struct packer *p, const struct node *node)
 {
     return reach_of(p->reach, node->outputs[0])->is_from_hidden &&
-           has_all_tokens(p, node_input(node, 0)) && attention_can_split(p->reach->context, node);
+           can_drop_rows(p, node->outputs[0]) && has_all_tokens(p, node_input(node, 0)) &&
+           attention_can_split(p->reach->context, node);
 }
 
 static void split_attention(struct packer *p, struct node *node)
@@ -188,16 +195,36 @@ static void split_attention(struct packer *p, struct node *node)
     p->products += PROJECTIONS;
 }
 
+/* Flags of [batch, length], laid along two axes of a value of this rank. */
+static struct value *lay_flags(struct builder *b, struct value *flags, const int *axes, int rank)
+{
+    int64_t others[MAX_RANK];
+    size_t count = 0;
+    for (int axis = 0; axis < rank; axis++)
+        if (axis != axes[0] && axis != axes[1])
+            others[count++] = axis;
+    flags = axes[0] < axes[1] ? flags : build_transpose(b, flags, INTS(1, 0));
+    return build_unsqueeze(b, flags, others, count);
+}
+
 /* What the caller has promised to ignore comes back as zeros. */
 static void clear_padded_output(struct packer *p, struct use *use)
 {
     struct value *output = use->value;
     const struct rows *rows = reach_of(p->reach, output);
-    if (!rows->is_free || !rows->is_plain || output->rank != 3)
+    const int *axes = rows->token_axes;
+    if (!rows->is_free || axes[0] < 0 || axes[1] < 0)
         return;
-    p->b.before = NULL;
-    p->b.origin = output->producer;
-    struct value *cleared = times_flags(&p->b, output, p->kept.is_real);
+    struct builder *b = &p->b;
+    b->before = NULL;
+    b->origin = output->producer;
+    struct shape dims = {2, {value_dim(output, axes[0]), value_dim(output, axes[1])}};
+    struct value *grid =
+        build_gather(b, BUILD(b, OP_SHAPE, output), 0, build_ints(b, INTS(axes[0], axes[1])));
+    struct value *is_padded =
+        build_cast(b, build_fitted(b, p->kept.is_padded, grid, dims), DTYPE_BOOL);
+    struct value *cleared = BUILD(b, OP_WHERE, lay_flags(b, is_padded, axes, output->rank),
+                                  build_scalar(b, output->dtype, 0), output);
     cleared->name = output->name;
     output->name = NULL;
     for (struct use *each = output->uses, *next; each; each = next) {

@@ -145,8 +145,13 @@ static struct element probe_supposing(const struct padding *p, struct element su
                           .supposed = supposed,
                           .input = p->mask,
                           .place = {p->sequence, column},
-                          .has_place = true};
-    return probe_broadcast(&probe, operand, frame, index);
+                          .has_place = true,
+                          .guesses = true};
+    struct probe other_case = probe;
+    struct element found = probe_broadcast(&probe, operand, frame, index);
+    other_case.guess = true;
+    return probe.guessed ? element_union(found, probe_broadcast(&other_case, operand, frame, index))
+                         : found;
 }
 
 struct element padding_probe(const struct padding *p, struct token token,

@@ -1,5 +1,7 @@
 #include "optimizer/passes/rows/passage.h"
 
+#include "optimizer/rewrite/operands.h"
+
 #define FREE_AXIS_OPSET 13
 
 static bool is_last_axis(int64_t axis, const struct value *x)
@@ -143,6 +145,20 @@ struct value *joined_source(const struct value *matrix)
     bool joins = source && source->rank == 3 && matrix->rank == 2 &&
                  dim_equal(value_dim(source, 2), value_dim(matrix, 1));
     return joins ? source : NULL;
+}
+
+const struct node *row_dequantizer(const struct value *value)
+{
+    return is_dequantized(value) && passage_of(value->producer, 0) ? value->producer : NULL;
+}
+
+struct value *build_dequantized(struct builder *b, const struct node *dequantizer,
+                                struct value *rows)
+{
+    struct node *twin =
+        STAGE(b, dequantizer->op, rows, node_input(dequantizer, 1), node_input(dequantizer, 2));
+    stage_attrs_of(twin, dequantizer);
+    return stage_finish(twin);
 }
 
 struct value *node_renew_output(struct node *node, size_t index)

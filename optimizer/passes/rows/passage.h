@@ -30,6 +30,16 @@ bool input_has_rows(const struct node *node, size_t slot, const struct value *li
 /* Of a matrix that joins the first two axes of a value of rank 3: that value. Else NULL. */
 struct value *joined_source(const struct value *matrix);
 
+/*
+ * The DequantizeLinear that makes the value row by row, or NULL. Rows are best picked before it, as
+ * a runtime finds an integer product only right behind one.
+ */
+const struct node *row_dequantizer(const struct value *value);
+
+/* The same node on other rows. */
+struct value *build_dequantized(struct builder *b, const struct node *dequantizer,
+                                struct value *rows);
+
 /* Gives the node a new output of unknown shape. The old one has no producer until it gets one. */
 struct value *node_renew_output(struct node *node, size_t index);
 

@@ -10,15 +10,21 @@ const struct rows *reach_of(const struct reach *reach, const struct value *value
     return value && value->id < reach->value_count ? &reach->values[value->id] : &unknown;
 }
 
+static struct view view_of_tokens(const struct padding *p, const struct shape *shape)
+{
+    struct view view = view_of(shape);
+    for (struct factor *f = view.factors; f < view.factors + view.count; f++)
+        f->stride = f->axis > 1 ? dim_of(0) : f->axis ? dim_of(1) : p->stride;
+    return view;
+}
+
 bool plain_view(const struct padding *p, const struct value *value, struct view *view)
 {
     struct shape shape = value_shape(value);
     if (shape.rank < 2 || !dim_equal(shape.dims[0], p->lengths[FIT_BATCH]) ||
         !dim_equal(shape.dims[1], p->lengths[FIT_LENGTH]))
         return false;
-    *view = view_of(&shape);
-    for (struct factor *f = view->factors; f < view->factors + view->count; f++)
-        f->stride = f->axis > 1 ? dim_of(0) : f->axis ? dim_of(1) : p->stride;
+    *view = view_of_tokens(p, &shape);
     return true;
 }
 
@@ -79,27 +85,79 @@ static bool follow(struct view *view, const struct node *node, size_t slot,
     return !passage && !slot && op_has(node->op, TRAIT_VIEW) && view_follow(view, output);
 }
 
-static bool find_view(const struct reach *reach, struct node *node, const struct value *output,
-                      struct view *view)
+/* A product starts a view, as does an attention that has products inside. */
+static bool start_view(const struct reach *reach, const struct node *node,
+                       const struct value *output, struct view *view, uint32_t *root)
 {
-    for (size_t slot = 0; slot < node->input_count; slot++) {
-        const struct view *from = reach_of(reach, node_input(node, slot))->view;
-        if (!from)
-            continue;
-        struct selection selection;
-        *view = *from;
-        if (!(!slot && selection_read(node, &selection)) &&
-            !use_ignores_padding(reach, node, slot) && follow(view, node, slot, output))
-            return true;
-    }
     if (!is_weight_product(node) && !(node->op == OP_MS_ATTENTION && is_plain_attention(node)))
         return false;
     const struct value *source = joined_source(node_input(node, 0));
     struct shape matrix = value_shape(node_input(node, 0));
+    const struct value *start = source ? source : node_input(node, 0);
+    const struct node *dequantizer = row_dequantizer(start);
+    *root = (dequantizer ? node_input(dequantizer, 0) : start)->id;
     if (source)
         return plain_view(reach->padding, source, view) && view_reshape(view, &matrix) &&
                fill_last_axis(view, output);
     return output->rank == 3 && plain_view(reach->padding, output, view);
+}
+
+static bool find_view(const struct reach *reach, struct node *node, const struct value *output,
+                      struct view *view, uint32_t *root)
+{
+    for (size_t slot = 0; slot < node->input_count; slot++) {
+        const struct rows *from = reach_of(reach, node_input(node, slot));
+        if (!from->view)
+            continue;
+        struct selection selection;
+        *view = *from->view;
+        *root = from->root;
+        if (!(!slot && selection_read(node, &selection)) &&
+            !use_ignores_padding(reach, node, slot) && follow(view, node, slot, output))
+            return true;
+    }
+    return start_view(reach, node, output, view, root);
+}
+
+static void describe_layout(const struct padding *p, const struct value *value, struct rows *rows)
+{
+    const struct view *view = rows->view;
+    struct shape shape = value_shape(value);
+    struct shape at = padding_index(p, view, p->token);
+    int *axes = rows->token_axes;
+    axes[0] = axes[1] = -1;
+    for (int axis = shape.rank; axis-- && dim_is(view->offset, 0);) {
+        if (dim_equal(at.dims[axis], p->sequence) &&
+            dim_equal(shape.dims[axis], p->lengths[FIT_BATCH]))
+            axes[0] = axis;
+        if (dim_equal(at.dims[axis], p->token) &&
+            dim_equal(shape.dims[axis], p->lengths[FIT_LENGTH]))
+            axes[1] = axis;
+    }
+    struct shape parted = {3,
+                           {p->lengths[FIT_BATCH], p->lengths[FIT_LENGTH], value_dim(value, -1)}};
+    struct view joined = view_of_tokens(p, &parted);
+    rows->is_plain = shape.rank == 2 && !(axes[0] == 0 && axes[1] == 1)
+                         ? view_reshape(&joined, &shape) && view_equal(&joined, view)
+                         : axes[0] == 0 && axes[1] == 1;
+}
+
+/* Another sequence may have the same dims and a mask of its own, so its outputs are not padded. */
+static void note_masked_root(struct reach *reach, const struct node *node)
+{
+    const struct rows *queries = reach_of(reach, node->outputs[0]);
+    const struct rows *keys =
+        node->op == OP_MS_ATTENTION ? queries : reach_of(reach, node_input(node, KEY));
+    unsigned doubts = 0;
+    if (queries->view && keys->view && queries->root == keys->root &&
+        !reach->values[keys->root].is_masked)
+        reach->values[keys->root].is_masked =
+            attention_hides_padding(reach->padding, node, queries->view, keys->view, &doubts);
+}
+
+static bool is_ignored_output(const struct reach *reach, const struct value *value)
+{
+    return reach->ignores_padded_outputs && reach->values[reach_of(reach, value)->root].is_masked;
 }
 
 static bool reads_late_value(const struct reach *reach, const struct node *node, size_t first)
@@ -119,27 +177,39 @@ static void find_views(struct reach *reach, struct node *node)
         if (!node->outputs[i])
             continue;
         struct rows *rows = &reach->values[node->outputs[i]->id];
-        if (find_view(reach, node, node->outputs[i], &view))
+        if (find_view(reach, node, node->outputs[i], &view, &rows->root)) {
             rows->view = arena_copy(node->graph->model->scratch, &view, 1, sizeof view);
+            describe_layout(reach->padding, node->outputs[i], rows);
+        }
         rows->is_late = is_late || rows->view;
-        rows->is_plain = rows->view && plain_view(reach->padding, node->outputs[i], &view) &&
-                         view_equal(&view, rows->view);
     }
+    if (reach->ignores_padded_outputs && is_plain_attention(node))
+        note_masked_root(reach, node);
 }
 
 /* What is found about one value's uses. It counts only if all of them leave the value free. */
 struct verdict {
     const struct use *reader;
-    bool reaches_cache, has_hidden_keys;
+    bool reaches_cache, fears_zeros, has_hidden_keys;
     unsigned doubts;
     size_t selections;
 };
+
+/* Zeros that go into it are harmless, and may come out again. */
+static bool keeps_zeros(const struct node *node)
+{
+    enum rows_kind rows = op_rows[node->op].rows;
+    return op_has(node->op, TRAIT_VIEW | TRAIT_CASTS) || rows == ROWS_PLACED ||
+           (rows == ROWS_OF_ONE && op_has(node->op, TRAIT_BOUNDED)) || node->op == OP_CONCAT ||
+           node->op == OP_ADD || node->op == OP_SUB || node->op == OP_MUL || node->op == OP_NEG;
+}
 
 static bool passes_on(const struct reach *reach, const struct value *output, struct verdict *v)
 {
     const struct rows *rows = reach_of(reach, output);
     v->reader = rows->reader ? rows->reader : v->reader;
     v->reaches_cache |= rows->reaches_cache;
+    v->fears_zeros |= rows->fears_zeros || !keeps_zeros(output->producer);
     return rows->is_free;
 }
 
@@ -150,7 +220,8 @@ static bool caches_are_unread(const struct reach *reach, const struct node *node
     if (!present)
         return true;
     FOR_EACH_USE (use, present) {
-        if (use->node || use->graph != node->graph || !reach->ignores_padded_outputs) {
+        if (use->node || use->graph != node->graph ||
+            !is_ignored_output(reach, node_input(node, slot))) {
             v->reader = use;
             return false;
         }
@@ -164,8 +235,11 @@ static bool keys_are_hidden(const struct reach *reach, const struct node *node, 
 {
     const struct view *queries = reach_of(reach, node_input(node, QUERY))->view;
     /* While padded queries are read, too little is saved. */
-    if (reach_of(reach, node->outputs[0])->view && !passes_on(reach, node->outputs[0], v))
+    const struct rows *result = reach_of(reach, node->outputs[0]);
+    if (result->view && !result->is_free) {
+        v->reader = result->reader;
         return false;
+    }
     v->has_hidden_keys = true;
     return caches_are_unread(reach, node, slot, v) &&
            attention_hides_padding(reach->padding, node, queries,
@@ -206,8 +280,9 @@ static bool leaves_free(struct reach *reach, const struct use *use, struct verdi
     if (use_graph(use) != use->value->graph)
         return false;
     if (!node) {
-        v->reaches_cache |= !reach_of(reach, use->value)->is_plain || use->value->rank != 3;
-        return reach->ignores_padded_outputs && dtype_is_float(use->value->dtype);
+        const int *axes = reach_of(reach, use->value)->token_axes;
+        v->reaches_cache |= axes[0] < 0 || axes[1] < 0;
+        return is_ignored_output(reach, use->value) && dtype_is_float(use->value->dtype);
     }
     size_t slot = (size_t)(use - node->inputs);
     if (use_ignores_padding(reach, node, slot) || (!slot && selects_early(reach, node)))
@@ -235,6 +310,7 @@ static void judge(struct reach *reach, const struct value *value)
         return;
     }
     rows->reaches_cache = v.reaches_cache;
+    rows->fears_zeros = v.fears_zeros;
     rows->is_from_hidden =
         value->producer->op == OP_MS_ATTENTION &&
         attention_hides_padding(reach->padding, value->producer, rows->view, rows->view, &v.doubts);

@@ -12,13 +12,21 @@
 #include "optimizer/passes/rows/selection.h"
 
 struct rows {
-    struct view *view;        /* NULL if it does not follow from such a product row by row. */
-    bool is_late;             /* It follows from one in any way. */
-    bool is_plain;            /* The view is that of [batch, length, ...]. */
-    bool is_from_hidden;      /* It is an ms.Attention's result, and that hides padded keys. */
+    struct view *view; /* NULL if it does not follow from such a product row by row. */
+    uint32_t root;     /* With a view: the id of what went into the first product. */
+    bool is_late;      /* It follows from one in any way. */
+    bool is_masked;    /* Of a root: an attention among its tokens hides the padded ones. */
+
+    /* The view is that of [batch, length, ...], or of a matrix that joins those two. */
+    bool is_plain;
+    int token_axes[2]; /* Where the view has the whole batch and length, each alone. Else -1. */
+
     bool is_free;             /* Its padded rows may hold anything finite. */
-    bool reaches_cache;       /* They come out of the model in a layout of their own. */
-    const struct use *reader; /* If not free: what reads them in the end. */
+    const struct use *reader; /* If not: what reads them in the end. */
+    bool is_from_hidden;      /* It is an ms.Attention's result, and that hides padded keys. */
+
+    /* The padded rows come out of the model in a cache; zeros in them could turn into NaN. */
+    bool reaches_cache, fears_zeros;
 };
 
 /* Which sequences must keep all their rows, as a query in them may see no key. */

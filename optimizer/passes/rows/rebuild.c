@@ -46,6 +46,10 @@ bool attention_can_split(const struct context *context, const struct node *node)
     if (node->op != OP_MS_ATTENTION || !can_rebuild(context, node) || !has_only_result(node, 4) ||
         node_int(node, "do_rotary", 0) || node_attr(node, "qkv_hidden_sizes", ATTR_INTS))
         return false;
+    /* This kernel takes a mask of one column and ignores it. Ours are made with every column. */
+    const struct value *mask = node_input(node, op_rows[node->op].key_mask_input);
+    if (mask && !node->is_new && !dim_equal(value_dim(mask, 1), value_dim(node_input(node, 0), 1)))
+        return false;
     struct tensor *weight = value_tensor(node_input(node, 1));
     return weight && weight->rank == 2 && weight->count && weight->dims[1] % OPERAND_COUNT == 0 &&
            weight->dtype == DTYPE_F32 && blob_depth(&weight->data) + 1 < RECIPE_MAX_DEPTH &&

@@ -99,8 +99,7 @@ static bool read_flat_gather(struct selection *s)
 bool selection_read(struct node *entry, struct selection *s)
 {
     *s = (struct selection){.node = entry, .entry = entry, .source = node_input(entry, 0)};
-    if (!s->source || s->source->rank != 3 || !dtype_is_float(s->source->dtype) ||
-        !node_output(entry, 0) || entry->is_sharded)
+    if (!s->source || s->source->rank != 3 || !node_output(entry, 0) || entry->is_sharded)
         return false;
     switch (entry->op) {
     case OP_GATHER:
@@ -145,7 +144,10 @@ static struct value *apply_gather_elements(struct builder *b, const struct selec
     struct value *indices = node_input(s->node, 1);
     if (dim_equal(value_dim(value, 2), value_dim(indices, 2)))
         return gather_like(b, s->node, value, indices);
-    struct value *width = build_slice(b, BUILD(b, OP_SHAPE, value), 0, 2, 3);
+    int64_t size = 0;
+    struct value *width = dim_constant(value_dim(value, 2), &size)
+                              ? build_ints(b, &size, 1)
+                              : build_slice(b, BUILD(b, OP_SHAPE, value), 0, 2, 3);
     indices = BUILD(b, OP_EXPAND, build_slice(b, indices, 2, 0, 1), width);
     return gather_like(b, s->node, value, indices);
 }

@@ -83,7 +83,10 @@ static struct value *selected_form(struct builder *b, const struct region *r, st
     for (size_t i = swaps->list.count; i--;)
         if (swaps->list.items[i].old == value)
             return swaps->list.items[i].selected;
-    struct value *selected = selection_apply(b, &r->selection, value);
+    const struct node *dequantizer = row_dequantizer(value);
+    struct value *selected =
+        selection_apply(b, &r->selection, dequantizer ? node_input(dequantizer, 0) : value);
+    selected = dequantizer ? build_dequantized(b, dequantizer, selected) : selected;
     *LIST_PUSH(swaps->arena, &swaps->list) = (struct swap){value, selected};
     return selected;
 }

@@ -123,10 +123,10 @@ static bool explain(const struct reach *reach, const struct node *attention, str
         reader = reach_of(reach, node_input(attention, 1))->reader;
     if (!reader)
         return false;
-    if (!reader->node && reader->graph == attention->graph)
+    if (!reader->node && reader->graph == attention->graph && !reach->ignores_padded_outputs)
         return decline_exposed(reach, reader->value, why);
     return decline(why, WHY_SHARED_VALUE, "%.80s reads the padded rows of %.80s",
-                   reader->node ? node_label(reader->node) : "a subgraph",
+                   reader->node ? node_label(reader->node) : "a graph's output",
                    value_label(reader->value));
 }
 
@@ -135,9 +135,17 @@ static bool has_fixed_shapes(const struct value *like)
     return !dim_resolve(value_dim(like, 0)).terms && !dim_resolve(value_dim(like, 1)).terms;
 }
 
-static bool may_pack(const struct context *context, const struct value *like, struct reason *why)
+static bool may_pack(const struct reach *reach, const struct value *like, struct reason *why)
 {
-    if (context->model->opset < PACKING_OPSET)
+    for (size_t i = 0; i < reach->selections.count; i++) {
+        const struct value *source = reach->selections.items[i].source;
+        if (reach->selections.items[i].axes == ROW_AXES &&
+            (!dim_equal(value_dim(source, 0), value_dim(like, 0)) ||
+             !dim_equal(value_dim(source, 1), value_dim(like, 1))))
+            return decline(why, WHY_SHAPE, "%.80s may have other tokens than the keys",
+                           value_label(source));
+    }
+    if (reach->context->model->opset < PACKING_OPSET)
         return decline(why, WHY_TARGET, "dropping padded rows needs opset %d", PACKING_OPSET);
     return !has_fixed_shapes(like) ||
            decline(why, WHY_SHAPE, "the shapes are fixed, and would come to depend on the mask");
@@ -161,7 +169,7 @@ static bool try_mask(struct context *context, const struct lead *lead, struct pa
         return true;
     }
     padding_leave(padding);
-    if (may_pack(context, lead->like, why))
+    if (may_pack(&reach, lead->like, why))
         context->rewrites += rows_pack(&reach) > 0;
     return true;
 }
@@ -184,14 +192,31 @@ static bool try_input(struct context *context, const struct lead *lead, struct v
     return is_mask;
 }
 
+/* Where `attention` has had its chance, its own declines say why there is nothing to work on. */
+static void note_unfused(struct context *context, const struct graph *graph)
+{
+    const struct options *options = context->options;
+    if (options->passes & PASS_BIT(pass_index("attention")) && options->target != TARGET_ONNX)
+        return;
+    struct node *node = graph->last;
+    while (node && node->op != OP_SOFTMAX)
+        node = node->previous;
+    struct reason why = {0};
+    decline(&why, WHY_UNEXPECTED_OP, "padded keys are found only in a fused attention");
+    if (node)
+        context_note(context, node, node, &why);
+}
+
 static void run(struct context *context)
 {
     struct graph *graph = context->model->graph;
     struct lead lead;
     struct reason why = {0};
     dims_enter(context->model->dims, graph, false);
-    if (!find_lead(graph, &lead))
+    if (!find_lead(graph, &lead)) {
+        note_unfused(context, graph);
         return;
+    }
     bool has_mask = false;
     for (size_t i = 0; i < lead.mask_count && !has_mask; i++)
         has_mask = try_input(context, &lead, lead.masks[i], &why);
