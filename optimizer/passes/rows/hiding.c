@@ -1,5 +1,6 @@
 /* Proves that a reader of rows takes no notice of padded ones: an attention, or a pooling. */
 #include <math.h>
+#include <string.h>
 
 #include "optimizer/passes/rows/reach.h"
 
@@ -194,15 +195,17 @@ static bool is_zero(struct element element)
 }
 
 /* max(x + term) over all tokens, where the term is 0 at real ones and sinks the others. */
-static bool is_sunk_below_maximum(const struct padding *p, const struct node *node, size_t slot,
-                                  const struct view *view)
+static bool is_sunk_below_maximum(const struct reach *reach, const struct node *node, size_t slot)
 {
     const struct node *maximum = value_only_reader(node->outputs[0]);
-    struct view plain;
+    const struct rows *rows = reach_of(reach, node_input(node, slot));
+    const struct padding *p = reach->padding;
+    const struct view *view = rows->view;
     unsigned axes = 0;
     if (!maximum || maximum->op != OP_REDUCE_MAX || node->outputs[0]->pinned ||
-        (node->op == OP_SUB && slot) || !plain_view(p, node->outputs[0], &plain) ||
-        !view_equal(view, &plain) || !reduce_axes(maximum, &axes) || !(axes & 2))
+        (node->op == OP_SUB && slot) || rows->token_axes[1] < 0 ||
+        node->outputs[0]->rank != view->rank || !reduce_axes(maximum, &axes) ||
+        !(axes >> rows->token_axes[1] & 1))
         return false;
     struct element term = beside(p, node, !slot, *view, padded(p));
     return (node->op == OP_SUB ? -term.lowest : term.highest) <= SINKING_TERM &&
@@ -223,6 +226,22 @@ static bool is_weighed_with_zero(const struct padding *p, const struct node *nod
     return is_zero(probe_own(p, padded(p), weights, index));
 }
 
+/* x[condition] = fill, as torch.export spells it: a scatter to the places that NonZero lists. */
+static bool is_overwritten(const struct padding *p, const struct node *node,
+                           const struct view *view)
+{
+    const struct node *transpose = value_made_by(node_input(node, 1), OP_TRANSPOSE);
+    const struct node *list =
+        transpose ? value_made_by(node_input(transpose, 0), OP_NON_ZERO) : NULL;
+    int order[MAX_RANK];
+    if (!list || transpose_permutation(transpose, order) != 2 || order[0] != 1 ||
+        strcmp(node_text(node, "reduction", "none"), "none") != 0 ||
+        !value_same_shape(node_input(list, 0), node_input(node, 0)))
+        return false;
+    return probe_own(p, padded(p), node_input(list, 0), padding_index(p, view, p->token)).lowest >
+           0;
+}
+
 bool use_ignores_padding(const struct reach *reach, const struct node *node, size_t slot)
 {
     const struct padding *p = reach->padding;
@@ -241,7 +260,9 @@ bool use_ignores_padding(const struct reach *reach, const struct node *node, siz
     }
     case OP_ADD:
     case OP_SUB:
-        return is_sunk_below_maximum(p, node, slot, view);
+        return is_sunk_below_maximum(reach, node, slot);
+    case OP_SCATTER_ND:
+        return !slot && is_overwritten(p, node, view);
     case OP_MAT_MUL:
         return is_weighed_with_zero(p, node, slot, view);
     default:

@@ -186,9 +186,18 @@ static struct value *build_unpacking(struct keeper *k, struct value *kept)
     return BUILD(b, OP_MUL, build_unsqueeze(b, place, INTS(2)), build_ints(b, INTS(0, 1)));
 }
 
+/* The kept rows stay in the same order, so a packed value serves for both. */
+static struct packing with_length_first(struct builder *b, const struct packing *packing)
+{
+    return (struct packing){build_gather(b, packing->there, 2, build_ints(b, INTS(1, 0))),
+                            build_transpose(b, packing->back, INTS(1, 0, 2)),
+                            build_transpose(b, packing->is_kept, INTS(1, 0, 2))};
+}
+
 struct kept_rows keep_build(struct builder *b, const struct reach *reach, struct value *first)
 {
-    struct keeper k = {b, reach->padding, .grid = {2, {value_dim(first, 0), value_dim(first, 1)}}};
+    struct keeper k = {b, reach->padding,
+                       .grid = {2, {reach->padding->batch, reach->padding->length}}};
     sizes_init(&k.sizes, b->graph);
     sizes_offer(&k.sizes, first);
     struct value *is_padded = build_padded(&k);
@@ -204,8 +213,7 @@ struct kept_rows keep_build(struct builder *b, const struct reach *reach, struct
     value_refine(is_kept, DTYPE_BOOL, k.grid);
     struct value *kept = build_cast(b, is_kept, DTYPE_I64);
     struct value *places = build_transpose(b, BUILD(b, OP_NON_ZERO, is_kept), INTS(1, 0));
-    return (struct kept_rows){.packing = build_unsqueeze(b, places, INTS(0)),
-                              .unpacking = build_unpacking(&k, kept),
-                              .is_kept = build_unsqueeze(b, kept, INTS(2)),
-                              .is_padded = is_padded};
+    struct packing packing = {build_unsqueeze(b, places, INTS(0)), build_unpacking(&k, kept),
+                              build_unsqueeze(b, kept, INTS(2))};
+    return (struct kept_rows){{packing, with_length_first(b, &packing)}, is_padded};
 }

@@ -4,10 +4,14 @@
 
 #include "optimizer/passes/rows/reach.h"
 
+/* How values of one order are packed. */
+struct packing {
+    struct value *there, *back; /* For GatherND, to [1, kept, width] and from it. */
+    struct value *is_kept;      /* 0 or 1, with a last axis of 1. */
+};
+
 struct kept_rows {
-    /* For GatherND: from [batch, length, width] to [1, kept, width], and back. */
-    struct value *packing, *unpacking;
-    struct value *is_kept;   /* 0 or 1, as [batch, length, 1]. */
+    struct packing by_order[ORDER_NONE];
     struct value *is_padded; /* 0 or 1, as [batch, length]. */
 };
 

@@ -9,7 +9,7 @@
 
 struct packer {
     const struct reach *reach;
-    const struct value *like;
+    enum order order; /* Of the node at hand. */
     struct builder b;
     struct kept_rows kept;
     struct value **packed; /* By id. */
@@ -19,11 +19,15 @@ struct packer {
 /* These must outlive the commits in between, which remove what is unused so far. */
 static void hold(const struct kept_rows *kept, bool is_held)
 {
-    struct value *values[] = {kept->packing, kept->unpacking, kept->is_kept, kept->is_padded};
+    const struct packing *a = &kept->by_order[ORDER_BATCH_FIRST];
+    const struct packing *b = &kept->by_order[ORDER_LENGTH_FIRST];
+    struct value *values[] = {a->there, a->back,    a->is_kept,     b->there,
+                              b->back,  b->is_kept, kept->is_padded};
     for (size_t i = 0; i < COUNT_OF(values); i++)
         values[i]->pinned = is_held;
     for (size_t i = 0; i < COUNT_OF(values) && !is_held; i++)
-        value_release(values[i]);
+        if (!values[i]->dead)
+            value_release(values[i]);
 }
 
 static struct value *known_packed(const struct packer *p, const struct value *value)
@@ -36,7 +40,7 @@ static struct value *packed_form(struct packer *p, struct value *value)
 {
     if (value->rank == 2 && !known_packed(p, value))
         return build_squeeze(&p->b, packed_form(p, joined_source(value)), INTS(0));
-    if (!p->kept.packing) {
+    if (!p->kept.is_padded) {
         p->kept = keep_build(&p->b, p->reach,
                              row_dequantizer(value) ? node_input(value->producer, 0) : value);
         hold(&p->kept, true);
@@ -46,7 +50,7 @@ static struct value *packed_form(struct packer *p, struct value *value)
     if (!packed && dequantizer && !row_dequantizer(node_input(dequantizer, 0)))
         packed = build_dequantized(&p->b, dequantizer, packed_form(p, node_input(dequantizer, 0)));
     else if (!packed)
-        packed = BUILD(&p->b, OP_GATHER_ND, value, p->kept.packing);
+        packed = BUILD(&p->b, OP_GATHER_ND, value, p->kept.by_order[p->order].there);
     if (value->id < p->reach->value_count)
         p->packed[value->id] = packed;
     return packed;
@@ -56,9 +60,10 @@ static struct value *unpacked_form(struct packer *p, struct value *packed, bool 
 {
     bool is_joined = packed->rank == 2;
     struct value *value = is_joined ? build_unsqueeze(&p->b, packed, INTS(0)) : packed;
-    value = BUILD(&p->b, OP_GATHER_ND, value, p->kept.unpacking);
+    value = BUILD(&p->b, OP_GATHER_ND, value, p->kept.by_order[p->order].back);
     if (with_zeros && dtype_is_float(value->dtype))
-        value = BUILD(&p->b, OP_MUL, value, build_cast(&p->b, p->kept.is_kept, value->dtype));
+        value = BUILD(&p->b, OP_MUL, value,
+                      build_cast(&p->b, p->kept.by_order[p->order].is_kept, value->dtype));
     if (!is_joined)
         return value;
     struct node *flatten = STAGE(&p->b, OP_FLATTEN, value);
@@ -68,26 +73,24 @@ static struct value *unpacked_form(struct packer *p, struct value *packed, bool 
 
 static bool has_all_tokens(const struct packer *p, const struct value *value)
 {
-    return value && value->rank == 3 && dim_equal(value_dim(value, 0), value_dim(p->like, 0)) &&
-           dim_equal(value_dim(value, 1), value_dim(p->like, 1));
+    return padding_has_tokens(p->reach->padding, value, p->order) && value->rank == 3;
 }
 
 /* Gemm needs its rows on one axis. Such a matrix is packed as [kept rows, width]. */
-static bool works_on_matrix(const struct node *node)
+static unsigned row_axes(const struct node *node)
 {
-    return node->outputs[0]->rank == 2;
+    return node->outputs[0]->rank == 2 ? 1 : ROW_AXES;
 }
 
-static bool has_rows(const struct packer *p, const struct node *node, size_t slot)
+static bool has_rows(const struct node *node, size_t slot)
 {
-    return works_on_matrix(node) ? input_has_rows(node, slot, node->outputs[0], 1)
-                                 : input_has_rows(node, slot, p->like, ROW_AXES);
+    return input_has_rows(node, slot, node->outputs[0], row_axes(node));
 }
 
 /* Rows are dropped by their place, which must be that of their token. */
 static bool can_drop_rows(const struct packer *p, const struct value *value)
 {
-    return reach_of(p->reach, value)->is_free && reach_of(p->reach, value)->is_plain;
+    return reach_of(p->reach, value)->is_free && reach_of(p->reach, value)->order == p->order;
 }
 
 static bool outputs_are_free(const struct packer *p, const struct node *node)
@@ -103,15 +106,15 @@ static bool outputs_are_free(const struct packer *p, const struct node *node)
 /* Packing pays for a product. Any other node only follows one. */
 static bool is_worth_packing(const struct packer *p, const struct node *node)
 {
-    bool is_matrix = works_on_matrix(node);
-    if (!outputs_are_free(p, node) ||
-        !node_takes_any_rows(node, is_matrix ? node->outputs[0] : p->like,
-                             is_matrix ? 1 : ROW_AXES))
+    const struct value *result = node->outputs[0];
+    bool is_matrix = result->rank == 2;
+    if (!outputs_are_free(p, node) || !(is_matrix || has_all_tokens(p, result)) ||
+        !node_takes_any_rows(node, result, row_axes(node)))
         return false;
     bool pays = is_weight_product(node);
     for (size_t slot = 0; slot < node->input_count; slot++) {
         const struct value *input = node_input(node, slot);
-        if (!has_rows(p, node, slot))
+        if (!has_rows(node, slot))
             continue;
         if (is_matrix && !known_packed(p, input) && !has_all_tokens(p, joined_source(input)))
             return false;
@@ -141,7 +144,7 @@ static void pack_node(struct packer *p, struct node *node)
     /* From the last, as the first input tells what the others are. */
     for (size_t slot = node->input_count; slot--;) {
         struct value *input = node_input(node, slot);
-        if (has_rows(p, node, slot)) {
+        if (has_rows(node, slot)) {
             use_set(&node->inputs[slot], packed_form(p, input));
             value_release(input);
         }
@@ -159,19 +162,22 @@ static void pack_node(struct packer *p, struct node *node)
     }
 }
 
-static bool parts_packed_matrix(const struct packer *p, const struct node *node)
+/* A Reshape or a Transpose between two forms that are packed alike. */
+static bool only_moves_packed_rows(const struct packer *p, const struct node *node)
 {
-    const struct value *matrix = node_input(node, 0);
+    const struct value *input = node_input(node, 0);
     const struct value *result = node->outputs[0];
-    return op_has(node->op, TRAIT_RESHAPES) && matrix->rank == 2 && known_packed(p, matrix) &&
-           has_all_tokens(p, result) && dim_equal(value_dim(result, 2), value_dim(matrix, 1)) &&
-           can_drop_rows(p, result) && result->uses;
+    return (op_has(node->op, TRAIT_RESHAPES) || node->op == OP_TRANSPOSE) &&
+           known_packed(p, input) && reach_of(p->reach, input)->view && has_all_tokens(p, result) &&
+           dim_equal(value_dim(result, 2), value_dim(input, -1)) && can_drop_rows(p, result) &&
+           result->uses;
 }
 
-static void part_matrix(struct packer *p, struct node *node)
+static void skip_move(struct packer *p, struct node *node)
 {
     struct value *result = node->outputs[0];
-    struct value *packed = build_unsqueeze(&p->b, known_packed(p, node_input(node, 0)), INTS(0));
+    struct value *packed = known_packed(p, node_input(node, 0));
+    packed = packed->rank == 2 ? build_unsqueeze(&p->b, packed, INTS(0)) : packed;
     node_renew_output(node, 0);
     unpack_output(p, result, packed);
     node_remove(node);
@@ -238,12 +244,13 @@ size_t rows_pack(const struct reach *reach)
 {
     struct model *model = reach->context->model;
     struct graph *graph = model->graph;
-    struct packer p = {reach, reach->padding->like, builder_at(reach->context, graph->first),
+    struct packer p = {reach, ORDER_NONE, builder_at(reach->context, graph->first),
                        .packed = NEW(model->scratch, struct value *, reach->value_count)};
     /* A removed node still knows its successor, and a new one has nothing to pack. */
     FOR_EACH_NODE (node, graph) {
         trap_poll(model->trap);
-        if (node->dead || !node_output(node, 0) || !node_input(node, 0))
+        p.order = reach_of(reach, node_output(node, 0))->order;
+        if (node->dead || p.order == ORDER_NONE || !node_input(node, 0))
             continue;
         p.b.before = node;
         p.b.origin = node;
@@ -251,11 +258,11 @@ size_t rows_pack(const struct reach *reach)
             split_attention(&p, node);
         else if (is_worth_packing(&p, node))
             pack_node(&p, node);
-        else if (parts_packed_matrix(&p, node))
-            part_matrix(&p, node);
+        else if (only_moves_packed_rows(&p, node))
+            skip_move(&p, node);
         builder_commit(&p.b);
     }
-    if (!p.kept.packing)
+    if (!p.kept.is_padded)
         return 0;
     for (size_t i = 0; i < graph->declared_outputs.count; i++)
         clear_padded_output(&p, &graph->outputs[i]);

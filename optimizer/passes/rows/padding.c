@@ -19,15 +19,13 @@ static bool follows(struct dim length, struct dim axis)
 static enum fit fit_of(const struct padding *p, const struct value *input, int axis, bool has_past)
 {
     struct dim own = value_dim(input, axis);
-    struct dim batch = value_dim(p->like, 0);
-    struct dim length = value_dim(p->like, 1);
     if (input == p->mask)
         return axis ? FIT_TOTAL : FIT_BATCH;
     if (!own.terms)
         return FIT_COUNT;
-    if (follows(batch, own) || (input->rank == 2 && !axis && dim_named_alike(own, batch)))
+    if (follows(p->batch, own) || (input->rank == 2 && !axis && dim_named_alike(own, p->batch)))
         return FIT_BATCH;
-    if (follows(length, own) || (input->rank == 2 && axis && dim_named_alike(own, length)))
+    if (follows(p->length, own) || (input->rank == 2 && axis && dim_named_alike(own, p->length)))
         return FIT_LENGTH;
     return has_past && dim_has_key_cache(own) ? FIT_PAST : FIT_COUNT;
 }
@@ -36,8 +34,7 @@ static bool mask_has_past(const struct padding *p)
 {
     const struct graph *graph = p->mask->graph;
     struct dim total = value_dim(p->mask, 1);
-    struct dim length = value_dim(p->like, 1);
-    if (dim_named_alike(total, length) || (total.terms && follows(length, total)))
+    if (dim_named_alike(total, p->length) || (total.terms && follows(p->length, total)))
         return false;
     for (size_t i = 0; i < graph->inputs.count; i++) {
         const struct value *input = graph->inputs.items[i].value;
@@ -95,19 +92,18 @@ static bool is_supposed(const struct padding *p, struct dim dim)
     return false;
 }
 
-bool padding_enter(struct padding *p, struct value *mask, const struct value *like)
+bool padding_enter(struct padding *p, struct value *mask, struct dim batch, struct dim length)
 {
-    *p = (struct padding){.mask = mask, .like = like, .outer = mask->graph};
+    *p = (struct padding){.mask = mask, .batch = batch, .length = length, .outer = mask->graph};
     struct dims *dims = dims_of(p);
     struct dim *lengths = p->lengths;
-    if (mask->graph->inputs.count > MAX_INPUTS || !dim_is_known(value_dim(like, 0)) ||
-        !dim_is_known(value_dim(like, 1)) || dim_is(value_dim(like, 0), 0) ||
-        dim_highest(value_dim(like, 1)) < 2)
+    if (mask->graph->inputs.count > MAX_INPUTS || !dim_is_known(batch) || !dim_is_known(length) ||
+        dim_is(batch, 0) || dim_highest(length) < 2)
         return false;
     bool has_past = mask_has_past(p);
     find_fittings(p, has_past);
-    lengths[FIT_BATCH] = positive_like(dims, value_dim(like, 0));
-    lengths[FIT_LENGTH] = positive_like(dims, value_dim(like, 1));
+    lengths[FIT_BATCH] = positive_like(dims, batch);
+    lengths[FIT_LENGTH] = positive_like(dims, length);
     lengths[FIT_PAST] = has_past ? dim_symbol(dims, 0, LARGEST_DIM) : dim_of(0);
     lengths[FIT_TOTAL] = dim_add(lengths[FIT_PAST], lengths[FIT_LENGTH]);
     p->sequence = index_below(dims, lengths[FIT_BATCH]);
@@ -121,10 +117,16 @@ bool padding_enter(struct padding *p, struct value *mask, const struct value *li
             dims_suppose_symbol(own, lengths[f->fit]);
     }
     suppose_token(p);
-    return dim_equal(value_dim(like, 0), lengths[FIT_BATCH]) &&
-           dim_equal(value_dim(like, 1), lengths[FIT_LENGTH]) &&
+    return dim_equal(batch, lengths[FIT_BATCH]) && dim_equal(length, lengths[FIT_LENGTH]) &&
            dim_equal(value_dim(mask, 0), lengths[FIT_BATCH]) &&
            dim_equal(value_dim(mask, 1), lengths[FIT_TOTAL]);
+}
+
+bool padding_has_tokens(const struct padding *p, const struct value *value, enum order order)
+{
+    return value && value->rank >= 2 && order != ORDER_NONE &&
+           dim_equal(value_dim(value, order == ORDER_LENGTH_FIRST), p->batch) &&
+           dim_equal(value_dim(value, order == ORDER_BATCH_FIRST), p->length);
 }
 
 void padding_leave(const struct padding *p)

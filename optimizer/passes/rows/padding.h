@@ -20,10 +20,10 @@ struct fitting {
 };
 
 struct padding {
-    struct value *mask;       /* [batch, total], of which the last `length` columns count. */
-    const struct value *like; /* [batch, length, width] */
-    double padded;            /* What the mask holds at a padded token. */
-    bool is_binary;           /* Else a real token may have any other number there. */
+    struct value *mask; /* [batch, total], of which the last `length` columns count. */
+    struct dim batch, length;
+    double padded;  /* What the mask holds at a padded token. */
+    bool is_binary; /* Else a real token may have any other number there. */
     LIST(struct fitting) fittings;
 
     struct dim lengths[FIT_COUNT];
@@ -34,8 +34,15 @@ struct padding {
 };
 
 /* Enters the supposition, unless the inputs cannot fit. padding_leave() must follow either way. */
-bool padding_enter(struct padding *padding, struct value *mask, const struct value *like);
+bool padding_enter(struct padding *padding, struct value *mask, struct dim batch,
+                   struct dim length);
 void padding_leave(const struct padding *padding);
+
+/* Which of the two axes comes first in a value that starts with them. */
+enum order { ORDER_BATCH_FIRST, ORDER_LENGTH_FIRST, ORDER_NONE };
+
+/* Whether a value's first two dims are the batch and the length, in that order. */
+bool padding_has_tokens(const struct padding *padding, const struct value *value, enum order order);
 
 /* What is supposed of one token of the padding's sequence. */
 struct token {

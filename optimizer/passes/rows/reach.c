@@ -6,26 +6,28 @@ enum { QUERY, KEY, VALUE };
 
 const struct rows *reach_of(const struct reach *reach, const struct value *value)
 {
-    static const struct rows unknown = {.view = NULL};
+    static const struct rows unknown = {.order = ORDER_NONE};
     return value && value->id < reach->value_count ? &reach->values[value->id] : &unknown;
 }
 
-static struct view view_of_tokens(const struct padding *p, const struct shape *shape)
+static struct view view_of_tokens(const struct padding *p, struct dim width, enum order order)
 {
-    struct view view = view_of(shape);
+    struct shape shape = {3, {p->batch, p->length, width}};
+    struct view view = view_of(&shape);
     for (struct factor *f = view.factors; f < view.factors + view.count; f++)
         f->stride = f->axis > 1 ? dim_of(0) : f->axis ? dim_of(1) : p->stride;
+    if (order == ORDER_LENGTH_FIRST)
+        view_permute(&view, (const int[]){1, 0, 2}, 3);
     return view;
 }
 
-bool plain_view(const struct padding *p, const struct value *value, struct view *view)
+static bool first_view(const struct padding *p, const struct value *value, struct view *view)
 {
-    struct shape shape = value_shape(value);
-    if (shape.rank < 2 || !dim_equal(shape.dims[0], p->lengths[FIT_BATCH]) ||
-        !dim_equal(shape.dims[1], p->lengths[FIT_LENGTH]))
-        return false;
-    *view = view_of_tokens(p, &shape);
-    return true;
+    enum order order = ORDER_BATCH_FIRST;
+    while (order != ORDER_NONE && !padding_has_tokens(p, value, order))
+        order++;
+    *view = view_of_tokens(p, value_dim(value, 2), order);
+    return value->rank == 3 && order != ORDER_NONE;
 }
 
 static bool fill_last_axis(struct view *view, const struct value *result)
@@ -97,9 +99,9 @@ static bool start_view(const struct reach *reach, const struct node *node,
     const struct node *dequantizer = row_dequantizer(start);
     *root = (dequantizer ? node_input(dequantizer, 0) : start)->id;
     if (source)
-        return plain_view(reach->padding, source, view) && view_reshape(view, &matrix) &&
+        return first_view(reach->padding, source, view) && view_reshape(view, &matrix) &&
                fill_last_axis(view, output);
-    return output->rank == 3 && plain_view(reach->padding, output, view);
+    return first_view(reach->padding, output, view);
 }
 
 static bool find_view(const struct reach *reach, struct node *node, const struct value *output,
@@ -134,12 +136,13 @@ static void describe_layout(const struct padding *p, const struct value *value, 
             dim_equal(shape.dims[axis], p->lengths[FIT_LENGTH]))
             axes[1] = axis;
     }
-    struct shape parted = {3,
-                           {p->lengths[FIT_BATCH], p->lengths[FIT_LENGTH], value_dim(value, -1)}};
-    struct view joined = view_of_tokens(p, &parted);
-    rows->is_plain = shape.rank == 2 && !(axes[0] == 0 && axes[1] == 1)
-                         ? view_reshape(&joined, &shape) && view_equal(&joined, view)
-                         : axes[0] == 0 && axes[1] == 1;
+    rows->order = ORDER_NONE;
+    for (enum order order = ORDER_NONE; order--;) {
+        struct view wanted = view_of_tokens(p, value_dim(value, -1), order);
+        bool has_axes = shape.rank == 2 || (shape.rank == 3 && padding_has_tokens(p, value, order));
+        if (has_axes && view_reshape(&wanted, &shape) && view_equal(&wanted, view))
+            rows->order = order;
+    }
 }
 
 /* Another sequence may have the same dims and a mask of its own, so its outputs are not padded. */
@@ -177,6 +180,7 @@ static void find_views(struct reach *reach, struct node *node)
         if (!node->outputs[i])
             continue;
         struct rows *rows = &reach->values[node->outputs[i]->id];
+        rows->order = ORDER_NONE;
         if (find_view(reach, node, node->outputs[i], &view, &rows->root)) {
             rows->view = arena_copy(node->graph->model->scratch, &view, 1, sizeof view);
             describe_layout(reach->padding, node->outputs[i], rows);
@@ -250,8 +254,10 @@ static bool keys_are_hidden(const struct reach *reach, const struct node *node, 
 static bool selects_early(struct reach *reach, struct node *node)
 {
     struct selection selection;
-    if (!selection_read(node, &selection) || selection.axes == 1 ||
-        !reach_of(reach, selection.source)->is_plain || reads_late_value(reach, selection.node, 1))
+    enum order order = reach_of(reach, node_input(node, 0))->order;
+    if (order == ORDER_NONE || !selection_read(node, &selection) ||
+        reads_late_value(reach, selection.node, 1) ||
+        (order == ORDER_BATCH_FIRST ? selection.axes == 1 : selection.axes != 1))
         return false;
     *LIST_PUSH(node->graph->model->scratch, &reach->selections) = selection;
     return true;

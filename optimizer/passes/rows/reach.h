@@ -1,7 +1,8 @@
 /*
  * Finds the values whose rows at padded tokens reach no output, and so may hold anything finite.
  *
- * It starts at each product of a weight with [batch, length, width]. A value that follows from one
+ * It starts at each product of a weight with [batch, length, width], or with the length
+ * first. A value that follows from one
  * gets a *view of tokens*: a view into [batch, length] that repeats along every other axis, and so
  * tells each element's token through any change of layout.
  */
@@ -17,8 +18,7 @@ struct rows {
     bool is_late;      /* It follows from one in any way. */
     bool is_masked;    /* Of a root: an attention among its tokens hides the padded ones. */
 
-    /* The view is that of [batch, length, ...], or of a matrix that joins those two. */
-    bool is_plain;
+    enum order order;  /* Of the first two axes, or of the two that a matrix's rows join. */
     int token_axes[2]; /* Where the view has the whole batch and length, each alone. Else -1. */
 
     bool is_free;             /* Its padded rows may hold anything finite. */
@@ -51,9 +51,6 @@ void reach_find(struct reach *reach);
 
 /* Nothing is known of a value that was made later. */
 const struct rows *reach_of(const struct reach *reach, const struct value *value);
-
-/* The view of a [batch, length, ...] that has the value's shape. False if it has other dims. */
-bool plain_view(const struct padding *padding, const struct value *value, struct view *view);
 
 /* Whether the node's result is the same whatever the padded rows of this input hold. */
 bool use_ignores_padding(const struct reach *reach, const struct node *node, size_t slot);

@@ -140,8 +140,7 @@ static bool may_pack(const struct reach *reach, const struct value *like, struct
     for (size_t i = 0; i < reach->selections.count; i++) {
         const struct value *source = reach->selections.items[i].source;
         if (reach->selections.items[i].axes == ROW_AXES &&
-            (!dim_equal(value_dim(source, 0), value_dim(like, 0)) ||
-             !dim_equal(value_dim(source, 1), value_dim(like, 1))))
+            !padding_has_tokens(reach->padding, source, ORDER_BATCH_FIRST))
             return decline(why, WHY_SHAPE, "%.80s may have other tokens than the keys",
                            value_label(source));
     }
@@ -175,12 +174,13 @@ static bool try_mask(struct context *context, const struct lead *lead, struct pa
 }
 
 static bool try_input(struct context *context, const struct lead *lead, struct value *mask,
-                      struct reason *why)
+                      int batch_axis, struct reason *why)
 {
     struct arena *scratch = context->model->scratch;
     struct arena_mark mark = arena_mark(scratch);
     struct padding padding;
-    bool fits = padding_enter(&padding, mask, lead->like);
+    bool fits = padding_enter(&padding, mask, value_dim(lead->like, batch_axis),
+                              value_dim(lead->like, !batch_axis));
     bool is_mask = false;
     padding.is_binary = !is_read_as_index(mask, 2);
     for (int padded = 0; fits && !is_mask && padded <= 1; padded++) {
@@ -218,8 +218,9 @@ static void run(struct context *context)
         return;
     }
     bool has_mask = false;
-    for (size_t i = 0; i < lead.mask_count && !has_mask; i++)
-        has_mask = try_input(context, &lead, lead.masks[i], &why);
+    for (int batch_axis = 0; batch_axis < 2; batch_axis++)
+        for (size_t i = 0; i < lead.mask_count && !has_mask; i++)
+            has_mask = try_input(context, &lead, lead.masks[i], batch_axis, &why);
     if (!has_mask && !has_fixed_shapes(lead.like) && !dim_is(value_dim(lead.like, 1), 1))
         decline(&why, WHY_CONSTANT, "%.80s is not proved to hide the keys of padded tokens",
                 value_label(lead.masks[0]));
