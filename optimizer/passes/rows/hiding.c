@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "optimizer/passes/rows/passage.h"
 #include "optimizer/passes/rows/reach.h"
 
 /* A key whose bias is this far below another's gets no weight. A fill of -10000 is enough. */
@@ -10,7 +11,6 @@
 /* Activations are far smaller, so a row that gets this added cannot be a maximum. */
 #define SINKING_TERM (-1e8)
 
-#define DEFAULT_FILTER (-10000.0F)
 #define LOWEST_SEEN (-1e30)
 #define MAX_GROUPS 64
 

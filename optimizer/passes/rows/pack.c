@@ -5,8 +5,6 @@
 #include "optimizer/passes/rows/passage.h"
 #include "optimizer/passes/rows/rebuild.h"
 
-#define PROJECTIONS 3
-
 struct packer {
     const struct reach *reach;
     enum order order; /* Of the node at hand. */
@@ -194,11 +192,11 @@ static bool is_worth_splitting(const struct packer *p, const struct node *node)
 static void split_attention(struct packer *p, struct node *node)
 {
     struct value *rows = packed_form(p, node_input(node, 0));
-    struct value *operands[PROJECTIONS];
-    for (int i = 0; i < PROJECTIONS; i++)
+    struct value *operands[OPERAND_COUNT];
+    for (int i = 0; i < OPERAND_COUNT; i++)
         operands[i] = unpacked_form(p, build_projection(&p->b, node, rows, i), false);
     builder_replace(&p->b, node->outputs[0], build_split_attention(&p->b, node, operands));
-    p->products += PROJECTIONS;
+    p->products += OPERAND_COUNT;
 }
 
 /* Flags of [batch, length], laid along two axes of a value of this rank. */

@@ -4,6 +4,10 @@
 
 #include "optimizer/rewrite/builder.h"
 
+/* An attention's first inputs, and what its key mask adds unless it says otherwise. */
+enum { QUERY, KEY, VALUE, OPERAND_COUNT };
+#define DEFAULT_FILTER (-10000.0F)
+
 enum passage {
     PASSAGE_NONE,
     PASSAGE_ELEMENTS, /* Each element of the result comes from the one at its place. */

@@ -3,14 +3,12 @@
 #include <math.h>
 
 #include "optimizer/io/elements.h"
+#include "optimizer/passes/rows/passage.h"
 #include "optimizer/rewrite/reshape.h"
 #include "optimizer/target/target.h"
 #include "optimizer/weights/rearrange.h"
 
 #define RANGE_OPSET 11
-#define DEFAULT_FILTER (-10000.0F)
-
-enum { QUERY, KEY, VALUE, OPERAND_COUNT };
 
 struct parts {
     struct value *operands[OPERAND_COUNT];
