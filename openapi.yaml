@@ -31,6 +31,9 @@ paths:
         - {name: require, in: query, schema: {$ref: "#/components/schemas/Require"}}
         - {name: runtime, in: query, schema: {$ref: "#/components/schemas/Runtime"}}
         - {name: opset, in: query, schema: {$ref: "#/components/schemas/Opset"}}
+        - {name: outputs, in: query, schema: {$ref: "#/components/schemas/Outputs"}}
+        - {name: token, in: query, schema: {$ref: "#/components/schemas/Token"}}
+        - {name: shapes, in: query, schema: {$ref: "#/components/schemas/Shapes"}}
         - {name: float16_keep, in: query, schema: {$ref: "#/components/schemas/Float16Keep"}}
         - {name: verify, in: query, schema: {$ref: "#/components/schemas/Verify"}}
         - {name: verify_tolerance, in: query, schema: {$ref: "#/components/schemas/VerifyTolerance"}}
@@ -64,6 +67,9 @@ paths:
                 require: {$ref: "#/components/schemas/Require"}
                 runtime: {$ref: "#/components/schemas/Runtime"}
                 opset: {$ref: "#/components/schemas/Opset"}
+                outputs: {$ref: "#/components/schemas/Outputs"}
+                token: {$ref: "#/components/schemas/Token"}
+                shapes: {$ref: "#/components/schemas/Shapes"}
                 float16_keep: {$ref: "#/components/schemas/Float16Keep"}
                 verify: {$ref: "#/components/schemas/Verify"}
                 verify_inputs: {$ref: "#/components/schemas/VerifyInputs"}
@@ -151,6 +157,9 @@ paths:
         - {name: require, in: query, schema: {$ref: "#/components/schemas/Require"}}
         - {name: runtime, in: query, schema: {$ref: "#/components/schemas/Runtime"}}
         - {name: opset, in: query, schema: {$ref: "#/components/schemas/Opset"}}
+        - {name: outputs, in: query, schema: {$ref: "#/components/schemas/Outputs"}}
+        - {name: token, in: query, schema: {$ref: "#/components/schemas/Token"}}
+        - {name: shapes, in: query, schema: {$ref: "#/components/schemas/Shapes"}}
         - {name: float16_keep, in: query, schema: {$ref: "#/components/schemas/Float16Keep"}}
         - {name: verify, in: query, schema: {$ref: "#/components/schemas/Verify"}}
         - {name: verify_tolerance, in: query, schema: {$ref: "#/components/schemas/VerifyTolerance"}}
@@ -184,6 +193,9 @@ paths:
                 require: {$ref: "#/components/schemas/Require"}
                 runtime: {$ref: "#/components/schemas/Runtime"}
                 opset: {$ref: "#/components/schemas/Opset"}
+                outputs: {$ref: "#/components/schemas/Outputs"}
+                token: {$ref: "#/components/schemas/Token"}
+                shapes: {$ref: "#/components/schemas/Shapes"}
                 float16_keep: {$ref: "#/components/schemas/Float16Keep"}
                 verify: {$ref: "#/components/schemas/Verify"}
                 verify_inputs: {$ref: "#/components/schemas/VerifyInputs"}
@@ -788,8 +800,8 @@ components:
 
     Assume:
       description: >-
-        Promises about the inputs: right_padding, batch_1. They allow faster operators. Write a
-        comma list or a JSON array.
+        Promises about the inputs: right_padding, batch_1, padding_unread. They allow faster
+        operators. Write a comma list or a JSON array.
       type: "string"
       minLength: 1
       examples: ["right_padding,batch_1"]
@@ -824,6 +836,29 @@ components:
       type: "integer"
       minimum: 11
       maximum: 23
+
+    Outputs:
+      description: >-
+        The outputs to keep. The others go, with all that only they need. Every input stays. Write a
+        comma list or a JSON array.
+      type: "string"
+      minLength: 1
+      examples: ["logits"]
+
+    Token:
+      description: >-
+        The one token that outputs keep: first or last. Each `[batch, sequence, width]` output keeps
+        that column alone, with length 1, so pad on the left for `last`. Caches stay whole.
+      type: "string"
+      enum: ["first", "last"]
+
+    Shapes:
+      description: >-
+        Sizes to fix, by a dim's name or an input's. An input takes all of its sizes, as in
+        `pixels=1x3x224x224`. Write a comma list, a JSON array or a JSON object.
+      type: "string"
+      minLength: 1
+      examples: ["batch=1,sequence=128"]
 
     Float16Keep:
       description: >-
@@ -884,7 +919,7 @@ components:
         assume:
           oneOf:
             - {$ref: "#/components/schemas/Assume"}
-            - {type: array, items: {type: string, enum: ["right_padding", "batch_1"]}}
+            - {type: array, items: {type: string, enum: ["right_padding", "batch_1", "padding_unread"]}}
         external_data: {$ref: "#/components/schemas/ExternalData"}
         require:
           oneOf:
@@ -892,6 +927,16 @@ components:
             - {type: array, items: {type: string}}
         runtime: {$ref: "#/components/schemas/Runtime"}
         opset: {$ref: "#/components/schemas/Opset"}
+        outputs:
+          oneOf:
+            - {$ref: "#/components/schemas/Outputs"}
+            - {type: array, items: {type: string}}
+        token: {$ref: "#/components/schemas/Token"}
+        shapes:
+          oneOf:
+            - {$ref: "#/components/schemas/Shapes"}
+            - {type: array, items: {type: string}}
+            - {type: object, additionalProperties: {type: [integer, array, string]}}
         float16_keep:
           oneOf:
             - {$ref: "#/components/schemas/Float16Keep"}
@@ -1007,7 +1052,28 @@ components:
         assume:
           description: What the caller promised about the inputs. The result is right only for those.
           type: array
-          items: {enum: [right_padding, batch_1]}
+          items: {enum: [right_padding, batch_1, padding_unread]}
+        outputs:
+          description: The option of that name, if it was given.
+          type: array
+          items: {type: string}
+        token:
+          description: The option of that name, if it was given.
+          enum: [first, last]
+        shapes:
+          description: The option of that name, if it was given.
+          type: array
+          items: {type: string, examples: ["batch=1", "pixels=1x3x224x224"]}
+        notes:
+          description: What `outputs`, `token` or `shapes` has left undone, if anything.
+          type: array
+          items:
+            type: object
+            required: [option, message]
+            additionalProperties: false
+            properties:
+              option: {type: string}
+              message: {type: string}
         exact:
           description: No lossy pass rewrote anything.
           type: boolean
@@ -1241,7 +1307,7 @@ components:
             additionalProperties: false
             properties:
               name: {type: string}
-              type: {enum: [switch, integer, number, release, text, choice, list, url, file]}
+              type: {enum: [switch, integer, number, release, text, choice, list, sizes, url, file]}
               summary: {type: string, description: A phrase for people. Its wording may change.}
               details: {type: string, description: "Further sentences in Markdown, or none."}
               placeholder: {type: string, description: What the help calls its value.}

@@ -57,6 +57,11 @@ enum external_data {
 
 const char *external_data_name(enum external_data mode);
 
+/* The column that each [batch, sequence, width] output keeps. */
+enum kept_token { TOKEN_ALL, TOKEN_FIRST, TOKEN_LAST, TOKEN_COUNT };
+
+const char *token_name(enum kept_token token); /* Empty for TOKEN_ALL. */
+
 /* A release of ONNX Runtime as one number, which grows with it. */
 #define RELEASE(major, minor, patch) ((major)*1000000U + (minor)*1000U + (patch))
 #define RELEASE_MAJOR(release) ((release) / 1000000U)
@@ -73,6 +78,9 @@ struct options {
     /* Operator types and node names that float16 leaves alone. Each ends with a NUL, and an empty
      * one ends the list. */
     char float16_keep[KEEP_NAMES_BYTES];
+    char outputs[KEEP_NAMES_BYTES]; /* Those to keep, as such a list. Empty for all. */
+    char shapes[KEEP_NAMES_BYTES];  /* Such a list of items like batch=1 and pixels=1x3x224x224. */
+    enum kept_token token;
     int64_t opset; /* To raise the model to; 0 to keep its own. */
     enum external_data external_data;
     enum target target;
@@ -85,5 +93,10 @@ struct options {
     bool verify, verify_timing;
     double verify_tolerance; /* 0 for the default. */
 };
+
+static inline bool options_change_interface(const struct options *options)
+{
+    return *options->outputs || *options->shapes || options->token;
+}
 
 #endif

@@ -3,6 +3,7 @@
 #define OPTIMIZER_API_REPORT_H
 
 #include "optimizer/api/options.h"
+#include "optimizer/base/arena.h"
 
 #define WHY_TABLE(X)                                                                               \
     X(WHY_CONSTANT, "constant")                                                                    \
@@ -28,6 +29,11 @@ struct decline {
     const char *node; /* Its name, else its first output's; empty if the whole pass is meant. */
     enum why code;
     const char *message;
+};
+
+/* What an option that was asked for has left undone. */
+struct option_note {
+    const char *option, *message;
 };
 
 struct op_count {
@@ -69,6 +75,7 @@ struct report {
     size_t counters[PASS_MAX];
     const struct decline *declines;
     size_t decline_count;
+    LIST(struct option_note) notes;
     struct census before, after;
     struct repeated_block block;
     double read_ms, passes_ms, plan_ms;

@@ -56,6 +56,7 @@ static int64_t count_fusions(struct model *model, const struct request *request,
     struct trial *trial = NEW(model->arena, struct trial, 1);
     trial->trap = *model->trap;
     trial->request = *request;
+    trial->report.options = request->options;
     trial->request.progress = NULL;
     trial->request.open_data = share_data_file;
     trial->request.context = model;

@@ -1,5 +1,6 @@
 #include "optimizer/driver/rounds.h"
 
+#include "optimizer/interface/interface.h"
 #include "optimizer/ir/names.h"
 #include "optimizer/ir/order.h"
 #include "optimizer/ir/validate.h"
@@ -147,10 +148,17 @@ static void run_stages(struct rounds *p)
         if (opset_is_to_change(p->model, &p->request->options))
             trap_raise(p->model->trap, STATUS_CANNOT_CONVERT, "the opset cannot be changed: %s",
                        p->hold.message);
+        if (options_change_interface(&p->request->options))
+            trap_raise(p->model->trap, STATUS_CANNOT_CONVERT,
+                       "the inputs and outputs cannot be changed: %s", p->hold.message);
         return;
     }
+    inputs_fix_sizes(p->model, p->report);
     run_stage_once(p, STAGE_OPENING);
+    outputs_keep(p->model, p->report);
     opset_raise(p->model, &p->request->options);
+    sizes_check(p->model, &p->request->options);
+    outputs_keep_token(p->model, p->report);
     if (!p->request->options.passes || !may_rewrite(p))
         return;
     settle(p);
@@ -229,7 +237,8 @@ void rounds_run(struct model *model, const struct request *request, struct repor
 {
     struct rounds rounds = {.model = model, .request = request, .report = report, .version = 1};
     report->exact = true;
-    if (request->options.passes && model->trainable)
+    if ((request->options.passes || options_change_interface(&request->options)) &&
+        model->trainable)
         trap_raise(model->trap, STATUS_INVALID_MODEL,
                    "the model has training_info, whose graphs may read or change any value; export "
                    "it for inference");
@@ -238,6 +247,7 @@ void rounds_run(struct model *model, const struct request *request, struct repor
         make_loadable(&rounds);
         model_settle_names(model);
         model_redeclare(model);
+        sizes_declare(model, &request->options);
     }
     model_validate(model, "the last pass");
     gather_declines(&rounds);

@@ -59,12 +59,24 @@ static void print_declines(FILE *stream, const struct report *report)
     fputc('\n', stream);
 }
 
+static void print_notes(FILE *stream, const struct report *report)
+{
+    for (size_t i = 0; i < report->notes.count; i++) {
+        fprintf(stream, "%s: ", report->notes.items[i].option);
+        text_print(stream, report->notes.items[i].message);
+        fputc('\n', stream);
+    }
+    fputc('\n', stream);
+}
+
 void summary_print(FILE *stream, const struct report *report)
 {
     if (report->options.passes)
         print_counters(stream, report);
     if (report->decline_count)
         print_declines(stream, report);
+    if (report->notes.count)
+        print_notes(stream, report);
     fprintf(stream,
             "%zu -> %zu nodes, %" PRIu64 " -> %" PRIu64
             " bytes, target %s, runtime %s or later%s\n",

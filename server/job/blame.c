@@ -25,8 +25,9 @@ enum status blame_find(struct worker *worker, const struct comparison *mismatch,
 {
     /* Step 0 has no pass, and each later step adds the next one that rewrote something. */
     const struct report *report = result_report(job->result);
-    const char *names[PASS_MAX + 1] = {report->before.opset == report->after.opset ? NULL
-                                                                                   : "opset"};
+    bool only_raises =
+        report->before.opset != report->after.opset && !options_change_interface(&job->options);
+    const char *names[PASS_MAX + 1] = {only_raises ? "opset" : NULL};
     uint64_t prefixes[PASS_MAX + 1] = {0};
     size_t last = 0;
     for (size_t i = 0; i < pass_count(); i++) {

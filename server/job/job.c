@@ -31,6 +31,7 @@ void job_fini(struct job *job)
     data_files_fini(&job->data);
     json_decref(job->model_url);
     json_decref(job->callback_url);
+    json_decref(job->pass_words);
     if (job->model_fd >= 0)
         close(job->model_fd);
     if (job->inputs_fd >= 0)

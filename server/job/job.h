@@ -49,6 +49,7 @@ struct job {
     struct data_files data;
     int inputs_fd; /* The .npz of verify_inputs, or -1. */
     struct options options;
+    json_t *pass_words; /* The list that a client sent as `passes`, or NULL. */
     struct workplace place;
     struct ends ends;
     atomic_bool cancel;

@@ -126,7 +126,7 @@ void option_parser_add_file(struct option_parser *parser, size_t row)
     parser->given[row].value = json_true();
 }
 
-json_t *option_parser_url(const struct option_parser *parser, const char *name)
+json_t *option_parser_value(const struct option_parser *parser, const char *name)
 {
     return parser->given[option_index(name)].value;
 }

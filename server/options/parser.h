@@ -25,8 +25,8 @@ MUST_CHECK enum status option_parser_add(struct option_parser *parser, const cha
 /* Notes that the option in this row is given. The file stays with the caller. */
 void option_parser_add_file(struct option_parser *parser, size_t row);
 
-/* A borrowed string, or NULL if that URL is not given. */
-json_t *option_parser_url(const struct option_parser *parser, const char *name);
+/* Borrowed, and NULL if not given: a string for a URL, and an array of strings for a list. */
+json_t *option_parser_value(const struct option_parser *parser, const char *name);
 
 MUST_CHECK enum status option_parser_finish(const struct option_parser *parser,
                                             struct options *options, struct error *err);

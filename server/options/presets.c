@@ -95,6 +95,18 @@ enum status passes_select(const json_t *list, enum target target, uint64_t *pass
     return STATUS_OK;
 }
 
+uint64_t passes_named_in(const json_t *list)
+{
+    struct names names = pass_names();
+    uint64_t passes = 0;
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        size_t index;
+        if (names_nearest(&names, json_string_value(json_array_get(list, i)), &index) == 0)
+            passes |= PASS_BIT(index);
+    }
+    return passes;
+}
+
 /* The slot that the preset has, or the first free one. */
 static enum status find_slot(const char *name, size_t *slot, struct error *err)
 {

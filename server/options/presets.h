@@ -23,4 +23,7 @@ struct names pass_names(void);
 MUST_CHECK enum status passes_select(const json_t *list, enum target target, uint64_t *passes,
                                      struct error *err);
 
+/* Those that the list adds by their own names, not through `default` or a preset. */
+uint64_t passes_named_in(const json_t *list);
+
 #endif

@@ -40,6 +40,17 @@ json_t *options_to_json(const struct options *options)
     return json;
 }
 
+json_t *with_interface_options(json_t *object, const struct options *options)
+{
+    static const char *const names[] = {"outputs", "token", "shapes"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const struct option_info *option = option_at(option_index(names[i]));
+        if (option_is_set(option, options))
+            object = with_member(object, option->name, option_to_json(option, options));
+    }
+    return object;
+}
+
 enum status options_from_json(const json_t *json, struct options *options, struct error *err)
 {
     char *text = json_text(json, JSON_COMPACT);

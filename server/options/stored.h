@@ -10,6 +10,9 @@
 /* What a client could send as the `options` field. A new reference, or NULL when out of memory. */
 json_t *options_to_json(const struct options *options);
 
+/* Adds those of `outputs`, `token` and `shapes` that are set, as with_member() would. */
+json_t *with_interface_options(json_t *object, const struct options *options);
+
 json_t *passes_to_json(uint64_t passes);
 json_t *assumptions_to_json(unsigned assumptions);
 

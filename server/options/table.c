@@ -16,6 +16,7 @@
 #define CHOICE(member) MEMBER(OPTION_CHOICE, unsigned, member)
 #define CHOICES(member) MEMBER(OPTION_CHOICES, unsigned, member)
 #define NAMES(member) MEMBER(OPTION_NAMES, char *, member)
+#define SIZES(member) MEMBER(OPTION_SIZES, char *, member)
 #define PASSES(member) MEMBER(OPTION_PASSES, uint64_t, member)
 #define SELECTED(member) MEMBER(OPTION_SELECTED, uint64_t, member)
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -33,6 +34,11 @@ static const char *assumption_at(size_t index)
 static const char *external_data_at(size_t index)
 {
     return index < EXTERNAL_DATA_COUNT ? external_data_name((enum external_data)index) : NULL;
+}
+
+static const char *token_at(size_t index)
+{
+    return index < TOKEN_COUNT ? token_name((enum kept_token)index) : NULL;
 }
 
 /* Rows are read and stored in this order. Those that name passes come after `passes`. */
@@ -61,6 +67,18 @@ static const struct option_info table[] = {
      .details = "A later one allows faster forms. `1.22` is 1.22.0.", .example = "1.22"},
     {"opset", INTEGER(opset), .least = OLDEST_RAISED_OPSET, .most = NEWEST_RAISED_OPSET,
      .help = "first raise the model to this opset"},
+    {"outputs", NAMES(outputs), .needs_an_item = true, .is_for_verify = true,
+     .help = "the outputs to keep",
+     .details = "The others go, with all that only they need. Every input stays.",
+     .example = "logits"},
+    {"token", CHOICE(token), .choice_name = token_at, .is_for_verify = true,
+     .help = "the one token that outputs keep",
+     .details = "Each `[batch, sequence, width]` output keeps that column alone, with length 1, so "
+                "pad on the left for `last`. Caches stay whole."},
+    {"shapes", SIZES(shapes), .is_for_verify = true,
+     .help = "sizes to fix, by a dim's name or an input's",
+     .details = "An input takes all of its sizes, as in `pixels=1x3x224x224`.",
+     .example = "batch=1,sequence=128"},
     {"float16_keep", NAMES(float16_keep), .needs = WORDS("float16"),
      .help = "operator types or node names that stay in float32", .example = "Softmax,/head/Gemm"},
     {"verify", SWITCH(verify), .help = "run both models in ONNX Runtime, and fail if they differ"},

@@ -19,6 +19,7 @@ enum option_type {
     OPTION_CHOICE,   /* An enum. Its first choice is the default, and is "" if that has no name. */
     OPTION_CHOICES,  /* unsigned, with a bit for each choice. */
     OPTION_NAMES,    /* char[]: each name ends with a NUL, and an empty one ends the list. */
+    OPTION_SIZES,    /* char[]: such a list, of items like pixels=1x3x224x224. */
     OPTION_PASSES,   /* uint64_t, from passes and presets. The target's defaults if not given. */
     OPTION_SELECTED, /* uint64_t: some of the passes that are selected. */
     /* These have no member, so no record shows them. The caller takes them from the parser. */
@@ -32,6 +33,7 @@ struct option_info {
     enum option_type type;
     bool is_for_verify;    /* `onnxfuse verify` takes it too. */
     bool is_always_stored; /* Not for a new row: every request's fingerprint would change. */
+    bool needs_an_item;    /* For a list that would mean its opposite if it were empty. */
     size_t offset, size;   /* Of its member. */
 
     double least, most;

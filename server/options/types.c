@@ -7,6 +7,7 @@
 #include "server/base/json_build.h"
 #include "server/base/release.h"
 #include "server/options/presets.h"
+#include "server/options/sizes.h"
 #include "server/options/stored.h"
 
 /* A value on its way into a member. */
@@ -127,20 +128,58 @@ static json_t *write_text(const struct option_info *option, const void *member)
     return json_string(member);
 }
 
-static enum status read_names(const struct setting *setting, struct error *err)
+/* Adds item `index` to the list in the member, of which `used` bytes are taken. */
+static enum status add_name(const struct setting *setting, size_t index, const char *name,
+                            size_t *used, struct error *err)
 {
     const struct option_info *option = setting->option;
+    if (!can_be_stored(name))
+        return error_set(err, STATUS_INVALID_OPTION, "item %zu of \"%s\" is empty or not UTF-8",
+                         index + 1, option->name);
+    size_t size = strlen(name) + 1;
+    if (*used + size >= option->size)
+        return too_long(option, option->size - 2, err);
+    memcpy((char *)setting->member + *used, name, size);
+    *used += size;
+    return STATUS_OK;
+}
+
+static enum status read_names(const struct setting *setting, struct error *err)
+{
     size_t used = 0;
     for (size_t i = 0; i < json_array_size(setting->value); i++) {
-        const char *name = item_at(setting->value, i);
-        if (!can_be_stored(name))
-            return error_set(err, STATUS_INVALID_OPTION, "item %zu of \"%s\" is empty or not UTF-8",
-                             i + 1, option->name);
-        size_t size = strlen(name) + 1;
-        if (used + size >= option->size)
-            return too_long(option, option->size - 2, err);
-        memcpy((char *)setting->member + used, name, size);
-        used += size;
+        if (add_name(setting, i, item_at(setting->value, i), &used, err))
+            return err->status;
+    }
+    if (!used && setting->option->needs_an_item)
+        return error_set(err, STATUS_INVALID_OPTION,
+                         "\"%s\" needs at least one name; leave it out for all",
+                         setting->option->name);
+    return STATUS_OK;
+}
+
+static enum status check_is_undisputed(const struct setting *setting, const char *item,
+                                       struct error *err)
+{
+    const char *sign = strrchr(item, '=');
+    for (const char *earlier = setting->member; *earlier; earlier += strlen(earlier) + 1) {
+        if (strrchr(earlier, '=') - earlier == sign - item &&
+            !strncmp(earlier, item, (size_t)(sign - item)) && strcmp(earlier, item) != 0)
+            return error_set(err, STATUS_INVALID_OPTION, "\"%s\" has both %.150s and %.150s",
+                             setting->option->name, earlier, item);
+    }
+    return STATUS_OK;
+}
+
+static enum status read_sizes(const struct setting *setting, struct error *err)
+{
+    size_t used = 0;
+    for (size_t i = 0; i < json_array_size(setting->value); i++) {
+        char item[KEEP_NAMES_BYTES];
+        if (sizes_item_spell(setting->option->name, item_at(setting->value, i), item, sizeof item,
+                             err) ||
+            check_is_undisputed(setting, item, err) || add_name(setting, i, item, &used, err))
+            return err->status;
     }
     return STATUS_OK;
 }
@@ -246,6 +285,7 @@ static const struct {
     [OPTION_CHOICE] = {"choice", "NAME", FORM_WORD, read_choice, write_choice},
     [OPTION_CHOICES] = {"list", "LIST", FORM_LIST, read_choices, write_choices},
     [OPTION_NAMES] = {"list", "LIST", FORM_LIST, read_names, write_names},
+    [OPTION_SIZES] = {"sizes", "SIZES", FORM_LIST, read_sizes, write_names},
     [OPTION_PASSES] = {"list", "LIST", FORM_LIST, read_passes, write_passes},
     [OPTION_SELECTED] = {"list", "LIST", FORM_LIST, read_selected, write_passes},
     [OPTION_URL] = {.name = "url", .placeholder = "URL", .form = FORM_URL},
@@ -280,7 +320,7 @@ enum status option_apply(const struct option_info *option, const json_t *value,
 bool option_is_set(const struct option_info *option, const struct options *options)
 {
     const char *member = (const char *)options + option->offset;
-    if (option->type == OPTION_TEXT || option->type == OPTION_NAMES)
+    if (option->type == OPTION_TEXT || option->type == OPTION_NAMES || option->type == OPTION_SIZES)
         return *member;
     for (size_t i = 0; i < option->size; i++) {
         if (member[i])

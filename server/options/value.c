@@ -1,8 +1,11 @@
 #include "server/options/value.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "server/base/json_parse.h"
+#include "server/base/json_print.h"
+#include "server/options/sizes.h"
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define SPACES " \t\r\n"
@@ -80,35 +83,77 @@ static enum status append_array(json_t *list, const char *name, const json_t *ar
     return STATUS_OK;
 }
 
-static enum status append_words(json_t *list, const char *name, struct slice text,
-                                struct error *err)
+/* {"pixels": [1, 3]} gives the item pixels=[1,3]. */
+static enum status append_members(json_t *list, const json_t *object, struct error *err)
 {
-    size_t start = 0;
-    for (size_t i = 0; i <= text.size; i++) {
-        if (i < text.size && !strchr(SEPARATORS, text.start[i]))
-            continue;
-        struct slice word = trim(text.start + start, i - start);
-        if (word.size && append_word(list, word, err))
-            return err->status;
-        start = i + 1;
+    const char *key;
+    json_t *member;
+    json_object_foreach ((json_t *)object, key, member) {
+        char *sizes = json_text(member, JSON_COMPACT | JSON_ENCODE_ANY);
+        json_t *item = sizes ? json_sprintf("%s=%s", key, sizes) : NULL;
+        enum status status =
+            item ? append_word(list, trim(json_string_value(item), json_string_length(item)), err)
+                 : error_no_memory(err);
+        json_decref(item);
+        free(sizes);
+        if (status)
+            return status;
     }
-    /* Most likely an unset shell variable, and "none" and "default" are both plausible. */
-    if (json_array_size(list) == 0)
-        return error_set(err, STATUS_INVALID_OPTION,
-                         "\"%s\" is empty; leave it out for the default, or write [] for none",
-                         name);
     return STATUS_OK;
 }
 
-static enum status append_text(json_t *list, const char *name, struct slice text, struct error *err)
+static enum status append_json(json_t *list, const struct option_info *option, const json_t *json,
+                               struct error *err)
+{
+    return option->type == OPTION_SIZES && json_is_object(json)
+               ? append_members(list, json, err)
+               : append_array(list, option->name, json, err);
+}
+
+/* Sizes hold separators of their own. */
+static size_t word_length(const struct option_info *option, const char *text)
+{
+    return option->type == OPTION_SIZES ? sizes_item_length(text) : strcspn(text, SEPARATORS);
+}
+
+static enum status split_words(json_t *list, const struct option_info *option, const char *text,
+                               struct error *err)
+{
+    for (text += strspn(text, SEPARATORS); *text; text += strspn(text, SEPARATORS)) {
+        size_t length = word_length(option, text);
+        struct slice word = trim(text, length);
+        if (word.size && append_word(list, word, err))
+            return err->status;
+        text += length;
+    }
+    return STATUS_OK;
+}
+
+static enum status append_words(json_t *list, const struct option_info *option, struct slice text,
+                                struct error *err)
+{
+    json_t *ended = word_create(text);
+    enum status status =
+        ended ? split_words(list, option, json_string_value(ended), err) : error_no_memory(err);
+    json_decref(ended);
+    /* Most likely an unset shell variable, and "none" and "default" are both plausible. */
+    if (!status && json_array_size(list) == 0)
+        return error_set(err, STATUS_INVALID_OPTION,
+                         "\"%s\" is empty; leave it out for the default%s", option->name,
+                         option->needs_an_item ? "" : ", or write [] for none");
+    return status;
+}
+
+static enum status append_text(json_t *list, const struct option_info *option, struct slice text,
+                               struct error *err)
 {
     if (text.size == 0 || !strchr("[{", text.start[0]))
-        return append_words(list, name, text, err);
-    json_t *array;
-    if (parse_json(name, text, &array, err))
+        return append_words(list, option, text, err);
+    json_t *json;
+    if (parse_json(option->name, text, &json, err))
         return err->status;
-    enum status status = append_array(list, name, array, err);
-    json_decref(array);
+    enum status status = append_json(list, option, json, err);
+    json_decref(json);
     return status;
 }
 
@@ -147,7 +192,7 @@ enum status option_value_from_text(const struct option_info *option, const char 
         return error_no_memory(err);
     if (form != FORM_LIST)
         return STATUS_OK;
-    return keep_if_ok(append_text(*value, option->name, trim(text, size), err), value);
+    return keep_if_ok(append_text(*value, option, trim(text, size), err), value);
 }
 
 static enum status spell_scalar(const struct option_info *option, const json_t *json,
@@ -181,7 +226,7 @@ enum status option_value_from_json(const struct option_info *option, const json_
     *value = json_array();
     if (!*value)
         return error_no_memory(err);
-    return keep_if_ok(append_array(*value, option->name, json, err), value);
+    return keep_if_ok(append_json(*value, option, json, err), value);
 }
 
 enum status option_object_from_text(const char *text, size_t size, json_t **value,

@@ -116,13 +116,21 @@ enum status queue_submit(struct queue *queue, const char *id, const char *key,
 
     bool is_whole = inputs && record.options && (record.origin || !job->model_url);
     enum status status = is_whole ? STATUS_OK : error_no_memory(err);
+    struct fingerprint fingerprint = {0};
     if (!status && key)
-        status = fingerprint_take(&submission, &record.fingerprint, err);
+        status = fingerprint_take(&submission, job, &fingerprint, err);
+    record.fingerprint = fingerprint.stored;
     if (!status)
         status = add_once(queue->store, &submission, stored, err);
     if (!status)
         runners_wake(queue->runners);
-    *is_other_request = stored->fingerprint != record.fingerprint;
+    bool matches = true;
+    if (!status && stored->fingerprint != record.fingerprint) {
+        status = fingerprint_matches(&fingerprint, job, stored, &matches, err);
+        if (status)
+            record_fini(stored);
+    }
+    *is_other_request = !matches;
     free(inputs);
     record_fini(&record);
     return status;

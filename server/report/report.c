@@ -80,6 +80,17 @@ static json_t *timings_to_json(const struct report *report)
                      to_microsecond(report->passes_ms), "plan", to_microsecond(report->plan_ms));
 }
 
+static json_t *notes_to_json(const struct report *report)
+{
+    json_t *notes = json_array();
+    for (size_t i = 0; i < report->notes.count; i++) {
+        const struct option_note *note = &report->notes.items[i];
+        notes = with_item(notes, json_pack("{ss so}", "option", note->option, "message",
+                                           text_to_json(note->message)));
+    }
+    return notes;
+}
+
 json_t *report_to_json(const struct report *report)
 {
     const struct census *before = &report->before;
@@ -89,6 +100,9 @@ json_t *report_to_json(const struct report *report)
     json = with_member(json, "runtime", json_string(release_name(report->runtime).text));
     json = with_member(json, "passes", passes_to_json(report->options.passes));
     json = with_member(json, "assume", assumptions_to_json(report->options.assumptions));
+    json = with_interface_options(json, &report->options);
+    if (report->notes.count)
+        json = with_member(json, "notes", notes_to_json(report));
     json = with_member(json, "exact", json_boolean(report->exact));
     json = with_member(json, "counters", report_counters_to_json(report));
     json = with_member(json, "declined", declines_to_json(report, UINT64_MAX));

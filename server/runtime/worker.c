@@ -160,15 +160,17 @@ static json_t *explain(const struct worker *worker, const struct comparison *com
 
 /* The requests are those of python/onnxfuse/worker/server.py. */
 
-static json_t *load_request(const struct worker *worker)
+static json_t *load_request(const struct worker *worker, const struct comparison *comparison)
 {
     struct path inputs = workspace_path(&worker->workspace, INPUTS_FILE);
-    return json_pack("{ss so so so sO ss so}", "do", "load", "original",
-                     text_to_json(worker->original.path.text), "inputs",
-                     worker->has_inputs ? text_to_json(inputs.text) : json_null(), "folder",
-                     text_to_json(worker->workspace.path.text), "crashed", worker->crashed,
-                     "target", target_name(worker->options->target), "assume",
-                     assumptions_to_json(worker->options->assumptions));
+    json_t *request = json_pack("{ss so so so so sO ss so}", "do", "load", "result",
+                                text_to_json(comparison->result.path.text), "original",
+                                text_to_json(worker->original.path.text), "inputs",
+                                worker->has_inputs ? text_to_json(inputs.text) : json_null(),
+                                "folder", text_to_json(worker->workspace.path.text), "crashed",
+                                worker->crashed, "target", target_name(worker->options->target),
+                                "assume", assumptions_to_json(worker->options->assumptions));
+    return with_interface_options(request, worker->options);
 }
 
 static json_t *compare_request(const struct worker *worker, const struct comparison *comparison)
@@ -206,12 +208,13 @@ static bool is_undecided(const struct worker *worker, const json_t *verification
     return !has_ended(worker) && verdict_of(verification) == VERDICT_COUNT;
 }
 
-static enum status run_original(struct worker *worker, json_t *verification, struct error *err)
+static enum status run_original(struct worker *worker, const struct comparison *comparison,
+                                json_t *verification, struct error *err)
 {
     process_stop(&worker->process);
     worker->has_outputs = false;
     if (verifier_start(worker->verifier, &worker->workspace, &worker->process, err) ||
-        ask(worker, load_request(worker), verification, err) ||
+        ask(worker, load_request(worker, comparison), verification, err) ||
         (is_undecided(worker, verification) &&
          ask(worker, json_pack("{ss}", "do", "run"), verification, err)))
         return err->status;
@@ -227,7 +230,7 @@ static enum status try_once(struct worker *worker, const struct comparison *comp
     workspace_remove(&worker->workspace, STEP_FILE);
     workspace_remove(&worker->workspace, DIFFERENCE_FILE);
     bool is_ready = worker->has_outputs && process_is_alive(&worker->process);
-    if ((!is_ready && run_original(worker, verification, err)) ||
+    if ((!is_ready && run_original(worker, comparison, verification, err)) ||
         (worker->has_outputs &&
          ask(worker, compare_request(worker, comparison), verification, err)))
         return err->status;

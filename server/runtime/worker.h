@@ -12,7 +12,7 @@
 struct worker {
     struct verifier *verifier;
     struct watch watch;
-    const struct options *options; /* Its target and assumptions count. */
+    const struct options *options; /* Its target, assumptions and interface count. */
     struct placed_model original;
 
     struct workspace workspace;

@@ -30,6 +30,7 @@ SCHEMAS: dict[str, dict[str, Any]] = {
     "text": {"type": "string", "minLength": 1},
     "choice": {"type": "string"},
     "list": {"type": "string", "minLength": 1},
+    "sizes": {"type": "string", "minLength": 1},
     "url": {"type": "string", "minLength": 1},
     "file": {"$ref": "#/components/schemas/File"},
 }
@@ -69,12 +70,14 @@ def _form(options: list[Option]) -> Iterator[str]:
 
 def _object(options: list[Option]) -> Iterator[str]:
     for option in options:
-        if option["type"] == "list":
+        if option["type"] in ("list", "sizes"):
             choices = f", enum: {json.dumps(option['enum'])}" if "enum" in option else ""
             yield f"{option['name']}:"
             yield "  oneOf:"
             yield f"    - {_reference(option)}"
             yield f"    - {{type: array, items: {{type: string{choices}}}}}"
+            if option["type"] == "sizes":
+                yield "    - {type: object, additionalProperties: {type: [integer, array, string]}}"
         elif option["type"] != "file":
             yield from _form([option])
 
@@ -83,6 +86,8 @@ def _schema(option: Option) -> Iterator[str]:
     description, keys = _description(option), SCHEMAS[option["type"]].copy()
     if option["type"] == "list":
         description += " Write a comma list or a JSON array."
+    elif option["type"] == "sizes":
+        description += " Write a comma list, a JSON array or a JSON object."
     else:
         # No `default`: a client would send it, and a `runtime` that is named means more.
         values = ("enum", "minimum", "exclusiveMinimum", "maximum")

@@ -272,3 +272,18 @@ def test_stop_ends_a_stream_of_events(store):
         service.process.terminate()
         assert list(events) == []
         assert service.process.wait(HANG_TIMEOUT_S) == 0
+
+
+def test_a_key_follows_the_words_for_passes_when_their_meaning_changes(store, tmp_path_factory):
+    def serving_with(preset):
+        config = tmp_path_factory.mktemp("config") / "onnxfuse.ini"
+        config.write_text(f"[presets]\nmine = {preset}\n")
+        return store.serving("--config", str(config))
+
+    with serving_with("gelu") as service:
+        job_id = post_with_key(service, "key", passes="mine").json()["id"]
+    with serving_with("gelu, cleanup") as service:
+        for same in ("mine", "gelu"):
+            assert post_with_key(service, "key", passes=same).json()["id"] == job_id
+        for other in ({"passes": "gelu,cleanup"}, {}, {"passes": "mine", "token": "last"}):
+            assert job_id in detail(post_with_key(service, "key", **other), 422, "key_reused")

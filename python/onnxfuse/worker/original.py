@@ -9,9 +9,11 @@ from functools import partial
 from onnxfuse.worker.edges import edge_sets
 from onnxfuse.worker.editing import Edit, edited
 from onnxfuse.worker.failures import UnverifiableError, cause, failing_as
+from onnxfuse.worker.fixed import broken_size, with_fixed_sizes
 from onnxfuse.worker.flow import Flow
 from onnxfuse.worker.generated import Generator, Runs, first_that_runs
 from onnxfuse.worker.given import given_sets
+from onnxfuse.worker.kept import Kept
 from onnxfuse.worker.notes import Notes, step_of
 from onnxfuse.worker.outline import read_outline
 from onnxfuse.worker.recall import Recaller
@@ -19,6 +21,7 @@ from onnxfuse.worker.request import Setup
 from onnxfuse.worker.roles import assign_role, declared_inputs
 from onnxfuse.worker.runner import Runner
 from onnxfuse.worker.trial import Mode, Run, Trial
+from onnxfuse.worker.unread import mark_unread
 
 CRASHED = "The original crashed ONNX Runtime."
 
@@ -39,10 +42,13 @@ class Original:
         with failing_as(UnverifiableError, "The original cannot be read"):
             graph = read_outline(setup.original).graph
             self.flow = Flow(graph)
-            self.inputs = declared_inputs(graph)
-            for value in self.inputs:
+            self._declared = declared_inputs(graph)
+            for value in self._declared:
                 assign_role(value, self.flow)
             self.random_values = self.flow.random_values()
+        self.inputs = with_fixed_sizes(self._declared, setup.shapes)
+        self._outputs = list(graph.output)
+        self._kept = Kept.of(setup, self._outputs, self._declared, self.flow)
 
     def run(self) -> None:
         """Adds each set to `trials`, under a name of its own."""
@@ -55,6 +61,9 @@ class Original:
                 self.trials.append(trial)
         if all(trial.skipped for trial in self.trials):
             raise UnverifiableError(f"The original ran on no set: {self.trials[0].skipped}")
+        if "padding_unread" in self.setup.assume:
+            ran = [trial for trial in self.trials if not trial.skipped]
+            mark_unread(ran, self._declared, self._outputs, self._kept)
 
     def fresh_trials(self) -> list[Trial]:
         """Copies for one comparison to fill in. They share the arrays."""
@@ -63,7 +72,7 @@ class Original:
                 trial,
                 runs={} if trial.skipped else {Mode.PLAIN: Run(trial.runs[Mode.PLAIN].expected)},
                 skipped_by_default=None,
-                free={},
+                free=dict(trial.unread),
             )
             for trial in self.trials
         ]
@@ -97,11 +106,14 @@ class Original:
     def _session(self, mode: Mode, edits: Sequence[Edit] = ()) -> Runner:
         self.notes.announce("original")
         path = self.setup.original
-        return Runner(path, self.setup.provider, mode, edited(path, edits) if edits else None)
+        content = edited(path, edits) if edits else None
+        return Runner(path, self.setup.provider, mode, content, view=self._kept.view)
 
     def _tried_sets(self) -> Iterator[Trial]:
         if self.setup.inputs:
-            given = given_sets(self.setup.inputs, self.inputs, self.setup.assume)
+            given = given_sets(self.setup.inputs, self._declared, self.setup.assume)
+            for trial in given:
+                trial.skipped = trial.skipped or broken_size(trial.feed, self.inputs)
             runs = self._trier()
             yield from (first_that_runs([trial], runs) for trial in given)
             return
@@ -121,6 +133,7 @@ class Original:
             try:
                 with self._unless_crashed(step_of(Mode.PLAIN, trial)):
                     trial.runs[Mode.PLAIN] = Run(runner.run(trial.feed))
+                    trial.shapes = runner.shapes
             except Exception as error:
                 trial.skipped = cause(error)
             return not trial.skipped

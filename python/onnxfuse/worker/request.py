@@ -13,6 +13,10 @@ class Setup:
     inputs: Path | None
     provider: str
     assume: list[str]
+    outputs: list[str]  # Those that results keep. Empty for all.
+    token: str | None
+    shapes: list[str]  # Such as `batch=1` and `pixels=1x3x224x224`.
+    result: Path | None  # Any one, as they all declare the same outputs.
     folder: Path  # For what must outlive a crash, or should not take memory.
     crashed: list[str]  # The steps at which the original has ended earlier processes.
 
@@ -23,6 +27,10 @@ class Setup:
             inputs=Path(fields["inputs"]) if fields.get("inputs") else None,
             provider=PROVIDERS[fields.get("target", "cpu")],
             assume=fields.get("assume") or [],
+            outputs=fields.get("outputs") or [],
+            token=fields.get("token"),
+            shapes=fields.get("shapes") or [],
+            result=Path(fields["result"]) if fields.get("result") else None,
             folder=Path(fields["folder"]),
             crashed=fields.get("crashed") or [],
         )

@@ -3,6 +3,7 @@
 import copy
 import statistics
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +34,10 @@ MIN_RUNS, MAX_RUNS = 3, 200
 
 
 class Runner:
-    """`edited` stands in for the file's content; its external data still lies beside the file."""
+    """`edited` stands in for the file's content; its external data still lies beside the file.
+
+    `view` gives the part of the outputs that counts.
+    """
 
     def __init__(
         self,
@@ -42,7 +46,10 @@ class Runner:
         mode: Mode,
         edited: bytes | None = None,
         timed: bool = False,
+        view: Callable[[Outputs], Outputs] = dict,
     ) -> None:
+        self._view = view
+        self.shapes: dict[str, tuple[int, ...]] = {}  # Of the last run's outputs, whole.
         options = _options(mode, timed)
         if edited:
             folder = "session.model_external_initializers_file_folder_path"
@@ -62,9 +69,11 @@ class Runner:
         self._outputs = [value.name for value in self._session.get_outputs()]
 
     def run(self, feed: Feed) -> Outputs:
-        outputs = self._session.run(None, self._adapted(feed))
+        values = self._session.run(None, self._adapted(feed))
+        outputs = dict(zip(self._outputs, values, strict=True))
+        self.shapes = {n: v.shape for n, v in outputs.items() if isinstance(v, np.ndarray)}
         # Copied, since an output would keep its whole arena alive after the session.
-        return dict(zip(self._outputs, copy.deepcopy(outputs), strict=True))
+        return copy.deepcopy(self._view(outputs))
 
     def median_ms(self, feed: Feed) -> float:
         feed = self._adapted(feed)

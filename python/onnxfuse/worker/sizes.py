@@ -74,11 +74,24 @@ class Layout:
     def settle(self, sizes: Sizes) -> Sizes:
         """The sizes, corrected for those that the model fixes."""
         past = self._pasts[0] if self._pasts else 0
-        return replace(
+        settled = replace(
             sizes,
             length=self._length if isinstance(self._length, int) else sizes.length,
             past=past if isinstance(past, int) else sizes.past,
         )
+        return self._within_mask(settled) if self._pasts else settled
+
+    def _within_mask(self, sizes: Sizes) -> Sizes:
+        """A mask of a fixed length has a column for the cache and for each new token."""
+        masks = [self._dims[v.name][-1] for v in self._inputs if v.role == Role.MASK]
+        total = masks[0] if len(masks) == 1 else None
+        if not isinstance(total, int) or sizes.masks_span_cache is False:
+            return sizes
+        if isinstance(self._length, str) and sizes.past < total:
+            return replace(sizes, length=total - sizes.past)
+        if isinstance(self._pasts[0], str) and sizes.length <= total:
+            return replace(sizes, past=total - sizes.length)
+        return sizes
 
     def is_batch(self, name: str) -> bool:
         return name in self._batches

@@ -47,6 +47,8 @@ class Trial:
     skipped: str | None = None
     skipped_by_default: str | None = None  # Why it has no run in Mode.DEFAULT.
     runs: dict[Mode, Run] = field(default_factory=dict)
+    shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)  # Of the outputs, whole.
+    unread: dict[str, Array] = field(default_factory=dict)  # By the caller's promise.
     free: dict[str, Array] = field(default_factory=dict)  # Elements that need only be finite.
 
 

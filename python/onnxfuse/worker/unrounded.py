@@ -65,7 +65,13 @@ def _run(pair: Pair, trials: list[Trial]) -> list[Trial]:
     def expecting() -> list[Trial]:
         runner = pair.original_again()
         return [
-            Trial(t.name, t.feed, t.is_edge, runs={Mode.PLAIN: Run(runner.run(t.feed))})
+            Trial(
+                t.name,
+                t.feed,
+                t.is_edge,
+                runs={Mode.PLAIN: Run(runner.run(t.feed))},
+                free=dict(t.unread),
+            )
             for t in trials
         ]
 

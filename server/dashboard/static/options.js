@@ -12,16 +12,20 @@ const WORDING = {
   opset: { main: true, label: "Raise the opset to", hint: "", blank: "Keep the model's" },
   assume: {
     main: true, label: "Assumptions",
-    choices: { right_padding: "Assume right padding", batch_1: "Assume a batch of 1" },
+    choices: { right_padding: "Assume right padding", batch_1: "Assume a batch of 1", padding_unread: "Assume that padding is not read" },
     hints: {
       right_padding: "Each row of the mask is ones, then zeros. Other inputs give wrong results.",
       batch_1: "Allows faster attention with a cache. Larger batches fail or give wrong results.",
+      padding_unread: "Skips the work on padded positions. Outputs there come back as zeros.",
     },
   },
   external_data: {
     label: "Where the weights go", hint: "",
     choices: { auto: "In the model, below 2 GiB", always: "In a data file", keep: "In the input's data files" },
   },
+  outputs: { label: "Outputs to keep", hint: "The others go, with all that only they need.", blank: "All" },
+  token: { label: "Keep one token", choices: { first: "The first", last: "The last" } },
+  shapes: { label: "Fixed sizes" },
   require: { label: "Required passes" },
   float16_keep: { label: "Keep in float32" },
   verify: { main: true, label: "Verify the result", hint: "Runs both models in ONNX Runtime, and withholds a result that differs." },

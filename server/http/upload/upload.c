@@ -147,7 +147,7 @@ static int option_file_take(struct upload *upload, const char *name)
 
 static enum status check_url(const struct upload *upload, const char *name, struct error *err)
 {
-    const char *url = json_string_value(option_parser_url(&upload->options, name));
+    const char *url = json_string_value(option_parser_value(&upload->options, name));
     struct error cause;
     if (url && net_check_url(upload->config, url, &cause))
         return error_set(err, cause.status, "%s: %s", name, cause.message);
@@ -159,7 +159,7 @@ enum status upload_add_option(struct upload *upload, const char *name, const cha
 {
     if (option_parser_add(&upload->options, name, value, size, err))
         return err->status;
-    if (option_parser_url(&upload->options, "callback_url") && !upload->config->callback_secret)
+    if (option_parser_value(&upload->options, "callback_url") && !upload->config->callback_secret)
         return error_set(err, STATUS_INVALID_OPTION,
                          "callback_url is off until the service has a callback_secret");
     for (size_t row = 0; row < option_count(); row++) {
@@ -242,7 +242,7 @@ static enum status take_model_url(struct upload *upload, struct error *err)
         close(job->model_fd);
         job->model_fd = -1;
     }
-    job->model_url = json_incref(option_parser_url(&upload->options, "model_url"));
+    job->model_url = json_incref(option_parser_value(&upload->options, "model_url"));
     struct url url;
     enum status status = url_init(&url, json_string_value(job->model_url), err);
     if (!status)
@@ -255,13 +255,14 @@ enum status upload_finish(struct upload *upload, struct error *err)
 {
     if (upload->is_multipart ? multipart_finish(&upload->multipart, err) : end_part(upload, err))
         return err->status;
-    bool has_url = option_parser_url(&upload->options, "model_url") != NULL;
+    bool has_url = option_parser_value(&upload->options, "model_url") != NULL;
     if (upload->job->model_fd < 0 && !has_url)
         return error_set(err, STATUS_INVALID_REQUEST,
                          "the request has no \"model\" part; send one: " HOW_TO_SEND);
     if (option_parser_finish(&upload->options, &upload->job->options, err))
         return err->status;
-    upload->job->callback_url = json_incref(option_parser_url(&upload->options, "callback_url"));
+    upload->job->callback_url = json_incref(option_parser_value(&upload->options, "callback_url"));
+    upload->job->pass_words = json_incref(option_parser_value(&upload->options, "passes"));
     upload->job->inputs_fd = option_file_take(upload, "verify_inputs");
     return has_url ? take_model_url(upload, err)
                    : tar_folder_open(upload->job, upload->config, err);

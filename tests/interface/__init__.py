@@ -1,0 +1,1 @@
+"""The options that change a model's inputs and outputs."""
