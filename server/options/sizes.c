@@ -21,16 +21,16 @@ static const char *skip(const char *at, const char *characters)
 /* The number that follows the one at `at`, or NULL. In `a=1,0=2` the 0 is a name. */
 static const char *next_size(const char *at)
 {
-    at = skip(skip(at, DIGITS), BLANKS);
+    at = skip(skip(at, DIGITS), BLANKS QUOTES);
     if (!strncmp(at, TIMES_SIGN, strlen(TIMES_SIGN)))
         at += strlen(TIMES_SIGN);
     else if (*at && strchr("xX*,", *at))
         at++;
     else
         return NULL;
-    at = skip(at, BLANKS);
+    at = skip(at, BLANKS QUOTES);
     const char *end = skip(at, DIGITS);
-    return end == at || strspn(skip(end, BLANKS), "=:._") ? NULL : at;
+    return end == at || strspn(skip(end, BLANKS QUOTES), "=:._") ? NULL : at;
 }
 
 static const char *first_size(const char *sign)
@@ -43,7 +43,7 @@ static const char *sizes_end(const char *at)
     while (next_size(at))
         at = next_size(at);
     at = skip(at, DIGITS);
-    const char *closer = skip(at, BLANKS ",");
+    const char *closer = skip(at, BLANKS QUOTES ",");
     return strspn(closer, "])") ? closer + 1 : at;
 }
 

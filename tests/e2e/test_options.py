@@ -200,7 +200,7 @@ def test_the_listed_values_are_the_accepted_ones(tmp_path):
                 job_id = submit(service, **every_pass | {name: value})
                 stored = service.request("DELETE", f"/jobs/{job_id}").json()["options"][name]
                 if name != "passes":
-                    is_list = option["type"] == "list"
+                    is_list = option["type"] in ("list", "sizes")
                     assert set(stored) == set(value.split(",")) if is_list else stored == value
             for value in outside:
                 refusal = service.optimize(**every_pass | {name: value})

@@ -1,4 +1,5 @@
 /* A model goes through the reader, the passes and the writer, and the result is read again. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -43,6 +44,18 @@ static int sent_data(void)
     return fd;
 }
 
+/* The bytes past every opset choose among these, with names that many seeds have. */
+static void choose_interface(uint8_t choice, struct options *options)
+{
+    static const char *const sizes[] = {"",        "B=2",     "S=0",     "x=2x3",
+                                        "x=2x5x8", "x=1x1x4", "batch=2", "input_ids=2x9"};
+    if (choice < INTERFACE_CHOICES)
+        return;
+    snprintf(options->shapes, sizeof options->shapes, "%s", sizes[choice % COUNT_OF(sizes)]);
+    snprintf(options->outputs, sizeof options->outputs, "%s", choice & 8 ? "y" : "");
+    options->token = (choice >> 4) % TOKEN_COUNT;
+}
+
 /* Zeros are the defaults. */
 static struct options options_from(const uint8_t choices[CHOICE_BYTES])
 {
@@ -55,6 +68,7 @@ static struct options options_from(const uint8_t choices[CHOICE_BYTES])
     for (size_t i = 0; i < pass_count(); i++)
         if (choices[4 + i / 8] >> i % 8 & 1)
             options.passes ^= PASS_BIT(i);
+    choose_interface(choices[1], &options);
     return options;
 }
 

@@ -91,6 +91,8 @@ static void change_choice(struct mutation *m, uint8_t choices[CHOICE_BYTES])
     size_t pass = one_in(m, 4) ? pass_index("float16") : below(m, pass_count());
     if (one_in(m, 2))
         choices[4 + pass / 8] ^= (uint8_t)(1U << pass % 8);
+    else if (one_in(m, 3))
+        choices[1] = (uint8_t)(INTERFACE_CHOICES + below(m, UINT8_MAX + 1 - INTERFACE_CHOICES));
     else
         choices[below(m, 4)] = (uint8_t)below(m, NEWEST_RAISED_OPSET + 1);
 }

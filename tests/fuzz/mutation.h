@@ -17,6 +17,7 @@
  * that toggles each pass. Bits above the assumptions turn the default passes off and memory down.
  */
 #define CHOICE_BYTES (4 + PASS_MAX / 8)
+#define INTERFACE_CHOICES 128 /* From here on, the byte of the opset chooses other options. */
 
 /* The new size, or 0 if the bytes should be changed blindly this time. */
 size_t mutate_input(uint8_t *data, size_t size, size_t max_size, unsigned seed);

@@ -19,6 +19,9 @@ OPTIONS = {
     "runtime": "1.20.1",
     "opset": "23",
     "float16_keep": "Softmax,/a/b",
+    "outputs": "logits,present.0.key",
+    "token": "last",
+    "shapes": "batch=1, past + 1 = 9; pixels:[1,3,224 X 224]",
     "assume": "right_padding,batch_1",
     "external_data": "keep",
     "require": "attention",
@@ -94,6 +97,7 @@ def options():
         "\n".join(f"{name}={value}" for name, value in OPTIONS.items()),
         *(f"options={json.dumps(each)}" for each in (OPTIONS, typed, {"assume": None})),
         'passes=gelu\npasses=["attention"]\nfloat16_keep=["a,b", " c"]',
+        'shapes={"batch": 1, "a,b": [1, "3"]}\nshapes=["x=1x2"]',
         RULES,
         *(f"[service]\n{key}" for key in keys),
     ]

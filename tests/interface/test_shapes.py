@@ -55,6 +55,7 @@ SPELLINGS = [
     "'ids'=(2,4),\"batch=2\"",
     '{"ids": [2, 4], "batch": 2}',
     '{"ids": "2x4", "batch": "2"}',
+    '{"ids": ["2", "4"], "batch": 2}',
     '["ids=2x4", "batch=2"]',
 ]
 
