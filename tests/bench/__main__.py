@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from . import inference, machine, models, optimizing, scaling, service, stream, weights
+from .latency import CLOCKS
 from .setting import BenchmarkError, Setting
 
 
@@ -49,6 +50,7 @@ def parse_arguments() -> argparse.Namespace:
         metavar="FLAGS",
         help='also time the inference of a result made so: --variant="--passes default,-gelu"',
     )
+    add("--clocks", nargs="+", choices=CLOCKS, default=list(CLOCKS), help="how to time inference")
     add("--program", type=Path, default=DEFAULT_PROGRAM, help="the onnxfuse to measure")
     add("--cache", type=Path, required=True, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
@@ -78,6 +80,7 @@ def run(arguments: argparse.Namespace) -> None:
             repeats=arguments.repeats,
             with_peers=not arguments.no_peers,
             variants=arguments.variant,
+            clocks=arguments.clocks,
             cache=cache,
             scratch=Path(scratch),
         )

@@ -10,9 +10,10 @@ from typing import Any, Literal
 from . import latency, peer_cache, peers
 from .equality import Reference, Verdict
 from .feeds import Batch
+from .latency import Clock
 from .models import Model
 from .setting import BenchmarkError, Setting
-from .workloads import ASSUMPTIONS, WORKLOADS
+from .workloads import ASSUMPTIONS
 
 Role = Literal["original", "ours", "assuming", "variant", "peer"]
 
@@ -31,11 +32,11 @@ class Contender:
 
 
 def load(
-    name: str, role: Role, path: Path, reference: Reference, batches: Sequence[Batch]
+    name: str, role: Role, path: Path, reference: Reference, clock: Clock, batches: Sequence[Batch]
 ) -> Contender:
     """Judges the very session that is timed, with the runtime's own fusions in it."""
     try:
-        session = latency.open_session(path)
+        session = latency.open_session(path, clock)
         return Contender(name, role, reference.compare(session, batches), session)
     except Exception as error:  # The runtime's errors share no other base.
         return Contender(name, role, Verdict(equal=False, detail=f"does not run: {error}"))
@@ -47,25 +48,29 @@ def keeps_promises(batch: Batch, flags: str) -> bool:
     return not ("right_padding" in flags and batch.padding == "left")
 
 
-def ours(setting: Setting, model: Model, reference: Reference, role: Role, flags: str) -> Contender:
+def ours(
+    setting: Setting, model: Model, reference: Reference, clock: Clock, role: Role, flags: str
+) -> Contender:
     output = setting.scratch / "result.onnx"
     command = [setting.program, "optimize", model.path, "-o", output, *shlex.split(flags)]
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False)
     if done.returncode != 0:
         raise BenchmarkError(f"onnxfuse {flags} failed on {model.name}: {done.stderr.strip()}")
     batches = [batch for batch in reference.feeds if keeps_promises(batch, flags)]
-    contender = load(f"`{flags}`" if flags else "onnxfuse", role, output, reference, batches)
+    contender = load(f"`{flags}`" if flags else "onnxfuse", role, output, reference, clock, batches)
     # A file that stayed would be flushed to disk while we measure.
     output.unlink()
     return contender
 
 
-def peer(setting: Setting, model: Model, reference: Reference, name: str) -> Contender:
+def peer(
+    setting: Setting, model: Model, reference: Reference, clock: Clock, name: str
+) -> Contender:
     try:
         path = peer_cache.fetch(setting.cache, name, model)
     except BenchmarkError as error:
         return Contender(name, "peer", Verdict(equal=False, detail=str(error)))
-    return load(name, "peer", path, reference, list(reference.feeds))
+    return load(name, "peer", path, reference, clock, list(reference.feeds))
 
 
 def our_roles(setting: Setting, model: Model) -> dict[str, Role]:
@@ -78,18 +83,17 @@ def our_roles(setting: Setting, model: Model) -> dict[str, Role]:
     return roles
 
 
-def gather(setting: Setting, model: Model) -> list[Contender]:
+def gather(setting: Setting, model: Model, reference: Reference, clock: Clock) -> list[Contender]:
     """Returns the original twice, our results, then the peers'."""
-    reference = Reference(model, [workload.batch for workload in WORKLOADS[model.name]])
     # The originals are judged too, so that every session has the same history when it is timed.
     found = [
-        load(name, "original", model.path, reference, list(reference.feeds))
+        load(name, "original", model.path, reference, clock, list(reference.feeds))
         for name in (ORIGINAL, TWIN)
     ]
     if not all(original.session for original in found):
         raise BenchmarkError(f"{model.name} {found[0].verdict.detail}")
     for flags, role in our_roles(setting, model).items():
-        found.append(ours(setting, model, reference, role, flags))
+        found.append(ours(setting, model, reference, clock, role, flags))
     if setting.with_peers:
-        found += [peer(setting, model, reference, name) for name in peers.PEERS]
+        found += [peer(setting, model, reference, clock, name) for name in peers.PEERS]
     return found

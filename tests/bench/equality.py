@@ -70,7 +70,7 @@ class Reference:
         self.causal = any("past" in tensor.shape for tensor in inputs)
         self.axes = {tensor.name: tensor.shape for tensor in session.get_outputs()}
         batches = (*batches_for(inputs, self.causal), *more_batches)
-        self.feeds = {batch: make_feed(inputs, batch, model.vocabulary) for batch in batches}
+        self.feeds = {batch: make_feed(inputs, batch, model) for batch in batches}
         self.expected = {batch: session.run(None, feed) for batch, feed in self.feeds.items()}
 
     def judge(self, path: Path, tolerance: float = TOLERANCE) -> Verdict:

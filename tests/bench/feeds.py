@@ -7,6 +7,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from . import text
+from .models import Model
+
 Array = NDArray[Any]
 
 
@@ -19,6 +22,7 @@ class Batch:
     sequence: int
     past: int = 0
     padding: Literal["left", "right"] | None = None
+    is_text: bool = False  # Each row is a real sentence, and the longest decides the length.
 
     def mask(self) -> Array:
         """Returns the attention mask, over the past and the new tokens."""
@@ -28,13 +32,21 @@ class Batch:
         return mask[:, ::-1].copy() if self.padding == "left" else mask
 
 
-def make_feed(inputs: Sequence[Any], batch: Batch, vocabulary: int) -> dict[str, Array]:
+def text_feed(inputs: Sequence[Any], batch: Batch, model: Model) -> dict[str, Array]:
+    ids, mask = text.tokenize(model.path.with_suffix(".tokenizer.json"), batch.rows)
+    known = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+    return {i.name: known[i.name] for i in inputs}
+
+
+def make_feed(inputs: Sequence[Any], batch: Batch, model: Model) -> dict[str, Array]:
     """Returns a seeded value for each of a session's inputs."""
+    if batch.is_text:
+        return text_feed(inputs, batch, model)
     random = np.random.default_rng(0)
     mask = batch.mask()
     tokens = (batch.rows, batch.sequence)
     known = {
-        "input_ids": random.integers(max(vocabulary, 1), size=tokens),
+        "input_ids": random.integers(max(model.vocabulary, 1), size=tokens),
         "attention_mask": mask,
         "token_type_ids": random.integers(2, size=tokens),
         "position_ids": np.maximum(mask.cumsum(axis=1) - 1, 0)[:, batch.past :],

@@ -6,7 +6,9 @@ from collections.abc import Iterator, Sequence
 
 from . import latency, limits, markdown
 from .contenders import ORIGINAL, TWIN, Contender, gather
-from .feeds import make_feed
+from .equality import Reference
+from .feeds import Array, Batch
+from .latency import CLOCKS, Clock
 from .models import Model
 from .setting import BenchmarkError, Setting
 from .workloads import WORKLOADS, Workload
@@ -25,15 +27,17 @@ def cell(contender: Contender, seconds: limits.Seconds) -> str:
     return figure if contender.verdict.equal else f"{figure} (wrong)"
 
 
+def label(batch: Batch, feed: dict[str, Array]) -> str:
+    if not batch.is_text:
+        return batch.name
+    return f"{batch.name}, {1 - feed['attention_mask'].mean():.0%} padding"
+
+
 def row(
-    setting: Setting, model: Model, workload: Workload, contenders: Sequence[Contender]
+    workload: Workload, name: str, contenders: Sequence[Contender], seconds: limits.Seconds
 ) -> list[str]:
-    print(f"bench: {model.name}: {workload.batch.name}", file=sys.stderr)
-    sessions = {c.name: c.session for c in contenders if c.session}
-    feed = make_feed(sessions[ORIGINAL].get_inputs(), workload.batch, model.vocabulary)
-    seconds = latency.time_rounds(sessions, feed, setting.repeats)
     return [
-        workload.batch.name,
+        name,
         f"{statistics.median(seconds[ORIGINAL]) * 1e3:,.2f}",
         f"{latency.noise(seconds[ORIGINAL], seconds[TWIN]):.1%}",
         *(cell(contender, seconds) for contender in results(contenders)),
@@ -49,13 +53,21 @@ def faults(contenders: Sequence[Contender]) -> str:
     )
 
 
-def measure_model(setting: Setting, model: Model) -> Iterator[str]:
-    print(f"bench: {model.name}: loading and judging", file=sys.stderr)
-    contenders = gather(setting, model)
+def measure_model(
+    setting: Setting, model: Model, reference: Reference, clock: Clock
+) -> Iterator[str]:
+    print(f"bench: {model.name}, {clock.title}: loading and judging", file=sys.stderr)
+    contenders = gather(setting, model, reference, clock)
+    sessions = {c.name: c.session for c in contenders if c.session}
+    rows = []
+    for workload in WORKLOADS[model.name]:
+        print(f"bench: {model.name}: {workload.batch.name}", file=sys.stderr)
+        feed = reference.feeds[workload.batch]
+        seconds = latency.time_rounds(sessions, feed, clock, setting.repeats)
+        rows.append(row(workload, label(workload.batch, feed), contenders, seconds))
     names = [contender.name for contender in results(contenders)]
     header = ["Input", "Original ms", "Noise", *names, "Limits hold"]
-    rows = [row(setting, model, workload, contenders) for workload in WORKLOADS[model.name]]
-    yield f"### {model.name}\n\n{markdown.table(header, rows)}"
+    yield f"### {model.name}: {clock.title}\n\n{markdown.table(header, rows)}"
     if listed := faults(contenders):
         yield f"Wrong or failing:\n\n{listed}"
     for contender in contenders:
@@ -69,4 +81,7 @@ def run(setting: Setting) -> Iterator[str]:
             raise BenchmarkError(f"tests/bench/workloads.py has no inputs for {model.name}")
     yield "## Inference\n\nSpeed-ups over the original; above 1 is faster."
     for model in setting.models:
-        yield from measure_model(setting, model)
+        reference = Reference(model, [workload.batch for workload in WORKLOADS[model.name]])
+        # One after the other, as each clock needs sessions of its own and they fill the memory.
+        for name in setting.clocks:
+            yield from measure_model(setting, model, reference, CLOCKS[name])

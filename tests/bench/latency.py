@@ -4,7 +4,8 @@ import math
 import os
 import statistics
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -21,10 +22,26 @@ LONG_RUN_SECONDS = 0.1
 MEDIAN_MARGIN = 2 * 1.2533 * 1.4826
 
 
-def open_session(path: Path) -> Any:
+@dataclass(frozen=True)
+class Clock:
+    """How a run is timed, and on how many threads."""
+
+    title: str
+    threads: int
+    now: Callable[[], float]
+
+
+CLOCKS = {
+    # With one thread the runtime works on the caller's, which is not charged for other processes.
+    "cpu": Clock("CPU time of one thread", 1, time.thread_time),
+    "wall": Clock("wall time on all cores", len(os.sched_getaffinity(0)), time.perf_counter),
+}
+
+
+def open_session(path: Path, clock: Clock) -> Any:
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
-    options.intra_op_num_threads = len(os.sched_getaffinity(0))
+    options.intra_op_num_threads = clock.threads
     # Otherwise a session's threads spin on after its run, on the cores that the next one needs.
     # Within a run they still spin, as they do for any user.
     options.add_session_config_entry("session.force_spinning_stop", "1")
@@ -32,32 +49,32 @@ def open_session(path: Path) -> Any:
     return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
 
 
-def time_run(session: Any, feed: dict[str, Array]) -> float:
-    start = time.perf_counter()
+def time_run(session: Any, feed: dict[str, Array], clock: Clock) -> float:
+    start = clock.now()
     session.run(None, feed)
-    return time.perf_counter() - start
+    return clock.now() - start
 
 
-def time_turn(session: Any, feed: dict[str, Array], typical_seconds: float) -> float:
+def time_turn(session: Any, feed: dict[str, Array], clock: Clock, typical_seconds: float) -> float:
     """Returns the median of a few runs. Their number is the same for every session."""
     if typical_seconds < LONG_RUN_SECONDS:
         session.run(None, feed)
     runs = math.ceil(TURN_SECONDS / typical_seconds)
-    return statistics.median(time_run(session, feed) for _ in range(runs))
+    return statistics.median(time_run(session, feed, clock) for _ in range(runs))
 
 
 def time_rounds(
-    sessions: Mapping[str, Any], feed: dict[str, Array], rounds: int
+    sessions: Mapping[str, Any], feed: dict[str, Array], clock: Clock, rounds: int
 ) -> dict[str, list[float]]:
     """Returns each session's seconds in each round. A round starts one later than the last."""
     names = list(sessions)
     # Not counted: a session plans and allocates its memory in its first runs of a shape.
-    typical_seconds = min(time_run(session, feed) for session in sessions.values())
+    typical_seconds = min(time_run(session, feed, clock) for session in sessions.values())
     seconds: dict[str, list[float]] = {name: [] for name in names}
     for round_number in range(rounds):
         first = round_number % len(names)
         for name in [*names[first:], *names[:first]]:
-            seconds[name].append(time_turn(sessions[name], feed, typical_seconds))
+            seconds[name].append(time_turn(sessions[name], feed, clock, typical_seconds))
     return seconds
 
 

@@ -12,7 +12,7 @@ from .models import Model, read_model
 
 # ONNX Runtime's optimizer returns a model untouched if it does not know its type. These are the
 # types that its own conversion scripts give for such architectures.
-MODEL_TYPES = {"llama": "gpt2", "whisper": "bart"}
+MODEL_TYPES = {"distilbert": "bert", "llama": "gpt2", "whisper": "bart"}
 
 
 def run_onnxruntime(model: Model, output: Path) -> None:

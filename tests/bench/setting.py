@@ -22,6 +22,7 @@ class Setting:
     repeats: int
     with_peers: bool
     variants: list[str]
+    clocks: list[str]
     cache: Path
     scratch: Path
 

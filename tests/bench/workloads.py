@@ -34,11 +34,21 @@ def decode(past: int) -> Batch:
     return Batch(f"decode, past {past:,}", rows=1, sequence=1, past=past)
 
 
+SENTENCES = Batch("32 sentences", rows=32, sequence=0, padding="right", is_text=True)
+IMAGE = Batch("one image", rows=1, sequence=1)
+
 WORKLOADS = {
     "minilm": (Workload(tokens(1, 16), 1.15), Workload(tokens(1, 256)), Workload(tokens(8, 128))),
     "bert": (Workload(tokens(1, 16)), Workload(tokens(1, 384))),
-    # These two models fix the length of their sequence.
-    "vit": (Workload(Batch("one image", rows=1, sequence=1)),),
+    "embedder": (Workload(tokens(1, 16)), Workload(tokens(1, 256)), Workload(SENTENCES, 1.5)),
+    "classifier": (
+        Workload(tokens(1, 16)),
+        Workload(tokens(1, 256), 1.12),
+        Workload(SENTENCES, 1.75),
+    ),
+    # These three models fix the length of their sequence.
+    "vit": (Workload(IMAGE),),
+    "vit_classifier": (Workload(IMAGE),),
     "whisper": (Workload(Batch("30 s of sound", rows=1, sequence=1)),),
     "gpt2": tuple(map(Workload, (prompt(16), prompt(256), decode(32), decode(1000)))),
     "smollm": (

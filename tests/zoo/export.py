@@ -52,10 +52,12 @@ def write_facts(config: Any, path: Path) -> None:
 
 
 def export(recipe: Recipe, path: Path) -> None:
-    """Writes the model to `path`, whole or not at all, and its facts beside it as JSON."""
+    """Writes the model to `path`, whole or not at all, and its facts and tokenizer beside it."""
     interface = LOADERS[recipe.kind](recipe.repository)
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_suffix(".partial")
     write_model(interface, recipe.opset, partial)
     write_facts(interface.model.config, path.with_suffix(".json"))
+    if interface.tokenizer:
+        interface.tokenizer.backend_tokenizer.save(str(path.with_suffix(".tokenizer.json")))
     partial.rename(path)

@@ -1,7 +1,7 @@
 """Gives each kind of Hugging Face model the flat, named tensors that ONNX needs."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -24,6 +24,7 @@ class Interface:
     example: tuple[Any, ...]
     inputs: dict[str, Axes]
     outputs: dict[str, Axes]
+    tokenizer: Any = None
 
 
 def padded_mask(length: int) -> Any:
@@ -48,6 +49,37 @@ def encoder(repository: str) -> Interface:
         example=(ids, padded_mask(SEQUENCE), torch.zeros_like(ids)),
         inputs=dict.fromkeys(("input_ids", "attention_mask", "token_type_ids"), TOKEN_AXES),
         outputs={"last_hidden_state": TOKEN_AXES},
+    )
+
+
+def embedder(repository: str) -> Interface:
+    """Tokens in, the mean of the real tokens' hidden states out, scaled to length 1."""
+    inner = encoder(repository)
+
+    def call(ids: Any, mask: Any, types: Any) -> tuple[Any, ...]:
+        [states] = inner.call(ids, mask, types)
+        weights = mask[:, :, None].expand_as(states).to(states.dtype)
+        mean = (states * weights).sum(dim=1) / weights.sum(dim=1).clamp(min=1e-9)
+        return (torch.nn.functional.normalize(mean),)
+
+    return replace(
+        inner,
+        call=call,
+        outputs={"sentence_embedding": {0: "batch"}},
+        tokenizer=transformers.AutoTokenizer.from_pretrained(repository),
+    )
+
+
+def classifier(repository: str) -> Interface:
+    """Tokens in, each sequence's logits out."""
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(repository)
+    return Interface(
+        model,
+        lambda ids, mask: (model(input_ids=ids, attention_mask=mask).logits,),
+        example=(torch.ones(BATCH, SEQUENCE, dtype=torch.int64), padded_mask(SEQUENCE)),
+        inputs=dict.fromkeys(("input_ids", "attention_mask"), TOKEN_AXES),
+        outputs={"logits": {0: "batch"}},
+        tokenizer=transformers.AutoTokenizer.from_pretrained(repository),
     )
 
 
@@ -92,22 +124,32 @@ def decoder(repository: str) -> Interface:
     )
 
 
-def feature_encoder(model: Any, name: str, *sizes: int) -> Interface:
-    """One tensor of fixed sizes in, hidden states out."""
+def feature_model(model: Any, name: str, output: str, *sizes: int) -> Interface:
+    """One tensor of fixed sizes in, one field of the model's result out."""
     return Interface(
         model,
-        lambda features: (model(features).last_hidden_state,),
+        lambda features: (model(features)[output],),
         example=(torch.zeros(BATCH, *sizes),),
         inputs={name: {0: "batch"}},
-        outputs={"last_hidden_state": {0: "batch"}},
+        outputs={output: {0: "batch"}},
     )
+
+
+def image_model(model: Any, output: str) -> Interface:
+    side = model.config.image_size
+    return feature_model(model, "pixel_values", output, model.config.num_channels, side, side)
 
 
 def vision(repository: str) -> Interface:
     """Images in, hidden states out."""
     model = transformers.AutoModel.from_pretrained(repository, add_pooling_layer=False)
-    side = model.config.image_size
-    return feature_encoder(model, "pixel_values", model.config.num_channels, side, side)
+    return image_model(model, "last_hidden_state")
+
+
+def vision_classifier(repository: str) -> Interface:
+    """Images in, logits out."""
+    model = transformers.AutoModelForImageClassification.from_pretrained(repository)
+    return image_model(model, "logits")
 
 
 def speech(repository: str) -> Interface:
@@ -115,7 +157,17 @@ def speech(repository: str) -> Interface:
     model = transformers.AutoModel.from_pretrained(repository).get_encoder()
     # The second convolution has a stride of 2.
     frames = 2 * model.config.max_source_positions
-    return feature_encoder(model, "input_features", model.config.num_mel_bins, frames)
+    return feature_model(
+        model, "input_features", "last_hidden_state", model.config.num_mel_bins, frames
+    )
 
 
-LOADERS = {"encoder": encoder, "decoder": decoder, "vision": vision, "speech": speech}
+LOADERS = {
+    "encoder": encoder,
+    "embedder": embedder,
+    "classifier": classifier,
+    "decoder": decoder,
+    "vision": vision,
+    "vision_classifier": vision_classifier,
+    "speech": speech,
+}
