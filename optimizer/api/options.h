@@ -19,6 +19,7 @@ struct pass_info {
     const char *name;
     const char *summary;
     bool lossy;
+    bool quantizes;
     unsigned usable_on;  /* TARGET_BITs */
     unsigned default_on; /* TARGET_BITs */
     /* The operators that hold its result, named as in a census, with spaces between. NULL if it

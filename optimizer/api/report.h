@@ -3,6 +3,7 @@
 #define OPTIMIZER_API_REPORT_H
 
 #include "optimizer/api/options.h"
+#include "optimizer/api/probes.h"
 #include "optimizer/base/arena.h"
 
 #define WHY_TABLE(X)                                                                               \
@@ -71,6 +72,7 @@ struct repeated_block {
 struct report {
     struct options options;
     bool exact;       /* No lossy pass rewrote anything. */
+    bool quantized;   /* A pass that quantizes did. */
     unsigned runtime; /* The oldest RELEASE that runs the result. */
     size_t counters[PASS_MAX];
     const struct decline *declines;
@@ -78,6 +80,7 @@ struct report {
     LIST(struct option_note) notes;
     struct census before, after;
     struct repeated_block block;
+    struct probes probes; /* Empty unless the request asked for them. */
     double read_ms, passes_ms, plan_ms;
 };
 

@@ -53,6 +53,8 @@ struct request {
     struct options options;
     struct limits limits;
     /* The rest is optional. */
+    bool probes;           /* See probes.h. */
+    const int *statistics; /* A descriptor, borrowed until result_destroy. */
     const atomic_bool *cancel;
     struct crew *crew;
     open_data_fn open_data;

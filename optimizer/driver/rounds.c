@@ -80,6 +80,7 @@ static void run_pass(struct rounds *p, size_t index)
     p->model->changed = true;
     p->report->counters[index] += context.rewrites;
     p->report->exact &= !pass->info.lossy;
+    p->report->quantized |= pass->info.quantizes;
     restore_order(p->model, pass->info.name);
 }
 
