@@ -7,7 +7,7 @@
 #define MAX_COPIES 64
 
 /* The index has the value's rank, and entries that are unknown or inside its dims. */
-static struct element probe_element(struct probe *probe, const struct value *value,
+static struct element probe_element(struct element_probe *probe, const struct value *value,
                                     const struct shape *index);
 
 struct shape probe_any_index(const struct value *value)
@@ -20,7 +20,7 @@ struct shape probe_any_index(const struct value *value)
     return index;
 }
 
-struct element probe_broadcast(struct probe *probe, const struct value *operand,
+struct element probe_broadcast(struct element_probe *probe, const struct value *operand,
                                const struct value *result, const struct shape *index)
 {
     struct shape at = shape_of_rank(operand->rank <= index->rank ? operand->rank : RANK_UNKNOWN);
@@ -36,14 +36,15 @@ struct element probe_broadcast(struct probe *probe, const struct value *operand,
     return probe_element(probe, operand, &at);
 }
 
-static struct element input_at(struct probe *probe, const struct node *node, size_t slot,
+static struct element input_at(struct element_probe *probe, const struct node *node, size_t slot,
                                const struct shape *index)
 {
     return probe_broadcast(probe, node_input(node, slot), node->outputs[0], index);
 }
 
 /* The row and the column of a flattened matrix's element. */
-static struct shape matrix_index(const struct probe *probe, struct dim width, struct dim place)
+static struct shape matrix_index(const struct element_probe *probe, struct dim width,
+                                 struct dim place)
 {
     struct dim row = dim_div_exact(dim_sub(place, probe->column), width);
     if (!dim_is_known(row) || !dim_equal(width, probe->columns))
@@ -52,7 +53,7 @@ static struct shape matrix_index(const struct probe *probe, struct dim width, st
 }
 
 /* The axes at either end that keep their length keep their index. */
-static struct shape reshaped_index(const struct probe *probe, const struct shape *from,
+static struct shape reshaped_index(const struct element_probe *probe, const struct shape *from,
                                    const struct shape *to, const struct shape *index)
 {
     struct shape at = shape_of_rank(from->rank);
@@ -96,7 +97,7 @@ static struct dim unclamped(struct dim start, struct dim length)
     return start;
 }
 
-static struct shape sliced_index(const struct probe *probe, const struct node *node,
+static struct shape sliced_index(const struct element_probe *probe, const struct node *node,
                                  const struct shape *index)
 {
     struct slicing slicing = slice_analyze(node);
@@ -119,7 +120,7 @@ static struct dim as_index(struct element element, struct dim length)
     return element.lowest >= 0 ? element.integer : dim_unknown();
 }
 
-static struct shape gathered_index(struct probe *probe, const struct node *node,
+static struct shape gathered_index(struct element_probe *probe, const struct node *node,
                                    const struct shape *index)
 {
     const struct value *indices = node_input(node, 1);
@@ -138,7 +139,7 @@ static struct shape gathered_index(struct probe *probe, const struct node *node,
     return at;
 }
 
-struct shape probe_coordinates(struct probe *probe, const struct node *node,
+struct shape probe_coordinates(struct element_probe *probe, const struct node *node,
                                const struct shape *index)
 {
     const struct value *indices = node_input(node, 1);
@@ -157,7 +158,7 @@ struct shape probe_coordinates(struct probe *probe, const struct node *node,
 }
 
 /* The union over the parts in which the index may lie. */
-static struct element in_concat(struct probe *probe, const struct node *node,
+static struct element in_concat(struct element_probe *probe, const struct node *node,
                                 const struct shape *index)
 {
     int axis = axis_within(node_int(node, "axis", 0), index->rank);
@@ -205,7 +206,7 @@ static bool sums_nothing(const struct node *node, const struct shape *from)
     return is_idle;
 }
 
-static struct element in_triangle(struct probe *probe, const struct node *node,
+static struct element in_triangle(struct element_probe *probe, const struct node *node,
                                   const struct shape *index)
 {
     struct element zero = element_of_real(0);
@@ -221,7 +222,7 @@ static struct element in_triangle(struct probe *probe, const struct node *node,
                                              : element_union(kept, zero);
 }
 
-static struct element in_range(struct probe *probe, const struct node *node,
+static struct element in_range(struct element_probe *probe, const struct node *node,
                                const struct shape *index)
 {
     struct shape none = shape_of_rank(0);
@@ -232,7 +233,7 @@ static struct element in_range(struct probe *probe, const struct node *node,
     return element_apply(OP_ADD, dtype, probe_element(probe, node_input(node, 0), &none), offset);
 }
 
-static struct element in_where(struct probe *probe, const struct node *node,
+static struct element in_where(struct element_probe *probe, const struct node *node,
                                const struct shape *index)
 {
     struct element condition = input_at(probe, node, 0, index);
@@ -250,7 +251,7 @@ static struct element in_filled(const struct node *node)
                                                                    : (double)fill.integer.constant);
 }
 
-static struct element in_elementwise(struct probe *probe, const struct node *node,
+static struct element in_elementwise(struct element_probe *probe, const struct node *node,
                                      const struct shape *index)
 {
     if (!op_has(node->op, TRAIT_FOLDS_BOUNDS) || node->input_count > 2)
@@ -260,7 +261,7 @@ static struct element in_elementwise(struct probe *probe, const struct node *nod
     return element_apply(node->op, node->outputs[0]->dtype, a, b);
 }
 
-static struct element in_node(struct probe *probe, const struct node *node,
+static struct element in_node(struct element_probe *probe, const struct node *node,
                               const struct shape *index)
 {
     struct shape from = value_shape(node_input(node, 0));
@@ -294,7 +295,7 @@ static struct element in_node(struct probe *probe, const struct node *node,
     return probe_element(probe, node_input(node, 0), &at);
 }
 
-static struct element in_input(struct probe *probe, const struct value *value,
+static struct element in_input(struct element_probe *probe, const struct value *value,
                                const struct shape *index)
 {
     if (value->rank != 2 || value->graph->owner)
@@ -314,7 +315,8 @@ static struct element in_input(struct probe *probe, const struct value *value,
 }
 
 /* An index with an unknown entry equals none, not even itself. */
-static bool takes_guess(struct probe *probe, const struct value *value, const struct shape *at)
+static bool takes_guess(struct element_probe *probe, const struct value *value,
+                        const struct shape *at)
 {
     if (probe->guesses && !probe->guessed && at->rank >= 0 && shape_equal(at, at)) {
         probe->guessed = value;
@@ -323,7 +325,7 @@ static bool takes_guess(struct probe *probe, const struct value *value, const st
     return probe->guessed == value && shape_equal(at, &probe->guessed_at);
 }
 
-static struct element probe_element(struct probe *probe, const struct value *value,
+static struct element probe_element(struct element_probe *probe, const struct value *value,
                                     const struct shape *index)
 {
     struct shape at = index->rank == value->rank ? *index : shape_of_rank(value->rank);

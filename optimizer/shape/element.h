@@ -12,7 +12,7 @@ struct element {
     double lowest, highest;
 };
 
-struct probe {
+struct element_probe {
     int steps_left; /* Once they are used up, elements are unknown. */
     int depth;
 
@@ -46,12 +46,12 @@ struct element element_union(struct element a, struct element b);
 struct shape probe_any_index(const struct value *value);
 
 /* The element of `operand` that is broadcast to `index` of `result`. */
-struct element probe_broadcast(struct probe *probe, const struct value *operand,
+struct element probe_broadcast(struct element_probe *probe, const struct value *operand,
                                const struct value *result, const struct shape *index);
 
 /* The index into its data that a GatherND or ScatterND has at `index`, if it picks single elements.
  */
-struct shape probe_coordinates(struct probe *probe, const struct node *node,
+struct shape probe_coordinates(struct element_probe *probe, const struct node *node,
                                const struct shape *index);
 
 /* An operator with TRAIT_FOLDS_BOUNDS on one or two elements, its result rounded to `dtype`. */

@@ -100,14 +100,14 @@ static void follow_both(struct prover *p, const struct element *operands, bool i
 static struct element suppose(struct prover *p, const struct position *at, struct element supposed)
 {
     const struct attention *a = p->a;
-    struct probe probe = {.steps_left = PROBE_STEPS,
-                          .supposes = true,
-                          .query = at->distance,
-                          .column = at->key,
-                          .columns = a->keys,
-                          .supposed = supposed,
-                          .input = p->input,
-                          .first_input = p->first_input};
+    struct element_probe probe = {.steps_left = PROBE_STEPS,
+                                  .supposes = true,
+                                  .query = at->distance,
+                                  .column = at->key,
+                                  .columns = a->keys,
+                                  .supposed = supposed,
+                                  .input = p->input,
+                                  .first_input = p->first_input};
     struct element operands[MAX_MASK_STEPS] = {0};
     struct element bias = element_of_real(0);
     for (size_t i = 0; i < a->step_count; i++) {

@@ -139,17 +139,17 @@ static struct element probe_supposing(const struct padding *p, struct element su
                                       const struct value *frame, const struct shape *index)
 {
     struct dim column = dim_add(p->lengths[FIT_PAST], token);
-    struct probe probe = {.steps_left = PROBE_STEPS,
-                          .supposes = true,
-                          .query = p->stride,
-                          .column = column,
-                          .columns = p->lengths[FIT_TOTAL],
-                          .supposed = supposed,
-                          .input = p->mask,
-                          .place = {p->sequence, column},
-                          .has_place = true,
-                          .guesses = true};
-    struct probe other_case = probe;
+    struct element_probe probe = {.steps_left = PROBE_STEPS,
+                                  .supposes = true,
+                                  .query = p->stride,
+                                  .column = column,
+                                  .columns = p->lengths[FIT_TOTAL],
+                                  .supposed = supposed,
+                                  .input = p->mask,
+                                  .place = {p->sequence, column},
+                                  .has_place = true,
+                                  .guesses = true};
+    struct element_probe other_case = probe;
     struct element found = probe_broadcast(&probe, operand, frame, index);
     other_case.guess = true;
     return probe.guessed ? element_union(found, probe_broadcast(&other_case, operand, frame, index))

@@ -14,7 +14,7 @@ static struct value *without_scatter(const struct node *node)
         return NULL;
     if (!value_same_shape(updates, node_input(node, 0)))
         return NULL;
-    struct probe probe = {.steps_left = PROBE_STEPS};
+    struct element_probe probe = {.steps_left = PROBE_STEPS};
     struct shape index = probe_any_index(updates);
     struct shape coordinates = probe_coordinates(&probe, node, &index);
     return shape_equal(&coordinates, &index) ? updates : NULL;
@@ -24,7 +24,7 @@ static struct value *without_scatter(const struct node *node)
  */
 static bool gathers_corner(const struct node *node, struct shape *corner)
 {
-    struct probe probe = {.steps_left = PROBE_STEPS};
+    struct element_probe probe = {.steps_left = PROBE_STEPS};
     struct shape result = value_shape(node->outputs[0]);
     struct shape index = probe_any_index(node->outputs[0]);
     struct shape coordinates = probe_coordinates(&probe, node, &index);
