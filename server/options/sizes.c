@@ -65,6 +65,12 @@ size_t sizes_item_length(const char *text)
     return (size_t)(end - text) + strcspn(end, ITEM_ENDS BLANKS);
 }
 
+/* As in 16,000, which would otherwise be read as 16x0. */
+static bool follows_thousands_comma(const char *at)
+{
+    return at[-1] == ',' && at[0] == '0' && strspn(at, DIGITS) == 3;
+}
+
 static enum status refuse(const char *option, const char *item, struct error *err)
 {
     return error_set(err, STATUS_INVALID_OPTION,
@@ -87,7 +93,7 @@ enum status sizes_item_spell(const char *option, const char *item, char *spelled
     char before = '=';
     for (const char *at = first_size(sign); at && used < size; at = next_size(at)) {
         long long number = strtoll(at, NULL, 10);
-        if (number > LARGEST_DIM)
+        if (number > LARGEST_DIM || follows_thousands_comma(at))
             return refuse(option, item, err);
         used += (size_t)snprintf(spelled + used, size - used, "%c%lld", before, number);
         before = 'x';

@@ -89,6 +89,7 @@ def test_names_as_exporters_write_them(program):
             "ids=2x?",
         ),
         *("batch=1e3", "batch=2147483648", f"batch={'9' * 30}", "ids=2 4", '{"batch": null}'),
+        *("ids=16,000", "sequence=1,024"),
     ],
 )
 def test_what_is_no_size_is_wrong_usage(shapes):

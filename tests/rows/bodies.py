@@ -32,6 +32,7 @@ class Body:
     mask_type: Any = np.int64  # None stands for a mask that is made of the ids.
     norm_first: bool = False
     gated: bool = False
+    length_first: bool = False  # Within a layer, values are [sequence, batch, width].
     step: str = ""
     leak: str = ""
     dims: tuple[int | str, int | str] = ("B", "S")
@@ -125,10 +126,16 @@ class Writer:
         return self.norm(x) if self.body.norm_first else x
 
     def layer(self, x: str, index: int, design: Design) -> str:
-        attention = Attention(self.s, design, self.before(x), index)
-        x = self.after(x, self.linear(attention.result(), design.heads * design.value_size, WIDTH))
+        x = self.turned(x)
+        attention = Attention(self.s, design, self.turned(self.before(x)), index)
+        mixed = self.turned(attention.result())
+        x = self.after(x, self.linear(mixed, design.heads * design.value_size, WIDTH))
         self.caches |= {name: value for name, (value, _) in attention.outputs.items()}
-        return self.after(x, self.feed_forward(self.before(x)))
+        return self.turned(self.after(x, self.feed_forward(self.before(x))))
+
+    def turned(self, x: str) -> str:
+        """Cancels against the Transposes of an attention whose layout is `sequence_first`."""
+        return self.s.transpose(x, 1, 0, 2) if self.body.length_first else x
 
     def before(self, x: str) -> str:
         return self.norm(x) if self.body.norm_first else x

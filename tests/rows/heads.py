@@ -7,7 +7,7 @@ import numpy as np
 from tests.attention.design import LOWEST
 from tests.attention.sketch import Sketch
 
-POOLING = ("mean", "mean_by_matmul", "max_by_where", "max_by_term")
+POOLING = ("mean", "mean_by_matmul", "max_by_where", "max_by_term", "max_by_assignment")
 FIXED_PLACE = ("first", "first_by_slice", "last", "last_by_slice")
 COMPUTED_PLACE = ("end_by_flat_gather", "end_by_gather_nd", "end_by_gather_elements", "last_real")
 SELECTING = FIXED_PLACE + COMPUTED_PLACE
@@ -21,6 +21,7 @@ NEAR_MISSES = (
     "mean_by_leaky_mask",
     "max_by_mild_term",
     "max_of_padding",
+    "max_by_assigning_to_real",
 )
 CLASSES = 5
 
@@ -89,6 +90,19 @@ class Heads:
         fill = max(fill, float(np.finfo(s.real).min))
         term = s.op("Mul", self.padding(), s.like(self.states, fill))
         return self.over_tokens("ReduceMax", s.combine("Add", self.states, term))
+
+    def max_after_assigning(self, value: int) -> str:
+        """`states[mask == value] = -1e9`, with the mask expanded: a scatter to listed places."""
+        s = self.s
+        mask = s.op("Expand", self.weights(), s.op("Shape", self.states, dtype=np.int64))
+        chosen = s.test("Equal", s.cast(mask, np.float32), s.constant(value))
+        places = s.transpose(s.op("NonZero", chosen, dtype=np.int64), 1, 0)
+        fill = s.like(self.states, max(-1e9, float(np.finfo(s.real).min)))
+        fills = s.op("Expand", fill, s.dim(places, 0))
+        return self.over_tokens("ReduceMax", s.op("ScatterND", self.states, places, fills))
+
+    def max_by_assignment(self) -> str:
+        return self.max_after_assigning(0)
 
     def first(self) -> str:
         return self.s.op("Gather", self.states, self.s.ints(0), axis=1)
@@ -163,3 +177,6 @@ class Heads:
 
     def max_of_padding(self) -> str:
         return self.max_where(self.padding())
+
+    def max_by_assigning_to_real(self) -> str:
+        return self.max_after_assigning(1)

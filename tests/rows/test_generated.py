@@ -6,13 +6,15 @@ import pytest
 
 from tests.attention.design import WIDTH
 from tests.attention.sketch import Sketch
-from tests.rows.bodies import APART, FIXED, INNER, Body, build
+from tests.rows.bodies import APART, FIXED, INNER, Body, Writer, build
 from tests.rows.draws import plain, terms_of
 from tests.rows.heads import POOLING, SELECTING, Heads
 from tests.rows.inputs import RIGHT, VOCABULARY, make_feed
 from tests.rows.judge import Terms, declines, judge
 from tests.support.runtime import run
 
+# As torch.nn.TransformerEncoder has it.
+LENGTH_FIRST = Body(plain(layout="sequence_first"), length_first=True)
 BODIES = {
     "opset 11": Body(plain(opset=11)),
     "opset 13": Body(plain(opset=13)),
@@ -129,3 +131,26 @@ def test_only_the_rows_that_are_read_are_computed(program, head, passes, rows):
     model = build("rows", Body(plain()), [head])
     result = program.optimize(model, passes=passes)
     assert rows_of_activations(result.model, make_feed(model, RIGHT, RIGHT.shape)) == rows
+
+
+@pytest.mark.parametrize("head", ["mean", "max_by_term", "last", "end_by_gather_nd"])
+def test_padding_is_dropped_where_the_length_comes_first(program, head):
+    result = judged(program, LENGTH_FIRST, head)
+    assert "unpad" in result.fused, declines(result, "unpad")
+    feed = make_feed(result.model, RIGHT, RIGHT.shape)
+    assert max(rows_of_activations(result.model, feed)) < RIGHT.size
+
+
+def test_the_first_token_sinks_where_the_length_comes_first(program):
+    s = Sketch("rows", 17)
+    writer = Writer(s, LENGTH_FIRST)
+    s.named_output("head.first", s.op("Gather", writer.turned(writer.states()), s.ints(0)), 2)
+    result = judge(program, s.model(), terms_of(LENGTH_FIRST))
+    feed = make_feed(result.model, RIGHT, RIGHT.shape)
+    assert rows_of_activations(result.model, feed) == [RIGHT.sum(), len(RIGHT)]
+
+
+def test_an_assignment_to_real_tokens_is_declined(program):
+    result = judged(program, Body(plain()), "max_by_assigning_to_real")
+    assert "unpad" not in result.fused
+    assert declines(result, "unpad")
