@@ -3,10 +3,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "server/http/routes/hooks.h"
 #include "server/options/parser.h"
 #include "server/options/presets.h"
 #include "server/options/stored.h"
+#include "server/sources/checks.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerInitialize(int *argc, char ***argv)
@@ -74,7 +74,7 @@ static void try_configuration(const uint8_t *data, size_t size)
     int fd = file_holding(data, size);
     struct settings settings;
     struct error err = {0};
-    if (read_configuration(fd, &settings, &err) || hooks_check_config(&settings.config, &err))
+    if (read_configuration(fd, &settings, &err) || sources_check_settings(&settings.config, &err))
         expect_fair(err.status, &err);
     settings_fini(&settings);
     close(fd);

@@ -84,7 +84,10 @@ static struct value *guard(struct builder *b, struct parts *parts, struct value 
     return BUILD(b, OP_RESHAPE, x, sizes_build(b, &parts->sizes, &target));
 }
 
-/* Unlike ms.Attention, MultiHeadAttention crashes on an empty batch in older releases. */
+/*
+ * Unlike ms.Attention, MultiHeadAttention crashes on an empty batch in older releases. The guard is
+ * cheap here, so it also spares a batch that the original would refuse with an error.
+ */
 static void gather_parts(struct builder *b, const struct node *node, struct parts *parts)
 {
     bool was_packed = node->op == OP_MS_ATTENTION;
@@ -96,7 +99,7 @@ static void gather_parts(struct builder *b, const struct node *node, struct part
     sizes_offer(&parts->sizes, parts->operands[KEY]);
     sizes_offer(&parts->sizes, parts->operands[QUERY]);
     parts->is_guarded = was_packed && !target_allows(b->context, FORM_EMPTY_MULTI_HEAD) &&
-                        !dim_is_positive(parts->result.dims[0], FOOTING_OLDER_RUNTIME);
+                        !dim_is_positive(parts->result.dims[0], FOOTING_PROOF);
     if (!parts->is_guarded)
         return;
     for (int i = QUERY; i <= VALUE; i++) {
