@@ -72,6 +72,7 @@ def _lay_out(folder: Path) -> None:
     (folder / "build/onnxfuse").symlink_to(BINARY)
     shutil.copy(BERT, folder / "bert.onnx")
     shutil.copy(BERT, folder / "in.onnx")
+    shutil.copy(ZOO / "gpt2.ts-eager-14.onnx", folder / "decoder.onnx")
     shutil.copy(ZOO / "unet.dynamo-eager-18.onnx", folder / "unet.onnx")
     (folder / "llama").mkdir()
     _save_with_data(BERT, folder / "model.onnx")
