@@ -35,6 +35,7 @@ paths:
         - {name: token, in: query, schema: {$ref: "#/components/schemas/Token"}}
         - {name: shapes, in: query, schema: {$ref: "#/components/schemas/Shapes"}}
         - {name: float16_keep, in: query, schema: {$ref: "#/components/schemas/Float16Keep"}}
+        - {name: samples, in: query, schema: {type: string, enum: ["generated"]}}
         - {name: verify, in: query, schema: {$ref: "#/components/schemas/Verify"}}
         - {name: verify_tolerance, in: query, schema: {$ref: "#/components/schemas/VerifyTolerance"}}
         - {name: verify_timing, in: query, schema: {$ref: "#/components/schemas/VerifyTiming"}}
@@ -71,6 +72,7 @@ paths:
                 token: {$ref: "#/components/schemas/Token"}
                 shapes: {$ref: "#/components/schemas/Shapes"}
                 float16_keep: {$ref: "#/components/schemas/Float16Keep"}
+                samples: {$ref: "#/components/schemas/Samples"}
                 verify: {$ref: "#/components/schemas/Verify"}
                 verify_inputs: {$ref: "#/components/schemas/VerifyInputs"}
                 verify_tolerance: {$ref: "#/components/schemas/VerifyTolerance"}
@@ -161,6 +163,7 @@ paths:
         - {name: token, in: query, schema: {$ref: "#/components/schemas/Token"}}
         - {name: shapes, in: query, schema: {$ref: "#/components/schemas/Shapes"}}
         - {name: float16_keep, in: query, schema: {$ref: "#/components/schemas/Float16Keep"}}
+        - {name: samples, in: query, schema: {type: string, enum: ["generated"]}}
         - {name: verify, in: query, schema: {$ref: "#/components/schemas/Verify"}}
         - {name: verify_tolerance, in: query, schema: {$ref: "#/components/schemas/VerifyTolerance"}}
         - {name: verify_timing, in: query, schema: {$ref: "#/components/schemas/VerifyTiming"}}
@@ -197,6 +200,7 @@ paths:
                 token: {$ref: "#/components/schemas/Token"}
                 shapes: {$ref: "#/components/schemas/Shapes"}
                 float16_keep: {$ref: "#/components/schemas/Float16Keep"}
+                samples: {$ref: "#/components/schemas/Samples"}
                 verify: {$ref: "#/components/schemas/Verify"}
                 verify_inputs: {$ref: "#/components/schemas/VerifyInputs"}
                 verify_tolerance: {$ref: "#/components/schemas/VerifyTolerance"}
@@ -868,6 +872,13 @@ components:
       minLength: 1
       examples: ["Softmax,/head/Gemm"]
 
+    Samples:
+      description: >-
+        An .npz file of real inputs, or the word generated. The model runs on them in ONNX Runtime,
+        so that fewer bits lose less. It needs the pass `int8`, `int8_weights`, `int4_weights`,
+        `int8_static` or `float16`.
+      $ref: "#/components/schemas/File"
+
     Verify:
       description: >-
         Run both models in ONNX Runtime, and fail if they differ.
@@ -941,6 +952,9 @@ components:
           oneOf:
             - {$ref: "#/components/schemas/Float16Keep"}
             - {type: array, items: {type: string}}
+        samples:
+          description: A job shows `given` for a file. A request cannot say that.
+          enum: ["generated", "given"]
         verify: {$ref: "#/components/schemas/Verify"}
         verify_tolerance: {$ref: "#/components/schemas/VerifyTolerance"}
         verify_timing: {$ref: "#/components/schemas/VerifyTiming"}
@@ -1318,7 +1332,7 @@ components:
                 items: {enum: [optimize, verify]}
               turns_on: {type: string, description: The switch that it implies.}
               enum:
-                description: The choices, of which a `list` takes several.
+                description: The choices, of which a `list` takes several. For a `file`, words in its place.
                 type: array
                 items: {type: string}
               default: {type: string}

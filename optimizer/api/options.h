@@ -63,6 +63,9 @@ enum kept_token { TOKEN_ALL, TOKEN_FIRST, TOKEN_LAST, TOKEN_COUNT };
 
 const char *token_name(enum kept_token token); /* Empty for TOKEN_ALL. */
 
+/* What the precision passes' probes are answered from. */
+enum samples { SAMPLES_NONE, SAMPLES_GIVEN, SAMPLES_GENERATED };
+
 /* A release of ONNX Runtime as one number, which grows with it. */
 #define RELEASE(major, minor, patch) ((major)*1000000U + (minor)*1000U + (patch))
 #define RELEASE_MAJOR(release) ((release) / 1000000U)
@@ -91,6 +94,7 @@ struct options {
     uint64_t passes;
     uint64_t required; /* Among `passes`. The caller judges the report by it. */
     /* These too are the caller's to act on. */
+    enum samples samples;
     bool verify, verify_timing;
     double verify_tolerance; /* 0 for the default. */
 };

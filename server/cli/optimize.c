@@ -54,9 +54,12 @@ static enum status open_paths(void *context, struct error *err)
         output_open(&files->model, args->output, err) ||
         (args->report && output_open(&files->report, args->report, err)))
         return err->status;
-    if (args->verify_inputs && (input_open(args->verify_inputs, &job->inputs_fd, err) ||
-                                inputs_check(job->inputs_fd, err)))
-        return err->status;
+    for (size_t row = 0; row < option_count(); row++) {
+        int *fd = &job->option_fds[row];
+        if (args->paths[row] &&
+            (input_open(args->paths[row], fd, err) || inputs_check(option_at(row)->name, *fd, err)))
+            return err->status;
+    }
     if (isatty(files->model.fd))
         return error_set(err, STATUS_IO, "will not write a model to a terminal; redirect it");
     return job->options.verify ? local_verifier_start(files->local, err) : STATUS_OK;

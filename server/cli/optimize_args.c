@@ -66,7 +66,7 @@ enum status optimize_args_parse(char **args, struct optimize_args *parsed, struc
     enum status status = args_parse(args, &flags, take_argument, &parsing, err);
     if (!status)
         status = option_parser_finish(&parsing.options.parser, &parsed->options, err);
-    parsed->verify_inputs = option_flags_path(&parsing.options, "verify_inputs");
+    memcpy(parsed->paths, parsing.options.paths, sizeof parsed->paths);
     option_parser_fini(&parsing.options.parser);
     return status ? status : check_paths(parsed, err);
 }

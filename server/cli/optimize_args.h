@@ -4,12 +4,13 @@
 
 #include "optimizer/api/options.h"
 #include "optimizer/base/status.h"
+#include "server/options/table.h"
 
 struct optimize_args {
     const char *input;
     const char *output;
-    const char *report;        /* NULL if none is wanted. */
-    const char *verify_inputs; /* NULL to have them generated. */
+    const char *report;             /* NULL if none is wanted. */
+    const char *paths[OPTIONS_MAX]; /* Of the options that are files, by row; else NULL. */
     struct options options;
 };
 

@@ -48,15 +48,15 @@ static enum status add_path(struct option_flags *flags, size_t row, const char *
                          "\"%s\" takes one file, but got \"%.150s\" and \"%.150s\"",
                          option_at(row)->name, flags->paths[row], path);
     flags->paths[row] = path;
-    option_parser_add_file(&flags->parser, row);
-    return STATUS_OK;
+    return option_parser_add_file(&flags->parser, row, err);
 }
 
 enum status option_flags_take(struct option_flags *flags, const char *flag, const char *value,
                               struct error *err)
 {
     size_t row = option_index(flag);
-    if (row < option_count() && option_at(row)->type == OPTION_FILE)
+    if (row < option_count() && option_at(row)->type == OPTION_FILE &&
+        !option_has_word(option_at(row), value))
         return add_path(flags, row, value, err);
     value = value ? value : "true";
     if (value[0] == '@')

@@ -110,7 +110,7 @@ static enum outcome verify(const struct verify_args *args, struct local_verifier
     int inputs_fd = -1;
     json_t *verification = NULL;
     bool has_failed = (args->inputs && (input_open(args->inputs, &inputs_fd, err) ||
-                                        inputs_check(inputs_fd, err))) ||
+                                        inputs_check("verify_inputs", inputs_fd, err))) ||
                       compare(args, inputs_fd, local, &verification, err) ||
                       print(verification, args->as_json, err);
     enum outcome outcome = has_failed ? OUTCOME_UNDECIDED : conclude(verdict_of(verification), err);

@@ -49,7 +49,7 @@ static enum status verify(struct job *job, struct error *err)
                                     .tolerance = job->options.verify_tolerance,
                                     .is_timed = job->options.verify_timing};
     job_tell_progress(job, STEP_VERIFY);
-    if (worker_begin(&worker, job->inputs_fd, err))
+    if (worker_begin(&worker, job_verifier_inputs(job), err))
         return err->status;
     enum status status = compare(&worker, &comparison, job, err);
     if (!status)

@@ -21,7 +21,9 @@ struct workplace workplace_of(const struct config *config, struct pool *pool,
 
 void job_init(struct job *job)
 {
-    *job = (struct job){.model_fd = -1, .inputs_fd = -1, .client_socket = -1};
+    *job = (struct job){.model_fd = -1, .client_socket = -1};
+    for (size_t row = 0; row < OPTIONS_MAX; row++)
+        job->option_fds[row] = -1;
 }
 
 void job_fini(struct job *job)
@@ -34,9 +36,22 @@ void job_fini(struct job *job)
     json_decref(job->pass_words);
     if (job->model_fd >= 0)
         close(job->model_fd);
-    if (job->inputs_fd >= 0)
-        close(job->inputs_fd);
+    for (size_t row = 0; row < OPTIONS_MAX; row++) {
+        if (job->option_fds[row] >= 0)
+            close(job->option_fds[row]);
+    }
     json_decref(job->verification);
+}
+
+int job_file(const struct job *job, const char *option)
+{
+    return job->option_fds[option_index(option)];
+}
+
+int job_verifier_inputs(const struct job *job)
+{
+    int fd = job_file(job, "verify_inputs");
+    return fd >= 0 ? fd : job_file(job, "samples");
 }
 
 void job_tell_progress(const struct job *job, const char *step)

@@ -8,6 +8,7 @@
 #include "server/config/config.h"
 #include "server/files/data_files.h"
 #include "server/job/pool.h"
+#include "server/options/table.h"
 
 enum job_kind { JOB_OPTIMIZE, JOB_INSPECT };
 
@@ -47,7 +48,7 @@ struct job {
     json_t *model_url, *callback_url; /* Strings, or NULL. */
     int model_fd;
     struct data_files data;
-    int inputs_fd; /* The .npz of verify_inputs, or -1. */
+    int option_fds[OPTIONS_MAX]; /* Of the options that are files, by row; else -1. */
     struct options options;
     json_t *pass_words; /* The list that a client sent as `passes`, or NULL. */
     struct workplace place;
@@ -68,6 +69,12 @@ struct workplace workplace_of(const struct config *config, struct pool *pool,
 
 void job_init(struct job *job);
 void job_fini(struct job *job);
+
+/* The file of that option, or -1. */
+int job_file(const struct job *job, const char *option);
+
+/* What the verifier runs: `verify_inputs`, or else the samples that were sent, or else -1. */
+int job_verifier_inputs(const struct job *job);
 
 /* For a step outside the core. */
 void job_tell_progress(const struct job *job, const char *step);

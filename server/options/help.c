@@ -39,6 +39,8 @@ struct option_words option_summary(const struct option_info *option)
         append(&words, ": above %g, at most %g", option->least, option->most);
     else if (option->type == OPTION_RELEASE)
         append(&words, ": %s (default) or later", release_name(OLDEST_RELEASE).text);
+    else if (option->type == OPTION_FILE && option->choices)
+        append(&words, ", or the word %s", option->choices[0]);
     else
         append_choices(&words, option);
     return words;
@@ -61,6 +63,10 @@ struct option_words option_needs(const struct option_info *option, const char *q
 {
     struct option_words words = {""};
     for (const char *const *pass = option->needs; *pass; pass++)
-        append(&words, "%s%s%s%s", *words.text ? " or " : "", quote, *pass, quote);
+        append(&words, "%s%s%s%s",
+               pass == option->needs ? ""
+               : pass[1]             ? ", "
+                                     : " or ",
+               quote, *pass, quote);
     return words;
 }

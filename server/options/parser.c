@@ -66,6 +66,17 @@ static enum status merge(struct option_parser *parser, size_t row, json_t *value
     return json_array_extend(earlier, value) ? error_no_memory(err) : STATUS_OK;
 }
 
+enum status option_parser_add_file(struct option_parser *parser, size_t row, struct error *err)
+{
+    return merge(parser, row, json_true(), false, err);
+}
+
+static bool stands_for_file(const struct option_parser *parser, size_t row, const json_t *json)
+{
+    return parser->is_stored && option_at(row)->type == OPTION_FILE && json_is_string(json) &&
+           strcmp(json_string_value(json), FILE_IS_GIVEN) == 0;
+}
+
 static enum status add_member(struct option_parser *parser, const char *key, const json_t *json,
                               struct error *err)
 {
@@ -74,6 +85,8 @@ static enum status add_member(struct option_parser *parser, const char *key, con
         return err->status;
     if (json_is_null(json))
         return STATUS_OK;
+    if (stands_for_file(parser, row, json))
+        return option_parser_add_file(parser, row, err);
     json_t *value;
     if (option_value_from_json(option_at(row), json, &value, err))
         return err->status;
@@ -121,11 +134,6 @@ enum status option_parser_add(struct option_parser *parser, const char *name, co
     return status;
 }
 
-void option_parser_add_file(struct option_parser *parser, size_t row)
-{
-    parser->given[row].value = json_true();
-}
-
 json_t *option_parser_value(const struct option_parser *parser, const char *name)
 {
     return parser->given[option_index(name)].value;
@@ -134,12 +142,19 @@ json_t *option_parser_value(const struct option_parser *parser, const char *name
 static enum status check_needs(const struct option_info *option, const struct options *options,
                                struct error *err)
 {
-    for (const char *const *pass = option->needs; *pass; pass++) {
-        if (options->passes & PASS_BIT(pass_index(*pass)))
-            return STATUS_OK;
-    }
+    if (options->passes & option_needed_passes(option))
+        return STATUS_OK;
     return error_set(err, STATUS_INVALID_OPTION, "\"%s\" needs the pass %s; add it to \"passes\"",
                      option->name, option_needs(option, "\"").text);
+}
+
+static enum status check_is_dispensable(const struct option_info *option,
+                                        const struct options *options, struct error *err)
+{
+    if (!(options->passes & PASS_BIT(pass_index(option->needed_by))))
+        return STATUS_OK;
+    return error_set(err, STATUS_INVALID_OPTION, "the pass \"%s\" needs \"%s\": %s",
+                     option->needed_by, option->name, option_summary(option).text);
 }
 
 /* The switch is in an earlier row, so it has been read. */
@@ -179,9 +194,11 @@ enum status option_parser_finish(const struct option_parser *parser, struct opti
     *options = (struct options){0};
     for (size_t row = 0; row < option_count(); row++) {
         const struct option_info *option = option_at(row);
-        if (apply_row(parser, row, options, err) ||
-            (option->needs && asks_for_something(parser, row, options) &&
-             check_needs(option, options, err)))
+        if (apply_row(parser, row, options, err))
+            return err->status;
+        if (asks_for_something(parser, row, options)
+                ? option->needs && check_needs(option, options, err)
+                : option->needed_by && check_is_dispensable(option, options, err))
             return err->status;
     }
     return STATUS_OK;

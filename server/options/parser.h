@@ -15,15 +15,18 @@ struct option_parser {
         json_t *value;
         bool from_object;
     } given[OPTIONS_MAX]; /* By row of the table. */
-    bool takes_urls;      /* Set by the caller. */
+    /* The caller sets these. */
+    bool takes_urls;
+    bool is_stored; /* The options are a stored job's, whose files the store has. */
 };
 
-/* `name` is that of an option which is no file, or OPTIONS_OBJECT. */
+/* `name` is that of an option that can be text, or OPTIONS_OBJECT. */
 MUST_CHECK enum status option_parser_add(struct option_parser *parser, const char *name,
                                          const char *text, size_t size, struct error *err);
 
 /* Notes that the option in this row is given. The file stays with the caller. */
-void option_parser_add_file(struct option_parser *parser, size_t row);
+MUST_CHECK enum status option_parser_add_file(struct option_parser *parser, size_t row,
+                                              struct error *err);
 
 /* Borrowed, and NULL if not given: a string for a URL, and an array of strings for a list. */
 json_t *option_parser_value(const struct option_parser *parser, const char *name);

@@ -56,7 +56,7 @@ enum status options_from_json(const json_t *json, struct options *options, struc
     char *text = json_text(json, JSON_COMPACT);
     if (!text)
         return error_no_memory(err);
-    struct option_parser parser = {0};
+    struct option_parser parser = {.is_stored = true};
     enum status status = option_parser_add(&parser, OPTIONS_OBJECT, text, strlen(text), err);
     if (!status)
         status = option_parser_finish(&parser, options, err);

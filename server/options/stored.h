@@ -7,7 +7,10 @@
 #include "optimizer/api/options.h"
 #include "optimizer/base/status.h"
 
-/* What a client could send as the `options` field. A new reference, or NULL when out of memory. */
+/*
+ * What a client could send as the `options` field, but for FILE_IS_GIVEN. A new reference, or NULL
+ * when out of memory.
+ */
 json_t *options_to_json(const struct options *options);
 
 /* Adds those of `outputs`, `token` and `shapes` that are set, as with_member() would. */

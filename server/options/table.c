@@ -19,6 +19,7 @@
 #define SIZES(member) MEMBER(OPTION_SIZES, char *, member)
 #define PASSES(member) MEMBER(OPTION_PASSES, uint64_t, member)
 #define SELECTED(member) MEMBER(OPTION_SELECTED, uint64_t, member)
+#define FILE_OR(member) MEMBER(OPTION_FILE, unsigned, member)
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 static const char *target_at(size_t index)
@@ -81,6 +82,10 @@ static const struct option_info table[] = {
      .example = "batch=1,sequence=128"},
     {"float16_keep", NAMES(float16_keep), .needs = WORDS("float16"),
      .help = "operator types or node names that stay in float32", .example = "Softmax,/head/Gemm"},
+    {"samples", FILE_OR(samples), .choices = WORDS("generated"),
+     .needs = WORDS("int8", "int8_weights", "int4_weights", "int8_static", "float16"),
+     .needed_by = "int8_static", .help = "an .npz file of real inputs",
+     .details = "The model runs on them in ONNX Runtime, so that fewer bits lose less."},
     {"verify", SWITCH(verify), .help = "run both models in ONNX Runtime, and fail if they differ"},
     {"verify_inputs", .type = OPTION_FILE, .turns_on = "verify", .is_for_verify = true,
      .help = "an .npz file of inputs, in place of generated ones"},
@@ -122,13 +127,22 @@ const char *option_choice(const struct option_info *option, size_t index)
     return option->choices ? option->choices[index] : NULL;
 }
 
+uint64_t option_needed_passes(const struct option_info *option)
+{
+    uint64_t passes = 0;
+    for (const char *const *pass = option->needs; *pass; pass++)
+        passes |= PASS_BIT(pass_index(*pass));
+    return passes;
+}
+
 bool option_is_taken(const struct option_info *option, enum option_place place)
 {
     if (place == PLACE_VERIFY)
         return option->is_for_verify;
     if (option->type == OPTION_URL)
         return place == PLACE_QUERY || place == PLACE_FORM;
-    return option->type != OPTION_FILE || place == PLACE_FORM || place == PLACE_OPTIMIZE;
+    return option->type != OPTION_FILE || option->choices || place == PLACE_FORM ||
+           place == PLACE_OPTIMIZE;
 }
 
 void option_names_add(struct names *names, enum option_place place)

@@ -22,9 +22,13 @@ enum option_type {
     OPTION_SIZES,    /* char[]: such a list, of items like pixels=1x3x224x224. */
     OPTION_PASSES,   /* uint64_t, from passes and presets. The target's defaults if not given. */
     OPTION_SELECTED, /* uint64_t: some of the passes that are selected. */
-    /* These have no member, so no record shows them. The caller takes them from the parser. */
+    /* No member, so no record shows it. The caller takes it from the parser. */
     OPTION_URL,
-    OPTION_FILE, /* An .npz file. */
+    /*
+     * An .npz file, which stays with the caller. It has a member if `choices` may stand in for it:
+     * an enum of nothing, the file, and then each choice.
+     */
+    OPTION_FILE,
     OPTION_TYPE_COUNT
 };
 
@@ -40,6 +44,7 @@ struct option_info {
     const char *const *choices;               /* Ends with NULL. */
     const char *(*choice_name)(size_t index); /* In their place, for choices that the core names. */
     const char *const *needs; /* Passes, of which one must be selected. Ends with NULL. */
+    const char *needed_by;    /* A pass that is refused without it. */
     const char *turns_on;     /* A switch in an earlier row, without which it would be ignored. */
 
     const char *noun;        /* What an error calls one of its choices, if not by `name`. */
@@ -55,6 +60,9 @@ size_t option_index(const char *name); /* option_count() if there is none. */
 
 /* NULL past the last. */
 const char *option_choice(const struct option_info *option, size_t index);
+
+/* The passes in its `needs`. */
+uint64_t option_needed_passes(const struct option_info *option);
 
 enum option_place {
     PLACE_SETTINGS, /* A rule, a stored job and a command's --options: no files, no URLs. */

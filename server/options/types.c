@@ -241,6 +241,42 @@ static json_t *write_choices(const struct option_info *option, const void *membe
     return names;
 }
 
+enum { FILE_NONE, FILE_GIVEN, FILE_FIRST_WORD };
+
+/* The index of the NULL after the last, if it is none of them. */
+static size_t word_index(const struct option_info *option, const char *text)
+{
+    size_t index = 0;
+    while (option_choice(option, index) && strcmp(option_choice(option, index), text) != 0)
+        index++;
+    return index;
+}
+
+bool option_has_word(const struct option_info *option, const char *text)
+{
+    return option_choice(option, word_index(option, text)) != NULL;
+}
+
+static enum status read_file(const struct setting *setting, struct error *err)
+{
+    const struct option_info *option = setting->option;
+    if (setting->text && !option_has_word(option, setting->text))
+        return error_set(err, STATUS_INVALID_OPTION,
+                         "\"%s\" must be \"%s\" or an .npz file, not the text \"%.64s\"; a file "
+                         "must be a part of a form, as in curl -F %s=@FILE, or a flag of its own",
+                         option->name, option->choices[0], setting->text, option->name);
+    *(unsigned *)setting->member =
+        setting->text ? FILE_FIRST_WORD + (unsigned)word_index(option, setting->text) : FILE_GIVEN;
+    return STATUS_OK;
+}
+
+static json_t *write_file(const struct option_info *option, const void *member)
+{
+    unsigned value = *(const unsigned *)member;
+    return json_string(value == FILE_GIVEN ? FILE_IS_GIVEN
+                                           : option_choice(option, value - FILE_FIRST_WORD));
+}
+
 static enum status read_passes(const struct setting *setting, struct error *err)
 {
     return passes_select(setting->value, setting->options->target, setting->member, err);
@@ -289,7 +325,7 @@ static const struct {
     [OPTION_PASSES] = {"list", "LIST", FORM_LIST, read_passes, write_passes},
     [OPTION_SELECTED] = {"list", "LIST", FORM_LIST, read_selected, write_passes},
     [OPTION_URL] = {.name = "url", .placeholder = "URL", .form = FORM_URL},
-    [OPTION_FILE] = {.name = "file", .placeholder = "FILE"},
+    [OPTION_FILE] = {"file", "FILE", FORM_WORD, read_file, write_file},
 };
 
 enum option_form option_form(const struct option_info *option)

@@ -14,6 +14,9 @@ enum option_form {
     FORM_URL,     /* A word that is not trimmed. */
 };
 
+/* What a stored job's options say in place of a file. No client may. */
+#define FILE_IS_GIVEN "given"
+
 enum option_form option_form(const struct option_info *option);
 const char *option_type_name(const struct option_info *option);
 const char *option_placeholder(const struct option_info *option);
@@ -24,6 +27,9 @@ const char *option_placeholder(const struct option_info *option);
  */
 MUST_CHECK enum status option_apply(const struct option_info *option, const json_t *value,
                                     struct options *options, struct error *err);
+
+/* Whether this is a word that may stand in for the option's file. */
+bool option_has_word(const struct option_info *option, const char *text);
 
 /* Whether it has a member, and that is not zero. */
 bool option_is_set(const struct option_info *option, const struct options *options);

@@ -19,16 +19,25 @@
 #define UPSTREAM_ATTEMPTS_MAX 20 /* With the delays between them, about an hour. */
 #define DELAY_DOUBLINGS_MAX 8
 
+/* option_count() if the input is no option's file. */
+static size_t row_of_input(const char *name)
+{
+    size_t length = strlen(STORED_OPTION_PREFIX);
+    return strncmp(name, STORED_OPTION_PREFIX, length) ? option_count()
+                                                       : option_index(name + length);
+}
+
 static enum status take_input(void *context, size_t index, const char *name, int fd,
                               struct error *err)
 {
     struct attempt *attempt = context;
     struct job *job = &attempt->job;
+    size_t row = row_of_input(name);
     /* Only an uploaded model is without a name. */
     if (index == 0 && !*name)
         job->model_fd = fd;
-    else if (strcmp(name, STORED_INPUTS_NAME) == 0)
-        job->inputs_fd = fd;
+    else if (row < option_count())
+        job->option_fds[row] = fd;
     else
         return data_files_take(&job->data, name, fd, err);
     return STATUS_OK;

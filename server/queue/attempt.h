@@ -5,8 +5,8 @@
 #include "server/job/job.h"
 #include "server/store/store.h"
 
-/* What the store calls the file of verify_inputs. No data file's name starts like this. */
-#define STORED_INPUTS_NAME "./verify_inputs"
+/* The store calls an option's file by this and the option's name. No data file's starts so. */
+#define STORED_OPTION_PREFIX "./"
 
 struct attempt {
     const struct config *config;

@@ -68,23 +68,33 @@ enum status queue_start(const struct config *config, struct pool *pool, struct q
     return STATUS_OK;
 }
 
-/* The model, its data files, and the inputs to verify with. NULL when out of memory. */
-static struct store_input *list_inputs(const struct job *job, size_t *count)
+struct stored_name {
+    char text[64];
+};
+
+/* The model, its data files, and its options' files, named in `names`. NULL when out of memory. */
+static struct store_input *list_inputs(const struct job *job, struct stored_name names[OPTIONS_MAX],
+                                       size_t *count)
 {
     struct store_input unused;
     size_t data_count = 0;
     while (data_files_at(&job->data, data_count, &unused.name, &unused.fd))
         data_count++;
     *count = 0;
-    struct store_input *inputs = calloc(data_count + 2, sizeof *inputs);
+    struct store_input *inputs = calloc(1 + data_count + option_count(), sizeof *inputs);
     if (!inputs)
         return NULL;
     if (job->model_fd >= 0)
         inputs[(*count)++] = (struct store_input){"", job->model_fd};
     for (size_t i = 0; i < data_count; i++, ++*count)
         data_files_at(&job->data, i, &inputs[*count].name, &inputs[*count].fd);
-    if (job->inputs_fd >= 0)
-        inputs[(*count)++] = (struct store_input){STORED_INPUTS_NAME, job->inputs_fd};
+    for (size_t row = 0; row < option_count(); row++) {
+        if (job->option_fds[row] < 0)
+            continue;
+        snprintf(names[row].text, sizeof names[row].text, STORED_OPTION_PREFIX "%s",
+                 option_at(row)->name);
+        inputs[(*count)++] = (struct store_input){names[row].text, job->option_fds[row]};
+    }
     return inputs;
 }
 
@@ -110,7 +120,8 @@ enum status queue_submit(struct queue *queue, const char *id, const char *key,
     if (job->model_url)
         record.origin = url_origin_create(job->model_url);
     size_t input_count;
-    struct store_input *inputs = list_inputs(job, &input_count);
+    struct stored_name names[OPTIONS_MAX];
+    struct store_input *inputs = list_inputs(job, names, &input_count);
     struct store_submission submission = {&record, key, inputs, input_count};
     *stored = (struct record){0};
 

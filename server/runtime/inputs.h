@@ -1,4 +1,4 @@
-/* The caller's own inputs for a verification. */
+/* The caller's own inputs, as `verify_inputs` or `samples`. */
 #ifndef SERVER_RUNTIME_INPUTS_H
 #define SERVER_RUNTIME_INPUTS_H
 
@@ -8,13 +8,13 @@
 #include "optimizer/base/status.h"
 
 /* Catches the wrong file, or its name in place of its content, before any work is done. */
-static inline enum status inputs_check(int fd, struct error *err)
+static inline enum status inputs_check(const char *option, int fd, struct error *err)
 {
     char magic[2];
     if (pread(fd, magic, sizeof magic, 0) == sizeof magic && !memcmp(magic, "PK", sizeof magic))
         return STATUS_OK;
     return error_set(err, STATUS_INVALID_OPTION,
-                     "\"verify_inputs\" must be an .npz file, as numpy.savez writes it");
+                     "\"%s\" must be an .npz file, as numpy.savez writes it", option);
 }
 
 #endif

@@ -38,5 +38,7 @@ enum lane record_lane(const struct record *record)
 {
     if (record->origin)
         return LANE_REMOTE;
-    return json_is_true(json_object_get(record->options, "verify")) ? LANE_VERIFIED : LANE_PLAIN;
+    bool needs_verifier = json_is_true(json_object_get(record->options, "verify")) ||
+                          json_object_get(record->options, "samples");
+    return needs_verifier ? LANE_VERIFIED : LANE_PLAIN;
 }

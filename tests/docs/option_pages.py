@@ -58,10 +58,18 @@ def _reference(option: Option) -> str:
     return f'{{$ref: "#/components/schemas/{schema_name(option)}"}}'
 
 
-def _query(options: list[Option]) -> Iterator[str]:
+def _as_text(options: list[Option]) -> Iterator[tuple[Option, str]]:
+    """Those that need no part of a form, each with its schema."""
     for option in options:
         if option["type"] != "file":
-            yield f"- {{name: {option['name']}, in: query, schema: {_reference(option)}}}"
+            yield option, _reference(option)
+        elif "enum" in option:
+            yield option, f"{{type: string, enum: {json.dumps(option['enum'])}}}"
+
+
+def _query(options: list[Option]) -> Iterator[str]:
+    for option, schema in _as_text(options):
+        yield f"- {{name: {option['name']}, in: query, schema: {schema}}}"
 
 
 def _form(options: list[Option]) -> Iterator[str]:
@@ -69,7 +77,7 @@ def _form(options: list[Option]) -> Iterator[str]:
 
 
 def _object(options: list[Option]) -> Iterator[str]:
-    for option in options:
+    for option, schema in _as_text(options):
         if option["type"] in ("list", "sizes"):
             choices = f", enum: {json.dumps(option['enum'])}" if "enum" in option else ""
             yield f"{option['name']}:"
@@ -78,8 +86,12 @@ def _object(options: list[Option]) -> Iterator[str]:
             yield f"    - {{type: array, items: {{type: string{choices}}}}}"
             if option["type"] == "sizes":
                 yield "    - {type: object, additionalProperties: {type: [integer, array, string]}}"
-        elif option["type"] != "file":
-            yield from _form([option])
+        elif option["type"] == "file":
+            yield f"{option['name']}:"
+            yield "  description: A job shows `given` for a file. A request cannot say that."
+            yield f"  enum: {json.dumps([*option['enum'], 'given'])}"
+        else:
+            yield f"{option['name']}: {schema}"
 
 
 def _schema(option: Option) -> Iterator[str]:
@@ -88,7 +100,7 @@ def _schema(option: Option) -> Iterator[str]:
         description += " Write a comma list or a JSON array."
     elif option["type"] == "sizes":
         description += " Write a comma list, a JSON array or a JSON object."
-    else:
+    elif option["type"] != "file":
         # No `default`: a client would send it, and a `runtime` that is named means more.
         values = ("enum", "minimum", "exclusiveMinimum", "maximum")
         keys |= {key: option[key] for key in values if key in option}

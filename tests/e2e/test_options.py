@@ -193,9 +193,10 @@ def edges_of(option):
 def test_the_listed_values_are_the_accepted_ones(tmp_path):
     with serving(tmp_path, *PYTHON) as service, held_in_queue(tmp_path):
         catalogue = service.request("GET", "/passes").json()
-        every_pass = {"passes": [each["name"] for each in catalogue["passes"]]}
+        names = [each["name"] for each in catalogue["passes"]]
         for option in catalogue["options"]:
             name, (inside, outside) = option["name"], edges_of(option)
+            every_pass = {} if name == "passes" else {"passes": names, "samples": "generated"}
             for value in inside:
                 job_id = submit(service, **every_pass | {name: value})
                 stored = service.request("DELETE", f"/jobs/{job_id}").json()["options"][name]

@@ -36,6 +36,7 @@ const UNCOUNTED = { fetch: "Fetching the model", verify: "Verifying the result",
 
 function stepText({ step, done, total }) {
   if (step in COUNTED_IN_BYTES) return `${COUNTED_IN_BYTES[step]}: ${size(done)} of ${size(total)}`;
+  if (step === "samples") return "Running the model on the samples";
   return UNCOUNTED[step] ?? `Running ${step}`;
 }
 

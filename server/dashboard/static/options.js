@@ -28,6 +28,7 @@ const WORDING = {
   shapes: { label: "Fixed sizes" },
   require: { label: "Required passes" },
   float16_keep: { label: "Keep in float32" },
+  samples: { hint: "An .npz file of real inputs, for the passes that lower the precision.", choices: { generated: "Generate the samples instead" } },
   verify: { main: true, label: "Verify the result", hint: "Runs both models in ONNX Runtime, and withholds a result that differs." },
   verify_inputs: { label: "Inputs", hint: "An .npz file. Generated if left out." },
   verify_tolerance: { label: "Tolerance", hint: "Relative to an output's largest value.", blank: "Default" },
@@ -68,9 +69,11 @@ function switchFor(option, words, all) {
 function control(option, all) {
   const words = wordsOf(option);
   if (option.type === "switch") return switchFor(option, words, all);
-  if (!isTicked(option)) return field(words.label, inputFor(option, words), words.hint || null);
-  return h("div.stack", { role: "group", "aria-label": words.label }, option.enum.map((value) =>
-    check(words.choices?.[value] ?? `${title(option.name)} ${value.replaceAll("_", " ")}`, { name: option.name, value }, words.hints?.[value])));
+  const boxes = () => option.enum.map((value) =>
+    check(words.choices?.[value] ?? `${title(option.name)} ${value.replaceAll("_", " ")}`, { name: option.name, value }, words.hints?.[value]));
+  if (isTicked(option)) return h("div.stack", { role: "group", "aria-label": words.label }, boxes());
+  const input = field(words.label, inputFor(option, words), words.hint || null);
+  return option.type === "file" && option.enum ? h("div.stack", {}, input, boxes()) : input;
 }
 
 /** The fields side by side, and then what is ticked. */

@@ -16,6 +16,7 @@
 #include "server/runtime/inputs.h"
 
 #define HOW_TO_SEND "curl -F model=@model.onnx"
+#define WORD_SIZE_MAX_BYTES 256
 
 static enum part_kind kind_of(const char *field)
 {
@@ -118,31 +119,36 @@ static enum status end_data(struct upload *upload, struct error *err)
                      "curl -F data=@model.onnx.data");
 }
 
+/* Reads the part as the option's text, if the option has a word and the part is as short as one. */
+static bool holds_a_word(struct upload *upload, const struct option_info *option, int fd)
+{
+    ssize_t size = pread(fd, upload->option, WORD_SIZE_MAX_BYTES + 1, 0);
+    upload->option_size = size > 0 ? (size_t)size : 0;
+    return option->choices && size > 0 && size <= WORD_SIZE_MAX_BYTES &&
+           !memchr(upload->option, '\0', upload->option_size);
+}
+
 static enum status end_option_file(struct upload *upload, struct error *err)
 {
     int fd;
     if (spool_take(&upload->spool, &fd, err))
         return err->status;
     size_t row = option_index(upload->field);
+    if (holds_a_word(upload, option_at(row), fd)) {
+        close(fd);
+        return upload_add_option(upload, upload->field, upload->option, upload->option_size, err);
+    }
     bool is_left_blank = !upload->file_name[0] && lseek(fd, 0, SEEK_END) == 0;
-    if (is_left_blank || upload->option_fds[row] >= 0) {
+    if (is_left_blank || upload->job->option_fds[row] >= 0) {
         close(fd);
         return is_left_blank ? STATUS_OK
                              : error_set(err, STATUS_INVALID_REQUEST,
                                          "the request has two \"%s\" parts", upload->field);
     }
-    upload->option_fds[row] = fd;
-    option_parser_add_file(&upload->options, row);
-    return inputs_check(fd, err);
-}
-
-/* -1 if that file was not sent. */
-static int option_file_take(struct upload *upload, const char *name)
-{
-    int *kept = &upload->option_fds[option_index(name)];
-    int fd = *kept;
-    *kept = -1;
-    return fd;
+    upload->job->option_fds[row] = fd;
+    if (inputs_check(upload->field, fd, err))
+        return err->status;
+    return option_parser_add_file(&upload->options, row, err);
 }
 
 static enum status check_url(const struct upload *upload, const char *name, struct error *err)
@@ -185,8 +191,6 @@ void upload_init(struct upload *upload, struct job *job, const struct config *co
 {
     *upload = (struct upload){.job = job, .config = config, .options.takes_urls = true};
     spool_init(&upload->spool);
-    for (size_t row = 0; row < OPTIONS_MAX; row++)
-        upload->option_fds[row] = -1;
 }
 
 static enum status check_size(const struct upload *upload, uint64_t size_bytes, struct error *err)
@@ -263,7 +267,6 @@ enum status upload_finish(struct upload *upload, struct error *err)
         return err->status;
     upload->job->callback_url = json_incref(option_parser_value(&upload->options, "callback_url"));
     upload->job->pass_words = json_incref(option_parser_value(&upload->options, "passes"));
-    upload->job->inputs_fd = option_file_take(upload, "verify_inputs");
     return has_url ? take_model_url(upload, err)
                    : tar_folder_open(upload->job, upload->config, err);
 }
@@ -271,9 +274,5 @@ enum status upload_finish(struct upload *upload, struct error *err)
 void upload_fini(struct upload *upload)
 {
     spool_fini(&upload->spool);
-    for (size_t row = 0; row < OPTIONS_MAX; row++) {
-        if (upload->option_fds[row] >= 0)
-            close(upload->option_fds[row]);
-    }
     option_parser_fini(&upload->options);
 }

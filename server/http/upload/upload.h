@@ -14,7 +14,6 @@ struct upload {
     const struct config *config;
     uint64_t received_bytes, parts;
     struct option_parser options;
-    int option_fds[OPTIONS_MAX]; /* Of the options that are files, by row; else -1. */
     bool is_multipart;
     struct multipart multipart;
 
