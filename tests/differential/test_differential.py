@@ -19,7 +19,9 @@ from tests.support.promises import LOSSY_PASSES
 SEEDS = range(400)
 # About two thirds of what those seeds give.
 LEAST_FEEDS = {USUAL: 750, EMPTY: 340, UNEQUAL: 450, ONE: 300, BLIND: 80, LEFT: 90}
-EXACT_PASSES = {formula.passes.split(",")[0] for formula in FORMULAS.values()} - LOSSY_PASSES
+WITH_FORMULA = {formula.passes.split(",")[0] for formula in FORMULAS.values()}
+# sink_slices has no formula, but the random graphs give it work.
+EXACT_PASSES = (WITH_FORMULA - LOSSY_PASSES) | {"sink_slices"}
 
 
 @pytest.fixture(scope="module")

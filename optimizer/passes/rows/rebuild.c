@@ -86,7 +86,7 @@ static struct value *guard(struct builder *b, struct parts *parts, struct value 
 
 /*
  * Unlike ms.Attention, MultiHeadAttention crashes on an empty batch in older releases. The guard is
- * cheap here, so it also spares a batch that the original would refuse with an error.
+ * cheap here, so it also spares a batch that only those releases refuse in the original.
  */
 static void gather_parts(struct builder *b, const struct node *node, struct parts *parts)
 {
