@@ -40,6 +40,8 @@ endif()
 add_subdirectory(proto)
 
 # Generated code, above, is not held to these.
+# A fused multiply-add rounds once, so weights would differ from one processor to the next.
+add_compile_options(-ffp-contract=off)
 add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Werror)
 
 add_subdirectory(optimizer)

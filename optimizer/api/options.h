@@ -32,6 +32,7 @@ size_t pass_count(void);
 const struct pass_info *pass_at(size_t index);
 size_t pass_index(const char *name); /* pass_count() if there is none. */
 uint64_t pass_defaults(enum target target);
+bool passes_quantize(uint64_t set, enum target target);
 
 /* Promises about a model's inputs, which allow faster operators. */
 enum assumption {
@@ -82,8 +83,9 @@ struct options {
     /* Operator types and node names that float16 leaves alone. Each ends with a NUL, and an empty
      * one ends the list. */
     char float16_keep[KEEP_NAMES_BYTES];
-    char outputs[KEEP_NAMES_BYTES]; /* Those to keep, as such a list. Empty for all. */
-    char shapes[KEEP_NAMES_BYTES];  /* Such a list of items like batch=1 and pixels=1x3x224x224. */
+    char quantize_keep[KEEP_NAMES_BYTES]; /* The same for the passes that quantize. */
+    char outputs[KEEP_NAMES_BYTES];       /* Those to keep, as such a list. Empty for all. */
+    char shapes[KEEP_NAMES_BYTES]; /* Such a list of items like batch=1 and pixels=1x3x224x224. */
     enum kept_token token;
     int64_t opset; /* To raise the model to; 0 to keep its own. */
     enum external_data external_data;

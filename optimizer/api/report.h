@@ -15,7 +15,10 @@
     X(WHY_UNEXPECTED_OP, "unexpected_op")                                                          \
     X(WHY_TARGET, "target")                                                                        \
     X(WHY_NEEDS_ASSUMPTION, "needs_assumption")                                                    \
-    X(WHY_DATA_NOT_SENT, "data_not_sent")
+    X(WHY_DATA_NOT_SENT, "data_not_sent")                                                          \
+    X(WHY_NO_GAIN, "no_gain")                                                                      \
+    X(WHY_KEPT, "kept")                                                                            \
+    X(WHY_UNSEEN, "unseen")
 
 enum why {
 #define X(name, code) name,

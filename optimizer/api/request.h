@@ -23,7 +23,8 @@ typedef enum status (*name_data_fn)(void *context, const char **name, struct err
 /* Opens an empty file for reading and writing, which the result closes. */
 typedef enum status (*open_spill_fn)(void *context, int *fd, struct error *err);
 
-/* Called on the thread that called the core. `step` is "read", a pass, "weights" or "write". */
+/* Called on the thread that called the core. `step` is "read", a pass, "scales", "weights" or
+ * "write". */
 typedef void (*progress_fn)(void *context, const char *step, uint64_t done, uint64_t total);
 
 /* Past one of these a job fails with STATUS_LIMIT. 0 selects the default. */
@@ -61,6 +62,7 @@ struct request {
     name_data_fn name_data; /* Without it, DEFAULT_DATA_NAME. */
     /* With it, optimize() makes the costly weights. Without it, each write makes them again. */
     open_spill_fn open_spill;
+    bool writes_once; /* Then it leaves to that write the weights that it can make in place. */
     progress_fn progress;
     void *context;
 };

@@ -8,6 +8,7 @@
 #include "optimizer/opset/reviewed.h"
 #include "optimizer/passes/catalogue.h"
 #include "optimizer/passes/detours/detours.h"
+#include "optimizer/passes/precision/statistics.h"
 #include "optimizer/passes/simplify/freeze_initializers.h"
 #include "optimizer/shape/redeclare.h"
 #include "optimizer/shape/stated.h"
@@ -26,6 +27,8 @@ struct rounds {
     uint64_t version;      /* Changes with the model, or with what is known about it. */
     uint64_t unfinished;   /* The passes that were still rewriting when a cap stopped them. */
     struct reason hold;    /* Why passes did not run. */
+    struct remarks remarks;
+    struct statistics statistics;
     struct {
         unsigned last_run;
         uint64_t idle_at;    /* The version at which it last found nothing to do. */
@@ -54,16 +57,24 @@ static void restore_order(struct model *model, const char *pass)
 #endif
 }
 
+static struct context context_for(struct rounds *p, size_t index)
+{
+    return (struct context){.model = p->model,
+                            .request = p->request,
+                            .options = &p->request->options,
+                            .statistics = &p->statistics,
+                            .remarks = &p->remarks,
+                            .pass = index,
+                            .run = ++p->runs,
+                            .memory = &p->passes[index].memory,
+                            .settled = p->settled};
+}
+
 static void run_pass(struct rounds *p, size_t index)
 {
     const struct pass *pass = catalogue_at(index);
     const struct request *request = p->request;
-    struct context context = {.model = p->model,
-                              .options = &request->options,
-                              .pass = index,
-                              .run = ++p->runs,
-                              .memory = &p->passes[index].memory,
-                              .settled = p->settled};
+    struct context context = context_for(p, index);
     if (request->progress)
         request->progress(request->context, pass->info.name, index, pass_count());
     if (pass->run)
@@ -131,6 +142,20 @@ static void run_stage_once(struct rounds *p, enum stage stage)
             run_pass(p, i);
 }
 
+static void run_precision(struct rounds *p)
+{
+    const struct options *options = &p->request->options;
+    struct context context = context_for(p, 0);
+    for (size_t i = 0; i < pass_count(); i++) {
+        context = context_for(p, i);
+        if (catalogue_at(i)->prepare && is_selected(options, i) && is_usable(options, i))
+            catalogue_at(i)->prepare(&context);
+    }
+    statistics_close(&context);
+    if (!p->request->probes)
+        run_stage_once(p, STAGE_PRECISION);
+}
+
 /* The runtime may infer that rank from the very nodes that a pass would replace. */
 static bool may_rewrite(struct rounds *p)
 {
@@ -170,7 +195,7 @@ static void run_stages(struct rounds *p)
     run_stage_once(p, STAGE_ROWS);
     if (version != p->version)
         settle(p);
-    run_stage_once(p, STAGE_PRECISION);
+    run_precision(p);
 }
 
 /* What the detours add is simplified now, so that a second run finds nothing to do. */
@@ -230,6 +255,8 @@ static void gather_declines(struct rounds *p)
             }
         }
     }
+    for (size_t i = 0; i < p->remarks.list.count; i++)
+        *LIST_PUSH(arena, &declines) = p->remarks.list.items[i];
     p->report->declines = declines.items;
     p->report->decline_count = declines.count;
 }
@@ -251,6 +278,9 @@ void rounds_run(struct model *model, const struct request *request, struct repor
         sizes_declare(model, &request->options);
     }
     model_validate(model, "the last pass");
-    gather_declines(&rounds);
+    if (request->probes)
+        report->probes = statistics_probes(&rounds.statistics, model->arena);
+    else
+        gather_declines(&rounds);
     report->runtime = model_release(model);
 }

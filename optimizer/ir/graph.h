@@ -18,6 +18,7 @@ struct import;
 union cell;
 struct note;
 struct origins;
+struct quantizer;
 
 /* One input of a node or, where `node` is NULL, one output of `graph`. */
 struct use {
@@ -166,6 +167,7 @@ struct model {
     uint64_t decoded_bytes; /* Spent on tensors that were not stored as raw bytes. */
     int64_t cell_count;     /* Spent on tracking the elements of values. */
     struct dims *dims;
+    struct quantizer *quantizer; /* The plan that the passes that quantize share. */
 };
 
 /* A sweep over a graph that outgrows the cache mostly waits for memory, so this fetches early. */

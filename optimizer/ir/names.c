@@ -82,15 +82,20 @@ static int scope_length(const char *name)
     return slash && slash - name < LONGEST_SCOPE ? (int)(slash - name) + 1 : 0;
 }
 
-/* Users pick nodes by scope, as in /encoder/layer.0/attention/self/MultiHeadAttention. */
-static const char *new_node_name(struct namer *namer, const struct node *node)
+const char *node_scoped_name(struct arena *arena, const struct node *node)
 {
-    struct arena *arena = namer->model->arena;
     const struct node *origin =
         node->origins && node->origins->count ? node->origins->nodes[0] : node;
     int length = scope_length(origin->name);
-    const char *stem = length ? arena_printf(arena, "%.*s%.200s", length, origin->name, node->type)
-                              : fresh_name(namer, node->type);
+    return length ? arena_printf(arena, "%.*s%.200s", length, origin->name, node->type) : NULL;
+}
+
+static const char *new_node_name(struct namer *namer, const struct node *node)
+{
+    struct arena *arena = namer->model->arena;
+    const char *stem = node_scoped_name(arena, node);
+    if (!stem)
+        stem = fresh_name(namer, node->type);
     uint64_t *suffix = table_get_text(&namer->node_names, stem);
     const char *name = stem;
     while (suffix && table_get_text(&namer->node_names, name))

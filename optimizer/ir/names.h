@@ -11,4 +11,10 @@
  */
 void model_settle_names(struct model *model);
 
+/*
+ * What a new node is called if that name is free, or NULL if its origin has no scope. Users pick
+ * nodes by scope, as in /encoder/layer.0/attention/self/MultiHeadAttention.
+ */
+const char *node_scoped_name(struct arena *arena, const struct node *node);
+
 #endif

@@ -269,9 +269,9 @@ OP(MS_GROUP_QUERY_ATTENTION, GroupQueryAttention, 1, ANY_COUNT, 4, "*", FUSED,
    HALF_CONTRACTS("TTTtt--TT-TT-", "TttT"), TRAIT_ATTENDS, .written = {COMMON, F16 | BF16, 0, 0},
    .bias_input = 10)
 OP(MS_MAT_MUL_INTEGER_TO_FLOAT, MatMulIntegerToFloat, 4, 7, 1, "", CONTRACTION, NO_HALF,
-   TRAIT_INTEGER_PRODUCT, .rows = ROWS_PRODUCT)
+   TRAIT_INTEGER_PRODUCT, .written = {F32, 0, 0, 0}, .rows = ROWS_PRODUCT)
 OP(MS_MAT_MUL_N_BITS, MatMulNBits, 3, 6, 1, "*", CONTRACTION, HALF_CONTRACTS("T-Tt-T", "T"), 0,
-   .rows = ROWS_PRODUCT)
+   .written = {F32, COMMON, 0, 0}, .rows = ROWS_PRODUCT)
 /* On ROCm it throws unless tuning is on. */
 OP(MS_MULTI_HEAD_ATTENTION, MultiHeadAttention, 1, 10, 4, "*", FUSED,
    HALF_CONTRACTS("TTTT-TTT-", "T"), TRAIT_ATTENDS, .written = {COMMON, COMMON, 0, 0},

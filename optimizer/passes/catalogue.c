@@ -40,6 +40,10 @@
     X(gelu_approximation)                                                                          \
     X(sink_slices)                                                                                 \
     X(unpad)                                                                                       \
+    X(int8)                                                                                        \
+    X(int8_weights)                                                                                \
+    X(int4_weights)                                                                                \
+    X(int8_static)                                                                                 \
     X(float16)
 
 #define DECLARE(name) extern const struct pass name##_pass;
@@ -80,4 +84,13 @@ uint64_t pass_defaults(enum target target)
         if (passes[i]->info.default_on & TARGET_BIT(target))
             set |= PASS_BIT(i);
     return set;
+}
+
+bool passes_quantize(uint64_t set, enum target target)
+{
+    for (size_t i = 0; i < COUNT_OF(passes); i++)
+        if (set & PASS_BIT(i) && passes[i]->info.quantizes &&
+            passes[i]->info.usable_on & TARGET_BIT(target))
+            return true;
+    return false;
 }

@@ -37,6 +37,8 @@ struct pass {
     enum stage stage;
     const struct rule *rules;
     void (*run)(struct context *context);
+    /* Optional, in STAGE_PRECISION: it asks about the samples, before any pass there has run. */
+    void (*prepare)(struct context *context);
 };
 
 #endif

@@ -56,6 +56,13 @@ void context_note(struct context *context, struct node *anchor, const struct nod
     note->decline = (struct decline){context->pass, NULL, why->code, message};
 }
 
+void context_remark(struct context *context, const struct reason *why)
+{
+    struct arena *arena = context->model->arena;
+    *LIST_PUSH(arena, &context->remarks->list) =
+        (struct decline){context->pass, "", why->code, arena_printf(arena, "%s", why->message)};
+}
+
 const char *value_label(const struct value *value)
 {
     if (value->name)

@@ -3,11 +3,22 @@
 #define OPTIMIZER_TARGET_CONTEXT_H
 
 #include "optimizer/api/report.h"
+#include "optimizer/api/request.h"
 #include "optimizer/shape/infer.h"
+
+struct statistics;
+
+/* What passes say of the whole model. */
+struct remarks {
+    LIST(struct decline) list;
+};
 
 struct context {
     struct model *model;
+    const struct request *request;
     const struct options *options;
+    struct statistics *statistics;
+    struct remarks *remarks;
     size_t pass;     /* Index into the catalogue. */
     unsigned run;    /* Which of the job's pass runs this is. Only a pass's last one is reported. */
     size_t rewrites; /* In this run. */
@@ -40,6 +51,9 @@ bool decline_unsent(struct reason *why, const struct value *value);
 /* Reports `why` at node `at`. It replaces what this pass last said about `anchor`. */
 void context_note(struct context *context, struct node *anchor, const struct node *at,
                   const struct reason *why);
+
+/* Reports `why` of no node. It is for a pass that runs once. */
+void context_remark(struct context *context, const struct reason *why);
 
 /* A value that this pass made earlier in the job, under a key of its choice. NULL if it is gone. */
 struct value *context_recall(const struct context *context, const void *key, size_t size);

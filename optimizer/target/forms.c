@@ -21,7 +21,8 @@ static const struct row {
     const char *name;
     unsigned targets, since;
     bool is_refused_before; /* With an error. Otherwise older releases may be wrong, or crash. */
-    unsigned spared; /* Targets whose providers have kernels of their own, without the fault. */
+    unsigned spared;   /* Targets whose providers have kernels of their own, without the fault. */
+    bool is_asked_for; /* Only a pass that the caller has named writes it. */
 } forms[FORM_COUNT] = {
     [FORM_NORM_WITHOUT_BIAS] = {"a layer norm without a bias", .targets = ALL, V(19, 0)},
     [FORM_HALF_BROADCAST_EXTREMUM] = {"a float16 Max or Min that broadcasts", .targets = ALL,
@@ -63,6 +64,8 @@ static const struct row {
                                        V(25, 0)},
     /* 1.21 to 1.23 refuse to run it. */
     [FORM_NORM_OF_ONE_ELEMENT] = {"a norm over one element", .targets = ALL, V(24, 0)},
+    [FORM_BYTE_BLOCKS] = {"a weight in blocks of 8 bits", .targets = CPU | CUDA, V(22, 0), true,
+                          .is_asked_for = true},
 };
 
 /* The newest IR version and opset that each release loads. */
@@ -107,9 +110,10 @@ static unsigned oldest_release(const struct context *context)
 }
 
 /* A caller who asks for more than the defaults, and names no release, accepts a refusal. */
-static bool accepts_refusal(const struct options *options)
+static bool accepts_refusal(const struct options *options, const struct row *row)
 {
-    return !options->runtime && (options->assumptions || options->target != TARGET_CPU);
+    return !options->runtime &&
+           (row->is_asked_for || options->assumptions || options->target != TARGET_CPU);
 }
 
 static unsigned since(const struct context *context, enum form form)
@@ -123,7 +127,7 @@ bool target_allows(const struct context *context, enum form form)
     const struct row *row = &forms[form];
     return row->targets & TARGET_BIT(options->target) &&
            (since(context, form) <= oldest_release(context) ||
-            (row->is_refused_before && accepts_refusal(options)));
+            (row->is_refused_before && accepts_refusal(options, row)));
 }
 
 bool target_takes(const struct context *context, enum form form, struct reason *why)

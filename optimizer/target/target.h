@@ -37,6 +37,7 @@ enum form {
     FORM_GROUPS_WITH_BIAS_BY_HEAD,
     FORM_HALF_GROUPS_WITHOUT_PAST,
     FORM_NORM_OF_ONE_ELEMENT,
+    FORM_BYTE_BLOCKS, /* MatMulNBits with 8 bits. */
     FORM_COUNT
 };
 

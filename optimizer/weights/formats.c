@@ -47,3 +47,49 @@ void blob_encode(struct arena *arena, struct blob floats, const struct format *f
     transform.is_costly = format->is_costly;
     transform_describe(arena, transform, tensors);
 }
+
+/* For a transform that turns a row of cells into as many of another size. */
+struct recoding {
+    void (*recode)(const uint8_t *from, uint8_t *to, size_t count);
+};
+
+static enum status make_recoded(const struct transform *transform, struct tile tile,
+                                const struct sheet *outputs, uint8_t *scratch, struct error *err)
+{
+    const struct recoding *recoding = transform->state;
+    size_t cell = transform->work_bytes;
+    if (blob_read_cells(transform->sources, transform->columns, cell, tile, scratch, err))
+        return err->status;
+    for (uint64_t row = 0; row < tile.rows; row++)
+        recoding->recode(scratch + row * tile.columns * cell, outputs->at + row * outputs->stride,
+                         tile.columns);
+    return STATUS_OK;
+}
+
+static struct blob recode_pairs(struct arena *arena, struct blob source, struct recoding recoding,
+                                size_t cell_bytes)
+{
+    struct transform transform = transform_over(&source, 2);
+    transform.make = make_recoded;
+    transform.state = arena_copy(arena, &recoding, 1, sizeof recoding);
+    transform.cell_bytes[0] = cell_bytes;
+    struct blob recoded;
+    transform_describe(arena, transform, &recoded);
+    return recoded;
+}
+
+struct blob blob_unhalve(struct arena *arena, struct blob halves)
+{
+    return recode_pairs(arena, halves, (struct recoding){best_kernels()->unhalve}, sizeof(float));
+}
+
+static void join_nibbles(const uint8_t *from, uint8_t *to, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        to[i] = (uint8_t)((from[2 * i] & 0xf) | from[2 * i + 1] << 4);
+}
+
+struct blob blob_to_nibbles(struct arena *arena, struct blob bytes)
+{
+    return recode_pairs(arena, bytes, (struct recoding){join_nibbles}, 1);
+}

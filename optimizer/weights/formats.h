@@ -25,4 +25,10 @@ extern const struct format formats[FORMAT_COUNT];
 void blob_encode(struct arena *arena, struct blob floats, const struct format *format, float floor,
                  struct blob *tensors);
 
+/* Float16 numbers as float32. */
+struct blob blob_unhalve(struct arena *arena, struct blob halves);
+
+/* Of each byte the low four bits, two to a byte with the first one low. The count is even. */
+struct blob blob_to_nibbles(struct arena *arena, struct blob bytes);
+
 #endif

@@ -6,6 +6,35 @@
 #include <immintrin.h>
 
 #define VECTORS __attribute__((target("avx2,f16c")))
+#define LANES ((size_t)8)
+#include "optimizer/weights/kernels_lanes.h"
+
+STEP reals lesser(reals a, reals b)
+{
+    return _mm256_min_ps(a, b);
+}
+
+STEP reals greater(reals a, reals b)
+{
+    return _mm256_max_ps(a, b);
+}
+
+STEP words greater_word(words a, words b)
+{
+    return (words)_mm256_max_epi32((__m256i)a, (__m256i)b);
+}
+
+STEP reals swap_neighbours(reals a)
+{
+    return _mm256_permute_ps(a, 0xb1);
+}
+
+STEP void store_low_bytes(words a, uint8_t *to)
+{
+    __m256i halves = _mm256_shuffle_epi8((__m256i)a, _mm256_set1_epi32(0x0c080400));
+    _mm_storel_epi64((void *)to, _mm_unpacklo_epi32(_mm256_castsi256_si128(halves),
+                                                    _mm256_extracti128_si256(halves, 1)));
+}
 
 VECTORS static void halve(const float *from, uint8_t *to, size_t count, float floor)
 {
@@ -18,6 +47,14 @@ VECTORS static void halve(const float *from, uint8_t *to, size_t count, float fl
                          _mm256_cvtps_ph(raised, _MM_FROUND_TO_NEAREST_INT));
     }
     portable_kernels.halve(from + done, to + 2 * done, count - done, floor);
+}
+
+VECTORS static void unhalve(const uint8_t *from, uint8_t *to, size_t count)
+{
+    size_t done = 0;
+    for (; count - done >= 8; done += 8)
+        store(to + 4 * done, _mm256_cvtph_ps(_mm_loadu_si128((const void *)(from + 2 * done))), 8);
+    portable_kernels.unhalve(from + 2 * done, to + 4 * done, count - done);
 }
 
 VECTORS static void scale(float *numbers, size_t count, double factor)
@@ -90,7 +127,8 @@ VECTORS static void transpose(const uint8_t *from, size_t from_stride, struct sh
 
 const struct kernels *best_kernels(void)
 {
-    static const struct kernels avx2 = {"avx2", halve, scale, widen, transpose};
+    static const struct kernels avx2 = {"avx2", halve,     unhalve,     scale,
+                                        widen,  transpose, LANE_KERNELS};
     return __builtin_cpu_supports("avx2") ? &avx2 : &portable_kernels;
 }
 #endif

@@ -4,6 +4,37 @@
 #ifdef __aarch64__
 #include <arm_neon.h>
 
+#define VECTORS
+#define LANES ((size_t)4)
+#include "optimizer/weights/kernels_lanes.h"
+
+STEP reals lesser(reals a, reals b)
+{
+    return (reals)vminq_f32((float32x4_t)a, (float32x4_t)b);
+}
+
+STEP reals greater(reals a, reals b)
+{
+    return (reals)vmaxq_f32((float32x4_t)a, (float32x4_t)b);
+}
+
+STEP words greater_word(words a, words b)
+{
+    return (words)vmaxq_s32((int32x4_t)a, (int32x4_t)b);
+}
+
+STEP reals swap_neighbours(reals a)
+{
+    return (reals)vrev64q_f32((float32x4_t)a);
+}
+
+STEP void store_low_bytes(words a, uint8_t *to)
+{
+    int16x4_t halves = vmovn_s32((int32x4_t)a);
+    int8x8_t bytes = vmovn_s16(vcombine_s16(halves, halves));
+    memcpy(to, &bytes, LANES);
+}
+
 static void halve(const float *from, uint8_t *to, size_t count, float floor)
 {
     float32x4_t floors = vdupq_n_f32(floor);
@@ -15,6 +46,14 @@ static void halve(const float *from, uint8_t *to, size_t count, float floor)
         vst1_u8(to + 2 * done, vreinterpret_u8_f16(vcvt_f16_f32(raised)));
     }
     portable_kernels.halve(from + done, to + 2 * done, count - done, floor);
+}
+
+static void unhalve(const uint8_t *from, uint8_t *to, size_t count)
+{
+    size_t done = 0;
+    for (; count - done >= 4; done += 4)
+        store(to + 4 * done, (reals)vcvt_f32_f16(vreinterpret_f16_u8(vld1_u8(from + 2 * done))), 4);
+    portable_kernels.unhalve(from + 2 * done, to + 4 * done, count - done);
 }
 
 static void scale(float *numbers, size_t count, double factor)
@@ -77,7 +116,8 @@ static void transpose(const uint8_t *from, size_t from_stride, struct sheet to, 
 
 const struct kernels *best_kernels(void)
 {
-    static const struct kernels neon = {"neon", halve, scale, widen, transpose};
+    static const struct kernels neon = {"neon", halve,     unhalve,     scale,
+                                        widen,  transpose, LANE_KERNELS};
     return &neon;
 }
 #endif

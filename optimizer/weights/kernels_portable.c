@@ -2,7 +2,35 @@
 #include <math.h>
 #include <string.h>
 
-#include "optimizer/weights/kernels.h"
+#define VECTORS
+#define LANES ((size_t)2)
+#include "optimizer/weights/kernels_lanes.h"
+
+STEP reals lesser(reals a, reals b)
+{
+    return choose(a < b, a, b);
+}
+
+STEP reals greater(reals a, reals b)
+{
+    return choose(a > b, a, b);
+}
+
+STEP words greater_word(words a, words b)
+{
+    return (words)choose(a > b, (reals)a, (reals)b);
+}
+
+STEP reals swap_neighbours(reals a)
+{
+    return (reals){a[1], a[0]};
+}
+
+STEP void store_low_bytes(words a, uint8_t *to)
+{
+    to[0] = (uint8_t)a[0];
+    to[1] = (uint8_t)a[1];
+}
 
 #define SIGN 0x80000000U
 #define INFINITE 0x7f800000U
@@ -40,6 +68,21 @@ static void halve(const float *from, uint8_t *to, size_t count, float floor)
         uint32_t bits = bits_of(from[i] < floor ? floor : from[i]);
         uint16_t half = (uint16_t)((bits & SIGN) >> 16 | half_magnitude(bits & ~SIGN));
         memcpy(to + 2 * i, &half, sizeof half);
+    }
+}
+
+static void unhalve(const uint8_t *from, uint8_t *to, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        uint16_t half = 0;
+        memcpy(&half, from + 2 * i, sizeof half);
+        uint32_t size = half & 0x7fffU;
+        uint32_t bits =
+            size < 0x400 ? bits_of((float)size * 0x1p-24F) : (size << 13) + ((127U - 15) << 23);
+        if (size >= 0x7c00)
+            bits = INFINITE | size << 13 | (size > 0x7c00 ? 0x400000 : 0);
+        bits |= (half & 0x8000U) << 16;
+        memcpy(to + 4 * i, &bits, sizeof bits);
     }
 }
 
@@ -108,7 +151,8 @@ void widen_by_extremes(struct span *span, const float *numbers, size_t count, si
     widen(span, numbers + seen, count - seen);
 }
 
-const struct kernels portable_kernels = {"portable", halve, scale, widen, transpose};
+const struct kernels portable_kernels = {"portable", halve,     unhalve,     scale,
+                                         widen,      transpose, LANE_KERNELS};
 
 #if !defined(__x86_64__) && !defined(__aarch64__)
 const struct kernels *best_kernels(void)

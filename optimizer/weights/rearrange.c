@@ -124,7 +124,7 @@ struct blob blob_transpose(struct arena *arena, struct blob blob, uint64_t rows,
                                               .rearranges = true});
 }
 
-struct matrix {
+struct small_matrix {
     size_t rows, columns, element_bytes;
 };
 
@@ -132,7 +132,7 @@ static enum status make_each_transposed(const struct transform *transform, struc
                                         const struct sheet *outputs, uint8_t *scratch,
                                         struct error *err)
 {
-    const struct matrix *m = transform->state;
+    const struct small_matrix *m = transform->state;
     size_t cell = transform->work_bytes;
     if (blob_read_cells(transform->sources, transform->columns, cell, tile, scratch, err))
         return err->status;
@@ -150,7 +150,7 @@ struct blob blob_transpose_each(struct arena *arena, struct blob blob, size_t ro
 {
     if (rows <= 1 || columns <= 1)
         return blob;
-    struct matrix matrix = {rows, columns, element_bytes};
+    struct small_matrix matrix = {rows, columns, element_bytes};
     struct transform transform = transform_over(&blob, rows * columns * element_bytes);
     transform.make = make_each_transposed;
     transform.state = arena_copy(arena, &matrix, 1, sizeof matrix);

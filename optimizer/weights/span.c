@@ -31,6 +31,9 @@ static void scan_blob(struct scan *scan, const struct blob *floats)
     if (transform && transform->rearranges) {
         for (size_t i = 0; i < transform->source_count; i++)
             scan_blob(scan, &transform->sources[i]);
+    } else if (transform && transform->bound > 0) {
+        const float ends[] = {-transform->bound, transform->bound};
+        best_kernels()->widen(&scan->span, ends, COUNT_OF(ends));
     } else if (floats->size) {
         scan_tiles(scan, floats);
     }

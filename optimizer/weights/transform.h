@@ -43,6 +43,7 @@ struct transform {
     uint64_t band_rows; /* A tile with fewer rows would read its sources in small pieces. */
     bool is_costly;     /* Much slower than a copy, so it is not for every reader to repeat. */
     bool rearranges;    /* Its output has each element of its sources, and no other. */
+    float bound;        /* If not 0, its floats are no larger, which spares making them to see. */
     /* The rest is not the author's to set. */
     unsigned depth;
     bool is_spilled;

@@ -149,7 +149,7 @@ static enum status run_job(const struct optimize_args *args, struct local_verifi
     job->place = (struct workplace){
         .folder = temporary_folder(), .crew = crew_of_all_cores(), .verifier = &local->verifier};
     job->ends = (struct ends){open_paths,   name_data,         check_outputs,
-                              write_result, .context = &files, .needs_no_spill = true};
+                              write_result, .context = &files, .writes_once = true};
     job->data.model_path = args->input;
     job->progress = isatty(STDERR_FILENO) ? progress_update : NULL;
     job->progress_context = &progress;

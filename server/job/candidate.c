@@ -52,6 +52,7 @@ static enum status run_core(void *context, struct error *err)
         .open_data = open_data,
         .name_data = name_data,
         .open_spill = candidate->spills ? open_spill : NULL,
+        .writes_once = candidate->writes_once,
         .progress = job->progress && candidate->tells_progress ? forward_progress : NULL,
         .context = job,
     };

@@ -6,7 +6,8 @@
 
 struct candidate {
     struct options options;
-    bool spills; /* Its costly weights are made at once, for all who will read it. */
+    bool spills;      /* Its costly weights are made at once, for all who will read it. */
+    bool writes_once; /* But for those that its one write can make in place. */
     bool tells_progress;
     struct result *result; /* The caller destroys it. NULL after a failure. */
     double wait_s, run_s;

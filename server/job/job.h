@@ -37,8 +37,8 @@ struct ends {
     end_fn check;   /* Sees the result before the wait for a verdict. */
     end_fn publish; /* Gets a result that has passed `require` and `verify`. */
     void *context;
-    /* The bytes go nowhere, or the caller's own thread may make costly weights as it writes. */
-    bool needs_no_spill;
+    bool needs_no_spill; /* The bytes go nowhere. */
+    bool writes_once;    /* The caller's own thread may make costly weights as it writes. */
 };
 
 /* Owns its files and its result. While it runs, other threads may only set `cancel`. */

@@ -13,6 +13,7 @@ static enum status make_result(struct job *job, struct error *err)
 {
     struct candidate candidate = {.options = job->options,
                                   .spills = job->options.verify || !job->ends.needs_no_spill,
+                                  .writes_once = !job->options.verify && job->ends.writes_once,
                                   .tells_progress = true};
     enum status status = candidate_make(job, &candidate, err);
     job->result = candidate.result;

@@ -21,6 +21,7 @@
 #define SELECTED(member) MEMBER(OPTION_SELECTED, uint64_t, member)
 #define FILE_OR(member) MEMBER(OPTION_FILE, unsigned, member)
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define QUANTIZING_PASSES "int8", "int8_weights", "int4_weights", "int8_static"
 
 static const char *target_at(size_t index)
 {
@@ -81,11 +82,15 @@ static const struct option_info table[] = {
      .details = "An input takes all of its sizes, as in `pixels=1x3x224x224`.",
      .example = "batch=1,sequence=128"},
     {"float16_keep", NAMES(float16_keep), .needs = WORDS("float16"),
-     .help = "operator types or node names that stay in float32", .example = "Softmax,/head/Gemm"},
+     .help = "operator types or node names that stay in float32",
+     .details = "`*` stands for any text.", .example = "Softmax,/head/Gemm"},
     {"samples", FILE_OR(samples), .choices = WORDS("generated"),
      .needs = WORDS("int8", "int8_weights", "int4_weights", "int8_static", "float16"),
      .needed_by = "int8_static", .help = "an .npz file of real inputs",
      .details = "The model runs on them in ONNX Runtime, so that fewer bits lose less."},
+    {"quantize_keep", NAMES(quantize_keep), .needs = WORDS(QUANTIZING_PASSES),
+     .help = "operator types or node names that are not quantized",
+     .details = "`*` stands for any text.", .example = "Gather,*/lm_head/*"},
     {"verify", SWITCH(verify), .help = "run both models in ONNX Runtime, and fail if they differ"},
     {"verify_inputs", .type = OPTION_FILE, .turns_on = "verify", .is_for_verify = true,
      .help = "an .npz file of inputs, in place of generated ones"},

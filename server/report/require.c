@@ -26,7 +26,9 @@ static bool census_has_any(const struct census *census, const char *names)
 static const struct decline *first_decline(const struct report *report, size_t pass)
 {
     for (size_t i = 0; i < report->decline_count; i++) {
-        if (report->declines[i].pass == pass)
+        /* What was not asked for, or would gain nothing, is no shortfall. */
+        enum why code = report->declines[i].code;
+        if (report->declines[i].pass == pass && code != WHY_KEPT && code != WHY_NO_GAIN)
             return &report->declines[i];
     }
     return NULL;

@@ -221,10 +221,13 @@ static bool choose_operator(const struct site *site, struct plan *plan)
     struct plan other;
     if (site->mask.hides_future && try_operator(site, OP_MS_GROUP_QUERY_ATTENTION, plan))
         return true;
-    if (try_operator(site, OP_MS_ATTENTION, plan) && !gains_from_blocks(site, plan))
+    /* Projections are quantized as the products that they are. */
+    const struct options *options = site->context->options;
+    bool quantizes = passes_quantize(options->passes, options->target);
+    if (try_operator(site, OP_MS_ATTENTION, plan) && !gains_from_blocks(site, plan) && !quantizes)
         return true;
     bool has_plan = try_operator(site, OP_MS_MULTI_HEAD_ATTENTION, &other);
-    if (has_plan && (!plan->op || other.empty == EMPTY_PASSES))
+    if (has_plan && (!plan->op || other.empty == EMPTY_PASSES || quantizes))
         *plan = other;
     /* Where there is a choice, the standard operator is for grouped heads that it takes as they
      * are. */

@@ -145,3 +145,12 @@ void merge_repeats(struct context *context, struct graph *graph)
     }
     arena_rewind(model->scratch, mark);
 }
+
+void merge_new_repeats(struct context *context)
+{
+    size_t rewrites = context->rewrites;
+    if (context->options->passes & PASS_BIT(pass_index("cleanup")))
+        FOR_EACH_GRAPH (graph, context->model)
+            merge_repeats(context, graph);
+    context->rewrites = rewrites;
+}

@@ -6,4 +6,8 @@
 
 void merge_repeats(struct context *context, struct graph *graph);
 
+/* For a pass that runs after `cleanup`, if that is selected: in every graph, and counting nothing.
+ */
+void merge_new_repeats(struct context *context);
+
 #endif

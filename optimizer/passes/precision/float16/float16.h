@@ -94,6 +94,14 @@ void find_demands(struct halver *h);
 bool value_takes_floor(const struct halver *h, const struct value *value);
 bool input_takes_floor(const struct halver *h, const struct node *node, size_t index);
 
+/* overflows.c */
+
+/* Notes which values come near float16's limit on the samples. */
+void ask_for_ranges(struct context *context);
+
+/* Whether the node reads or makes such a value. It declines if it makes one. */
+bool meets_overflow(const struct halver *h, const struct node *node, struct reason *why);
+
 /* hazards.c: gives each step its width, or leaves it free. */
 void find_hazards(struct halver *h);
 

@@ -231,7 +231,7 @@ static void judge_step(const struct halver *h, struct step *step)
     }
     if (step->width != WIDTH_FREE)
         return;
-    if (v.must_be_wide || hazard)
+    if (v.must_be_wide || hazard || meets_overflow(h, node, &v.why))
         step->width = WIDTH_WIDE;
     else if (step->is_contraction || v.reads_weight)
         step->width = WIDTH_HALF;

@@ -1,8 +1,8 @@
 /* Stores weights and computes in float16, between inputs and outputs that stay float32. */
 #include <inttypes.h>
-#include <string.h>
 
 #include "optimizer/passes/precision/float16/float16.h"
+#include "optimizer/passes/precision/keep.h"
 #include "optimizer/passes/simplify/repeats.h"
 #include "optimizer/rewrite/pass.h"
 
@@ -48,19 +48,7 @@ static bool model_can_start(struct context *context)
     return true;
 }
 
-/* What float16_keep names, each with a flag that a node has matched it. */
-static bool is_kept(const struct table *kept, const struct node *node)
-{
-    bool *by_type = table_get_text(kept, node->type);
-    bool *by_name = node->name ? table_get_text(kept, node->name) : NULL;
-    if (by_type)
-        *by_type = true;
-    if (by_name)
-        *by_name = true;
-    return by_type || by_name;
-}
-
-static void list_steps(struct halver *h, struct graph *graph, const struct table *kept)
+static void list_steps(struct halver *h, struct graph *graph, struct keep *kept)
 {
     struct model *model = graph->model;
     FOR_EACH_NODE (node, graph) {
@@ -71,7 +59,7 @@ static void list_steps(struct halver *h, struct graph *graph, const struct table
         dims_enter(model->dims, graph, false);
         complete_types(node);
         struct reason why = {0};
-        enum width width = is_kept(kept, node) ? WIDTH_WIDE : WIDTH_FREE;
+        enum width width = keep_has(kept, node) ? WIDTH_WIDE : WIDTH_FREE;
         if (takes_either_width(node))
             width = WIDTH_NONE;
         else if (width == WIDTH_FREE && !can_halve(h->context, node, &why))
@@ -83,33 +71,13 @@ static void list_steps(struct halver *h, struct graph *graph, const struct table
     }
 }
 
-/* A name may be mistyped, or its node fused away. The note goes on a node that has none. */
-static void report_unmatched(struct context *context, const struct table *kept)
-{
-    struct node *anchor = context->model->graph->first;
-    for (const char *name = context->options->float16_keep; *name; name += strlen(name) + 1) {
-        while (anchor && anchor->notes)
-            anchor = anchor->next;
-        if (!anchor || *(const bool *)table_get_text(kept, name))
-            continue;
-        static const struct node whole_pass = {.type = ""};
-        struct reason why = {0};
-        decline(&why, WHY_UNEXPECTED_OP,
-                "float16_keep names %s, but no node has that type or name after the other passes",
-                name);
-        context_note(context, anchor, &whole_pass, &why);
-    }
-}
-
 /* A Cast to float16 may now read float16, and constants that differed may have become equal. */
 static void tidy(struct context *context)
 {
     size_t rewrites = context->rewrites;
     context_visit(context, remove_idle_cast, NULL);
-    if (context->options->passes & PASS_BIT(pass_index("cleanup")))
-        FOR_EACH_GRAPH (graph, context->model)
-            merge_repeats(context, graph);
     context->rewrites = rewrites;
+    merge_new_repeats(context);
 }
 
 static void run(struct context *context)
@@ -119,9 +87,7 @@ static void run(struct context *context)
         return;
     context_visit(context, remove_idle_cast, NULL);
 
-    struct table kept = {.arena = model->arena};
-    for (const char *name = context->options->float16_keep; *name; name += strlen(name) + 1)
-        table_set_text(&kept, name, NEW(model->arena, bool, 1));
+    struct keep kept = {.option = "float16_keep", .list = context->options->float16_keep};
     struct halver h = {.context = context, .value_count = model->value_ids};
     h.values = NEW(model->arena, struct value_plan, h.value_count);
     list_steps(&h, model->graph, &kept);
@@ -132,7 +98,7 @@ static void run(struct context *context)
 
     if (context->rewrites)
         tidy(context);
-    report_unmatched(context, &kept);
+    keep_report_unmatched(&kept, context);
 }
 
 const struct pass float16_pass = {
@@ -142,5 +108,6 @@ const struct pass float16_pass = {
     .info.usable_on = ON_ALL,
     .info.default_on = ON_NONE,
     .stage = STAGE_PRECISION,
+    .prepare = ask_for_ranges,
     .run = run,
 };

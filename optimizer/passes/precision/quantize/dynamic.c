@@ -1,0 +1,83 @@
+/*
+ * int8: each token is divided by its own largest magnitude, rounded to a fixed grid, multiplied in
+ * integers, and scaled back. So no token's result depends on another's.
+ */
+#include "optimizer/passes/precision/quantize/quantize.h"
+#include "optimizer/weights/kernels.h"
+
+/* No GELU goes below this. SiLU is QuickGelu with an alpha of 1. */
+#define GELU_DIP 0.1702
+#define SILU_DIP 0.2785
+
+/* Where a token's numbers lie, once divided by its size. */
+struct reach {
+    struct grid grid;
+    bool is_one_sided; /* Its size is its greatest number, or `least_size` if that is more. */
+    double least_size;
+};
+
+/* How far the activation goes below zero. Negative if that is not known. */
+static double dip_of(const struct node *node)
+{
+    switch (node ? node->op : OP_UNKNOWN) {
+    case OP_RELU:
+        return 0;
+    case OP_GELU:
+    case OP_MS_GELU:
+    case OP_MS_BIAS_GELU:
+    case OP_MS_FAST_GELU:
+        return GELU_DIP;
+    case OP_MS_QUICK_GELU: {
+        float alpha = node_float(node, "alpha", 1.702F);
+        return alpha >= 1 ? SILU_DIP / alpha : -1;
+    }
+    default:
+        return -1;
+    }
+}
+
+/* After an activation nearly all steps can go to the positive side, and no Abs is needed. */
+static struct reach reach_of(const struct site *site)
+{
+    double dip = dip_of(row_source(site->product.input));
+    if (dip == 0)
+        return (struct reach){grid_between(0, 1), true, LEAST_PEAK};
+    if (dip > 0 && !group_of(site->weight)->factors)
+        return (struct reach){grid_between(-0.25F, 1), true, 4 * dip};
+    return (struct reach){{1 / BYTE_REACH, 128}, false, LEAST_PEAK};
+}
+
+static struct value *build_sizes(struct builder *b, struct value *x, struct reach reach)
+{
+    /* Old releases get a negative axis wrong if the tensor is empty. */
+    int64_t axis = x->rank > 0 ? x->rank - 1 : -1;
+    struct value *sizes = build_reduce(
+        b, OP_REDUCE_MAX, reach.is_one_sided ? x : BUILD(b, OP_ABS, x), &axis, 1, true);
+    return BUILD(b, OP_MAX, sizes, build_scalar(b, DTYPE_F32, reach.least_size));
+}
+
+struct value *build_dynamic_product(struct quantizer *q, struct builder *b, struct site *site)
+{
+    struct reach reach = reach_of(site);
+    struct value *step = build_scalar(b, DTYPE_F32, reach.grid.step);
+    struct value *zero = build_scalar(b, DTYPE_U8, reach.grid.zero);
+    struct value *x = smoothed_input(q, b, site, DTYPE_F32);
+    struct value **sizes = entry_of(q, b, x, ENTRY_SIZES);
+    struct value **codes = entry_of(q, b, x, ENTRY_CODES);
+    if (!is_made(*codes)) {
+        *sizes = build_sizes(b, x, reach);
+        *codes =
+            BUILD(b, OP_QUANTIZE, BUILD(b, OP_MUL, x, BUILD(b, OP_RECIPROCAL, *sizes)), step, zero);
+    }
+    struct codes weight = build_byte_matrix(b, site->weight);
+    if (target_has(b->context, OP_MS_MAT_MUL_INTEGER_TO_FLOAT))
+        return BUILD(b, OP_MUL,
+                     BUILD(b, OP_MS_MAT_MUL_INTEGER_TO_FLOAT, *codes, weight.values, step,
+                           weight.scales, zero),
+                     *sizes);
+    /* ONNX Runtime fuses this very spelling into the operator above. */
+    struct value *sums = BUILD(b, OP_MAT_MUL_INTEGER, *codes, weight.values, zero);
+    struct value *y =
+        BUILD(b, OP_MUL, build_cast(b, sums, DTYPE_F32), BUILD(b, OP_MUL, step, weight.scales));
+    return BUILD(b, OP_MUL, y, *sizes);
+}

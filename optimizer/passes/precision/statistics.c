@@ -1,0 +1,82 @@
+#include "optimizer/passes/precision/statistics.h"
+
+#include <sys/stat.h>
+
+#include "optimizer/rewrite/builder.h"
+
+static uint64_t answer_bytes(enum probe_kind kind, uint64_t channels)
+{
+    uint64_t count = kind == PROBE_MOMENTS    ? channels * channels
+                     : kind == PROBE_CHANNELS ? 3 * channels
+                                              : 2;
+    return count * sizeof(float);
+}
+
+struct blob statistics_ask(struct context *context, enum probe_kind kind,
+                           struct value *const *values, size_t count, int64_t channels)
+{
+    struct statistics *statistics = context->statistics;
+    struct arena *arena = context->model->arena;
+    uint64_t offset = statistics->size_bytes;
+    uint64_t size = answer_bytes(kind, (uint64_t)channels);
+    float is_seen = 0;
+    statistics->size_bytes += sizeof is_seen + size;
+    if (context->request->probes)
+        *LIST_PUSH(arena, &statistics->questions) = (struct question){
+            {.kind = kind, .value_count = count, .channels = channels, .offset = offset},
+            arena_copy(arena, values, count, sizeof(struct value *))};
+    if (context->request->probes || !context->request->statistics)
+        return (struct blob){0};
+    struct blob answer = blob_of_file(*context->request->statistics, offset, sizeof is_seen + size);
+    blob_load(arena->trap, &answer, 0, &is_seen, sizeof is_seen);
+    return blob_slice(answer, sizeof is_seen, is_seen == 1 ? size : 0);
+}
+
+bool statistics_range(struct context *context, enum probe_kind kind, struct value *value,
+                      float *ends)
+{
+    struct blob answer = statistics_ask(context, kind, &value, 1, 0);
+    blob_load(context->model->trap, &answer, 0, ends, answer.size);
+    return answer.size;
+}
+
+static struct value *add_probe(struct context *context, struct value *value)
+{
+    struct builder b = {.context = context, .graph = value->graph};
+    dims_enter(context->model->dims, value->graph, false);
+    struct value *probe = BUILD(&b, OP_IDENTITY, value);
+    probe->pinned = true;
+    context->model->changed = true;
+    return probe;
+}
+
+void statistics_close(struct context *context)
+{
+    const struct statistics *statistics = context->statistics;
+    for (size_t i = 0; i < statistics->questions.count; i++) {
+        struct question *question = &statistics->questions.items[i];
+        trap_poll(context->model->trap);
+        for (size_t j = 0; j < question->probe.value_count; j++)
+            question->values[j] = add_probe(context, question->values[j]);
+    }
+    const int *fd = context->request->probes ? NULL : context->request->statistics;
+    struct stat info;
+    if (fd && (fstat(*fd, &info) != 0 || (uint64_t)info.st_size != statistics->size_bytes))
+        trap_raise(context->model->trap, STATUS_INTERNAL,
+                   "a fault in onnxfuse: the statistics answer other probes");
+}
+
+struct probes statistics_probes(const struct statistics *statistics, struct arena *arena)
+{
+    size_t count = statistics->questions.count;
+    struct probe *probes = NEW(arena, struct probe, count);
+    for (size_t i = 0; i < count; i++) {
+        const struct question *question = &statistics->questions.items[i];
+        const char **names = NEW(arena, const char *, question->probe.value_count);
+        for (size_t j = 0; j < question->probe.value_count; j++)
+            names[j] = question->values[j]->name;
+        probes[i] = question->probe;
+        probes[i].values = names;
+    }
+    return (struct probes){probes, count, count ? statistics->size_bytes : 0};
+}
