@@ -6,6 +6,7 @@
 #include "optimizer/base/clock.h"
 #include "optimizer/driver/inlining.h"
 #include "optimizer/driver/rounds.h"
+#include "optimizer/interface/wording.h"
 #include "optimizer/io/reader.h"
 #include "optimizer/io/writer.h"
 #include "optimizer/report/census.h"
@@ -53,6 +54,9 @@ static void optimize_model(struct result *job)
     report->read_ms = lap_ms(&clock_s);
     inlining_choose(model, &job->request);
     rounds_run(model, &job->request, report);
+    if (job->request.options.samples && !job->request.probes && !job->request.statistics)
+        report_note(report, model->arena, "samples",
+                    "they were not used, as no selected pass had a value to measure");
     report->passes_ms = lap_ms(&clock_s);
     model_plan(model, &job->request, &job->plans[RESULT_MODEL], &job->plans[RESULT_DATA]);
     report->after =

@@ -20,6 +20,7 @@
 #include "server/job/delivery.h"
 #include "server/job/pipeline.h"
 #include "server/runtime/inputs.h"
+#include "server/runtime/sampler.h"
 
 #define PROGRESS_DELAY_MS 500
 
@@ -62,7 +63,10 @@ static enum status open_paths(void *context, struct error *err)
     }
     if (isatty(files->model.fd))
         return error_set(err, STATUS_IO, "will not write a model to a terminal; redirect it");
-    return job->options.verify ? local_verifier_start(files->local, err) : STATUS_OK;
+    if (job->options.verify)
+        return local_verifier_start(files->local, err);
+    return job->options.samples && local_verifier_start(files->local, err) ? sampler_reword(err)
+                                                                           : STATUS_OK;
 }
 
 static enum status name_data(void *context, const char **name, struct error *err)

@@ -36,6 +36,12 @@ static void forward_progress(void *context, const char *step, uint64_t done, uin
     job->progress(job->progress_context, step, done, total);
 }
 
+static bool needs_statistics(const struct job *job, const struct candidate *candidate)
+{
+    return job->statistics_fd >= 0 &&
+           (candidate->options.passes & option_needed_passes(option_at(option_index("samples"))));
+}
+
 static enum status run_core(void *context, struct error *err)
 {
     const struct making *making = context;
@@ -47,10 +53,12 @@ static enum status run_core(void *context, struct error *err)
         .model_fd = job->model_fd,
         .options = candidate->options,
         .limits = job->place.limits,
+        .probes = candidate->probes,
+        .statistics = needs_statistics(job, candidate) ? &job->statistics_fd : NULL,
         .cancel = &job->cancel,
         .crew = job->place.crew,
         .open_data = open_data,
-        .name_data = name_data,
+        .name_data = candidate->probes ? NULL : name_data,
         .open_spill = candidate->spills ? open_spill : NULL,
         .writes_once = candidate->writes_once,
         .progress = job->progress && candidate->tells_progress ? forward_progress : NULL,
@@ -63,6 +71,8 @@ enum status candidate_make(struct job *job, struct candidate *candidate, struct 
 {
     struct making making = {job, candidate};
     candidate->result = NULL;
+    if (needs_statistics(job, candidate) && candidate->options.passes != job->options.passes)
+        return error_set(err, STATUS_INTERNAL, "the statistics were gathered for other passes");
     if (!job->place.pool)
         return run_core(&making, err);
     struct pool_work work = {.run = run_core,

@@ -21,7 +21,7 @@ struct workplace workplace_of(const struct config *config, struct pool *pool,
 
 void job_init(struct job *job)
 {
-    *job = (struct job){.model_fd = -1, .client_socket = -1};
+    *job = (struct job){.model_fd = -1, .client_socket = -1, .statistics_fd = -1};
     for (size_t row = 0; row < OPTIONS_MAX; row++)
         job->option_fds[row] = -1;
 }
@@ -40,6 +40,8 @@ void job_fini(struct job *job)
         if (job->option_fds[row] >= 0)
             close(job->option_fds[row]);
     }
+    if (job->statistics_fd >= 0)
+        close(job->statistics_fd);
     json_decref(job->verification);
 }
 
@@ -62,8 +64,8 @@ void job_tell_progress(const struct job *job, const char *step)
 
 bool step_waits(const char *step)
 {
-    return strcmp(step, STEP_FETCH) == 0 || strcmp(step, STEP_VERIFY) == 0 ||
-           strcmp(step, STEP_PUBLISH) == 0;
+    return strcmp(step, STEP_FETCH) == 0 || strcmp(step, STEP_SAMPLES) == 0 ||
+           strcmp(step, STEP_VERIFY) == 0 || strcmp(step, STEP_PUBLISH) == 0;
 }
 
 json_t *job_report_to_json(const struct job *job)

@@ -14,6 +14,7 @@ enum job_kind { JOB_OPTIMIZE, JOB_INSPECT };
 
 /* The steps outside the core. In each the job waits for another process. */
 #define STEP_FETCH "fetch"
+#define STEP_SAMPLES "samples"
 #define STEP_VERIFY "verify"
 #define STEP_PUBLISH "publish"
 
@@ -57,10 +58,11 @@ struct job {
     int client_socket;    /* If its peer hangs up, the job is cancelled. -1 for none. */
     progress_fn progress; /* Optional. */
     void *progress_context;
+    int statistics_fd; /* The answers to the probes of its options, or -1. */
     struct result *result;
     const char *data_name; /* What ends.name_data gave, or NULL for DEFAULT_DATA_NAME. */
     json_t *verification;  /* NULL unless there is a verdict. */
-    int64_t verify_ms;
+    int64_t samples_ms, verify_ms;
 };
 
 /* That of the service's jobs. */

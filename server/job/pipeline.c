@@ -2,6 +2,7 @@
 
 #include "server/job/acceptance.h"
 #include "server/job/candidate.h"
+#include "server/job/statistics.h"
 #include "server/monitor/metrics.h"
 
 static enum status run_end(const struct job *job, end_fn end, struct error *err)
@@ -15,7 +16,9 @@ static enum status make_result(struct job *job, struct error *err)
                                   .spills = job->options.verify || !job->ends.needs_no_spill,
                                   .writes_once = !job->options.verify && job->ends.writes_once,
                                   .tells_progress = true};
-    enum status status = candidate_make(job, &candidate, err);
+    enum status status = job->options.samples ? statistics_gather(job, err) : STATUS_OK;
+    if (!status)
+        status = candidate_make(job, &candidate, err);
     job->result = candidate.result;
     bool has_report = !status && job->kind == JOB_OPTIMIZE;
     metrics_job_ended(status, candidate.wait_s, candidate.run_s,

@@ -95,9 +95,9 @@ enum status recorder_create(struct store *store, struct recorder **recorder, str
 static int64_t run_time_ms(const struct job *job)
 {
     const struct report *report = job->result ? result_report(job->result) : NULL;
-    return report
-               ? (int64_t)(report->read_ms + report->passes_ms + report->plan_ms) + job->verify_ms
-               : 0;
+    return report ? (int64_t)(report->read_ms + report->passes_ms + report->plan_ms) +
+                        job->samples_ms + job->verify_ms
+                  : 0;
 }
 
 static struct entry *entry_create(const char *id, const struct job *job,

@@ -116,7 +116,7 @@ static void volunteer_for_oom_killer(void)
 }
 
 static _Noreturn void become(const char *const *args, const struct environment *environment,
-                             const int *streams, pid_t parent)
+                             const int *streams, pid_t parent, rlim_t file_bytes)
 {
     if (setpgid(0, 0) != 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent ||
         !keep_only_streams(streams))
@@ -127,7 +127,7 @@ static _Noreturn void become(const char *const *args, const struct environment *
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    setrlimit(RLIMIT_FSIZE, &(struct rlimit){FILE_SIZE_MAX_BYTES, FILE_SIZE_MAX_BYTES});
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){file_bytes, file_bytes});
     volunteer_for_oom_killer();
     execvpe(args[0], (char *const *)args, (char *const *)environment->entries);
     _exit(PROCESS_NOT_STARTED);
@@ -165,10 +165,12 @@ enum status process_start(struct process *process, const char *const *args, cons
     struct environment environment;
     environment_init(&environment, home);
     signal(SIGCHLD, SIG_DFL); /* If our parent ignored it, the exit status would be lost. */
+    rlim_t file_bytes =
+        process->file_bytes > FILE_SIZE_MAX_BYTES ? process->file_bytes : FILE_SIZE_MAX_BYTES;
     pid_t parent = getpid();
     pid_t pid = fork();
     if (pid == 0)
-        become(args, &environment, (int[]){far_end, far_end, process->log_fd}, parent);
+        become(args, &environment, (int[]){far_end, far_end, process->log_fd}, parent, file_bytes);
     enum status status = pid < 0 ? error_from_errno(err, "start the verifier") : STATUS_OK;
     close(far_end);
     if (status) {

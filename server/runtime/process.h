@@ -30,11 +30,12 @@ struct ending {
     char last_words[256]; /* The last line of its standard error. */
 };
 
-/* The caller sets the first three members and zeroes the rest. */
+/* The caller sets the first four members and zeroes the rest. */
 struct process {
     const struct watch *watch;
     double deadline_s;     /* For an answer, on the monotonic clock. */
     uint64_t memory_bytes; /* Resident, and backed by no file. */
+    uint64_t file_bytes;   /* If it must write a larger file than it may print. Optional. */
 
     pid_t pid;  /* 0 unless it is started. */
     int socket; /* To its standard input and output. */

@@ -1,7 +1,8 @@
 """Read the caller's inputs from an .npz: keys `INPUT` for one set, or `SET/INPUT` for several."""
 
+import contextlib
 import zipfile
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -14,39 +15,51 @@ from onnxfuse.worker.trial import Array, Feed, Trial, brief
 MAX_SETS = 64
 
 
+class Archive:
+    """Reads one set at a time."""
+
+    def __init__(self, path: Path, inputs: list[Input]) -> None:
+        with _reading():
+            self._zip = zipfile.ZipFile(path)
+        members = {member.removesuffix(".npy"): member for member in self._zip.namelist()}
+        self.sets: dict[str, dict[str, str]] = {}  # The members, by set and by input.
+        if any(value.name in members for value in inputs) or not any("/" in k for k in members):
+            self.sets["given"] = members
+        else:
+            for key, member in members.items():
+                group, _, name = key.partition("/")
+                self.sets.setdefault(group, {})[name] = member
+
+    def read(self, group: str) -> dict[str, Array]:
+        return {name: self._array(member) for name, member in self.sets[group].items()}
+
+    def _array(self, member: str) -> Array:
+        with _reading(f"{member}: "), self._zip.open(member) as file:
+            return np.lib.format.read_array(file, allow_pickle=False)
+
+
+@contextlib.contextmanager
+def _reading(place: str = "") -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # Each of zipfile, zlib and numpy has errors of its own.
+        raise UnverifiableError(
+            f"The inputs are not an .npz file of plain arrays: {place}{brief(error)}"
+        ) from error
+
+
 def given_sets(path: Path, inputs: list[Input], assume: Collection[str]) -> list[Trial]:
-    arrays = _read(path)
-    groups: dict[str, dict[str, Array]] = {}
-    if any(value.name in arrays for value in inputs) or not any("/" in key for key in arrays):
-        groups["given"] = arrays
-    else:
-        for key, array in arrays.items():
-            group, _, name = key.partition("/")
-            groups.setdefault(group, {})[name] = array
-    if len(groups) > MAX_SETS:
-        raise UnverifiableError(f"The inputs hold {len(groups)} sets; the limit is {MAX_SETS}.")
-    trials = [Trial(name, _feed(name, group, inputs)) for name, group in groups.items()]
+    archive = Archive(path, inputs)
+    names = list(archive.sets)
+    if len(names) > MAX_SETS:
+        raise UnverifiableError(f"The inputs hold {len(names)} sets; the limit is {MAX_SETS}.")
+    trials = [Trial(name, fitted_feed(name, archive.read(name), inputs)) for name in names]
     for trial in trials:
         trial.skipped = broken_promise(trial.feed, inputs, assume)
     return trials
 
 
-def _read(path: Path) -> dict[str, Array]:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return {
-                name.removesuffix(".npy"): np.lib.format.read_array(
-                    archive.open(name), allow_pickle=False
-                )
-                for name in archive.namelist()
-            }
-    except Exception as error:  # Each of zipfile, zlib and numpy has errors of its own.
-        raise UnverifiableError(
-            f"The inputs are not an .npz file of plain arrays: {brief(error)}"
-        ) from error
-
-
-def _feed(group: str, arrays: dict[str, Array], inputs: list[Input]) -> Feed:
+def fitted_feed(group: str, arrays: dict[str, Array], inputs: list[Input]) -> Feed:
     """Arrays that the model has no input for are left out, since exporters drop unused inputs."""
     feed = {}
     for value in inputs:

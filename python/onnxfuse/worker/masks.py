@@ -23,6 +23,12 @@ def without_blank_samples(feed: Feed, inputs: list[Input]) -> Feed:
     return changed
 
 
+def visible_keys(feed: Feed, inputs: list[Input]) -> list[Array]:
+    """For each mask, [batch, keys]: whether any query sees the key."""
+    masks = [_visible(value, feed[value.name]) for value in _masks(inputs)]
+    return [np.asarray(m.any(axis=tuple(range(1, m.ndim - 1)))) for m in masks if m.ndim >= 2]
+
+
 def _masks(inputs: list[Input]) -> list[Input]:
     return [v for v in inputs if (v.role == Role.MASK or v.is_additive) and not v.is_sequence]
 

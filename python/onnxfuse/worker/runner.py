@@ -50,7 +50,7 @@ class Runner:
     ) -> None:
         self._view = view
         self.shapes: dict[str, tuple[int, ...]] = {}  # Of the last run's outputs, whole.
-        options = _options(mode, timed)
+        options = session_options(mode, timed)
         if edited:
             folder = "session.model_external_initializers_file_folder_path"
             options.add_session_config_entry(folder, str(path.parent))
@@ -90,7 +90,7 @@ class Runner:
         return {n: _converted(v, self._types[n]) for n, v in feed.items() if n in self._types}
 
 
-def _options(mode: Mode, timed: bool) -> onnxruntime.SessionOptions:
+def session_options(mode: Mode, timed: bool) -> onnxruntime.SessionOptions:
     onnxruntime.set_default_logger_severity(FATAL_ONLY)
     options = onnxruntime.SessionOptions()
     options.log_severity_level = FATAL_ONLY

@@ -2,7 +2,8 @@
 
 A request names its kind in `do`, and its other members are the arguments of that method. `load`
 and then `run` come first, and answer with a verdict only if they fail. Any number of `compare` and
-`time` may follow.
+`time` may follow. A process that gathers statistics gets `sample`, and then `advance` until it is
+done.
 """
 
 from collections.abc import Callable
@@ -18,6 +19,7 @@ from onnxfuse.worker.original import Original
 from onnxfuse.worker.pair import Pair
 from onnxfuse.worker.report import reported_sets
 from onnxfuse.worker.request import Candidate, Setup
+from onnxfuse.worker.sampling.sampler import Sampler
 from onnxfuse.worker.timing import timed
 from onnxfuse.worker.trial import Trial, brief
 from onnxfuse.worker.verification import check_result
@@ -31,6 +33,7 @@ class Server:
     _setup: Setup
     _notes: Notes
     _original: Original
+    _sampler: Sampler
 
     def answer(self, request: dict[str, Any]) -> Answer:
         methods: dict[str, Callable[..., Answer]] = {
@@ -39,6 +42,8 @@ class Server:
             "run": self.run,
             "compare": self.compare,
             "time": self.time,
+            "sample": self.sample,
+            "advance": self.advance,
         }
         return methods[request.pop("do")](**request)
 
@@ -63,6 +68,13 @@ class Server:
 
     def time(self, result: str) -> Answer:
         return {"timing": timed(self._original, Path(result).absolute())}
+
+    def sample(self, **fields: Any) -> Answer:
+        self._sampler = Sampler(fields)
+        return self.advance()
+
+    def advance(self) -> Answer:
+        return self._sampler.advance()
 
     def _has_provider(self) -> bool:
         return self._setup.provider in onnxruntime.get_available_providers()

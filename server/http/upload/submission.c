@@ -9,7 +9,7 @@
 #include "server/http/upload/upload.h"
 #include "server/job/acceptance.h"
 #include "server/job/pipeline.h"
-#include "server/runtime/verifier.h"
+#include "server/runtime/sampler.h"
 #include "server/sources/url/url.h"
 
 struct submission {
@@ -67,11 +67,12 @@ static enum status check_verifier(const struct exchange *exchange, struct error 
 {
     struct submission *state = exchange->state;
     state->checked_parts = state->upload.parts;
-    if (!option_parser_wants_verify(&state->upload.options))
-        return STATUS_OK;
     struct verifier *verifier = state->job.place.verifier;
     struct watch watch = verifier_watch(verifier, NULL, state->job.client_socket);
-    return verifier_check(verifier, &watch, err);
+    if (option_parser_wants_verify(&state->upload.options))
+        return verifier_check(verifier, &watch, err);
+    bool has_samples = option_parser_value(&state->upload.options, "samples") != NULL;
+    return has_samples && verifier_check(verifier, &watch, err) ? sampler_reword(err) : STATUS_OK;
 }
 
 void submission_begin(struct exchange *exchange, enum job_kind kind)

@@ -1,0 +1,1 @@
+"""Answers the probes of `optimizer/api/probes.h` by running a model on samples."""

@@ -1,0 +1,1 @@
+"""The worker's answers to probes, and the option `samples`."""
