@@ -421,7 +421,8 @@ paths:
           description: >-
             `state` events carry the job, starting with its present state. `progress` events carry
             `step`, `done` and `total`. A step is `read`, `weights` or `write`, counted in bytes; a
-            pass, counted in passes; or `fetch`, `verify` or `publish`, whose `total` is 0.
+            pass, counted in passes; `samples`, counted in runs and answers once they are planned;
+            or `fetch`, `verify` or `publish`, whose `total` is 0.
           content:
             text/event-stream: {}
         "401": {$ref: "#/components/responses/Unauthorized"}
@@ -1332,7 +1333,9 @@ components:
                 items: {enum: [optimize, verify]}
               turns_on: {type: string, description: The switch that it implies.}
               enum:
-                description: The choices, of which a `list` takes several. For a `file`, words in its place.
+                description: >-
+                  The choices, of which a `list` takes several. For a `file`, the words that may
+                  stand in for it.
                 type: array
                 items: {type: string}
               default: {type: string}

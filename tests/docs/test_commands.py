@@ -70,7 +70,7 @@ def run_python(desk, block):
     with np.load(ZOO / "bert.npz") as arrays:
         feed = {key[2:]: arrays[key] for key in arrays if key.startswith("0/")}
     feeds = iter([feed])
-    names = {"np": np, "short": feed["input_ids"], "long": feed["input_ids"]}
+    names = {"np": np, "short": feed["input_ids"], "long": feed["input_ids"], "feeds": [feed]}
     names["calibration_reader"] = SimpleNamespace(get_next=lambda: next(feeds, None))
     with contextlib.chdir(desk.folder):
         exec(compile(block.text, str(block), "exec"), names)

@@ -45,7 +45,7 @@ def request_for(
 
 
 def last_answer(ask: Any, request: dict[str, Any]) -> dict[str, Any]:
-    answer = ask("sample", **request)
+    answer: dict[str, Any] = ask("sample", **request)
     while answer.get("has_ended") is False:
         answer = ask("advance")
     return answer
