@@ -3,11 +3,8 @@
  * integers, and scaled back. So no token's result depends on another's.
  */
 #include "optimizer/passes/precision/quantize/quantize.h"
+#include "optimizer/passes/precision/quantize/upstream.h"
 #include "optimizer/weights/kernels.h"
-
-/* No GELU goes below this. SiLU is QuickGelu with an alpha of 1. */
-#define GELU_DIP 0.1702
-#define SILU_DIP 0.2785
 
 /* Where a token's numbers lie, once divided by its size. */
 struct reach {
@@ -16,30 +13,10 @@ struct reach {
     double least_size;
 };
 
-/* How far the activation goes below zero. Negative if that is not known. */
-static double dip_of(const struct node *node)
-{
-    switch (node ? node->op : OP_UNKNOWN) {
-    case OP_RELU:
-        return 0;
-    case OP_GELU:
-    case OP_MS_GELU:
-    case OP_MS_BIAS_GELU:
-    case OP_MS_FAST_GELU:
-        return GELU_DIP;
-    case OP_MS_QUICK_GELU: {
-        float alpha = node_float(node, "alpha", 1.702F);
-        return alpha >= 1 ? SILU_DIP / alpha : -1;
-    }
-    default:
-        return -1;
-    }
-}
-
 /* After an activation nearly all steps can go to the positive side, and no Abs is needed. */
 static struct reach reach_of(const struct site *site)
 {
-    double dip = dip_of(row_source(site->product.input));
+    double dip = dip_below_zero(site->product.input);
     if (dip == 0)
         return (struct reach){grid_between(0, 1), true, LEAST_PEAK};
     if (dip > 0 && !group_of(site->weight)->factors)

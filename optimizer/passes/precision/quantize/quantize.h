@@ -25,7 +25,7 @@ struct group {
     LIST(struct value *) inputs;
     uint64_t channels;
     bool is_rough; /* Some site does not take its input's last axis as it is. */
-    bool has_int4, has_integers, is_planned;
+    bool has_int4, has_static, has_dynamic, is_planned;
     const float *factors;    /* Inputs are divided by them, and weights multiplied. Or NULL. */
     const float *importance; /* Of each channel, once smoothed. */
     const float *least, *greatest; /* Of each channel in the samples, before smoothing. Or NULL. */
@@ -156,16 +156,8 @@ struct group *group_of(const struct weight *weight);
 struct value *smoothed_input(struct quantizer *q, struct builder *b, const struct site *site,
                              enum dtype dtype);
 
-/* upstream.c */
-
-/* Raises `sizes` to each channel's likely magnitude, if a norm makes the value. */
-void guess_magnitudes(struct model *model, const struct value *x, uint64_t channels, float *sizes);
-
-/* Divides the group's inputs by its factors, where constants ahead of them can take that on. */
+/* absorb.c: divides each input by its group's factors, where constants ahead can take that on. */
 void absorb_smoothing(struct quantizer *q);
-
-/* The activation that the value's rows come from, or NULL. */
-const struct node *row_source(const struct value *x);
 
 /* parts.c */
 

@@ -6,11 +6,19 @@
 #include <math.h>
 
 #include "optimizer/passes/precision/quantize/quantize.h"
+#include "optimizer/passes/precision/quantize/upstream.h"
 #include "optimizer/passes/precision/statistics.h"
 
-/* A channel that was silent in the samples, or whose gain is 0, may still speak. */
-#define LEAST_FACTOR 0.25
+/*
+ * A channel that was silent in the samples may still speak. A guess raises none: a norm's small
+ * gain often belongs to a channel that is huge.
+ */
+#define LEAST_FACTOR 0.5
+#define LEAST_GUESSED_FACTOR 1.0
 #define GREATEST_FACTOR 64.0
+
+/* Sizes that are more alike than this are not worth a Mul. */
+#define WORTHWHILE_FACTOR 1.1
 
 #define LEAST_IMPORTANCE 1e-4F
 
@@ -57,15 +65,17 @@ static void describe(struct quantizer *q, const struct site *site, struct table 
     bool fits = is_plain(&site->product) && root_of(notes_of(q, *input)->group) == group;
     group->is_rough |= !fits;
     group->has_int4 |= site->precision == PRECISION_INT4_BLOCKS;
-    group->has_integers |= site->precision >= PRECISION_INT8;
+    group->has_static |= site->precision == PRECISION_STATIC;
+    group->has_dynamic |= site->precision == PRECISION_INT8;
     if (!fits || table_get(listed, input, sizeof(struct value *)))
         return;
     table_set(listed, input, sizeof(struct value *), *input);
     *LIST_PUSH(q->arena, &group->inputs) = *input;
 }
 
-/* The roots of the sizes, around 1. NULL if they are too much alike to be worth it. */
-static const float *factors_for(struct arena *arena, const float *sizes, uint64_t count)
+/* The roots of the sizes, around 1. NULL for none. */
+static const float *factors_for(struct arena *arena, const float *sizes, uint64_t count,
+                                double least)
 {
     double sum = 0;
     uint64_t spoken = 0;
@@ -79,10 +89,10 @@ static const float *factors_for(struct arena *arena, const float *sizes, uint64_
     double greatest = 0;
     for (uint64_t i = 0; i < count; i++) {
         double factor = sqrt((double)sizes[i]) * (double)spoken / sum;
-        factors[i] = (float)fmin(fmax(factor, LEAST_FACTOR), GREATEST_FACTOR);
+        factors[i] = (float)fmin(fmax(factor, least), GREATEST_FACTOR);
         greatest = fmax(greatest, factor);
     }
-    return greatest > 1.1 ? factors : NULL;
+    return greatest > WORTHWHILE_FACTOR ? factors : NULL;
 }
 
 /* `energy` is each channel's mean square, or the like. */
@@ -118,9 +128,28 @@ static bool read_channels(struct quantizer *q, struct group *group, float *sizes
     group->greatest = numbers + count;
     for (uint64_t i = 0; i < count; i++) {
         energy[i] = numbers[2 * count + i];
-        sizes[i] = fmaxf(-group->least[i], group->greatest[i]);
+        /* One grid for all tokens must hold the peaks. */
+        sizes[i] =
+            group->has_static ? fmaxf(-group->least[i], group->greatest[i]) : sqrtf(energy[i]);
     }
     return true;
+}
+
+/* An error that is carried forward costs only what the later inputs cannot make up for. */
+static void read_pivots(struct trap *trap, const struct group *group, float *energy)
+{
+    for (uint64_t i = 0; i < group->channels; i++) {
+        float pivot = 1;
+        blob_load(trap, &group->carry, i * (group->channels + 1) * sizeof pivot, &pivot,
+                  sizeof pivot);
+        energy[i] = 1 / (pivot * pivot);
+    }
+}
+
+/* Smoothing would lose the floor, which gains more. */
+static bool has_floor(const struct group *group)
+{
+    return group->has_dynamic && group->inputs.count && dip_below_zero(group->inputs.items[0]) > 0;
 }
 
 static void guess_channels(struct quantizer *q, const struct group *group, float *sizes,
@@ -138,9 +167,14 @@ static void plan_group(struct quantizer *q, struct group *group)
     struct arena_mark mark = arena_mark(scratch);
     float *sizes = NEW(scratch, float, group->channels);
     float *energy = NEW(scratch, float, group->channels);
-    if (!group->is_rough && !read_channels(q, group, sizes, energy))
+    bool is_sampled = !group->is_rough && read_channels(q, group, sizes, energy);
+    if (!group->is_rough && !is_sampled)
         guess_channels(q, group, sizes, energy);
-    group->factors = factors_for(q->arena, sizes, group->channels);
+    if (group->carry.size)
+        read_pivots(q->arena->trap, group, energy);
+    if (!has_floor(group))
+        group->factors = factors_for(q->arena, sizes, group->channels,
+                                     is_sampled ? LEAST_FACTOR : LEAST_GUESSED_FACTOR);
     group->importance = importance_for(q->arena, group, energy);
     group->is_planned = true;
     arena_rewind(scratch, mark);

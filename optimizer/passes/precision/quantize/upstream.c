@@ -1,14 +1,18 @@
-/* What makes a product's input: it tells the channels' sizes, and may smooth them for free. */
+#include "optimizer/passes/precision/quantize/upstream.h"
+
 #include <math.h>
 
 #include "optimizer/io/elements.h"
-#include "optimizer/ir/edit.h"
-#include "optimizer/passes/precision/quantize/quantize.h"
+#include "optimizer/shape/infer.h"
 
 #define MAX_STEPS 6
 
 /* How many standard deviations a normalized channel is taken to reach. */
 #define REACH 3
+
+/* No GELU goes below this. SiLU is QuickGelu with an alpha of 1. */
+#define GELU_DIP 0.1702
+#define SILU_DIP 0.2785
 
 static bool gathers_rows(const struct node *node, int rank)
 {
@@ -19,8 +23,7 @@ static bool gathers_rows(const struct node *node, int rank)
            node_int(node, "batch_dims", 0) < rank - depth;
 }
 
-/* Whether each row of its result is a row of its first input. */
-static bool moves_rows(const struct node *node)
+bool moves_rows(const struct node *node)
 {
     const struct value *x = node_input(node, 0);
     int order[MAX_RANK];
@@ -42,14 +45,34 @@ static bool moves_rows(const struct node *node)
     }
 }
 
-const struct node *row_source(const struct value *x)
+static const struct node *row_source(const struct value *x)
 {
     for (int step = 0; step < MAX_STEPS && x->producer && moves_rows(x->producer); step++)
         x = node_input(x->producer, 0);
     return x->producer && x->producer->outputs[0] == x ? x->producer : NULL;
 }
 
-static bool is_vector(const struct value *value, uint64_t channels)
+double dip_below_zero(const struct value *x)
+{
+    const struct node *node = row_source(x);
+    switch (node ? node->op : OP_UNKNOWN) {
+    case OP_RELU:
+        return 0;
+    case OP_GELU:
+    case OP_MS_GELU:
+    case OP_MS_BIAS_GELU:
+    case OP_MS_FAST_GELU:
+        return GELU_DIP;
+    case OP_MS_QUICK_GELU: {
+        float alpha = node_float(node, "alpha", 1.702F);
+        return alpha >= 1 ? SILU_DIP / alpha : -1;
+    }
+    default:
+        return -1;
+    }
+}
+
+bool is_constant_vector(const struct value *value, uint64_t channels)
 {
     struct tensor *tensor = value ? value_tensor(value) : NULL;
     return tensor && tensor->rank && (uint64_t)tensor->count == channels &&
@@ -68,11 +91,6 @@ static float *load_vector(struct arena *arena, const struct tensor *tensor)
     return numbers;
 }
 
-/* The inputs by which a node scales each channel, and then shifts it. Either may be NULL. */
-struct affine {
-    struct use *gain, *shift;
-};
-
 static struct use *slot(const struct node *node, size_t index)
 {
     return node_input(node, index) ? &node->inputs[index] : NULL;
@@ -81,12 +99,12 @@ static struct use *slot(const struct node *node, size_t index)
 static struct use *vector_operand(const struct node *node, uint64_t channels)
 {
     for (size_t i = 0; i < 2; i++)
-        if (is_vector(node_input(node, i), channels))
+        if (is_constant_vector(node_input(node, i), channels))
             return slot(node, i);
     return NULL;
 }
 
-static struct affine affine_of(const struct node *node, uint64_t channels)
+struct affine affine_of(const struct node *node, uint64_t channels)
 {
     switch (node->op) {
     case OP_LAYER_NORM:
@@ -108,10 +126,10 @@ static struct affine affine_of(const struct node *node, uint64_t channels)
     }
 }
 
-static bool is_constant(struct affine affine, uint64_t channels)
+bool affine_is_constant(struct affine affine, uint64_t channels)
 {
-    return affine.gain && is_vector(affine.gain->value, channels) &&
-           (!affine.shift || is_vector(affine.shift->value, channels));
+    return affine.gain && is_constant_vector(affine.gain->value, channels) &&
+           (!affine.shift || is_constant_vector(affine.shift->value, channels));
 }
 
 void guess_magnitudes(struct model *model, const struct value *x, uint64_t channels, float *sizes)
@@ -122,7 +140,7 @@ void guess_magnitudes(struct model *model, const struct value *x, uint64_t chann
         node = value_made_by(node_other_input(node, affine.shift->value), OP_MUL);
         affine.gain = node ? vector_operand(node, channels) : NULL;
     }
-    if (!is_constant(affine, channels))
+    if (!affine_is_constant(affine, channels))
         return;
     struct arena_mark mark = arena_mark(model->scratch);
     const float *gain = load_vector(model->scratch, affine.gain->value->tensor);
@@ -131,123 +149,4 @@ void guess_magnitudes(struct model *model, const struct value *x, uint64_t chann
     for (uint64_t i = 0; i < channels; i++)
         sizes[i] = fmaxf(sizes[i], REACH * fabsf(gain[i]) + (shift ? fabsf(shift[i]) : 0));
     arena_rewind(model->scratch, mark);
-}
-
-/* What is to be divided by the factors, so that a value is. */
-struct absorption {
-    const struct quantizer *q;
-    uint64_t channels;
-    struct use *constants[2 * MAX_STEPS];
-    size_t count;
-    struct weight *weight;
-};
-
-static bool is_read_only_by(const struct value *value, const struct node *reader)
-{
-    size_t reads = 0;
-    FOR_EACH_USE (use, value)
-        if (!use->node || !op_has(use->node->op, TRAIT_MEASURES))
-            reads += use->node == reader ? 1 : 2;
-    return reads == 1 && !value->pinned;
-}
-
-static bool absorb_in_product(struct absorption *a, const struct site *site)
-{
-    const struct product *p = &site->product;
-    if (site->weight->site_count != 1 || site->weight->survey.matrix.outputs != a->channels ||
-        p->swaps_result || p->new_axes != 1 || (p->bias && !is_vector(p->bias, a->channels)))
-        return false;
-    if (p->bias)
-        a->constants[a->count++] = slot(site->node, 2);
-    a->weight = site->weight;
-    return true;
-}
-
-static bool absorb(struct absorption *a, const struct value *value, int steps);
-
-static bool absorb_in_input(struct absorption *a, const struct node *node, size_t index, int steps)
-{
-    const struct value *input = node_input(node, index);
-    return dim_is(value_dim(input, -1), (int64_t)a->channels) && is_read_only_by(input, node) &&
-           absorb(a, input, steps + 1);
-}
-
-static bool absorb(struct absorption *a, const struct value *value, int steps)
-{
-    const struct node *node = value->producer;
-    if (steps == MAX_STEPS || !node || node->outputs[0] != value || node->is_sharded)
-        return false;
-    const struct site *site = notes_of(a->q, value)->maker;
-    if (site)
-        return is_active(site, SITE_PRODUCT) && absorb_in_product(a, site);
-    struct affine affine = affine_of(node, a->channels);
-    bool is_sum = node->op == OP_ADD && affine.shift;
-    if (is_sum && !absorb_in_input(a, node, affine.shift == node->inputs, steps))
-        return false;
-    if (is_sum || is_constant(affine, a->channels)) {
-        if (affine.gain)
-            a->constants[a->count++] = affine.gain;
-        if (affine.shift)
-            a->constants[a->count++] = affine.shift;
-        return true;
-    }
-    if (node->op == OP_MUL && absorb_in_input(a, node, 1, steps))
-        return true;
-    return (node->op == OP_MUL || node->op == OP_RELU || moves_rows(node)) &&
-           absorb_in_input(a, node, 0, steps);
-}
-
-static void divide_constant(struct quantizer *q, struct use *use, const float *factors)
-{
-    struct value *old = use->value;
-    const struct tensor *tensor = old->tensor;
-    size_t width = dtype_bits(tensor->dtype) / 8;
-    uint8_t *bytes = tensor_load(tensor, q->arena);
-    for (size_t i = 0; i < (size_t)tensor->count; i++)
-        dtype_store_real(tensor->dtype,
-                         dtype_load_real(tensor->dtype, bytes + i * width) / factors[i],
-                         bytes + i * width);
-    struct builder b = builder_at(q->context, use->node);
-    use_set(use, build_tensor(&b, tensor_create(q->arena, tensor->dtype, tensor->dims, tensor->rank,
-                                                blob_of_bytes(bytes, tensor->data.size))));
-    struct site *site = notes_of(q, use->node->outputs[0])->maker;
-    if (site)
-        site->product.bias = use->value;
-    value_release(old);
-}
-
-static bool is_read_only_by_group(const struct quantizer *q, const struct value *x,
-                                  const struct group *group)
-{
-    FOR_EACH_USE (use, x) {
-        const struct value *result = use->node ? node_output(use->node, 0) : NULL;
-        const struct site *site = result ? notes_of(q, result)->maker : NULL;
-        bool is_own = is_active(site, SITE_PRODUCT) && site->product.input == x &&
-                      site->product.bias != x && site->product.weight != x &&
-                      group_of(site->weight) == group;
-        if (!is_own && !(result && op_has(use->node->op, TRAIT_MEASURES)))
-            return false;
-    }
-    return !x->pinned;
-}
-
-void absorb_smoothing(struct quantizer *q)
-{
-    for (size_t i = 0; i < q->sites.count; i++) {
-        const struct site *site = q->sites.items[i];
-        const struct group *group = is_active(site, SITE_PRODUCT) ? group_of(site->weight) : NULL;
-        const struct value *x = site->product.input;
-        trap_poll(q->arena->trap);
-        if (!group || !group->factors || notes_of(q, x)->was_tried)
-            continue;
-        notes_of(q, x)->was_tried = true;
-        struct absorption a = {.q = q, .channels = group->channels};
-        if (!is_read_only_by_group(q, x, group) || !absorb(&a, x, 0))
-            continue;
-        for (size_t j = 0; j < a.count; j++)
-            divide_constant(q, a.constants[j], group->factors);
-        if (a.weight)
-            a.weight->output_factors = inverses_of(q->arena, group->factors, group->channels);
-        notes_of(q, x)->is_smoothed = true;
-    }
 }
