@@ -44,7 +44,8 @@ static enum status verify(struct job *job, struct error *err)
     struct verifier *verifier = job->place.verifier;
     struct worker worker = {.verifier = verifier,
                             .watch = verifier_watch(verifier, &job->cancel, job->client_socket),
-                            .options = &job->options};
+                            .options = &job->options,
+                            .takes_samples = job_file(job, "verify_inputs") < 0};
     struct comparison comparison = {.is_exact = result_report(job->result)->exact,
                                     .tolerance = job->options.verify_tolerance,
                                     .is_timed = job->options.verify_timing};

@@ -172,6 +172,8 @@ static enum status gather(struct run *run, struct error *err)
                          .file_bytes = run->report->probes.size_bytes + graph_bytes};
     if (verifier_start(run->sampling->verifier, &run->workspace, &run->process, err))
         return err->status;
+    /* To place the model was the step "write", in which a job does not count as waiting. */
+    run->sampling->progress(run->sampling->context, 0, 0);
     bool has_ended = false;
     enum status status = ask(run, sample_request(run), &has_ended, err);
     while (!status && !has_ended)

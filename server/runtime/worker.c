@@ -170,6 +170,7 @@ static json_t *load_request(const struct worker *worker, const struct comparison
                                 "folder", text_to_json(worker->workspace.path.text), "crashed",
                                 worker->crashed, "target", target_name(worker->options->target),
                                 "assume", assumptions_to_json(worker->options->assumptions));
+    request = with_member(request, "are_samples", json_boolean(worker->takes_samples));
     return with_interface_options(request, worker->options);
 }
 

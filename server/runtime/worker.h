@@ -14,6 +14,7 @@ struct worker {
     struct watch watch;
     const struct options *options; /* Its target, assumptions and interface count. */
     struct placed_model original;
+    bool takes_samples; /* Optional. The inputs are those, which may hold any number of sets. */
 
     struct workspace workspace;
     bool has_inputs;

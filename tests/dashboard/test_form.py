@@ -4,10 +4,11 @@ import json
 
 from playwright.sync_api import expect
 
-from tests.dashboard.browser import choose, download, optimize, press, unfold
+from tests.dashboard.browser import choose, download, optimize, payloads, press, unfold
 from tests.e2e.jobs import held_in_queue, job_of, submit
 from tests.e2e.models import GELU
 from tests.e2e.peer import reply, running_peer
+from tests.e2e.sampled import HUGE, SQUARE
 from tests.e2e.service import serving, wait_until
 
 
@@ -62,6 +63,20 @@ def test_the_folded_options_reach_the_job_and_its_page(service, page):
     chosen = {"external_data": "always", "require": ["gelu"], "float16_keep": ["MatMul", "Gelu"]}
     assert chosen.items() <= job_of(service, optimize(page))["options"].items()
     expect(page.locator("dl.facts")).to_contain_text("External dataalwaysFloat16 keepMatMul, Gelu")
+
+
+def test_samples_are_a_file_or_generated(service, page):
+    page.goto(service.url)
+    choose(page, {"net.onnx": SQUARE})
+    unfold(page, "Passes")
+    page.locator("[value=float16]").check()
+    unfold(page, "More options")
+    page.get_by_label("Generate the samples").check()
+    expect(page.locator("pre")).to_contain_text("-F samples=generated")
+    page.get_by_label("Generate the samples").uncheck()
+    page.get_by_label("Real inputs").set_input_files(payloads({"real.npz": HUGE}))
+    expect(page.locator("pre")).to_contain_text("-F samples=@real.npz")
+    assert job_of(service, optimize(page))["options"]["samples"] == "given"
 
 
 def test_a_model_comes_from_a_url_and_its_end_is_told(page, tmp_path, monkeypatch):

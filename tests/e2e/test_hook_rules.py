@@ -28,6 +28,8 @@ def config(tmp_path, text):
         (RULE + "publish_to = bucket/x\n", "s3://BUCKET/PREFIX"),
         (RULE + "publish_to = s3://b/x\nverify = no\n", "add publish_unverified = true"),
         (RULE + "external_data = keep\n", "without its weights"),
+        (RULE + "passes = int8\nsamples = given\n", '"samples" must be "generated" or an .npz'),
+        (RULE + "passes = int8_static\n", 'needs "samples"'),
         (RULE + "model_url = http://127.0.0.1:9/m\n", "model_url"),
         ("[rule a]\nhook = mlflow\nmatch = *\npublish_to = s3://b\n", "a registered model"),
         ("[rule a]\nhook = MLflow\nmatch = *\nverify = no\n", "my.ini: [rule a]: with verify = "),
@@ -41,6 +43,11 @@ def test_a_bad_rule_is_refused(tmp_path, flag, text, words):
     done = run("serve", flag, "--data-dir", tmp_path, config(tmp_path, text))
     assert done.returncode == 2
     assert words in done.stderr
+
+
+def test_a_rule_may_generate_samples(tmp_path):
+    text = "[rule a]\nhook = s3\nmatch = *\npasses = int8_static\nsamples = generated\n"
+    assert run("serve", "--print-config", config(tmp_path, text)).returncode == 0
 
 
 def test_a_rule_may_use_a_preset_below_it_and_quotes(tmp_path):

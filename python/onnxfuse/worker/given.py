@@ -48,9 +48,12 @@ def _reading(place: str = "") -> Iterator[None]:
         ) from error
 
 
-def given_sets(path: Path, inputs: list[Input], assume: Collection[str]) -> list[Trial]:
+def given_sets(
+    path: Path, inputs: list[Input], assume: Collection[str], are_samples: bool
+) -> list[Trial]:
+    """Of samples, which may be many more, the first sets will do."""
     archive = Archive(path, inputs)
-    names = list(archive.sets)
+    names = list(archive.sets)[: MAX_SETS if are_samples else None]
     if len(names) > MAX_SETS:
         raise UnverifiableError(f"The inputs hold {len(names)} sets; the limit is {MAX_SETS}.")
     trials = [Trial(name, fitted_feed(name, archive.read(name), inputs)) for name in names]

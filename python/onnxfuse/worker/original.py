@@ -111,7 +111,9 @@ class Original:
 
     def _tried_sets(self) -> Iterator[Trial]:
         if self.setup.inputs:
-            given = given_sets(self.setup.inputs, self._declared, self.setup.assume)
+            given = given_sets(
+                self.setup.inputs, self._declared, self.setup.assume, self.setup.are_samples
+            )
             for trial in given:
                 trial.skipped = trial.skipped or broken_size(trial.feed, self.inputs)
             runs = self._trier()

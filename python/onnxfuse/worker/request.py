@@ -11,6 +11,7 @@ from onnxfuse.worker.runner import PROVIDERS
 class Setup:
     original: Path
     inputs: Path | None
+    are_samples: bool  # The inputs are those of the option `samples`.
     provider: str
     assume: list[str]
     outputs: list[str]  # Those that results keep. Empty for all.
@@ -25,6 +26,7 @@ class Setup:
         return Setup(
             original=Path(fields["original"]).absolute(),
             inputs=Path(fields["inputs"]) if fields.get("inputs") else None,
+            are_samples=fields.get("are_samples", False),
             provider=PROVIDERS[fields.get("target", "cpu")],
             assume=fields.get("assume") or [],
             outputs=fields.get("outputs") or [],

@@ -29,7 +29,7 @@ const WORDING = {
   require: { label: "Required passes" },
   float16_keep: { label: "Keep in float32" },
   quantize_keep: { label: "Do not quantize" },
-  samples: { hint: "An .npz file of real inputs, for the passes that lower the precision.", choices: { generated: "Generate the samples instead" } },
+  samples: { hint: "Real inputs as an .npz, for the passes that lower the precision.", choices: { generated: "Generate the samples instead" } },
   verify: { main: true, label: "Verify the result", hint: "Runs both models in ONNX Runtime, and withholds a result that differs." },
   verify_inputs: { label: "Inputs", hint: "An .npz file. Generated if left out." },
   verify_tolerance: { label: "Tolerance", hint: "Relative to an output's largest value.", blank: "Default" },

@@ -4,6 +4,7 @@ import pytest
 
 from tests.e2e.service import wait_until
 from tests.e2e.test_jobs import *  # noqa: F403
+from tests.e2e.test_samples_stored import *  # noqa: F403
 from tests.integration.replicas.cluster import Cluster
 
 # It holds SQLite's lock. test_replicas.py follows a job's events from another replica.
