@@ -83,6 +83,15 @@ def test_verify_takes_the_first_sets_of_the_samples(service):
     assert [each["name"] for each in found["sets"]] == [str(index) for index in range(64)]
 
 
+@pytest.mark.parametrize(
+    ("passes", "blamed"),
+    [("gelu,gelu_approximation,float16", "gelu_approximation"), ("gelu,float16", "float16")],
+)
+def test_blame_does_not_give_the_statistics_to_other_passes(service, passes, blamed):
+    answer = service.optimize(passes=passes, samples="generated", verify_tolerance="2e-6")
+    assert f'first after "{blamed}"' in detail(answer, 422, "verification_failed")
+
+
 def test_without_probes_the_samples_are_not_read(tmp_path):
     (tmp_path / "s.npz").write_bytes(b"PK, but no archive")
     done = command(tmp_path, "--passes=int8", "--samples=s.npz", "--report=-")
