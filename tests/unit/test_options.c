@@ -49,7 +49,8 @@ Test(options, a_row_has_what_its_type_needs)
 {
     for (size_t row = 0; row < option_count(); row++) {
         const struct option_info *option = option_at(row);
-        bool has_choices = option->type == OPTION_CHOICE || option->type == OPTION_CHOICES;
+        bool has_choices = option->type == OPTION_CHOICE || option->type == OPTION_CHOICES ||
+                           (option->type == OPTION_FILE && option->size);
         cr_assert_eq(option_choice(option, 0) != NULL, has_choices, "%s", option->name);
         /* Zero stands for a number that is not given. */
         if (option->type == OPTION_INTEGER)
