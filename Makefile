@@ -58,7 +58,7 @@ folder=$$(PYTHON=$(VENV)/python scripts/get-onnxruntime $(1)) && PYTHONPATH=$$fo
   ONNXFUSE_BIN=$(CURDIR)/build/onnxfuse $(VENV)/python -m pytest -n $(JOBS) \
   -W ignore::pytest.PytestAssertRewriteWarning \
   -p tests.support.old_release --release $(1) --least-run $(2) tests/models tests/attention tests/rows \
-  --ignore tests/models/test_downstream.py --ignore tests/models/test_quantized.py $(3)
+  tests/quantize --ignore tests/models/test_downstream.py --ignore tests/models/test_quantized.py $(3)
 endef
 
 MAKEFLAGS += --no-print-directory

@@ -6,7 +6,10 @@ from pathlib import Path
 import pytest
 
 pytest.register_assert_rewrite(
-    "tests.support", "tests.attention.judge", "tests.integration.mlflow_case"
+    "tests.support",
+    "tests.attention.judge",
+    "tests.quantize.judge",
+    "tests.integration.mlflow_case",
 )
 
 from tests.support.program import Program  # noqa: E402

@@ -66,6 +66,7 @@ static const struct row {
     [FORM_NORM_OF_ONE_ELEMENT] = {"a norm over one element", .targets = ALL, V(24, 0)},
     [FORM_BYTE_BLOCKS] = {"a weight in blocks of 8 bits", .targets = CPU | CUDA, V(22, 0), true,
                           .is_asked_for = true},
+    [FORM_INTEGER_BLOCKS] = {"a product in blocks that rounds its input", .targets = CPU},
 };
 
 /* The newest IR version and opset that each release loads. */

@@ -37,7 +37,8 @@ enum form {
     FORM_GROUPS_WITH_BIAS_BY_HEAD,
     FORM_HALF_GROUPS_WITHOUT_PAST,
     FORM_NORM_OF_ONE_ELEMENT,
-    FORM_BYTE_BLOCKS, /* MatMulNBits with 8 bits. */
+    FORM_BYTE_BLOCKS,    /* MatMulNBits with 8 bits. */
+    FORM_INTEGER_BLOCKS, /* The same operator with an accuracy_level. */
     FORM_COUNT
 };
 

@@ -4,7 +4,14 @@ import subprocess
 
 from tests.support.program import BINARY, HANG_TIMEOUT_S, ROOT
 
-ARM_GCC = ["aarch64-linux-gnu-gcc", "-std=c11", "-O2", "-D_GNU_SOURCE", f"-I{ROOT}"]
+ARM_GCC = [
+    "aarch64-linux-gnu-gcc",
+    "-std=c11",
+    "-O2",
+    "-ffp-contract=off",
+    "-D_GNU_SOURCE",
+    f"-I{ROOT}",
+]
 WARNINGS = ["-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-Werror"]
 
 
@@ -18,7 +25,7 @@ def test_this_processor_and_arm_agree_with_the_portable_form(tmp_path):
     program = tmp_path / "digests"
     subprocess.run([*ARM_GCC, *WARNINGS, "-static", "-o", program, *sources], check=True)
     here = digests(BINARY.parent / "kernel_digests")
-    assert len(set(here["portable"])) == 4
+    assert len(set(here["portable"])) == 12
     assert all(found == here["portable"] for found in here.values()), here
     assert digests("qemu-aarch64", program) == dict.fromkeys(("portable", "neon"), here["portable"])
 

@@ -12,7 +12,8 @@ from tests.support.runtime import check_same_outputs
 # ONNX Runtime has these in the default domain at any opset, which onnx.checker rejects.
 RUNTIME_NORMS = ("LayerNormalization", "SimplifiedLayerNormalization")
 # Only these may earn a result the wider tolerance.
-LOSSY_PASSES = {"gelu_approximation", "float16"}
+QUANTIZING_PASSES = {"int8", "int8_weights", "int4_weights", "int8_static"}
+LOSSY_PASSES = {"gelu_approximation", "float16", *QUANTIZING_PASSES}
 
 
 def optimize_checked(

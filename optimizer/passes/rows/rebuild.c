@@ -26,9 +26,14 @@ static bool has_only_result(const struct node *node, size_t first_unknown_input)
     for (size_t i = 1; i < node->output_count; i++)
         if (node->outputs[i] && (node->outputs[i]->uses || node->outputs[i]->pinned))
             return false;
-    const struct value *mask = node_input(node, op_rows[node->op].key_mask_input);
-    return (!mask || mask->rank == 2) && node_input(node, 0)->rank == 3 && !node->is_sharded &&
+    return node_input(node, 0)->rank == 3 && !node->is_sharded &&
            node_int(node, "num_heads", 0) > 0;
+}
+
+static bool has_plain_mask(const struct node *node)
+{
+    const struct value *mask = node_input(node, op_rows[node->op].key_mask_input);
+    return !mask || mask->rank == 2;
 }
 
 /* The CPU provider is the one whose forms are measured. */
@@ -39,19 +44,25 @@ static bool can_rebuild(const struct context *context, const struct node *node)
            node->outputs[0]->dtype == DTYPE_F32;
 }
 
-bool attention_can_split(const struct context *context, const struct node *node)
+bool attention_has_projections(const struct context *context, const struct node *node)
 {
     if (node->op != OP_MS_ATTENTION || !can_rebuild(context, node) || !has_only_result(node, 4) ||
         node_int(node, "do_rotary", 0) || node_attr(node, "qkv_hidden_sizes", ATTR_INTS))
-        return false;
-    /* This kernel takes a mask of one column and ignores it. Ours are made with every column. */
-    const struct value *mask = node_input(node, op_rows[node->op].key_mask_input);
-    if (mask && !node->is_new && !dim_equal(value_dim(mask, 1), value_dim(node_input(node, 0), 1)))
         return false;
     struct tensor *weight = value_tensor(node_input(node, 1));
     return weight && weight->rank == 2 && weight->count && weight->dims[1] % OPERAND_COUNT == 0 &&
            weight->dtype == DTYPE_F32 && blob_depth(&weight->data) + 1 < RECIPE_MAX_DEPTH &&
            tensor_open(context->model, weight);
+}
+
+bool attention_can_split(const struct context *context, const struct node *node)
+{
+    if (!attention_has_projections(context, node) || !has_plain_mask(node))
+        return false;
+    /* This kernel takes a mask of one column and ignores it. Ours are made with every column. */
+    const struct value *mask = node_input(node, op_rows[node->op].key_mask_input);
+    return !mask || node->is_new ||
+           dim_equal(value_dim(mask, 1), value_dim(node_input(node, 0), 1));
 }
 
 /* Layers that share a weight share its parts. */
@@ -164,8 +175,9 @@ static bool multi_head_can_select(const struct context *context, const struct no
     const struct value *query = node_input(node, QUERY);
     const struct value *key = node_input(node, KEY);
     const struct value *bias = node_input(node, op_rows[node->op].bias_input);
-    return can_rebuild(context, node) && has_only_result(node, 6) && key && key->rank == 3 &&
-           node_input(node, VALUE) && dim_equal(value_dim(query, 1), value_dim(key, 1)) &&
+    return can_rebuild(context, node) && has_only_result(node, 6) && has_plain_mask(node) && key &&
+           key->rank == 3 && node_input(node, VALUE) &&
+           dim_equal(value_dim(query, 1), value_dim(key, 1)) &&
            (!bias || (bias->rank == 4 && !dim_is(value_dim(bias, 2), 1)));
 }
 

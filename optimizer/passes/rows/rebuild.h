@@ -5,6 +5,9 @@
 #include "optimizer/passes/rows/selection.h"
 
 /* Whether it is an ms.Attention whose three projections can be products of their own. */
+bool attention_has_projections(const struct context *context, const struct node *node);
+
+/* The same, and its mask is proved to have a column for each key. */
 bool attention_can_split(const struct context *context, const struct node *node);
 
 /* Operand 0, 1 or 2 of such a node, less its bias, for any rows of its input. */

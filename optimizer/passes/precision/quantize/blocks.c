@@ -114,7 +114,8 @@ struct value *build_block_product(struct quantizer *q, struct builder *b, struct
     stage_int(node, "N", (int64_t)site->weight->survey.matrix.outputs);
     stage_int(node, "bits", bits_of(site->precision));
     stage_int(node, "block_size", block);
-    stage_int(node, "accuracy_level", INTEGER_ACCURACY);
+    if (target_allows(b->context, FORM_INTEGER_BLOCKS))
+        stage_int(node, "accuracy_level", INTEGER_ACCURACY);
     if (site->precision == PRECISION_INT8_BLOCKS)
         target_note(b->context, node, FORM_BYTE_BLOCKS);
     return stage_finish(node);

@@ -32,13 +32,13 @@ bool is_selected(const struct context *context, enum precision precision)
     return context->options->passes & PASS_BIT(pass_of(precision)) && is_usable(context, precision);
 }
 
-void choose_owner(const struct quantizer *q, struct site *site)
+enum precision owner_of(const struct context *context, enum site_kind kind)
 {
-    site->owner = 0;
-    while (!is_selected(q->context, site->owner))
-        site->owner++;
-    if (site->kind == SITE_CONVOLUTION && is_selected(q->context, PRECISION_STATIC))
-        site->owner = PRECISION_STATIC;
+    enum precision owner = 0;
+    while (!is_selected(context, owner))
+        owner++;
+    return kind == SITE_CONVOLUTION && is_selected(context, PRECISION_STATIC) ? PRECISION_STATIC
+                                                                              : owner;
 }
 
 static bool hands_on(const struct node *node)

@@ -7,7 +7,7 @@ static struct value *build_byte_lookup(struct builder *b, struct site *site)
     struct value *ids = node_input(site->node, 1);
     if (!is_made(weight->table.scales))
         weight->table.scales = build_floats(b, weight->source->graph, DTYPE_F32,
-                                            byte_scales(b->graph->model->arena, weight),
+                                            byte_scales(b->graph->model->arena, weight, 1),
                                             INTS((int64_t)weight->survey.matrix.outputs, 1));
     struct value *levels = build_gather(b, build_byte_table(b, weight), 0, ids);
     return BUILD(b, OP_MUL, build_cast(b, levels, DTYPE_F32),

@@ -26,12 +26,12 @@ float *inverses_of(struct arena *arena, const float *factors, uint64_t count)
     return inverses;
 }
 
-struct blob byte_scales(struct arena *arena, const struct weight *weight)
+struct blob byte_scales(struct arena *arena, const struct weight *weight, float factor)
 {
     uint64_t count = weight->survey.matrix.outputs;
     float *scales = NEW(arena, float, count);
     for (uint64_t i = 0; i < count; i++)
-        scales[i] = weight->survey.peaks[i] / BYTE_REACH *
+        scales[i] = weight->survey.peaks[i] / BYTE_REACH * factor *
                     (weight->output_factors ? weight->output_factors[i] : 1);
     return blob_of_bytes(scales, count * sizeof *scales);
 }
@@ -67,20 +67,21 @@ static struct value *build_tied_bytes(struct builder *b, struct weight *weight)
     return transposed;
 }
 
-struct codes build_byte_matrix(struct builder *b, struct weight *weight)
+struct codes build_byte_matrix(struct builder *b, struct weight *weight, float factor)
 {
     struct arena *arena = b->graph->model->arena;
     struct codes *codes = &weight->bytes;
     struct matrix m = weight->survey.matrix;
-    if (is_made(codes->values) && is_made(codes->scales))
-        return *codes;
-    codes->values =
-        weight->is_table
-            ? build_tied_bytes(b, weight)
-            : build_byte_tensor(b, weight, m.is_by_output ? matrix_transposed(arena, m) : m,
-                                INTS((int64_t)m.inputs, (int64_t)m.outputs));
-    codes->scales = build_floats(b, weight->source->graph, DTYPE_F32, byte_scales(arena, weight),
-                                 INTS((int64_t)m.outputs));
+    if (!is_made(codes->values) && weight->is_table)
+        codes->values = build_tied_bytes(b, weight);
+    if (!is_made(codes->values))
+        codes->values =
+            build_byte_tensor(b, weight, m.is_by_output ? matrix_transposed(arena, m) : m,
+                              INTS((int64_t)m.inputs, (int64_t)m.outputs));
+    if (!is_made(codes->scales) || weight->scale_factor != factor)
+        codes->scales = build_floats(b, weight->source->graph, DTYPE_F32,
+                                     byte_scales(arena, weight, factor), INTS((int64_t)m.outputs));
+    weight->scale_factor = factor;
     return *codes;
 }
 

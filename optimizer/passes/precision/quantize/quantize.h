@@ -11,9 +11,12 @@
 #include "optimizer/target/target.h"
 #include "optimizer/weights/matrix.h"
 
-/* Below either, quantizing a product's input costs about what the product saves. */
-#define LEAST_SIDE 32
+/*
+ * With fewer numbers, rounding a product's tokens costs more than it saves. The other precisions
+ * add fewer nodes, and still gain size from a quarter of that.
+ */
 #define LEAST_NUMBERS 8192
+#define LEAST_SIDE 32
 
 /* Each has a pass. Where several are selected, a product takes the first. */
 enum precision { PRECISION_INT4_BLOCKS, PRECISION_INT8_BLOCKS, PRECISION_INT8, PRECISION_STATIC };
@@ -46,6 +49,7 @@ struct weight {
     bool is_table, is_surveyed;
     bool has_byte_blocks;
     struct codes bytes, table, blocks[2]; /* Its forms, once made. The table is by output. */
+    float scale_factor;                   /* That the scales of `bytes` have. */
 };
 
 /* y = alpha * x @ weight + beta * bias, between layouts. */
@@ -121,8 +125,8 @@ static inline bool is_active(const struct site *site, enum site_kind kind)
 bool is_selected(const struct context *context, enum precision precision);
 size_t pass_of(enum precision precision);
 
-/* Sets the owner, before the site is read. */
-void choose_owner(const struct quantizer *q, struct site *site);
+/* The selected pass that takes such sites, or else says why not. */
+enum precision owner_of(const struct context *context, enum site_kind kind);
 
 /* Sets the precision, once all sites are listed. Declines if the target or the opset lacks it. */
 bool choose_precision(const struct quantizer *q, struct site *site, struct reason *why);
@@ -140,6 +144,9 @@ struct value *constant_behind(struct value *value, bool *is_transposed);
 /* The input as rows of the weight's inputs in float32, and the result from such rows. */
 struct value *product_enter(struct builder *b, const struct product *p, enum dtype dtype);
 struct value *product_leave(struct builder *b, const struct site *site, struct value *rows);
+
+/* opening.c: an ms.Attention becomes three products and an attention, if its mask allows. */
+void open_attention(struct context *context, struct node *node);
 
 /* sites.c */
 void sites_list(struct quantizer *q);
@@ -170,14 +177,14 @@ struct value *build_vector(struct builder *b, enum dtype dtype, const float *num
 /* Each of `count` numbers is 1 / factors[i], or 1 without factors. */
 float *inverses_of(struct arena *arena, const float *factors, uint64_t count);
 
-/* What one step of each output's int8 is worth. */
-struct blob byte_scales(struct arena *arena, const struct weight *weight);
+/* What one step of each output's int8 is worth, times `factor`. */
+struct blob byte_scales(struct arena *arena, const struct weight *weight, float factor);
 
 /* The weight as int8: as `m` has it; as [outputs, inputs]; as [inputs, outputs] with its scales. */
 struct value *build_byte_tensor(struct builder *b, const struct weight *weight, struct matrix m,
                                 const int64_t *dims, size_t rank);
 struct value *build_byte_table(struct builder *b, struct weight *weight);
-struct codes build_byte_matrix(struct builder *b, struct weight *weight);
+struct codes build_byte_matrix(struct builder *b, struct weight *weight, float factor);
 
 enum entry_kind {
     ENTRY_SMOOTHED,

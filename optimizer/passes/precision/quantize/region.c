@@ -195,7 +195,7 @@ static struct value *build_filter(const struct quantizer *q, struct builder *b,
         m.floats = tensor->data;
         codes->values = build_byte_tensor(b, weight, m, tensor->dims, tensor->rank);
         codes->scales = build_floats(b, weight->source->graph, DTYPE_F32,
-                                     byte_scales(q->arena, weight), tensor->dims, 1);
+                                     byte_scales(q->arena, weight, 1), tensor->dims, 1);
     }
     return build_dequantized_weight(b, *codes, 0);
 }

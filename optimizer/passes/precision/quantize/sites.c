@@ -78,9 +78,11 @@ static bool check_inputs(uint64_t inputs, struct reason *why)
                    MOST_INPUTS);
 }
 
-static bool check_gain(uint64_t inputs, uint64_t outputs, struct reason *why)
+static bool check_gain(enum precision precision, uint64_t inputs, uint64_t outputs,
+                       struct reason *why)
 {
-    return (smaller(inputs, outputs) >= LEAST_SIDE && inputs * outputs >= LEAST_NUMBERS) ||
+    uint64_t least = precision == PRECISION_INT8 ? LEAST_NUMBERS : LEAST_NUMBERS / 4;
+    return (smaller(inputs, outputs) >= LEAST_SIDE && inputs * outputs >= least) ||
            decline(why, WHY_NO_GAIN, "a weight of %" PRIu64 " x %" PRIu64 " is too small to gain",
                    inputs, outputs);
 }
@@ -100,7 +102,7 @@ static bool read_product(struct quantizer *q, struct site *site, struct reason *
     int64_t columns = dims_product(tensor->dims + tensor->rank - last_axes, last_axes);
     m.inputs = (uint64_t)(m.is_by_output ? columns : tensor->count / columns);
     m.outputs = (uint64_t)tensor->count / m.inputs;
-    if (!check_gain(m.inputs, m.outputs, why) || !check_inputs(m.inputs, why))
+    if (!check_gain(site->owner, m.inputs, m.outputs, why) || !check_inputs(m.inputs, why))
         return false;
     value_refine(p->input, p->weight->dtype, shape_of_rank(RANK_UNKNOWN));
     site->weight = weight_of(q, source, m, false);
@@ -185,7 +187,6 @@ static bool read_site(struct quantizer *q, struct site *site, struct reason *why
 
 static void list_site(struct context *context, struct node *node, void *data)
 {
-    (void)context;
     struct listing *listing = data;
     struct quantizer *q = listing->q;
     bool is_kept = keep_has(&q->keep, node);
@@ -198,7 +199,7 @@ static void list_site(struct context *context, struct node *node, void *data)
     struct site *site = NEW(q->arena, struct site, 1);
     site->node = node;
     site->kind = is_lookup ? SITE_LOOKUP : node->op == OP_CONV ? SITE_CONVOLUTION : SITE_PRODUCT;
-    choose_owner(q, site);
+    site->owner = owner_of(context, site->kind);
     struct reason why = {0};
     if (is_kept ? !decline(&why, WHY_KEPT, "quantize_keep names it") : !read_site(q, site, &why))
         site_decline(q, site, &why);
@@ -206,28 +207,18 @@ static void list_site(struct context *context, struct node *node, void *data)
     notes_of(q, result)->maker = site;
 }
 
-static void split_attention(struct quantizer *q, struct node *node)
-{
-    struct builder b = builder_at(q->context, node);
-    struct value *operands[OPERAND_COUNT];
-    for (int i = QUERY; i <= VALUE; i++)
-        operands[i] = build_projection(&b, node, node_input(node, 0), i);
-    builder_replace(&b, node->outputs[0], build_split_attention(&b, node, operands));
-    builder_commit(&b);
-    q->context->model->changed = true;
-}
-
 static void look_ahead(struct context *context, struct node *node, void *data)
 {
     struct listing *listing = data;
     if (table_size(node) > listing->largest_table)
         listing->largest_table = table_size(node);
-    if (!attention_can_split(context, node) || keep_has(&listing->q->keep, node))
+    if (!attention_has_projections(context, node) || keep_has(&listing->q->keep, node))
         return;
     const int64_t *dims = node_input(node, 1)->tensor->dims;
     struct reason unused;
-    if (check_gain((uint64_t)dims[0], (uint64_t)dims[1] / OPERAND_COUNT, &unused))
-        split_attention(listing->q, node);
+    if (check_gain(owner_of(context, SITE_PRODUCT), (uint64_t)dims[0],
+                   (uint64_t)dims[1] / OPERAND_COUNT, &unused))
+        open_attention(context, node);
 }
 
 void sites_list(struct quantizer *q)

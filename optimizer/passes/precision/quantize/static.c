@@ -67,5 +67,5 @@ struct value *build_static_product(struct quantizer *q, struct builder *b, struc
     if (site->node->outputs[0]->uses)
         hide_bias(b, site->node->outputs[0]);
     return BUILD(b, OP_MAT_MUL, *rounded,
-                 build_dequantized_weight(b, build_byte_matrix(b, site->weight), 1));
+                 build_dequantized_weight(b, build_byte_matrix(b, site->weight, 1), 1));
 }
