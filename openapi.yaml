@@ -36,6 +36,7 @@ paths:
         - {name: shapes, in: query, schema: {$ref: "#/components/schemas/Shapes"}}
         - {name: float16_keep, in: query, schema: {$ref: "#/components/schemas/Float16Keep"}}
         - {name: samples, in: query, schema: {type: string, enum: ["generated"]}}
+        - {name: quantize_keep, in: query, schema: {$ref: "#/components/schemas/QuantizeKeep"}}
         - {name: verify, in: query, schema: {$ref: "#/components/schemas/Verify"}}
         - {name: verify_tolerance, in: query, schema: {$ref: "#/components/schemas/VerifyTolerance"}}
         - {name: verify_timing, in: query, schema: {$ref: "#/components/schemas/VerifyTiming"}}
@@ -73,6 +74,7 @@ paths:
                 shapes: {$ref: "#/components/schemas/Shapes"}
                 float16_keep: {$ref: "#/components/schemas/Float16Keep"}
                 samples: {$ref: "#/components/schemas/Samples"}
+                quantize_keep: {$ref: "#/components/schemas/QuantizeKeep"}
                 verify: {$ref: "#/components/schemas/Verify"}
                 verify_inputs: {$ref: "#/components/schemas/VerifyInputs"}
                 verify_tolerance: {$ref: "#/components/schemas/VerifyTolerance"}
@@ -164,6 +166,7 @@ paths:
         - {name: shapes, in: query, schema: {$ref: "#/components/schemas/Shapes"}}
         - {name: float16_keep, in: query, schema: {$ref: "#/components/schemas/Float16Keep"}}
         - {name: samples, in: query, schema: {type: string, enum: ["generated"]}}
+        - {name: quantize_keep, in: query, schema: {$ref: "#/components/schemas/QuantizeKeep"}}
         - {name: verify, in: query, schema: {$ref: "#/components/schemas/Verify"}}
         - {name: verify_tolerance, in: query, schema: {$ref: "#/components/schemas/VerifyTolerance"}}
         - {name: verify_timing, in: query, schema: {$ref: "#/components/schemas/VerifyTiming"}}
@@ -201,6 +204,7 @@ paths:
                 shapes: {$ref: "#/components/schemas/Shapes"}
                 float16_keep: {$ref: "#/components/schemas/Float16Keep"}
                 samples: {$ref: "#/components/schemas/Samples"}
+                quantize_keep: {$ref: "#/components/schemas/QuantizeKeep"}
                 verify: {$ref: "#/components/schemas/Verify"}
                 verify_inputs: {$ref: "#/components/schemas/VerifyInputs"}
                 verify_tolerance: {$ref: "#/components/schemas/VerifyTolerance"}
@@ -867,8 +871,8 @@ components:
 
     Float16Keep:
       description: >-
-        Operator types or node names that stay in float32. It needs the pass `float16`. Write a
-        comma list or a JSON array.
+        Operator types or node names that stay in float32. `*` stands for any text. It needs the
+        pass `float16`. Write a comma list or a JSON array.
       type: "string"
       minLength: 1
       examples: ["Softmax,/head/Gemm"]
@@ -879,6 +883,15 @@ components:
         so that fewer bits lose less. It needs the pass `int8`, `int8_weights`, `int4_weights`,
         `int8_static` or `float16`.
       $ref: "#/components/schemas/File"
+
+    QuantizeKeep:
+      description: >-
+        Operator types or node names that are not quantized. `*` stands for any text. It needs the
+        pass `int8`, `int8_weights`, `int4_weights` or `int8_static`. Write a comma list or a JSON
+        array.
+      type: "string"
+      minLength: 1
+      examples: ["Gather,*/lm_head/*"]
 
     Verify:
       description: >-
@@ -892,8 +905,10 @@ components:
 
     VerifyTolerance:
       description: >-
-        The error allowed, relative to an output's largest value: above 0, at most 1. The default is
-        1e-4, or 1e-2 after a lossy pass or with 16-bit floats. It turns `verify` on.
+        The relative error allowed, or after quantizing the drift: above 0, at most 1. The error is
+        relative to an output's largest value: by default 1e-4, or 1e-2 after a lossy pass or with
+        16-bit floats. A quantized result is judged by its relative drift: by default 0.1 with 8-bit
+        weights, 0.25 with 8-bit activations too, and 0.5 with 4-bit weights. It turns `verify` on.
       type: "number"
       exclusiveMinimum: 0.0
       maximum: 1.0
@@ -956,6 +971,10 @@ components:
         samples:
           description: A job shows `given` for a file. A request cannot say that.
           enum: ["generated", "given"]
+        quantize_keep:
+          oneOf:
+            - {$ref: "#/components/schemas/QuantizeKeep"}
+            - {type: array, items: {type: string}}
         verify: {$ref: "#/components/schemas/Verify"}
         verify_tolerance: {$ref: "#/components/schemas/VerifyTolerance"}
         verify_timing: {$ref: "#/components/schemas/VerifyTiming"}
@@ -1011,6 +1030,26 @@ components:
           description: Null if verified, unless the rounding of activations had to be taken out.
           type: [string, "null"]
         tolerance: {type: number}
+        judged_by:
+          description: >
+            What `tolerance` limits: each output's largest `error`, or the relative `drift` of a
+            quantized result. Reports stored by 0.1.0 lack this and `drift`.
+          enum: [error, drift]
+        drift:
+          description: >
+            How far a lossy result's outputs are from the original's, over real tokens and without
+            caches; of several outputs, the largest. Null if it was not measured.
+          type: [object, "null"]
+          required: [cosine, kl, relative]
+          additionalProperties: false
+          properties:
+            cosine: {type: number, description: The mean of 1 - cosine along the last axis.}
+            kl:
+              description: The mean KL divergence of the softmax along the last axis, in nats.
+              type: number
+            relative:
+              description: The norm of the difference over the norm of the original.
+              type: number
         runtime: {type: string, description: The version of ONNX Runtime.}
         provider: {type: [string, "null"]}
         inputs: {type: string, enum: [generated, given]}
@@ -1032,7 +1071,9 @@ components:
                   properties:
                     name: {type: string}
                     error:
-                      description: Relative to the output's largest value. Null if it has no measure.
+                      description: >
+                        Relative to the output's largest value, or the relative drift on this set
+                        if that is judged. Null if it has no measure.
                       type: [number, "null"]
                     ok: {type: boolean}
                     note: {type: [string, "null"]}

@@ -129,6 +129,12 @@ static enum status walk(struct wire *wire, struct range message, enum message ki
 {
     if (kind == IN_ENTRY)
         return read_entry(wire, message, scan, err);
+    if (kind == IN_NODE || kind == IN_TENSOR) {
+        enum quantization found = kind == IN_NODE ? quantization_of_node(wire, message)
+                                                  : quantization_of_tensor(wire, message);
+        if (found > scan->quantization)
+            scan->quantization = found;
+    }
     for (struct field field; wire_next(wire, &message, &field);) {
         if (depth > DEPTH_MAX)
             return malformed(err);

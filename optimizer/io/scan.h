@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "optimizer/io/wire.h"
+#include "optimizer/io/quantization.h"
 
 /* Leaves room in a path for the folder that the file is put in. */
 #define LOCATION_LENGTH_MAX 1024
@@ -14,7 +14,8 @@ typedef enum status (*location_fn)(void *context, const char *location, struct e
 struct scan {
     location_fn visit; /* Optional. Called for each tensor that names a data file. */
     void *context;
-    bool has_half; /* A tensor, an input or an output is float16 or bfloat16. */
+    bool has_half;                  /* A tensor, an input or an output is float16 or bfloat16. */
+    enum quantization quantization; /* The coarsest that it holds. */
 };
 
 /*

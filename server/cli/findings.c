@@ -1,5 +1,6 @@
 #include "server/cli/findings.h"
 
+#include <stdbool.h>
 #include <string.h>
 
 #include "server/base/text.h"
@@ -14,6 +15,11 @@ static const char *text_of(const json_t *object, const char *key)
 static double number_of(const json_t *object, const char *key)
 {
     return json_number_value(json_object_get(object, key));
+}
+
+static bool is_by_drift(const json_t *verification)
+{
+    return strcmp(text_of(verification, "judged_by"), "drift") == 0;
 }
 
 static void print_output(FILE *stream, const json_t *output)
@@ -49,7 +55,7 @@ void findings_print_table(FILE *stream, const json_t *verification)
     const json_t *sets = json_object_get(verification, "sets");
     if (!json_array_size(sets))
         return;
-    fprintf(stream, "  %-8s%8s  %s\n", "", "error", "output");
+    fprintf(stream, "  %-8s%8s  %s\n", "", is_by_drift(verification) ? "drift" : "error", "output");
     for (size_t i = 0; i < json_array_size(sets); i++)
         print_set(stream, json_array_get(sets, i));
     fputc('\n', stream);
@@ -58,13 +64,18 @@ void findings_print_table(FILE *stream, const json_t *verification)
 void findings_print_verdict(FILE *stream, const json_t *verification)
 {
     enum verdict verdict = verdict_of(verification);
-    fprintf(stream, "%s (tolerance %g, ONNX Runtime ",
+    fprintf(stream, "%s (tolerance %g%s, ONNX Runtime ",
             verdict == VERDICT_NOT_VERIFIED ? "not verified" : verdict_name(verdict),
-            number_of(verification, "tolerance"));
+            number_of(verification, "tolerance"),
+            is_by_drift(verification) ? " for relative drift" : "");
     text_print(stream, text_of(verification, "runtime"));
     fputs(*verdict_reason(verification) ? "): " : ")", stream);
     text_print(stream, verdict_reason(verification));
     fputc('\n', stream);
+    const json_t *drift = json_object_get(verification, "drift");
+    if (json_is_object(drift))
+        fprintf(stream, "drift: relative %.2g, cosine %.2g, kl %.2g\n",
+                number_of(drift, "relative"), number_of(drift, "cosine"), number_of(drift, "kl"));
     const json_t *timing = json_object_get(verification, "timing");
     if (json_is_object(timing))
         fprintf(stream, "%.3f -> %.3f ms, speed-up %.2f\n", number_of(timing, "original_ms"),

@@ -70,6 +70,7 @@ static enum status compare(const struct verify_args *args, int inputs_fd,
         placed_model_at(args->models[1], &comparison.result, err) ||
         local_verifier_start(local, err))
         return err->status;
+    comparison.by_drift = comparison.result.quantization && !worker.original.quantization;
     worker.watch = verifier_watch(&local->verifier, NULL, -1);
     if (worker_begin(&worker, inputs_fd, err))
         return err->status;

@@ -47,6 +47,7 @@ static enum status verify(struct job *job, struct error *err)
                             .options = &job->options,
                             .takes_samples = job_file(job, "verify_inputs") < 0};
     struct comparison comparison = {.is_exact = result_report(job->result)->exact,
+                                    .by_drift = result_report(job->result)->quantized,
                                     .tolerance = job->options.verify_tolerance,
                                     .is_timed = job->options.verify_timing};
     job_tell_progress(job, STEP_VERIFY);

@@ -2,19 +2,35 @@
 
 #include "server/job/candidate.h"
 
-static enum status try_passes(struct worker *worker, struct comparison *comparison, struct job *job,
-                              uint64_t passes, enum verdict *verdict, struct error *err)
+/* A tolerance for drift says nothing of a candidate that does not quantize: that gets its own. */
+static struct comparison terms_for(const struct worker *worker, const struct comparison *mismatch,
+                                   const struct report *report)
+{
+    if (!mismatch->by_drift)
+        return (struct comparison){.is_exact = mismatch->is_exact,
+                                   .tolerance = worker_tolerance(worker, mismatch)};
+    return (struct comparison){.is_exact = report->exact,
+                               .by_drift = report->quantized,
+                               .tolerance = report->quantized ? mismatch->tolerance : 0};
+}
+
+static enum status try_passes(struct worker *worker, const struct comparison *mismatch,
+                              struct job *job, uint64_t passes, enum verdict *verdict,
+                              struct error *err)
 {
     struct candidate candidate = {.options = job->options, .spills = true};
     candidate.options.passes = passes;
     enum status status = candidate_make(job, &candidate, err);
-    if (!status)
+    struct comparison comparison;
+    if (!status) {
+        comparison = terms_for(worker, mismatch, result_report(candidate.result));
         status = workspace_place_result(&worker->workspace, candidate.result, job->data_name,
-                                        &job->data, &comparison->result, err);
+                                        &job->data, &comparison.result, err);
+    }
     result_destroy(candidate.result);
     json_t *verification = NULL;
     if (!status)
-        status = worker_compare(worker, comparison, &verification, err);
+        status = worker_compare(worker, &comparison, &verification, err);
     *verdict = verdict_of(verification);
     json_decref(verification);
     return status;
@@ -37,15 +53,12 @@ enum status blame_find(struct worker *worker, const struct comparison *mismatch,
         prefixes[last] = prefixes[last - 1] | PASS_BIT(i);
     }
 
-    struct comparison comparison = {.is_exact = mismatch->is_exact,
-                                    .tolerance = worker_tolerance(worker, mismatch)};
     *culprit = NULL;
     size_t first = 0;
     while (first < last) {
         size_t middle = (first + last) / 2;
         enum verdict verdict;
-        if (try_passes(worker, &comparison, job, prefixes[middle], &verdict, err) ==
-            STATUS_CANCELLED)
+        if (try_passes(worker, mismatch, job, prefixes[middle], &verdict, err) == STATUS_CANCELLED)
             return STATUS_CANCELLED;
         if (verdict == VERDICT_MISMATCH)
             last = middle;

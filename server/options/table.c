@@ -95,8 +95,11 @@ static const struct option_info table[] = {
     {"verify_inputs", .type = OPTION_FILE, .turns_on = "verify", .is_for_verify = true,
      .help = "an .npz file of inputs, in place of generated ones"},
     {"verify_tolerance", NUMBER(verify_tolerance), .most = 1, .turns_on = "verify",
-     .is_for_verify = true, .help = "the error allowed, relative to an output's largest value",
-     .details = "The default is 1e-4, or 1e-2 after a lossy pass or with 16-bit floats."},
+     .is_for_verify = true, .help = "the relative error allowed, or after quantizing the drift",
+     .details = "The error is relative to an output's largest value: by default 1e-4, or 1e-2 "
+                "after a lossy pass or with 16-bit floats. A quantized result is judged by its "
+                "relative drift: by default 0.1 with 8-bit weights, 0.25 with 8-bit activations "
+                "too, and 0.5 with 4-bit weights."},
     {"verify_timing", SWITCH(verify_timing), .turns_on = "verify", .is_for_verify = true,
      .help = "also time both models, with the runtime's optimizations on"},
     {"model_url", .type = OPTION_URL, .help = "where to fetch the model, in place of an upload",

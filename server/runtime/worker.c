@@ -48,10 +48,27 @@ void worker_end(struct worker *worker)
     verifier_leave(worker->verifier, &worker->workspace);
 }
 
+/* The relative drift allowed. docs/drift.md has the measurements behind these. */
+static double drift_tolerance(enum quantization quantization)
+{
+    switch (quantization) {
+    case QUANTIZATION_WEIGHTS_4:
+        return 0.5;
+    case QUANTIZATION_ACTIVATIONS_8:
+        return 0.25;
+    case QUANTIZATION_WEIGHTS_8:
+    case QUANTIZATION_NONE:
+        break;
+    }
+    return 0.1;
+}
+
 double worker_tolerance(const struct worker *worker, const struct comparison *comparison)
 {
     if (comparison->tolerance > 0)
         return comparison->tolerance;
+    if (comparison->by_drift)
+        return drift_tolerance(comparison->result.quantization);
     bool has_half = worker->original.has_half || comparison->result.has_half;
     return comparison->is_exact && !has_half ? EXACT_TOLERANCE : LOSSY_TOLERANCE;
 }
@@ -59,8 +76,9 @@ double worker_tolerance(const struct worker *worker, const struct comparison *co
 /* With every key of a report's `verification`, and null where only the process could tell. */
 static json_t *blank_verification(const struct worker *worker, const struct comparison *comparison)
 {
-    return json_pack("{sn sn sf so sn ss s[] sn sn}", "verdict", "reason", "tolerance",
-                     worker_tolerance(worker, comparison), "runtime",
+    return json_pack("{sn sn sf ss sn so sn ss s[] sn sn}", "verdict", "reason", "tolerance",
+                     worker_tolerance(worker, comparison), "judged_by",
+                     comparison->by_drift ? "drift" : "error", "drift", "runtime",
                      text_to_json(worker->verifier->runtime), "provider", "inputs",
                      worker->has_inputs ? "given" : "generated", "sets", "timing", "pass");
 }
@@ -178,9 +196,11 @@ static json_t *compare_request(const struct worker *worker, const struct compari
 {
     bool is_halved =
         comparison->result.has_half && (!worker->original.has_half || !comparison->is_exact);
-    return json_pack("{ss so sf sb}", "do", "compare", "result",
+    bool is_lossy = !comparison->is_exact || comparison->by_drift || is_halved;
+    return json_pack("{ss so sf sb sb sb}", "do", "compare", "result",
                      text_to_json(comparison->result.path.text), "tolerance",
-                     worker_tolerance(worker, comparison), "halved", is_halved);
+                     worker_tolerance(worker, comparison), "halved", is_halved, "lossy", is_lossy,
+                     "quantized", comparison->by_drift);
 }
 
 static json_t *time_request(const struct comparison *comparison)

@@ -27,6 +27,7 @@ struct worker {
 struct comparison {
     struct placed_model result;
     bool is_exact;
+    bool by_drift;    /* The result quantizes what the original does not. */
     double tolerance; /* 0 for the one that suits the two models. */
     bool is_timed;
 };

@@ -205,7 +205,8 @@ static enum status complete(struct folder *folder, int model_fd, struct placed_m
     struct scan scan = {.visit = place_data, .context = folder};
     enum status status = scan_model(model_fd, &scan, err);
     struct path name = model_name(folder);
-    *model = (struct placed_model){workspace_path(folder->workspace, name.text), scan.has_half};
+    *model = (struct placed_model){workspace_path(folder->workspace, name.text), scan.has_half,
+                                   scan.quantization};
     return status;
 }
 
@@ -219,6 +220,7 @@ enum status placed_model_at(const char *path, struct placed_model *model, struct
     close(fd);
     snprintf(model->path.text, sizeof model->path.text, "%s", path);
     model->has_half = scan.has_half;
+    model->quantization = scan.quantization;
     return status ? error_at(err, path) : STATUS_OK;
 }
 

@@ -4,6 +4,7 @@
 
 #include <limits.h>
 
+#include "optimizer/io/quantization.h"
 #include "optimizer/optimizer.h"
 #include "server/files/data_files.h"
 
@@ -23,6 +24,7 @@ struct workspace {
 struct placed_model {
     struct path path;
     bool has_half;
+    enum quantization quantization;
 };
 
 MUST_CHECK enum status workspace_init(struct workspace *workspace, const char *parent,

@@ -1,17 +1,18 @@
 """Verification, asked for and shown in the dashboard."""
 
 import io
+import re
 
 import numpy as np
 from playwright.sync_api import expect
 
 from tests.dashboard.browser import choose, optimize, payloads, unfold
-from tests.e2e.models import GELU
+from tests.e2e.models import GELU, gelu_model
 
 
-def ask_to_verify(service, page):
+def ask_to_verify(service, page, model=GELU):
     page.goto(service.url)
-    choose(page, {"net.onnx": GELU})
+    choose(page, {"net.onnx": model})
     page.get_by_label("Verify the result").check()
     return page.get_by_role("region", name="Verification")
 
@@ -26,6 +27,15 @@ def test_given_inputs_are_verified_and_timed(service, page):
     expect(card.locator(".badge")).to_have_text(["verified", "ok"])
     expect(card).to_contain_text("1 given input set")
     expect(card).to_contain_text("the speed")
+
+
+def test_a_quantized_result_shows_its_drift(service, page):
+    card = ask_to_verify(service, page, gelu_model(width=128).SerializeToString())
+    unfold(page, "Passes")
+    page.locator("[value=int8]").check()
+    optimize(page)
+    expect(card).to_contain_text(re.compile(r"Drift: relative 0\.0\d+, cosine \S+, kl \d"))
+    expect(card).to_contain_text("tolerance 0.25 for relative drift")
 
 
 def test_a_mismatch_names_its_pass_and_offers_no_model(service, page):

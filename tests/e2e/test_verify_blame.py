@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tests.e2e.jobs import submit
-from tests.e2e.models import GELU
+from tests.e2e.models import GELU, gelu_model
 from tests.e2e.service import detail, run, serving, wait_until
 from tests.e2e.verifying import LOSSY, npz, verifiers, wait_until_gone, workspaces
 
@@ -142,6 +142,25 @@ def test_a_crash_is_a_mismatch_and_blame_goes_on_in_a_new_process(spied, spy, cr
     found = refusal(spied, **BLAMED)
     assert (found["pass"], spy.counts()["start"]) == (culprit, 2)
     assert ("The result crashed ONNX Runtime" in found["reason"]) == (crashing == 0)
+
+
+# A hundredth is within what the job allows its drift, and far beyond the exact tolerance.
+SKEW = "self.run = lambda _, feed: [y * 1.01 for y in Session.run(self, None, feed)]"
+
+
+@pytest.mark.parametrize(
+    ("fault", "culprit"), [("-1 pass", "int4_weights"), (f"1 {SKEW}", "gelu")], ids=["right", "not"]
+)
+def test_blame_holds_a_candidate_that_does_not_quantize_to_its_own_tolerance(
+    spied, spy, fault, culprit
+):
+    spy.reset(fault)
+    fields = {"passes": "gelu,int4_weights", "verify_tolerance": "0.02"}
+    response = spied.post(files={"model": gelu_model(width=128).SerializeToString()}, data=fields)
+    detail(response, 422, "verification_failed")
+    found = response.json()["verification"]
+    assert (found["pass"], found["judged_by"]) == (culprit, "drift")
+    assert found["drift"]["relative"] > found["tolerance"] == 0.02
 
 
 @pytest.mark.parametrize("spied", [("--verify-timeout-s", "8")], indirect=True)

@@ -36,13 +36,14 @@ def worker() -> Iterator[Callable[..., Any]]:
             process.kill()
 
 
-def verify(original: Path, result: Path, **fields: Any) -> Any:
-    """The worker's verdict. The fields are those of its request `load`."""
+def verify(original: Path, result: Path, terms: dict[str, Any] | None = None, **fields: Any) -> Any:
+    """The worker's verdict. The terms are for its request `compare`, the fields for `load`."""
+    terms = {"tolerance": 1e-4, "halved": False} | (terms or {})
     with TemporaryDirectory() as folder, worker() as ask:
         return (
             ask("load", original=original, folder=folder, **fields)
             or ask("run")
-            or ask("compare", result=result, tolerance=1e-4, halved=False)
+            or ask("compare", result=result, **terms)
         )
 
 

@@ -8,15 +8,19 @@ import numpy as np
 from onnxfuse.worker.trial import Array, Finding
 
 NOT_FINITE = "A value is not finite where the original's is."
+PADDING_NOT_FINITE = "A value at a padded position is not finite."
+RESIZED = "The size differs, and depends on decisions that rounding may flip."
 
 
 @dataclass(frozen=True)
 class Terms:
-    tolerance: float
+    tolerance: float | None  # None if drift judges the floats.
     is_random: bool = False
     # The inputs leave something undefined, such as a mean of no rows. Where the original then
     # gives NaN, it has no value to keep. An infinity is a value.
     nan_is_free: bool = False
+    may_flip: bool = False  # What is not a float is decided by floats that drift.
+    may_resize: bool = False  # So are its sizes.
 
 
 def compare(expected: Any, actual: Any, terms: Terms, free: Array | None = None) -> Finding:
@@ -29,19 +33,23 @@ def compare(expected: Any, actual: Any, terms: Terms, free: Array | None = None)
     if expected is None:
         return Finding(0.0, True, "The optional output is absent in both.")
     if isinstance(expected, list):
+        if terms.may_resize and len(expected) != len(actual):
+            return Finding(None, True, RESIZED)
         return _compare_sequences(expected, actual, terms)
     if expected.dtype != actual.dtype:
         return Finding(None, False, f"The type is {actual.dtype}, not {expected.dtype}.")
     if terms.is_random:
         return Finding(None, True, "The values depend on a random operator and are not compared.")
     if expected.shape != actual.shape:
+        if terms.may_resize and expected.ndim == actual.ndim:
+            return Finding(None, True, RESIZED)
         return Finding(
             None, False, f"The shape is {list(actual.shape)}, not {list(expected.shape)}."
         )
     if free is None or free.shape != expected.shape or not free.any():
         return _compare_values(expected, actual, terms)
     if actual.dtype.kind == "f" and (np.isfinite(expected) & ~np.isfinite(actual))[free].any():
-        return Finding(None, False, "A value at a padded position is not finite.")
+        return Finding(None, False, PADDING_NOT_FINITE)
     finding = _compare_values(expected[~free], actual[~free], terms)
     excused = f"{free.sum()} of {free.size} values come from padding and need only be finite."
     finding.note = finding.note or excused
@@ -66,19 +74,24 @@ def _compare_values(expected: Array, actual: Array, terms: Terms) -> Finding:
         wrong = np.count_nonzero(expected != actual)
         if not wrong:
             return Finding(0.0, True, None, expected.size)
+        if terms.may_flip:
+            note = f"{wrong} of {expected.size} decisions differ."
+            return Finding(wrong / expected.size, True, note, expected.size)
         error = _error(expected, actual) if expected.dtype.kind in "biu" else None
         note = f"{wrong} of {expected.size} values differ, and this type must be equal."
         return Finding(error, False, note, expected.size)
     finite = np.isfinite(expected)
-    if not np.isfinite(actual[finite]).all():
+    if (finite & ~np.isfinite(actual)).any():
         return Finding(None, False, NOT_FINITE)
     undefined = np.isnan(expected) & terms.nan_is_free
     special = ~finite & ~undefined
     if not np.array_equal(expected[special], actual[special], equal_nan=True):
         return Finding(None, False, "A value differs where the original's is not finite.")
-    error = _error(expected[finite], actual[finite])
+    error, ok = None, True
+    if terms.tolerance is not None:
+        error = _error(expected[finite], actual[finite])
+        ok = error <= terms.tolerance
     note = f"{undefined.sum()} of {expected.size} values are NaN in the original and not compared."
-    ok = error <= terms.tolerance
     return Finding(error, ok, note if undefined.any() else None, int(finite.sum()))
 
 

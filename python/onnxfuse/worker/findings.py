@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from onnxfuse.worker.comparison import Terms, compare, severity
 from onnxfuse.worker.failures import MismatchError
+from onnxfuse.worker.kinds import Kinds
 from onnxfuse.worker.masks import has_blank_sample
 from onnxfuse.worker.roles import Input, Role
 from onnxfuse.worker.trial import Finding, Mode, Run, Trial
@@ -18,6 +19,7 @@ class Judge:
     tolerance: float
     inputs: list[Input]
     random: set[str]  # The values that depend on a random draw.
+    kinds: Kinds | None = None  # Given if drift judges the values.
 
     def compare(self, trial: Trial, mode: Mode) -> None:
         """Fills in the run's findings. Called again, it looks at those that differed."""
@@ -35,7 +37,7 @@ class Judge:
         run = trial.runs[mode]
         if name not in run.actual:
             return Finding(None, False, run.failure or "The result lacks this output.")
-        terms = Terms(self.tolerance, name in self.random, self._lacks_data(trial))
+        terms = self._terms(trial, name)
         actual, free = run.actual[name], trial.free.get(name)
         finding = compare(run.expected[name], actual, terms, free)
         if finding.ok or mode == Mode.PLAIN:
@@ -43,6 +45,13 @@ class Judge:
         # The original as it is written says what is right, and the runtime may depart from it.
         written = compare(trial.runs[Mode.PLAIN].expected[name], actual, terms, free)
         return replace(written, note=REWRITES_MOVE_ORIGINAL) if written.ok else finding
+
+    def _terms(self, trial: Trial, name: str) -> Terms:
+        terms = Terms(self.tolerance, name in self.random, self._lacks_data(trial))
+        if self.kinds is None:
+            return terms
+        may_flip, may_resize = name in self.kinds.rounded, name in self.kinds.resizable
+        return replace(terms, tolerance=None, may_flip=may_flip, may_resize=may_resize)
 
     def _lacks_data(self, trial: Trial) -> bool:
         """Whether a mean or a Softmax may be taken over nothing. Caches are appended to first."""

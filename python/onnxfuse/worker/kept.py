@@ -34,7 +34,7 @@ class Kept:
         names = set(setup.outputs or real)
         if not setup.token or not setup.result:
             return Kept(names, set(), slice(None))
-        cut = _with_one_token(setup.result) - _caches(inputs, flow)
+        cut = _with_one_token(setup.result) - appended_caches(inputs, flow)
         return Kept(names, cut, COLUMNS[setup.token])
 
     def view(self, outputs: Outputs) -> Outputs:
@@ -57,7 +57,7 @@ def _with_one_token(result: Path) -> set[str]:
     return {name for name, dims in shapes.items() if len(dims) == 3 and dims[1].dim_value == 1}
 
 
-def _caches(inputs: list[Input], flow: Flow) -> set[str]:
+def appended_caches(inputs: list[Input], flow: Flow) -> set[str]:
     """What the graph makes by appending to a cache."""
     return {
         name

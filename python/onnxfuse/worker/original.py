@@ -4,7 +4,7 @@ import contextlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 from onnxfuse.worker.edges import edge_sets
 from onnxfuse.worker.editing import Edit, edited
@@ -14,6 +14,7 @@ from onnxfuse.worker.flow import Flow
 from onnxfuse.worker.generated import Generator, Runs, first_that_runs
 from onnxfuse.worker.given import given_sets
 from onnxfuse.worker.kept import Kept
+from onnxfuse.worker.kinds import Kinds
 from onnxfuse.worker.notes import Notes, step_of
 from onnxfuse.worker.outline import read_outline
 from onnxfuse.worker.recall import Recaller
@@ -21,7 +22,7 @@ from onnxfuse.worker.request import Setup
 from onnxfuse.worker.roles import assign_role, declared_inputs
 from onnxfuse.worker.runner import Runner
 from onnxfuse.worker.trial import Mode, Run, Trial
-from onnxfuse.worker.unread import mark_unread
+from onnxfuse.worker.unread import Padded, padded_positions
 
 CRASHED = "The original crashed ONNX Runtime."
 
@@ -62,8 +63,18 @@ class Original:
         if all(trial.skipped for trial in self.trials):
             raise UnverifiableError(f"The original ran on no set: {self.trials[0].skipped}")
         if "padding_unread" in self.setup.assume:
-            ran = [trial for trial in self.trials if not trial.skipped]
-            mark_unread(ran, self._declared, self._outputs, self._kept)
+            for trial in self.trials:
+                trial.unread = self.padded.get(trial.name, {})
+
+    @cached_property
+    def padded(self) -> Padded:
+        ran = [trial for trial in self.trials if not trial.skipped]
+        return padded_positions(ran, self._declared, self._outputs, self._kept)
+
+    @cached_property
+    def kinds(self) -> Kinds:
+        kept = [output for output in self._outputs if output.name in self._kept.names]
+        return Kinds.of(kept, self._declared, self.flow)
 
     def fresh_trials(self) -> list[Trial]:
         """Copies for one comparison to fill in. They share the arrays."""

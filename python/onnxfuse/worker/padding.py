@@ -71,14 +71,14 @@ def _find_free(pair: Pair, runner: Recaller, trial: Trial) -> None:
     undisturbed = runner.run(feed | {LIMIT: np.array(-np.inf)})
     feeds = [feed]
     if _ignores_padded(pair):
-        feeds += [_with_other_padding(feed, pair.judge.inputs, n + 1) for n in range(ROUNDS)]
+        feeds += [with_other_padding(feed, pair.judge.inputs, n + 1) for n in range(ROUNDS)]
     for each in feeds:
         for name, moved in runner.run(each | {LIMIT: np.array(HIDING_SCORE)}).items():
             if isinstance(moved, np.ndarray) and moved.shape == undisturbed[name].shape:
                 trial.free[name] = trial.free.get(name, False) | (moved != undisturbed[name])
 
 
-def _with_other_padding(feed: Feed, inputs: list[Input], step: int) -> Feed:
+def with_other_padding(feed: Feed, inputs: list[Input], step: int) -> Feed:
     changed = dict(feed)
     masks = [v for v in inputs if v.role == Role.MASK and np.ndim(feed[v.name]) == 2]
     past = max(

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from onnxfuse.worker.editing import Edit, edited
 from onnxfuse.worker.failures import MismatchError, failing_as
 from onnxfuse.worker.findings import WITH_DEFAULTS, Judge
+from onnxfuse.worker.gauge import Gauge
 from onnxfuse.worker.notes import Notes, step_of
 from onnxfuse.worker.original import Original
 from onnxfuse.worker.recall import Recaller
@@ -20,6 +21,7 @@ NAMES_SETTLE = "A result may hold the caller to the names of these axes."
 class Pair:
     original: Original
     candidate: Candidate
+    gauge: Gauge | None = None  # It sees each run of the result as it is.
     edits: Sequence[Edit] = ()  # Made to both models.
 
     @property
@@ -28,10 +30,12 @@ class Pair:
 
     @property
     def judge(self) -> Judge:
-        return Judge(self.candidate.tolerance, self.original.inputs, self.original.random_values)
+        original = self.original
+        kinds = original.kinds if self.candidate.quantized else None
+        return Judge(self.candidate.tolerance, original.inputs, original.random_values, kinds)
 
     def after(self, edit: Edit) -> "Pair":
-        return replace(self, edits=[*self.edits, edit])
+        return replace(self, gauge=None, edits=[*self.edits, edit])
 
     def original_again(self) -> Recaller:
         return self.original.again(self.edits)
@@ -49,7 +53,7 @@ class Pair:
             self.notes.step(step_of(mode)),
             failing_as(MismatchError, f"The result does not load{how}"),
         ):
-            runner = self._session(mode)
+            runner = self.session(mode, self.edits)
         for trial in trials:
             run = trial.runs[mode]
             try:
@@ -63,9 +67,11 @@ class Pair:
                     trial.skipped, trial.runs = f"{NAMES_SETTLE} {error}", {}
                     continue
                 run.failure = str(error)
+            if self.gauge:
+                self.gauge.add(trial, mode)
             self.judge.compare(trial, mode)
 
-    def _session(self, mode: Mode) -> Runner:
+    def session(self, mode: Mode, edits: Sequence[Edit] = ()) -> Runner:
         path = self.candidate.path
-        content = edited(path, self.edits) if self.edits else None
+        content = edited(path, edits) if edits else None
         return Runner(path, self.original.setup.provider, mode, content)

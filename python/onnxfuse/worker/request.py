@@ -43,3 +43,5 @@ class Candidate:
     path: Path
     tolerance: float
     halved: bool  # It has 16-bit floats where the original has wider ones.
+    lossy: bool = False  # Its drift is measured.
+    quantized: bool = False  # It is judged by its relative drift, which `tolerance` limits.

@@ -66,11 +66,11 @@ class Runner:
             raise UnverifiableError(f"ONNX Runtime could not start {provider}.")
         accepted = self._session.get_inputs() + self._session.get_overridable_initializers()
         self._types = {value.name: INPUT_TYPES.get(value.type) for value in accepted}
-        self._outputs = [value.name for value in self._session.get_outputs()]
+        self.output_types = {value.name: value.type for value in self._session.get_outputs()}
 
     def run(self, feed: Feed) -> Outputs:
         values = self._session.run(None, self._adapted(feed))
-        outputs = dict(zip(self._outputs, values, strict=True))
+        outputs = dict(zip(self.output_types, values, strict=True))
         self.shapes = {n: v.shape for n, v in outputs.items() if isinstance(v, np.ndarray)}
         # Copied, since an output would keep its whole arena alive after the session.
         return copy.deepcopy(self._view(outputs))

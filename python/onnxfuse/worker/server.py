@@ -14,6 +14,7 @@ from typing import Any
 import onnxruntime
 
 from onnxfuse.worker.failures import MismatchError, UnverifiableError
+from onnxfuse.worker.gauge import Gauge
 from onnxfuse.worker.notes import Notes
 from onnxfuse.worker.original import Original
 from onnxfuse.worker.pair import Pair
@@ -60,11 +61,14 @@ class Server:
         """Runs the original, and keeps its inputs and outputs."""
         return _unless_verified(self._conclusion(self._original.run, self._original.trials))
 
-    def compare(self, result: str, tolerance: float, halved: bool) -> Answer:
-        """Judges a candidate by what was kept."""
-        pair = Pair(self._original, Candidate(Path(result).absolute(), tolerance, halved))
+    def compare(self, result: str, **terms: Any) -> Answer:
+        """Judges a candidate by what was kept. The terms are the other fields of `Candidate`."""
+        candidate = Candidate(Path(result).absolute(), **terms)
+        gauge = Gauge(self._original) if candidate.lossy else None
+        pair = Pair(self._original, candidate, gauge)
         trials = self._original.fresh_trials()
-        return self._conclusion(partial(check_result, pair, trials), trials)
+        conclusion = self._conclusion(partial(check_result, pair, trials), trials)
+        return conclusion | {"drift": gauge and gauge.figures()}
 
     def time(self, result: str) -> Answer:
         return {"timing": timed(self._original, Path(result).absolute())}

@@ -1,4 +1,4 @@
-"""The promise `padding_unread`: which elements of the outputs lie at padded positions.
+"""Which elements of the outputs lie at padded positions, for `padding_unread` and for drift.
 
 An axis of an output holds tokens if it is as long as a mask, give or take the cache, in every usual
 set. A pooled output has no such axis, and so is compared whole.
@@ -47,9 +47,13 @@ class TokenAxis:
         return np.broadcast_to(np.expand_dims(padded, others), shape)
 
 
-def mark_unread(
+Padded = dict[str, dict[str, Array]]  # By the names of a set and an output.
+
+
+def padded_positions(
     trials: list[Trial], inputs: list[Input], outputs: list[onnx.ValueInfoProto], kept: Kept
-) -> None:
+) -> Padded:
+    marks: Padded = {trial.name: {} for trial in trials}
     usual = [trial for trial in trials if not trial.is_edge]
     for output in outputs:
         name = output.name
@@ -57,14 +61,15 @@ def mark_unread(
             continue
         for found in _candidates(output, inputs, usual[0]):
             if all(found.fits(trial, trial.shapes[name]) for trial in usual):
-                _mark(trials, name, found, kept)
+                _mark(marks, trials, name, found, kept)
                 break
+    return marks
 
 
-def _mark(trials: list[Trial], name: str, found: TokenAxis, kept: Kept) -> None:
+def _mark(marks: Padded, trials: list[Trial], name: str, found: TokenAxis, kept: Kept) -> None:
     for trial in trials:
         if (padded := found.padded(trial, trial.shapes[name])) is not None:
-            trial.unread |= kept.view({name: padded})
+            marks[trial.name] |= kept.view({name: padded})
 
 
 def _candidates(

@@ -32,7 +32,7 @@ const WORDING = {
   samples: { hint: "Real inputs as an .npz, for the passes that lower the precision.", choices: { generated: "Generate the samples instead" } },
   verify: { main: true, label: "Verify the result", hint: "Runs both models in ONNX Runtime, and withholds a result that differs." },
   verify_inputs: { label: "Inputs", hint: "An .npz file. Generated if left out." },
-  verify_tolerance: { label: "Tolerance", hint: "Relative to an output's largest value.", blank: "Default" },
+  verify_tolerance: { label: "Tolerance", hint: "Relative to an output's largest value, or a quantized result's drift.", blank: "Default" },
   verify_timing: { label: "Time both models", hint: "With the runtime's own optimizations on." },
   model_url: { label: "Or fetch it from a URL", hint: "The service must allow its origin." },
   callback_url: { label: "Callback URL" },

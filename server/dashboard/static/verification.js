@@ -4,6 +4,7 @@ import { duration, plural } from "./format.js";
 import { badge, card, empty, notice, scrolling, table } from "./parts.js";
 
 const scientific = (number) => (number == null ? "–" : number === 0 ? "0" : number.toExponential(1));
+const figure = (number) => (number < 1e-3 ? scientific(number) : String(Number(number.toPrecision(2))));
 
 function rowsOf(set) {
   if (set.skipped) return [[[set.name, h("small", {}, set.skipped)], "–", "–", badge("skipped")]];
@@ -19,10 +20,11 @@ export function verificationCard(verification) {
   if (!verification) {
     return card("Verification", null, empty("Not asked for", "Choose “Verify the result” to compare both models in ONNX Runtime."));
   }
-  const { verdict, reason, pass, sets, timing, runtime, provider, inputs, tolerance } = verification;
+  const { verdict, reason, pass, sets, timing, runtime, provider, inputs, tolerance, drift } = verification;
+  const byDrift = verification.judged_by === "drift";
   const facts = [
     sets.length && plural(sets.length, `${inputs} input set`),
-    tolerance != null && `tolerance ${scientific(tolerance)}`,
+    tolerance != null && (byDrift ? `tolerance ${tolerance} for relative drift` : `tolerance ${scientific(tolerance)}`),
     runtime && `ONNX Runtime ${runtime}`,
     provider,
   ];
@@ -33,9 +35,11 @@ export function verificationCard(verification) {
   }[verdict];
   return card("Verification", badge(verdict),
     reason && notice(title, reason, verdict === "mismatch" ? "bad" : "warn"),
+    drift && h("p", {}, h("strong", {}, "Drift: "),
+      ["relative", "cosine", "kl"].map((measure) => `${measure} ${figure(drift[measure])}`).join(", ")),
     timing && h("p", {}, h("strong", {}, `${timing.speedup.toFixed(2)}× the speed: `),
       `${duration(timing.original_ms)} before, ${duration(timing.result_ms)} after`),
     sets.length > 0 && scrolling("Errors by input set",
-      table(["Input set", "Output", "Error.number", "Result.number"], sets.flatMap(rowsOf))),
+      table(["Input set", "Output", byDrift ? "Drift.number" : "Error.number", "Result.number"], sets.flatMap(rowsOf))),
     h("small", {}, facts.filter(Boolean).join(" · ")));
 }
