@@ -424,7 +424,7 @@ paths:
         "200":
           description: >-
             `state` events carry the job, starting with its present state. `progress` events carry
-            `step`, `done` and `total`. A step is `read`, `weights` or `write`, counted in bytes; a
+            `step`, `done` and `total`. A step is `read`, `scales`, `weights` or `write`, counted in bytes; a
             pass, counted in passes; `samples`, counted in runs and answers once they are planned;
             or `fetch`, `verify` or `publish`, whose `total` is 0.
           content:
@@ -1018,6 +1018,9 @@ components:
             - target
             - needs_assumption
             - data_not_sent
+            - no_gain
+            - kept
+            - unseen
         message: {type: string}
 
     Verification:

@@ -27,7 +27,7 @@ uint8_t *plan_add_bytes(struct plan *plan, size_t size);
 
 const struct piece *plan_piece_at(const struct plan *plan, uint64_t offset);
 
-/* Makes the costly weights of finished plans in the request's spill file, which becomes `fd`. */
+/* Makes the costly weights of finished plans in the request's spill file. `fd` starts as -1. */
 void plans_spill(const struct plan *plans, size_t count, const struct request *request, int *fd);
 
 /* Leaves the costly weights that are not spilled for plan_write to make in their own order. */

@@ -59,7 +59,7 @@ static struct plan plan_of(const struct blob *blobs, size_t count)
 
 static void spill(const struct plan *plan)
 {
-    int fd;
+    int fd = -1;
     struct request request = {.crew = crew_of_all_cores(), .open_spill = open_spill};
     plans_spill(plan, 1, &request, &fd);
 }

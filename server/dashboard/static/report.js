@@ -15,6 +15,9 @@ const REASONS = {
   target: "The target has no such operator",
   needs_assumption: "It needs a promise about the inputs",
   data_not_sent: "A data file was not sent",
+  no_gain: "Quantizing it would gain nothing",
+  kept: "You asked to keep it in float",
+  unseen: "The samples did not reach it",
 };
 
 export function reportFigures(job, { nodes, bytes, counters, exact }) {
