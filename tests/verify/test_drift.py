@@ -12,6 +12,7 @@ from tests.verify.calling import failed_sets, verify, verify_command
 from tests.verify.conftest import HEADER
 
 BY_DRIFT = {"tolerance": 0.25, "lossy": True, "quantized": True}
+WIDE = {"tolerance": 1}
 RANDOM = np.random.default_rng(0)
 CONSTANTS = {
     "w": RANDOM.standard_normal((8, 8), np.float32),
@@ -148,6 +149,14 @@ def test_a_result_may_read_only_the_padding_that_the_original_reads(judged, orig
     assert answer["drift"]["relative"] < 0.1
     assert answer["verdict"] == verdict
     assert ("reads its padding" in (answer["reason"] or "")) == (verdict == "mismatch")
+
+
+def test_a_mask_that_has_no_effect_is_a_mismatch(judged):
+    """The padded ids do not matter here, only how many there are."""
+    body = "k = Where(m, {}, bit) s = ReduceSum(k, one) y = Add(x, s)"
+    answer = judged(TOKENS.format(body.format("none")), TOKENS.format(body.format("bit")), WIDE)
+    assert answer["verdict"] == "mismatch"
+    assert "with a mask that hides nothing, output y stays the same" in answer["reason"]
 
 
 CACHED = """g (float[B,S,8] x, float[B,P,8] past) => (float[B,S,8] y, float[B,?,8] present) {{

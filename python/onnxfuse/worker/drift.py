@@ -56,15 +56,27 @@ class Sums:
     squared_norm: float = 0.0
     largest_error: float = 0.0
 
-    def add(self, rows: Rows) -> None:
+    @staticmethod
+    def of(rows: Rows) -> "Sums":
         error = rows.actual - rows.expected
-        self.rows += len(error)
-        self.values += int(rows.counts.sum())
-        self.cosine += float(_cosine_distances(rows).sum())
-        self.kl += _divergence(rows)
-        self.squared_error += float(np.square(error).sum())
-        self.squared_norm += float(np.square(rows.expected).sum())
-        self.largest_error = max(self.largest_error, float(np.abs(error).max()))
+        return Sums(
+            rows=len(error),
+            values=int(rows.counts.sum()),
+            cosine=float(_cosine_distances(rows).sum()),
+            kl=_divergence(rows),
+            squared_error=float(np.square(error).sum()),
+            squared_norm=float(np.square(rows.expected).sum()),
+            largest_error=float(np.abs(error).max()),
+        )
+
+    def add(self, other: "Sums") -> None:
+        self.rows += other.rows
+        self.values += other.values
+        self.cosine += other.cosine
+        self.kl += other.kl
+        self.squared_error += other.squared_error
+        self.squared_norm += other.squared_norm
+        self.largest_error = max(self.largest_error, other.largest_error)
 
     @property
     def relative(self) -> float:
@@ -85,7 +97,7 @@ class Drift:
 
     def add(self, name: str, expected: Array, actual: Array, padded: Array | None = None) -> None:
         for rows in rows_of(expected, actual, padded):
-            self.outputs[name].add(rows)
+            self.outputs[name].add(Sums.of(rows))
 
     def figures(self) -> Figures | None:
         return largest([sums.figures() for sums in self.outputs.values()])

@@ -16,7 +16,7 @@ from onnxfuse.worker.trial import Array, Mode, Trial
 
 @dataclass
 class Reading:
-    """Of one mode. Each key is an output's name, after that of a set if it is a pair."""
+    """Of one mode. Each key is or ends with an output's name."""
 
     drift: Drift = field(default_factory=Drift)
     by_set: dict[tuple[str, str], Sums] = field(default_factory=lambda: defaultdict(Sums))
@@ -55,10 +55,11 @@ class Gauge:
         padded = self._original.padded[trial.name].get(name)
         if expected.dtype.kind == "f":
             for rows in rows_of(expected, actual, padded):
-                reading.by_set[trial.name, name].add(rows)
+                sums = Sums.of(rows)
+                reading.by_set[trial.name, name].add(sums)
                 reading.trends[is_pooled, name].add(rows)
                 if is_pooled and name not in self._original.kinds.caches:
-                    reading.drift.outputs[name].add(rows)
+                    reading.drift.outputs[name].add(sums)
         elif is_pooled:
             fits = padded is not None and padded.shape == expected.shape
             real = ~padded if padded is not None and fits else np.ones(expected.shape, bool)

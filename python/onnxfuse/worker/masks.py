@@ -29,6 +29,11 @@ def visible_keys(feed: Feed, inputs: list[Input]) -> list[Array]:
     return [np.asarray(m.any(axis=tuple(range(1, m.ndim - 1)))) for m in masks if m.ndim >= 2]
 
 
+def without_padding(feed: Feed, inputs: list[Input]) -> Feed:
+    masks = [value for value in _masks(inputs) if not value.is_additive]
+    return feed | {v.name: np.full_like(feed[v.name], not v.marks_padding) for v in masks}
+
+
 def _masks(inputs: list[Input]) -> list[Input]:
     return [v for v in inputs if (v.role == Role.MASK or v.is_additive) and not v.is_sequence]
 
