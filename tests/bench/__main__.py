@@ -8,7 +8,18 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from . import inference, machine, models, optimizing, scaling, service, stream, weights
+from . import (
+    huge,
+    inference,
+    machine,
+    models,
+    optimizing,
+    quantizing,
+    scaling,
+    service,
+    stream,
+    weights,
+)
 from .latency import CLOCKS
 from .setting import BenchmarkError, Setting
 
@@ -26,7 +37,9 @@ SECTIONS = {
     "weights": Section(weights.run),
     "stream": Section(stream.run),
     "inference": Section(inference.run, inference.DEFAULT_MODELS),
+    "quantizing": Section(quantizing.run, quantizing.DEFAULT_MODELS),
     "scaling": Section(scaling.run),
+    "huge": Section(huge.run),
     "service": Section(service.run),
 }
 DEFAULT_PROGRAM = Path(__file__).parents[2] / "build" / "onnxfuse"

@@ -4,6 +4,7 @@ import shlex
 import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -67,7 +68,7 @@ def peer(
     setting: Setting, model: Model, reference: Reference, clock: Clock, name: str
 ) -> Contender:
     try:
-        path = peer_cache.fetch(setting.cache, name, model)
+        path = peer_cache.fetch(setting, name, model, partial(peers.command, name, model)).path
     except BenchmarkError as error:
         return Contender(name, "peer", Verdict(equal=False, detail=str(error)))
     return load(name, "peer", path, reference, clock, list(reference.feeds))

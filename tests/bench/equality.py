@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
+from . import drift
 from .feeds import Array, Batch, make_feed
 from .models import Model
 
@@ -78,6 +79,22 @@ class Reference:
             return self.compare(open_session(path), self.feeds, tolerance)
         except Exception as error:  # The runtime's errors share no other base.
             return Verdict(equal=False, detail=f"does not run: {error}")
+
+    def judge_drift(self, path: Path, tolerance: float) -> Verdict:
+        """Judges a quantized result, by the largest relative drift of its first output."""
+        try:
+            session = open_session(path)
+            # On a random cache, any rounding moves a trained decoder far.
+            worst = np.max([self.drift(session, batch) for batch in self.feeds if not batch.past])
+        except Exception as error:  # The runtime's errors share no other base.
+            return Verdict(equal=False, detail=f"does not run: {error}")
+        return Verdict(equal=bool(worst <= tolerance), detail=f"drift {worst:#.2g}")
+
+    def drift(self, session: Any, batch: Batch) -> float:
+        name, expected = next(iter(self.axes)), self.expected[batch][0]
+        [actual] = session.run([name], self.feeds[batch])
+        compared = np.broadcast_to(self.compared(name, expected, batch), expected.shape)
+        return drift.relative(expected[compared], actual[compared])
 
     def compare(
         self, session: Any, batches: Iterable[Batch], tolerance: float = TOLERANCE

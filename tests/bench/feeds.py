@@ -32,8 +32,7 @@ class Batch:
         return mask[:, ::-1].copy() if self.padding == "left" else mask
 
 
-def text_feed(inputs: Sequence[Any], batch: Batch, model: Model) -> dict[str, Array]:
-    ids, mask = text.tokenize(model.path.with_suffix(".tokenizer.json"), batch.rows)
+def token_feed(inputs: Sequence[Any], ids: Array, mask: Array) -> dict[str, Array]:
     known = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
     return {i.name: known[i.name] for i in inputs}
 
@@ -41,7 +40,9 @@ def text_feed(inputs: Sequence[Any], batch: Batch, model: Model) -> dict[str, Ar
 def make_feed(inputs: Sequence[Any], batch: Batch, model: Model) -> dict[str, Array]:
     """Returns a seeded value for each of a session's inputs."""
     if batch.is_text:
-        return text_feed(inputs, batch, model)
+        return token_feed(
+            inputs, *text.encode(model.tokenizer, text.draw(text.prose(), batch.rows))
+        )
     random = np.random.default_rng(0)
     mask = batch.mask()
     tokens = (batch.rows, batch.sequence)

@@ -20,6 +20,13 @@ class Model:
     width: int
     vocabulary: int
 
+    @property
+    def tokenizer(self) -> Path:
+        path = self.path.with_suffix(".tokenizer.json")
+        if not path.exists():
+            raise FileNotFoundError(f"{path} is missing; delete {self.path} to export both")
+        return path
+
 
 def read_model(path: Path) -> Model:
     return Model(path.stem, path, **json.loads(path.with_suffix(".json").read_text()))

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from . import markdown, peers
+from . import drift, markdown, peers
 from .equality import HALF_TOLERANCE, TOLERANCE, Reference, Verdict
 from .models import Model, count_nodes
 from .servers import Server, fresh_echo, fresh_service
@@ -20,8 +20,13 @@ DEFAULT_MODELS = ("bert", "minilm", "gpt2", "smollm")
 COPY = "`cp`"
 COMMAND_LINE = "`onnxfuse optimize`"
 HALVED = "`onnxfuse optimize --passes default,float16`"
+INT8 = "`onnxfuse optimize --passes default,int8`"
+INT4 = "`onnxfuse optimize --passes default,int4_weights`"
 ECHO = "bare upload and return"
 SERVICE = "`POST /optimize`"
+
+DRIFT_TOLERANCES = {INT8: drift.INT8_TOLERANCE, INT4: drift.INT4_TOLERANCE}
+LOSSY = (HALVED, INT8, INT4)
 
 HEADER = ("", "Wall s", "Range", "Times its floor", "CPU s", "Peak MB", "Nodes", "Equal")
 
@@ -76,15 +81,23 @@ def fast_tasks(setting: Setting, model: Model) -> Iterator[dict[str, Task]]:
             Task(COPY, ["cp", model.path, output], output),
             Task(COMMAND_LINE, optimize, output),
             Task(HALVED, [*optimize, "--passes", "default,float16"], output),
+            Task(INT8, [*optimize, "--passes", "default,int8"], output),
+            Task(INT4, [*optimize, "--passes", "default,int4_weights"], output),
             upload_task(ECHO, echo, model, output),
             upload_task(SERVICE, service, model, output),
         ]
         yield {task.name: task for task in tasks}
 
 
-def examine(output: Path, reference: Reference, tolerance: float = TOLERANCE) -> Outcome:
-    outcome = Outcome(count_nodes(output), reference.judge(output, tolerance))
-    output.unlink()
+def judge(task: Task, reference: Reference) -> Verdict:
+    if task.name in DRIFT_TOLERANCES:
+        return reference.judge_drift(task.output, DRIFT_TOLERANCES[task.name])
+    return reference.judge(task.output, HALF_TOLERANCE if task.name == HALVED else TOLERANCE)
+
+
+def examine(task: Task, reference: Reference) -> Outcome:
+    outcome = Outcome(count_nodes(task.output), judge(task, reference))
+    task.output.unlink()
     return outcome
 
 
@@ -109,19 +122,20 @@ def peer_row(
     """Runs a peer once. Its failure is a result, not the end of the benchmark."""
     print(f"bench: {model.name}: {peer}", file=sys.stderr)
     output = setting.scratch / "result.onnx"
+    task = Task(peer, peers.command(peer, model, output), output)
     try:
-        sample = time_once(setting, Task(peer, peers.command(peer, model, output), output))
+        sample = time_once(setting, task)
     except BenchmarkError as error:
         return [peer, *[""] * (len(HEADER) - 2), str(Verdict(equal=False, detail=str(error)))]
-    return row(peer, summarize([sample]), floor, examine(output, reference))
+    return row(peer, summarize([sample]), floor, examine(task, reference))
 
 
 def examine_ours(setting: Setting, task: Task, reference: Reference) -> Outcome:
     """Runs us once more for the result. A wrong one makes the times meaningless."""
     time_once(setting, task)
-    outcome = examine(task.output, reference, HALF_TOLERANCE if task.name == HALVED else TOLERANCE)
-    # How much float16 loses depends on the model, so its row shows a miss as a peer's would.
-    if not outcome.verdict.equal and task.name != HALVED:
+    outcome = examine(task, reference)
+    # What a lossy pass loses depends on the model, so its row shows a miss as a peer's would.
+    if not outcome.verdict.equal and task.name not in LOSSY:
         raise BenchmarkError(f"{task.name} changed the outputs: {outcome.verdict.detail}")
     return outcome
 
@@ -132,7 +146,7 @@ def measure_model(setting: Setting, model: Model) -> str:
     rows = []
     with fast_tasks(setting, model) as tasks:
         costs = time_interleaved(setting, list(tasks.values()))
-        for floor, ours in ((COPY, [COMMAND_LINE, HALVED]), (ECHO, [SERVICE])):
+        for floor, ours in ((COPY, [COMMAND_LINE, *LOSSY]), (ECHO, [SERVICE])):
             rows.append(row(floor, costs[floor]))
             for name in ours:
                 outcome = examine_ours(setting, tasks[name], reference)

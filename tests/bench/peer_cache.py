@@ -1,49 +1,63 @@
-"""Keeps what the peers made of each model, as making it again would take minutes."""
+"""Keeps what the peers made of each model and what it cost, as making it again takes minutes."""
 
+import json
 import os
-import subprocess
 import sys
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from pathlib import Path
 
-from . import peers
 from .models import Model
-from .setting import BenchmarkError
+from .setting import BenchmarkError, Setting
+from .timing import CommandError, Sample, Task, time_once
 
 # Python's status for an exception. Any other failure, such as a kill for lack of memory, may not
 # happen again and so is not remembered.
 RAISED = 1
+
+# Given where to write, returns what to run.
+Command = Callable[[Path], Sequence[str | Path]]
+
+
+@dataclass(frozen=True)
+class Made:
+    """A result, and the cost of the run that made it."""
+
+    path: Path
+    cost: Sample
 
 
 def is_current(path: Path, model: Model) -> bool:
     return path.exists() and path.stat().st_mtime >= model.path.stat().st_mtime
 
 
-def produce(peer: str, model: Model, result: Path, failure: Path) -> None:
-    print(f"bench: {model.name}: {peer}", file=sys.stderr)
+def produce(setting: Setting, peer: str, command: Command, result: Path) -> None:
     # Two benchmarks may share the cache.
     partial = result.with_suffix(f".partial-{os.getpid()}.onnx")
-    command = peers.command(peer, model, partial)
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode == 0:
-        partial.rename(result)
-        return
-    partial.unlink(missing_ok=True)
-    last_words = done.stderr.strip().rpartition("\n")[2]
-    message = f"exited with status {done.returncode}: {last_words}"
-    if done.returncode == RAISED:
-        failure.write_text(message)
-    raise BenchmarkError(message)
+    try:
+        cost = time_once(setting, Task(peer, command(partial), partial))
+    except CommandError as error:
+        partial.unlink(missing_ok=True)
+        if error.status == RAISED:
+            result.with_suffix(".failed").write_text(str(error))
+        raise
+    result.with_suffix(".json").write_text(json.dumps(asdict(cost)))
+    partial.rename(result)
 
 
-def fetch(cache: Path, peer: str, model: Model) -> Path:
-    """Returns a peer's result, running it if need be. Raises BenchmarkError if it has none."""
+def fetch(setting: Setting, peer: str, model: Model, command: Command) -> Made:
+    """Returns a peer's result, running it if need be. Raises BenchmarkError if it has none.
+
+    Up to its first dot, a peer's name is that of its package.
+    """
     package = peer.partition(".")[0]
-    result = cache / "peers" / model.name / f"{peer}-{version(package)}.onnx"
-    failure = result.with_suffix(".failed")
+    result = setting.cache / "peers" / model.name / f"{peer}-{version(package)}.onnx"
+    failure, cost = result.with_suffix(".failed"), result.with_suffix(".json")
     if is_current(failure, model):
         raise BenchmarkError(failure.read_text())
-    if not is_current(result, model):
+    if not (is_current(result, model) and is_current(cost, model)):
+        print(f"bench: {model.name}: {peer}", file=sys.stderr)
         result.parent.mkdir(parents=True, exist_ok=True)
-        produce(peer, model, result, failure)
-    return result
+        produce(setting, peer, command, result)
+    return Made(result, Sample(**json.loads(cost.read_text())))

@@ -1,12 +1,10 @@
-"""The service under load: one huge model, many clients at once, and a long run of requests."""
+"""The service under load: many clients at once and a long run of requests."""
 
 import gzip
 import http.client
 import io
 import os
-import shutil
 import statistics
-import subprocess
 import tarfile
 import threading
 import time
@@ -15,62 +13,14 @@ from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from itertools import cycle, islice
 from multiprocessing import get_context
-from pathlib import Path
-
-import numpy as np
-import onnxruntime
 
 from . import markdown, service_model
-from .feeds import Array
 from .servers import Server, exchange, fresh_service
 from .setting import BenchmarkError, Setting
 
-HUGE_LAYERS, HUGE_WIDTH = 80, 4096  # 5 GiB
 CLIENTS, ROUNDS = 64, 10
 WARM_UP_REQUESTS, REQUESTS = 1000, 20_000
 TIMEOUT_SECONDS = 120
-
-
-def verdict(is_met: bool) -> str:
-    return "yes" if is_met else "**no**"
-
-
-def huge_output(path: Path) -> Array:
-    options = onnxruntime.SessionOptions()
-    # Then the runtime maps the weights, and needs no 5 GiB of its own.
-    options.add_session_config_entry("session.disable_prepacking", "1")
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-    x = np.random.default_rng(1).standard_normal((1, HUGE_WIDTH), np.float32)
-    return np.asarray(session.run(None, {"x0": x})[0])
-
-
-def send_and_unpack(server: Server, source: Path, folder: Path) -> None:
-    command = ["curl", "-sS", "--fail", "--noproxy", "*", f"{server.url}/optimize"]
-    command += ["-F", f"model=@{source.name}", "-F", f"data=@{service_model.DATA_NAME}"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=source.parent) as curl:
-        subprocess.run(["tar", "-x", "-C", folder], stdin=curl.stdout, check=True)
-    if curl.returncode:
-        raise BenchmarkError(f"curl exited with status {curl.returncode}")
-
-
-def huge_model(setting: Setting) -> str:
-    folder = setting.scratch / "huge"
-    (folder / "result").mkdir(parents=True)
-    source = service_model.save_with_data(folder, HUGE_LAYERS, HUGE_WIDTH)
-    size = (folder / service_model.DATA_NAME).stat().st_size
-    expected = huge_output(source)
-    with fresh_service(setting) as server:
-        start = time.perf_counter()
-        send_and_unpack(server, source, folder / "result")
-        wall, cpu, peak = time.perf_counter() - start, server.cpu_seconds(), server.peak_bytes()
-    error = np.abs(huge_output(folder / "result/model.onnx") - expected).max()
-    error /= np.abs(expected).max()
-    shutil.rmtree(folder)
-    header = ["Model, MB", "Wall s", "Server CPU s", "Peak resident MB", "Error in ONNX Runtime"]
-    row = [markdown.megabytes(size), markdown.seconds(wall), markdown.seconds(cpu)]
-    row += [markdown.megabytes(peak), f"{error:.1e}", verdict(peak <= 64e6 and error <= 1e-4)]
-    return markdown.table([*header, "At most 64 MB, and equal"], [row])
 
 
 def crowd_outcomes(server: Server, started: threading.Event, niceness: int) -> Counter[str]:
@@ -121,7 +71,7 @@ def crowd_row(setting: Setting, niceness: int) -> list[str]:
     row = [f"{CLIENTS}, at nice {niceness}"]
     row += [str(outcomes[key]) for key in ("correct", "429", "other")]
     row += [f"{statistics.median(probes):.1f}", f"{max(probes):.1f}", markdown.megabytes(peak)]
-    return [*row, verdict(not outcomes["other"] and max(probes) <= 50)]
+    return [*row, markdown.verdict(not outcomes["other"] and max(probes) <= 50)]
 
 
 def crowd(setting: Setting) -> str:
@@ -179,6 +129,5 @@ def long_run(setting: Setting) -> str:
 
 def run(setting: Setting) -> Iterator[str]:
     yield "## The service"
-    yield huge_model(setting)
     yield crowd(setting)
     yield long_run(setting)

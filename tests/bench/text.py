@@ -1,7 +1,7 @@
 """Real sentences, so that a batch has the padding that comes with them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from pydoc_data.topics import topics
 from random import Random
@@ -23,10 +23,21 @@ def prose() -> Iterator[str]:
             yield from filter(PROSE.fullmatch, SENTENCE_GAP.split(" ".join(paragraph.split())))
 
 
-def tokenize(tokenizer_file: Path, count: int) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Returns the ids and the mask of a seeded draw of sentences, padded to the longest."""
+def halves() -> tuple[list[str], list[str]]:
+    """Returns the sentences in their order, each once, as two lists."""
+    sentences = list(dict.fromkeys(prose()))
+    middle = len(sentences) // 2
+    return sentences[:middle], sentences[middle:]
+
+
+def draw(sentences: Iterable[str], count: int) -> list[str]:
+    return Random(0).sample(sorted(set(sentences)), count)
+
+
+def encode(tokenizer_file: Path, texts: Sequence[str]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Returns the ids and the mask of the texts, padded to the longest."""
     tokenizer = Tokenizer.from_file(str(tokenizer_file))
     # A model's own settings may pad to a fixed length, which would flatter us.
     tokenizer.enable_padding()
-    rows = tokenizer.encode_batch(Random(0).sample(sorted(set(prose())), count))
+    rows = tokenizer.encode_batch(texts)
     return np.array([row.ids for row in rows]), np.array([row.attention_mask for row in rows])

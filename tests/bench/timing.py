@@ -16,6 +16,14 @@ from .setting import BenchmarkError, Setting
 SETTLE_SECONDS = 0.2
 
 
+class CommandError(BenchmarkError):
+    """A task's command ended with a status other than 0."""
+
+    def __init__(self, name: str, status: int, last_words: str) -> None:
+        super().__init__(f"{name} exited with status {status}: {last_words}")
+        self.status = status
+
+
 @dataclass(frozen=True)
 class Task:
     """A command that writes `output`. With a server, CPU time and memory are the server's."""
@@ -68,7 +76,7 @@ def run_measured(setting: Setting, task: Task) -> Sample:
     )
     if done.returncode != 0:
         last_words = done.stderr.strip().rpartition("\n")[2]
-        raise BenchmarkError(f"{task.name} exited with status {done.returncode}: {last_words}")
+        raise CommandError(task.name, done.returncode, last_words)
     wall, cpu, peak_kib = figures.read_text().split()
     return Sample(float(wall), float(cpu), int(peak_kib) * 1024)
 

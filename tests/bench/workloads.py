@@ -46,9 +46,10 @@ WORKLOADS = {
         Workload(tokens(1, 256), 1.12),
         Workload(SENTENCES, 1.75),
     ),
-    # These three models fix the length of their sequence.
+    # These models fix the size of their input.
     "vit": (Workload(IMAGE),),
     "vit_classifier": (Workload(IMAGE),),
+    "resnet": (Workload(IMAGE),),
     "whisper": (Workload(Batch("30 s of sound", rows=1, sequence=1)),),
     "gpt2": tuple(map(Workload, (prompt(16), prompt(256), decode(32), decode(1000)))),
     "smollm": (

@@ -28,5 +28,6 @@ RECIPES = {
     "smollm": Recipe("HuggingFaceTB/SmolLM2-135M-Instruct", "decoder"),
     "vit": Recipe("google/vit-base-patch16-224", "vision"),
     "vit_classifier": Recipe("google/vit-base-patch16-224", "vision_classifier"),
+    "resnet": Recipe("microsoft/resnet-50", "vision_classifier"),
     "whisper": Recipe("openai/whisper-tiny", "speech"),
 }

@@ -44,8 +44,8 @@ def write_facts(config: Any, path: Path) -> None:
     """Records what a user of the model must know and cannot read off its inputs."""
     facts = {
         "architecture": config.model_type,
-        "heads": config.num_attention_heads,
-        "width": config.hidden_size,
+        "heads": getattr(config, "num_attention_heads", 0),
+        "width": getattr(config, "hidden_size", 0),
         "vocabulary": getattr(config, "vocab_size", 0),
     }
     path.write_text(json.dumps(facts, indent=2) + "\n")

@@ -13,6 +13,7 @@ TOKEN_AXES = {0: "batch", 1: "sequence"}
 # The sizes traced with differ from each other and from 1, so that the tracer cannot take a
 # shortcut that holds for the example alone.
 BATCH, SEQUENCE, PAST = 2, 5, 3
+IMAGE_SIDE = 224
 
 
 @dataclass(frozen=True)
@@ -121,6 +122,7 @@ def decoder(repository: str) -> Interface:
             **cache_axes("past_key_values", layers, "past"),
         },
         outputs={"logits": TOKEN_AXES, **cache_axes("present", layers, "total")},
+        tokenizer=transformers.AutoTokenizer.from_pretrained(repository),
     )
 
 
@@ -136,7 +138,8 @@ def feature_model(model: Any, name: str, output: str, *sizes: int) -> Interface:
 
 
 def image_model(model: Any, output: str) -> Interface:
-    side = model.config.image_size
+    # A convolutional network takes any size, so its configuration names none.
+    side = getattr(model.config, "image_size", IMAGE_SIDE)
     return feature_model(model, "pixel_values", output, model.config.num_channels, side, side)
 
 
