@@ -172,6 +172,8 @@ static void put_model(struct writer *w)
     put_kept(&w->out, &model->kept_before);
     put_graph(w, MODEL_GRAPH, model->graph);
     put_kept(&w->out, &model->kept_after);
+    if (model->has_new_ir_version) /* Of a number that is given twice, the last counts. */
+        put_integer(&w->out, MODEL_IR_VERSION, model->ir_version);
     for (const struct import *import = model->imports; import; import = import->next)
         if (import->is_new)
             put_import(w, import->domain, import->version);

@@ -148,6 +148,7 @@ struct model {
     uint64_t file_size, data_bytes; /* Of the model file, and of its external data files. */
 
     int64_t ir_version;
+    bool has_new_ir_version;
     int64_t opset;          /* Of the default domain; 0 if it is not imported. */
     struct import *imports; /* The last first. */
     struct table imports_by_domain;

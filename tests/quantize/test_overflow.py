@@ -2,8 +2,9 @@
 
 import numpy as np
 import onnx
+import pytest
 
-from tests.quantize.judge import drift, reasons, save_samples
+from tests.quantize.judge import constants, drift, reasons, save_samples
 from tests.quantize.nets import WIDTH, Net, encoder
 from tests.support.runtime import run
 
@@ -46,3 +47,22 @@ def test_a_model_without_overflow_is_the_same_with_samples(program, tmp_path):
 def constants_of(net):
     nodes = [node for node in net.graph.node if node.op_type == "Constant"]
     return [*net.graph.initializer, *(node.attribute[0].t for node in nodes)]
+
+
+@pytest.mark.parametrize("side", ["input", "result"])
+def test_a_quantized_product_stays_wide_behind_its_smoothing_or_its_bias(program, tmp_path, side):
+    net = Net()
+    x = net.linear(net.given("x", "B", WIDTH))
+    size = 9000 if side == "result" else 1e-3
+    if side == "input":
+        x = net.op("Mul", x, net.stored(np.where(np.arange(WIDTH) == 3, 6e4, 2e4)))
+        x = net.op("Add", x, x)
+    weight = net.stored(net.numbers.normal(0, size, (WIDTH, WIDTH)))
+    net.finish(net.linear(net.norm(net.op("Gemm", x, weight, net.noise(WIDTH)))), 2)
+    feeds = [net.feed(B=50)]
+    options = {"passes": "int8_weights,float16", "target": "cuda"}
+    result = program.optimize(net.model(), samples=save_samples(tmp_path, feeds), **options)
+    products = [node for node in result.model.graph.node if node.op_type == "MatMulNBits"]
+    scales = [constants(result.model)[node.input[2]].dtype.name for node in products]
+    assert scales == ["float16", "float32", "float16"]
+    assert drift(net.model(), result, feeds) < 0.03

@@ -2,9 +2,11 @@
 
 import numpy as np
 import pytest
+from onnx import TensorProto
 
 from tests.quantize.judge import count, drift, each_pass, quantize, reasons
 from tests.quantize.nets import INNER, WIDTH, Net, encoder
+from tests.support.promises import check_valid
 from tests.support.runtime import run
 
 ODD = 99
@@ -196,3 +198,34 @@ def test_with_several_passes_a_product_gets_the_fewest_bits(program):
     net.finish(net.linear(net.norm(net.linear(net.rows()))))
     result = quantize(program, net, "int4_weights", passes="int8,int4_weights")
     assert result.fused == {"int4_weights": 1, "int8": 1}
+
+
+@pytest.mark.parametrize("target", ["cuda", "onnx"])
+def test_a_weight_that_is_only_stored_in_float16_meets_large_inputs(program, target):
+    net = Net(21)
+    weight = net.stored(net.numbers.normal(0, 0.1, (WIDTH, WIDTH)), np.float16)
+    net.finish(net.op("MatMul", net.rows(), net.cast(weight, np.float32)))
+    feeds = [{"x": net.feed()["x"] * np.float32(1e5)}]
+    result = quantize(program, net, "int8_weights", feeds, passes="int8_weights", target=target)
+    assert (result.fused["int8_weights"], count(result, "Cast")) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "dtype"), [(8, 10, "int4"), (10, 10, "int4"), (3, 3, "int8")]
+)
+def test_standard_int4_gets_an_ir_version_that_has_it(program, old, new, dtype):
+    net = Net()
+    net.finish(net.linear(net.linear(net.rows()), WIDTH, 2))
+    model = net.model()
+    model.ir_version = old
+    if old == 3:
+        model.graph.input.extend(net.declare(w.name, w.dims) for w in model.graph.initializer)
+    result = program.optimize(model, passes="int4_weights", target="onnx", opset="21")
+    check_valid(result.model, "onnx")
+    tensors = [*result.model.graph.initializer]
+    tensors += [
+        node.attribute[0].t for node in result.model.graph.node if node.op_type == "Constant"
+    ]
+    assert result.model.ir_version == new
+    assert TensorProto.DataType.Value(dtype.upper()) in {each.data_type for each in tensors}
+    assert drift(model, result, [net.feed()]) < 0.2

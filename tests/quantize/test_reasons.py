@@ -83,6 +83,12 @@ def double(net):
     return product_with(net, ones_but(1), np.float64)
 
 
+@case("type", "x is float16, and its weight is float32")
+def mixed_types(net):
+    x = net.given("x", "B", "S", WIDTH, dtype=np.float16)
+    return net.op("MatMul", x, net.matrix(WIDTH, WIDTH), dtype=np.float32)
+
+
 @case("type", "w is quantized already")
 def dequantized(net):
     codes = net.stored(ones_but(1), np.int8)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from onnx import TensorProto, helper
 
-from tests.quantize.judge import constants, each_pass, quantize, save_samples
+from tests.quantize.judge import constants, count, each_pass, quantize, save_samples
 from tests.quantize.nets import VOCABULARY, WIDTH, Net
 
 
@@ -81,3 +81,13 @@ def test_a_table_of_positions_stays_beside_a_far_larger_one(program):
         ("float32", 9 * VOCABULARY),  # Its scales.
         ("int8", 9 * VOCABULARY),
     ]
+
+
+def test_products_that_become_equal_feed_a_later_pass(program):
+    net = Net()
+    x, weight = net.given("x", "B", WIDTH), net.matrix(WIDTH, WIDTH)
+    for op in ("MatMul", "Gemm"):
+        shares = net.op("Softmax", net.op(op, x, weight))
+        net.finish(net.linear(net.linear(shares), WIDTH, 8), 2)
+    result = quantize(program, net, "int4_weights", passes="cleanup,int8_weights,int4_weights")
+    assert (result.fused["int4_weights"], count(result, "MatMulNBits")) == (2, 3)

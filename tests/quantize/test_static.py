@@ -97,3 +97,10 @@ def test_convolutions_are_static_beside_dynamic_products(program, tmp_path):
     net.finish(net.linear(x, 144, WIDTH))
     result = calibrated(program, tmp_path, net, passes="int8,int8_static")
     assert result.fused == {"int8": 1, "int8_static": 1}
+
+
+def test_a_bias_whose_sum_nothing_reads(program, tmp_path):
+    net = Net()
+    net.linear(net.rows(), bias=True)
+    result = calibrated(program, tmp_path, net.finish(net.linear("x")), passes="int8_static")
+    assert result.fused == {"int8_static": 2}

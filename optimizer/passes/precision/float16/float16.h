@@ -33,6 +33,7 @@ struct value_plan {
     bool is_contracted; /* It comes from a contraction, so it is no mere mask. */
     bool is_scanned;    /* It is a constant, and `span` is set. */
     bool was_halved;    /* Its producer now makes `half`. */
+    bool may_overflow;  /* No sample saw it, and it is a step away from one that overflows. */
     enum hazard hazard;
     unsigned terms; /* How many addends it has, if it is part of the scores. */
     struct span span;
@@ -98,6 +99,9 @@ bool input_takes_floor(const struct halver *h, const struct node *node, size_t i
 
 /* Notes which values come near float16's limit on the samples. */
 void ask_for_ranges(struct context *context);
+
+/* What quantizing has put between such a value and its product is taken to be as large. */
+void spread_overflows(const struct halver *h);
 
 /* Whether the node reads or makes such a value. It declines if it makes one. */
 bool meets_overflow(const struct halver *h, const struct node *node, struct reason *why);

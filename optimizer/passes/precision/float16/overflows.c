@@ -7,6 +7,9 @@
 /* Other inputs will go further than the samples did. */
 #define SAFE_PEAK (LARGEST_HALF / 2)
 
+/* The memory has the ranges by a value's id, and under this key the first id that was not asked. */
+static const char UNASKED = 0;
+
 static void ask(struct context *context, struct value *value)
 {
     float ends[2];
@@ -14,15 +17,17 @@ static void ask(struct context *context, struct value *value)
         !statistics_range(context, PROBE_RANGE, value, ends) ||
         fmaxf(-ends[0], ends[1]) <= SAFE_PEAK)
         return;
-    struct arena *arena = context->memory->arena = context->model->arena;
     table_set(context->memory, &value->id, sizeof value->id,
-              arena_copy(arena, ends, 1, sizeof ends));
+              arena_copy(context->model->arena, ends, 1, sizeof ends));
 }
 
 void ask_for_ranges(struct context *context)
 {
     if (!has_samples(context))
         return;
+    struct arena *arena = context->memory->arena = context->model->arena;
+    table_set(context->memory, &UNASKED, sizeof UNASKED,
+              arena_copy(arena, &context->model->value_ids, 1, sizeof(uint32_t)));
     FOR_EACH_GRAPH (graph, context->model) {
         for (size_t i = 0; i < graph->inputs.count; i++)
             ask(context, graph->inputs.items[i].value);
@@ -44,6 +49,49 @@ static float excess_of(const struct halver *h, const struct value *value, bool t
     return fabsf(extreme) > SAFE_PEAK ? extreme : 0;
 }
 
+static bool is_large(const struct halver *h, const struct value *value, bool takes_floor)
+{
+    return value && (plan_of(h, value)->may_overflow || excess_of(h, value, takes_floor) != 0);
+}
+
+static bool reads_large(const struct halver *h, const struct node *node)
+{
+    for (size_t i = 0; i < node->input_count; i++)
+        if (is_large(h, node_input(node, i), input_takes_floor(h, node, i)))
+            return true;
+    return false;
+}
+
+static bool makes_large(const struct halver *h, const struct node *node)
+{
+    const struct value *result = node_output(node, 0);
+    return result && is_large(h, result, value_takes_floor(h, result));
+}
+
+static void suspect(const struct halver *h, const struct value *value, uint32_t unasked)
+{
+    if (is_wide(value) && !value->tensor && value->id >= unasked)
+        plan_of(h, value)->may_overflow = true;
+}
+
+void spread_overflows(const struct halver *h)
+{
+    const uint32_t *unasked = table_get(h->context->memory, &UNASKED, sizeof UNASKED);
+    if (!unasked)
+        return;
+    for (size_t i = 0; i < h->steps.count; i++) {
+        const struct step *step = &h->steps.items[i];
+        if (!step->is_contraction && reads_large(h, step->node))
+            suspect(h, node_output(step->node, 0), *unasked);
+    }
+    for (size_t i = h->steps.count; i--;) {
+        const struct step *step = &h->steps.items[i];
+        bool spreads = !step->is_contraction && makes_large(h, step->node);
+        for (size_t j = 0; spreads && j < step->node->input_count; j++)
+            suspect(h, node_input(step->node, j), *unasked);
+    }
+}
+
 bool meets_overflow(const struct halver *h, const struct node *node, struct reason *why)
 {
     for (size_t i = 0; i < node->output_count; i++) {
@@ -54,8 +102,5 @@ bool meets_overflow(const struct halver *h, const struct node *node, struct reas
                             "%s reaches %.3g on the samples, and float16 ends at 65504",
                             value_label(output), excess);
     }
-    for (size_t i = 0; i < node->input_count; i++)
-        if (excess_of(h, node_input(node, i), input_takes_floor(h, node, i)) != 0)
-            return true;
-    return false;
+    return makes_large(h, node) || reads_large(h, node);
 }

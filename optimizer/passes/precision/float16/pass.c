@@ -92,6 +92,7 @@ static void run(struct context *context)
     h.values = NEW(model->arena, struct value_plan, h.value_count);
     list_steps(&h, model->graph, &kept);
     find_demands(&h);
+    spread_overflows(&h);
     find_hazards(&h);
     place_border(&h);
     convert_steps(&h);

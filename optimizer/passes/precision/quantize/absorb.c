@@ -18,7 +18,7 @@ struct absorption {
 static bool is_read_only_by(const struct value *value, const struct node *reader)
 {
     size_t reads = 0;
-    FOR_EACH_USE (use, value)
+    for (const struct use *use = value->uses; use && reads < 2; use = use->next)
         if (!use->node || !op_has(use->node->op, TRAIT_MEASURES))
             reads += use->node == reader ? 1 : 2;
     return reads == 1 && !value->pinned;
@@ -115,6 +115,7 @@ void absorb_smoothing(struct quantizer *q)
         if (!group || !group->factors || notes_of(q, x)->was_tried)
             continue;
         notes_of(q, x)->was_tried = true;
+        dims_enter(x->graph->model->dims, x->graph, false);
         struct absorption a = {.q = q, .channels = group->channels};
         if (!is_read_only_by_group(q, x, group) || !absorb(&a, x, 0))
             continue;

@@ -9,6 +9,9 @@
 /* The runtime then rounds each block of the input to int8, and multiplies in integers. */
 #define INTEGER_ACCURACY 4
 
+/* An older file may not hold int4. Each release that has the operators for it loads this one. */
+#define INT4_IR_VERSION 10
+
 static unsigned bits_of(enum precision precision)
 {
     return precision == PRECISION_INT4_BLOCKS ? 4 : 8;
@@ -70,6 +73,10 @@ static struct codes build_standard(struct builder *b, const struct weight *weigh
     struct tensor *values = tensor_create(arena, bits == 4 ? DTYPE_I4 : DTYPE_I8,
                                           INTS((int64_t)m->inputs, (int64_t)m->outputs),
                                           bits == 4 ? blob_to_nibbles(arena, bytes) : bytes);
+    if (bits == 4 && home->model->ir_version < INT4_IR_VERSION) {
+        home->model->ir_version = INT4_IR_VERSION;
+        home->model->has_new_ir_version = true;
+    }
     struct blob scales = blob_transpose(arena, blocks.scales, m->outputs, sizeof(float));
     return (struct codes){
         build_tensor_in(b, home, values),
@@ -82,7 +89,7 @@ static enum dtype type_of(const struct context *context, const struct weight *we
     struct reason unused;
     bool takes_halves =
         is_standard(context) || target_runs(context, OP_MS_MAT_MUL_N_BITS, DTYPE_F16, &unused);
-    return takes_halves ? weight->source->dtype : DTYPE_F32;
+    return takes_halves && !weight->has_wide_product ? weight->source->dtype : DTYPE_F32;
 }
 
 static struct codes build_blocks(const struct quantizer *q, struct builder *b,

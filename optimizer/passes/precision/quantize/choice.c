@@ -137,7 +137,9 @@ bool choose_precision(const struct quantizer *q, struct site *site, struct reaso
         return check_precision(context, site->precision, why);
     }
     const struct matrix *m = &site->weight->survey.matrix;
-    if (!has_own_operator(context, site->owner) && m->inputs * m->outputs % 2)
-        site->precision = PRECISION_INT8_BLOCKS; /* The standard packs across rows. */
+    /* The standard packs int4 across rows. Past IR version 3, its weights would become inputs. */
+    if (!has_own_operator(context, site->owner) &&
+        (m->inputs * m->outputs % 2 || context->model->ir_version < 4))
+        site->precision = PRECISION_INT8_BLOCKS;
     return true;
 }

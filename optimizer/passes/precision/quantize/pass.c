@@ -49,6 +49,14 @@ static void measure(struct quantizer *q)
     absorb_smoothing(q);
 }
 
+static bool is_last_pass(const struct context *context)
+{
+    for (enum precision each = 0; each < PRECISION_COUNT; each++)
+        if (is_selected(context, each) && pass_of(each) > context->pass)
+            return false;
+    return true;
+}
+
 static void run(struct context *context)
 {
     struct quantizer *q = context->model->quantizer;
@@ -70,7 +78,9 @@ static void run(struct context *context)
     struct reason why = {0};
     if (!has_sites && !decline(&why, WHY_NO_GAIN, "the model has no float weight left for it"))
         context_remark(context, &why);
-    if (context->rewrites)
+    /* Merging any sooner would take values away from the sites of a later pass. */
+    q->has_rewritten |= context->rewrites > 0;
+    if (q->has_rewritten && is_last_pass(context))
         merge_new_repeats(context);
 }
 

@@ -48,6 +48,7 @@ struct weight {
     size_t site_count;
     bool is_table, is_surveyed;
     bool has_byte_blocks;
+    bool has_wide_product; /* One that computes in float32, however the weight is stored. */
     struct codes bytes, table, blocks[2]; /* Its forms, once made. The table is by output. */
     float scale_factor;                   /* That the scales of `bytes` have. */
 };
@@ -101,7 +102,7 @@ struct quantizer {
     struct value_notes *values; /* By id, for the values that were there before. */
     uint32_t value_count;
     struct table entries; /* What sites made of their inputs. */
-    bool is_measured;
+    bool is_measured, has_rewritten;
 };
 
 static inline struct value_notes *notes_of(const struct quantizer *q, const struct value *value)

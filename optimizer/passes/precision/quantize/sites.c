@@ -87,6 +87,14 @@ static bool check_gain(enum precision precision, uint64_t inputs, uint64_t outpu
                    inputs, outputs);
 }
 
+static bool check_operand(const struct value *operand, const struct value *weight,
+                          struct reason *why)
+{
+    return !operand || !operand->dtype || operand->dtype == weight->dtype ||
+           decline(why, WHY_TYPE, "%s is %s, and its weight is %s", value_label(operand),
+                   dtype_name(operand->dtype), dtype_name(weight->dtype));
+}
+
 static bool read_product(struct quantizer *q, struct site *site, struct reason *why)
 {
     struct product *p = &site->product;
@@ -94,7 +102,8 @@ static bool read_product(struct quantizer *q, struct site *site, struct reason *
         return false;
     bool is_transposed = false;
     struct value *source = constant_behind(p->weight, &is_transposed);
-    if (!check_constant(p->weight, source, why))
+    if (!check_constant(p->weight, source, why) || !check_operand(p->input, p->weight, why) ||
+        !check_operand(p->bias, p->weight, why))
         return false;
     const struct tensor *tensor = source->tensor;
     struct matrix m = {.is_by_output = p->is_by_output != is_transposed};
@@ -106,6 +115,7 @@ static bool read_product(struct quantizer *q, struct site *site, struct reason *
         return false;
     value_refine(p->input, p->weight->dtype, shape_of_rank(RANK_UNKNOWN));
     site->weight = weight_of(q, source, m, false);
+    site->weight->has_wide_product |= p->weight->dtype == DTYPE_F32;
     return true;
 }
 

@@ -155,8 +155,10 @@ static bool has_floor(const struct group *group)
 static void guess_channels(struct quantizer *q, const struct group *group, float *sizes,
                            float *energy)
 {
-    for (size_t i = 0; i < group->inputs.count; i++)
+    for (size_t i = 0; i < group->inputs.count; i++) {
+        trap_poll(q->arena->trap);
         guess_magnitudes(q->context->model, group->inputs.items[i], group->channels, sizes);
+    }
     for (uint64_t i = 0; i < group->channels; i++)
         energy[i] = sizes[i] * sizes[i];
 }

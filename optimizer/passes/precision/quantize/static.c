@@ -1,6 +1,7 @@
 /* int8_static: pairs of QuantizeLinear and DequantizeLinear, and the product between such pairs. */
 #include <math.h>
 
+#include "optimizer/ir/edit.h"
 #include "optimizer/passes/precision/quantize/quantize.h"
 
 /* For a value that was always 0. */
@@ -50,7 +51,7 @@ static struct grid grid_of(const struct group *group)
 static void hide_bias(struct builder *b, const struct value *result)
 {
     struct node *add = value_only_reader(result);
-    if (!add || add->op != OP_ADD || !add->outputs[0] || add->graph != b->graph)
+    if (!add || add->op != OP_ADD || node_is_unused(add) || add->graph != b->graph)
         return;
     struct builder after = builder_at(b->context, add);
     builder_replace(&after, add->outputs[0],
@@ -64,8 +65,7 @@ struct value *build_static_product(struct quantizer *q, struct builder *b, struc
     struct value **rounded = entry_of(q, b, x, ENTRY_ROUNDED_ROWS);
     if (!is_made(*rounded))
         *rounded = build_rounded(b, x, grid_of(group_of(site->weight)));
-    if (site->node->outputs[0]->uses)
-        hide_bias(b, site->node->outputs[0]);
+    hide_bias(b, site->node->outputs[0]);
     return BUILD(b, OP_MAT_MUL, *rounded,
                  build_dequantized_weight(b, build_byte_matrix(b, site->weight, 1), 1));
 }
