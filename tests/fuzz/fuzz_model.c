@@ -13,9 +13,10 @@
 
 #define MEMORY_BYTES ((uint64_t)64 << 20)
 #define LITTLE_MEMORY_BYTES ((uint64_t)512 << 10)
-#define DATA_FILE_BYTES 4096
+#define INTEGER_BYTES 4096
+#define WEIGHT_NUMBERS 81920
 #define WITHOUT_DEFAULTS ASSUMPTION_BIT(ASSUMPTION_COUNT)
-#define LITTLE_MEMORY (WITHOUT_DEFAULTS << 2)
+#define LITTLE_MEMORY (WITHOUT_DEFAULTS << 1)
 
 /* The one data file that is at hand. */
 struct data_file {
@@ -32,14 +33,20 @@ static enum status open_data(void *context, const char *location, int *fd, struc
     return STATUS_OK;
 }
 
+/* Small int64s, and then floats for the weights that are too large to be part of an input. */
 static int sent_data(void)
 {
     static int fd = -1;
     if (fd < 0) {
-        uint8_t bytes[DATA_FILE_BYTES];
-        for (size_t i = 0; i < sizeof bytes; i++)
-            bytes[i] = i % 8 ? 0 : (uint8_t)(i / 8);
-        fd = file_holding(bytes, sizeof bytes);
+        static struct {
+            uint8_t bytes[INTEGER_BYTES];
+            float numbers[WEIGHT_NUMBERS];
+        } data;
+        for (size_t i = 0; i < INTEGER_BYTES; i++)
+            data.bytes[i] = i % 8 ? 0 : (uint8_t)(i / 8);
+        for (size_t i = 0; i < WEIGHT_NUMBERS; i++)
+            data.numbers[i] = (float)(i * 37 % 101) / 64 - 0.75F;
+        fd = file_holding(&data, sizeof data);
     }
     return fd;
 }
@@ -121,6 +128,60 @@ static void try_optimize(const struct request *request)
     result_destroy(result);
 }
 
+/* The channels differ in size, so that they are smoothed. */
+static void answer(const struct probe *probe, float *numbers)
+{
+    size_t channels = (size_t)probe->channels;
+    *numbers++ = 1;
+    if (probe->kind == PROBE_RANGE || probe->kind == PROBE_CLIP) {
+        numbers[0] = -1;
+        numbers[1] = probe->offset % 5 ? 3 : 1e5F;
+    }
+    for (size_t i = 0; i < channels; i++) {
+        float size = i % 16 ? 1 : 20;
+        if (probe->kind == PROBE_MOMENTS) {
+            numbers[i * channels + channels - 1] = 0.01F;
+            numbers[i * channels + i] = 1 / size;
+        } else {
+            numbers[i] = -size;
+            numbers[channels + i] = numbers[2 * channels + i] = size;
+        }
+    }
+}
+
+/* A file such as samples would give, with some values unseen. -1 if the job is refused. */
+static int made_up_statistics(struct request request)
+{
+    struct result *result = NULL;
+    struct error err = {0};
+    request.probes = true;
+    expect_fair(optimize(&request, &result, &err), &err);
+    const struct probes *probes = result ? &result_report(result)->probes : NULL;
+    int fd = -1;
+    if (probes && probes->size_bytes <= MEMORY_BYTES) {
+        float *numbers = calloc(probes->size_bytes / sizeof(float) + 1, sizeof(float));
+        expect(numbers, "no memory");
+        for (size_t i = 0; i < probes->count; i++)
+            if (i % 11 != 10)
+                answer(&probes->items[i], numbers + probes->items[i].offset / sizeof(float));
+        fd = file_holding(numbers, probes->size_bytes);
+        free(numbers);
+    }
+    result_destroy(result);
+    return fd;
+}
+
+/* The pass that needs samples brings them for the others too. */
+static void try_with_samples(struct request request)
+{
+    int fd = made_up_statistics(request);
+    if (fd < 0)
+        return;
+    request.statistics = &fd;
+    try_optimize(&request);
+    close(fd);
+}
+
 static void try_inspect(const struct request *request)
 {
     struct result *result = NULL;
@@ -142,7 +203,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                                   data[2] & LITTLE_MEMORY ? LITTLE_MEMORY_BYTES : MEMORY_BYTES,
                               .open_data = open_data,
                               .context = &sent};
-    try_optimize(&request);
+    if (request.options.passes & PASS_BIT(pass_index("int8_static")))
+        try_with_samples(request);
+    else
+        try_optimize(&request);
     /* It shares most of its code with the above, so a part of the inputs is enough. */
     if (size % 4 == 0)
         try_inspect(&request);

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from functools import cache
 from random import Random
 
+from onnx import TensorProto
+
 from tests.attention import test_blocks, test_embeddings, test_rotary
 from tests.attention.block import build
 from tests.attention.design import choose
@@ -14,14 +16,16 @@ from tests.golden.chains import random_chain
 from tests.golden.formulas import FORMULAS
 from tests.golden.test_properties import spell
 from tests.opset import test_changes, test_functions
+from tests.quantize import nets, test_sharing, test_static
 from tests.shapes import test_fused, test_random_graphs, test_subgraphs
 from tests.shapes.cases import model_of
 from tests.support.program import BINARY
 
 TARGETS = ("cpu", "cuda", "rocm", "onnx")
-ASSUMPTIONS = ("right_padding", "batch_1")
+ASSUMPTIONS = ("right_padding", "batch_1", "padding_unread")
 EXTERNAL_DATA = ("auto", "always", "keep")
 PASS_BYTES = 8
+FIRST_WEIGHT = 4096  # In the data file of fuzz_model.c.
 LAST_CALL = test_functions.SILU.replace("silu", "f30")
 SCAN = """last, rows = Scan(start, x) <
     num_scan_inputs = 1, scan_input_axes = [1], scan_output_axes = [-1],
@@ -51,7 +55,43 @@ def choices(target="cpu", passes="default", opset=0, assume="", external_data="a
     return bytes(head) + bits(pass_names(), passes).to_bytes(PASS_BYTES, "little")
 
 
+def with_weights_outside(net: nets.Net):
+    model = net.model()
+    for tensor in model.graph.initializer:
+        if (length := len(tensor.raw_data)) > 1024:
+            tensor.ClearField("raw_data")
+            tensor.data_location = TensorProto.EXTERNAL
+            for key, value in (("location", "data"), ("offset", FIRST_WEIGHT), ("length", length)):
+                tensor.external_data.add(key=key, value=str(value))
+    return model
+
+
+def tied_table() -> nets.Net:
+    net = nets.Net()
+    table = net.matrix(512, 128)
+    x = net.op("Gather", table, net.given("input_ids", "B", dtype="int64"))
+    x = net.op("Relu", net.op("Gemm", x, net.matrix(128, 128), net.noise(128), transB=1))
+    x = net.op("Einsum", x, net.matrix(128, 4, 32), equation="bk,khd->bhd")
+    return net.finish(net.op("MatMul", net.op("Flatten", x), net.transpose(table, 1, 0)), 2)
+
+
+def quantized_models():
+    for net, target, passes in (
+        (nets.encoder(), "cpu", "default,int8"),
+        (nets.encoder(), "cpu", "default,unpad,int8"),  # A default pass that is named is left out.
+        (nets.encoder(21), "onnx", "int4_weights,int8"),
+        (nets.encoder(), "cuda", "default,int8_weights,float16"),
+        (nets.encoder(), "cpu", "int8_static,float16"),
+        (test_sharing.branches()[0], "cpu", "default,int4_weights,int8_static"),
+        (test_static.residual_net(), "cpu", "default,int8_static"),
+        (tied_table(), "cpu", "int4_weights"),
+        (tied_table(), "cpu", "cleanup,int8,int8_static"),
+    ):
+        yield with_weights_outside(net), {"target": target, "passes": passes}
+
+
 def models():
+    yield from quantized_models()
     for case in all_cases():
         yield case.model(), case.options
     for name, formula in FORMULAS.items():

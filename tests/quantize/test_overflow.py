@@ -66,3 +66,11 @@ def test_a_quantized_product_stays_wide_behind_its_smoothing_or_its_bias(program
     scales = [constants(result.model)[node.input[2]].dtype.name for node in products]
     assert scales == ["float16", "float32", "float16"]
     assert drift(net.model(), result, feeds) < 0.03
+
+
+def test_a_default_of_another_type_than_its_input_is_not_read_as_floats(program):
+    net = Net()
+    net.finish(net.op("Add", net.linear(net.rows()), net.given("shift")))
+    net.graph.initializer.append(onnx.numpy_helper.from_array(np.array(True), "shift"))
+    result = program.optimize(net.model(), passes="float16")
+    assert "shift is stored in a form that cannot be converted" in reasons(result, "float16")

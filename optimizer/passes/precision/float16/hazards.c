@@ -23,7 +23,7 @@ static enum hazard worse(enum hazard a, enum hazard b)
 
 static bool can_convert(struct model *model, struct tensor *tensor)
 {
-    return !tensor->sparse && tensor_open(model, tensor) &&
+    return tensor->dtype == DTYPE_F32 && !tensor->sparse && tensor_open(model, tensor) &&
            blob_depth(&tensor->data) < RECIPE_MAX_DEPTH;
 }
 
@@ -106,7 +106,7 @@ static void judge_fill(const struct halver *h, const struct step *step, struct v
     struct tensor *tensor = form_fill(step->node);
     if (!tensor || !is_wide(result))
         return;
-    if (tensor->dtype != DTYPE_F32 || !can_convert(model, tensor)) {
+    if (!can_convert(model, tensor)) {
         v->must_be_wide = true;
         return;
     }
