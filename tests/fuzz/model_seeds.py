@@ -75,10 +75,17 @@ def tied_table() -> nets.Net:
     return net.finish(net.op("MatMul", net.op("Flatten", x), net.transpose(table, 1, 0)), 2)
 
 
+def fused_attention() -> nets.Net:
+    net = nets.Net()
+    weights = net.matrix(nets.WIDTH, 3 * nets.WIDTH), net.stored([0] * 3 * nets.WIDTH)
+    lengths = net.given("lengths", "B", dtype="int32")
+    return net.finish(net.op("ms.Attention", net.rows(), *weights, lengths, num_heads=4))
+
+
 def quantized_models():
     for net, target, passes in (
         (nets.encoder(), "cpu", "default,int8"),
-        (nets.encoder(), "cpu", "default,unpad,int8"),  # A default pass that is named is left out.
+        (fused_attention(), "cpu", "int8"),
         (nets.encoder(21), "onnx", "int4_weights,int8"),
         (nets.encoder(), "cuda", "default,int8_weights,float16"),
         (nets.encoder(), "cpu", "int8_static,float16"),
