@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import onnx
+from numpy.typing import NDArray
 from onnx import helper
 
 from tests.attention.sketch import Sketch
@@ -56,6 +57,7 @@ class Net(Sketch):
         feed: Feed = {}
         for name, dims in self.shapes.items():
             shape = [sizes[dim] if isinstance(dim, str) else dim for dim in dims]
+            values: NDArray[Any]
             if name == "attention_mask":
                 values = np.arange(shape[1]) < random.integers(1, max(2, shape[1]), (shape[0], 1))
             elif self.types[name].kind == "f":

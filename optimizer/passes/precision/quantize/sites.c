@@ -125,9 +125,9 @@ static bool read_convolution(struct quantizer *q, struct site *site, struct reas
     struct value *bias = node_input(site->node, 2);
     if (!(filter->tensor || is_dequantized(filter)) || filter->rank < 3 || (bias && !bias->tensor))
         return decline_weightless(site->node, why);
-    if (!check_constant(filter, filter, why) || (bias && !check_constant(bias, bias, why)))
+    const struct tensor *tensor = check_constant(filter, filter, why) ? filter->tensor : NULL;
+    if (!tensor || (bias && !check_constant(bias, bias, why)))
         return false;
-    const struct tensor *tensor = filter->tensor;
     struct matrix m = {.outputs = (uint64_t)tensor->dims[0], .is_by_output = true};
     m.inputs = (uint64_t)tensor->count / m.outputs;
     if (filter->dtype != DTYPE_F32 ||
