@@ -58,6 +58,9 @@ static int64_t count_fusions(struct model *model, const struct request *request,
     trial->request = *request;
     trial->report.options = request->options;
     trial->request.progress = NULL;
+    /* Both runs of a job with samples must choose alike. */
+    trial->request.probes = false;
+    trial->request.statistics = NULL;
     trial->request.open_data = share_data_file;
     trial->request.context = model;
     arena_init(&trial->arena, &trial->trap, model->arena->budget);
@@ -88,7 +91,9 @@ void inlining_choose(struct model *model, const struct request *request)
     if (!model->functions || !(request->options.passes & PASS_BIT(pass_index("inline_functions"))))
         return;
     struct calls *calls = calls_find(model);
-    if (!calls->all.count || opset_is_to_change(model, &request->options)) {
+    const struct options *options = &request->options;
+    if (!calls->all.count || opset_is_to_change(model, options) ||
+        passes_quantize(options->passes, options->target)) {
         choose_each(calls, true);
         return;
     }

@@ -172,9 +172,15 @@ static bool is_large_lookup(const struct listing *listing, const struct node *no
            (size >= HUGE_TABLE || size >= listing->largest_table / TABLE_SHARE);
 }
 
-/* Such as a recurrent layer, or an attention that could not give up its projections. */
+/* Such as a recurrent layer, a function's call, or an attention that keeps its projections. */
 static bool holds_weights(const struct node *node)
 {
+    for (size_t i = 0; node->op == OP_UNKNOWN && i < node->input_count; i++) {
+        const struct value *input = node_input(node, i);
+        if (input && input->tensor && input->rank >= 2 && dtype_is_float(input->dtype) &&
+            input->tensor->count >= LEAST_NUMBERS)
+            return true;
+    }
     const struct value *weight = node_input(node, node->op == OP_MS_EMBED_NORM ? 2 : 1);
     bool may_hold = op_rows[node->op].half.kind == HALF_KIND_CONTRACTS
                         ? !op_has(node->op, TRAIT_ATTENDS) || node->op == OP_MS_ATTENTION
@@ -192,7 +198,7 @@ static bool read_site(struct quantizer *q, struct site *site, struct reason *why
     return op_has(op, TRAIT_PRODUCT)
                ? read_product(q, site, why)
                : decline(why, WHY_UNEXPECTED_OP,
-                         "the weights inside this %s have no quantized form", op_type(op));
+                         "the weights inside this %.100s have no quantized form", site->node->type);
 }
 
 static void list_site(struct context *context, struct node *node, void *data)
