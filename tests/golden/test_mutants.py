@@ -12,7 +12,7 @@ from tests.golden.case import all_cases
 from tests.golden.formulas import FORMULAS
 from tests.golden.mutants import mutants
 from tests.support.program import BINARY
-from tests.support.promises import optimize_checked
+from tests.support.promises import QUANTIZING_PASSES, optimize_checked
 from tests.support.runtime import run
 
 SAMPLE = int(os.environ.get("ONNXFUSE_ROUNDS", "3"))
@@ -43,7 +43,8 @@ def test_every_pass_has_a_case_that_it_rewrites_and_one_that_it_leaves():
     listing = subprocess.run([BINARY, "passes"], capture_output=True, text=True, check=True)
     names = {row.split()[0] for row in listing.stdout.split("\n\n")[0].splitlines()[1:]}
     assert FORMULA_ONLY <= WITH_FORMULA <= names
-    for name in names:
+    # Their weights are too large for text, so tests/quantize has both kinds of case.
+    for name in names - QUANTIZING_PASSES:
         assert {rewrites(name, case) for case in cases_of(name)} == {True, False}, name
 
 
