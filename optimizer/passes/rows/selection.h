@@ -11,8 +11,8 @@ struct selection {
     struct node *node;
     struct node *entry; /* What reads the source: the node, or a Reshape that joins the row axes. */
     struct value *source;
-    unsigned axes;  /* Bits. With one axis, the same places are picked all along the other. */
-    int64_t places; /* With one axis, how many at most. */
+    unsigned axes;    /* Bits. With one axis, the same places are picked all along the other. */
+    int64_t places;   /* With one axis, how many at most. */
     struct dim first; /* And the first of them, which counts from the end if it is negative. */
 };
 
