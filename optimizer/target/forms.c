@@ -21,8 +21,8 @@ static const struct row {
     const char *name;
     unsigned targets, since;
     bool is_refused_before; /* With an error. Otherwise older releases may be wrong, or crash. */
-    unsigned spared;   /* Targets whose providers have kernels of their own, without the fault. */
-    bool is_asked_for; /* Only a pass that the caller has named writes it. */
+    bool is_asked_for;      /* Only a pass that the caller has named writes it. */
+    unsigned spared; /* Targets whose providers have kernels of their own, without the fault. */
 } forms[FORM_COUNT] = {
     [FORM_NORM_WITHOUT_BIAS] = {"a layer norm without a bias", .targets = ALL, V(19, 0)},
     [FORM_HALF_BROADCAST_EXTREMUM] = {"a float16 Max or Min that broadcasts", .targets = ALL,
