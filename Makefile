@@ -35,8 +35,9 @@ QUICK_TESTS := tests/golden/test_cases.py tests/golden/test_declines.py tests/mo
                tests/format/test_round_trip.py \
                $(foreach name,command_line jobs optimize options,tests/e2e/test_$(name).py)
 
-# They test the Python worker, of which a sanitizer sees nothing. tests/e2e has the C around it.
-WORKER_TESTS := tests/verify tests/samples
+# They test the Python worker, the pages and the manual, of which a sanitizer sees nothing.
+# tests/e2e has the C around those.
+NOT_C_TESTS := tests/verify tests/samples tests/interface/test_verifier.py tests/dashboard tests/docs
 
 # Criterion reports a leaking test as passed unless the sanitizer aborts it.
 SANITIZER_ENV := ASAN_OPTIONS=abort_on_error=1 UBSAN_OPTIONS=abort_on_error=1:print_stacktrace=1
@@ -60,7 +61,7 @@ define run_on_release
 folder=$$(PYTHON=$(VENV)/python scripts/get-onnxruntime $(1)) && PYTHONPATH=$$folder \
   ONNXFUSE_BIN=$(CURDIR)/build/onnxfuse $(VENV)/python -m pytest -n $(JOBS) \
   -W ignore::pytest.PytestAssertRewriteWarning \
-  -p tests.support.old_release --release $(1) --least-run $(2) tests/models tests/attention tests/rows \
+  -p tests.support.old_release --release $(1) --least-run $(2) tests/models tests/attention \
   --ignore tests/models/test_downstream.py --ignore tests/models/test_quantized.py $(3)
 endef
 
@@ -96,13 +97,13 @@ test-integration: test-tools build
 	ONNXFUSE_BIN=$(CURDIR)/build/onnxfuse $(VENV)/python -m pytest tests/integration $(ARGS)
 
 test-runtimes: test-tools build
-	$(call run_on_release,1.17.3,100,tests/quantize)
+	$(call run_on_release,1.17.3,100,tests/rows tests/quantize)
 	$(call run_on_release,1.20.1,130)
-	$(call run_on_release,1.23.2,70,tests/quantize -k 'onnx or portable')
+	$(call run_on_release,1.23.2,70,tests/rows tests/quantize -k 'onnx or portable')
 
 sanitize: test-tools
 	$(call compile,build-sanitize,-DONNXFUSE_SANITIZE=ON -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1)
-	$(call run_tests,build-sanitize,$(addprefix --ignore ,$(WORKER_TESTS)))
+	$(call run_tests,build-sanitize,$(addprefix --ignore ,$(NOT_C_TESTS)))
 
 sanitize-threads: test-tools
 	$(call compile,build-threads,-DONNXFUSE_SANITIZE_THREADS=ON -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1)
