@@ -145,13 +145,14 @@ static void run_stage_once(struct rounds *p, enum stage stage)
 static void run_precision(struct rounds *p)
 {
     const struct options *options = &p->request->options;
-    struct context context = context_for(p, 0);
     for (size_t i = 0; i < pass_count(); i++) {
-        context = context_for(p, i);
-        if (catalogue_at(i)->prepare && is_selected(options, i) && is_usable(options, i))
-            catalogue_at(i)->prepare(&context);
+        if (!catalogue_at(i)->prepare || !is_selected(options, i) || !is_usable(options, i))
+            continue;
+        struct context context = context_for(p, i);
+        catalogue_at(i)->prepare(&context);
     }
-    statistics_close(&context);
+    struct context of_no_pass = context_for(p, 0);
+    statistics_close(&of_no_pass);
     if (!p->request->probes)
         run_stage_once(p, STAGE_PRECISION);
 }

@@ -13,6 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "optimizer/base/bounds.h"
 #include "optimizer/base/clock.h"
 #include "server/base/files.h"
 #include "server/base/json_parse.h"
@@ -165,8 +166,7 @@ enum status process_start(struct process *process, const char *const *args, cons
     struct environment environment;
     environment_init(&environment, home);
     signal(SIGCHLD, SIG_DFL); /* If our parent ignored it, the exit status would be lost. */
-    rlim_t file_bytes =
-        process->file_bytes > FILE_SIZE_MAX_BYTES ? process->file_bytes : FILE_SIZE_MAX_BYTES;
+    rlim_t file_bytes = larger(process->file_bytes, FILE_SIZE_MAX_BYTES);
     pid_t parent = getpid();
     pid_t pid = fork();
     if (pid == 0)

@@ -78,5 +78,5 @@ struct probes statistics_probes(const struct statistics *statistics, struct aren
         probes[i] = question->probe;
         probes[i].values = names;
     }
-    return (struct probes){probes, count, count ? statistics->size_bytes : 0};
+    return (struct probes){probes, count, statistics->size_bytes};
 }

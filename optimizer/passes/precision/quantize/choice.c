@@ -82,7 +82,7 @@ static bool suffers_most(const struct site *site)
     enum op op = use->node->op;
     size_t slot = (size_t)(use - use->node->inputs);
     return op == OP_SOFTMAX || op == OP_LOG_SOFTMAX || op == OP_ARG_MAX || op == OP_TOP_K ||
-           (op_has(op, TRAIT_ATTENDS) && ((slot == KEY) || (slot == VALUE)) &&
+           (op_has(op, TRAIT_ATTENDS) && (slot == KEY || slot == VALUE) &&
             2 * m->outputs <= m->inputs);
 }
 

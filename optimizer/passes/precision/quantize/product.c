@@ -35,31 +35,32 @@ static bool is_weight(struct value *value)
     return source->tensor || (is_dequantized(source) && node_input(source->producer, 0)->tensor);
 }
 
-static bool read_mat_mul(struct product *p, bool is_left, struct reason *why)
+static void read_mat_mul(struct product *p, bool is_left)
 {
     p->is_by_output = is_left;
     p->swaps_input = p->swaps_result = is_left && p->input->rank != 1;
-    bool is_matrix =
-        p->weight->rank == 2 || (p->weight->rank > 2 && p->input->rank >= p->weight->rank);
-    for (int axis = 0; axis + 2 < p->weight->rank; axis++)
-        is_matrix = is_matrix && dim_is(value_dim(p->weight, axis), 1);
-    if (is_matrix && (!p->swaps_input || p->input->rank >= 2))
-        return true;
-    return decline(why, WHY_SHAPE, "%s is not known to be one matrix for all rows of %s",
-                   value_label(p->weight), value_label(p->input));
 }
 
-static bool read_gemm(const struct node *node, struct product *p, bool is_left, struct reason *why)
+static void read_gemm(const struct node *node, struct product *p, bool is_left)
 {
-    if (!read_mat_mul(p, is_left, why))
-        return false;
+    read_mat_mul(p, is_left);
     p->swaps_input ^= node_int(node, is_left ? "transB" : "transA", 0) != 0;
     p->is_by_output ^= node_int(node, is_left ? "transA" : "transB", 0) != 0;
     p->bias = node_input(node, 2);
     p->alpha = node_float(node, "alpha", 1);
     p->beta = node_float(node, "beta", 1);
-    return !p->swaps_input || p->input->rank >= 2 ||
-           decline(why, WHY_SHAPE, "%s is not known to be one matrix for all rows of %s",
+}
+
+static bool check_matrix(const struct product *p, struct reason *why)
+{
+    bool is_matrix =
+        p->weight->rank == 2 || (p->weight->rank > 2 && p->input->rank >= p->weight->rank);
+    for (int axis = 0; axis + 2 < p->weight->rank; axis++)
+        is_matrix = is_matrix && dim_is(value_dim(p->weight, axis), 1);
+    bool swaps = p->swaps_input || p->swaps_result;
+    if (is_matrix && (!swaps || p->input->rank >= 2))
+        return true;
+    return decline(why, WHY_SHAPE, "%s is not known to be one matrix for all rows of %s",
                    value_label(p->weight), value_label(p->input));
 }
 
@@ -142,7 +143,11 @@ bool product_read(const struct node *node, struct product *p, struct reason *why
                           .new_axes = 1};
     if (node->op == OP_EINSUM)
         return read_einsum(node, p, is_left, why);
-    return node->op == OP_GEMM ? read_gemm(node, p, is_left, why) : read_mat_mul(p, is_left, why);
+    if (node->op == OP_GEMM)
+        read_gemm(node, p, is_left);
+    else
+        read_mat_mul(p, is_left);
+    return check_matrix(p, why);
 }
 
 static struct value *swap_last_axes(struct builder *b, struct value *x, int rank)

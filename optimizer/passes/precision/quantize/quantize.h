@@ -86,7 +86,7 @@ struct grid {
 };
 
 struct value_notes {
-    struct site *maker, *joint;
+    struct site *maker;
     struct group *group;
     bool was_tried, is_smoothed; /* What makes it has taken on the group's factors. */
     const struct grid *grid;
@@ -100,8 +100,7 @@ struct quantizer {
     LIST(struct site *) sites; /* Those of a graph are in its order. */
     struct table weights;
     struct value_notes *values; /* By id, for the values that were there before. */
-    uint32_t value_count;
-    struct table entries; /* What sites made of their inputs. */
+    struct table entries;       /* What sites made of their inputs. */
     bool is_measured, has_rewritten;
 };
 

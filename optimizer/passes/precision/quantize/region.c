@@ -89,7 +89,7 @@ static bool is_joint(struct quantizer *q, const struct node *node)
     return is && !keep_has(&q->keep, node);
 }
 
-static void plan_joint(struct quantizer *q, struct node *node)
+static struct site *plan_joint(struct quantizer *q, struct node *node)
 {
     struct value_notes *result = notes_of(q, result_of(node));
     if (node->op == OP_MAX_POOL) {
@@ -101,7 +101,7 @@ static void plan_joint(struct quantizer *q, struct node *node)
     struct site *site = NEW(q->arena, struct site, 1);
     *site = (struct site){node, SITE_JOINT, PRECISION_STATIC, PRECISION_STATIC,
                           .result = result_of(node)};
-    notes_of(q, node->outputs[0])->joint = site;
+    return site;
 }
 
 static void plan_convolution(struct quantizer *q, struct site *site)
@@ -124,14 +124,16 @@ void region_plan(struct quantizer *q)
     FOR_EACH_GRAPH (graph, q->context->model) {
         mark_leads(q, graph);
         FOR_EACH_NODE (node, graph) {
-            struct value_notes *notes = node_output(node, 0) ? notes_of(q, node->outputs[0]) : NULL;
             trap_poll(q->arena->trap);
-            if (notes && is_active(notes->maker, SITE_CONVOLUTION))
-                plan_convolution(q, notes->maker);
-            else if (notes && is_joint(q, node))
-                plan_joint(q, node);
-            if (notes && (notes->maker || notes->joint))
-                *LIST_PUSH(q->arena, &q->sites) = notes->maker ? notes->maker : notes->joint;
+            if (!node_output(node, 0))
+                continue;
+            struct site *site = notes_of(q, node->outputs[0])->maker;
+            if (is_active(site, SITE_CONVOLUTION))
+                plan_convolution(q, site);
+            else if (is_joint(q, node))
+                site = plan_joint(q, node);
+            if (site)
+                *LIST_PUSH(q->arena, &q->sites) = site;
         }
     }
 }

@@ -241,8 +241,7 @@ void sites_list(struct quantizer *q)
 {
     struct listing listing = {.q = q};
     context_visit(q->context, look_ahead, &listing);
-    q->value_count = q->context->model->value_ids;
-    q->values = NEW(q->arena, struct value_notes, q->value_count);
+    q->values = NEW(q->arena, struct value_notes, q->context->model->value_ids);
     context_visit(q->context, list_site, &listing);
     for (size_t i = 0; i < q->sites.count; i++) {
         struct site *site = q->sites.items[i];
