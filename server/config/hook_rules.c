@@ -9,7 +9,14 @@
 #include "server/options/stored.h"
 #include "server/options/table.h"
 
-enum rule_key { RULE_HOOK, RULE_MATCH, RULE_PUBLISH_TO, RULE_PUBLISH_UNVERIFIED };
+enum rule_key {
+    RULE_HOOK,
+    RULE_MATCH,
+    RULE_PUBLISH_TO,
+    RULE_PUBLISH_UNVERIFIED,
+    RULE_SAMPLES_ARTIFACT,
+    RULE_KEY_COUNT
+};
 
 const struct hook_rule *hook_rules_find(const struct config *config, const char *hook,
                                         const char *model)
@@ -48,7 +55,9 @@ enum status hook_rules_set(struct hook_rule **rules, const char *name, const cha
                            const char *value, int line_number, struct error *err)
 {
     struct names keys = {
-        .kind = "key", .items = {"hook", "match", "publish_to", "publish_unverified"}, .count = 4};
+        .kind = "key",
+        .items = {"hook", "match", "publish_to", "publish_unverified", "samples_artifact"},
+        .count = RULE_KEY_COUNT};
     option_names_add(&keys, PLACE_SETTINGS);
     size_t index;
     if (names_find(&keys, key, &index, err))
@@ -67,16 +76,27 @@ enum status hook_rules_set(struct hook_rule **rules, const char *name, const cha
         return set_once(&rule->publish_to, key, value, err);
     case RULE_PUBLISH_UNVERIFIED:
         return switch_parse(key, value, &rule->publish_unverified, err);
+    case RULE_SAMPLES_ARTIFACT:
+        return set_once(&rule->samples_artifact, key, value, err);
     default:
         rule->names_verify |= strcmp(key, "verify") == 0;
         return option_parser_add(&rule->given, key, value, strlen(value), err);
     }
 }
 
+static enum status promise_samples(struct hook_rule *rule, struct error *err)
+{
+    if (option_parser_value(&rule->given, "samples"))
+        return error_set(err, STATUS_INVALID_OPTION,
+                         "set either samples or samples_artifact, not both");
+    return option_parser_add_file(&rule->given, option_index("samples"), err);
+}
+
 static enum status finish(struct hook_rule *rule, struct error *err)
 {
     struct options options;
-    if ((!rule->names_verify &&
+    if ((rule->samples_artifact && promise_samples(rule, err)) ||
+        (!rule->names_verify &&
          option_parser_add(&rule->given, "verify", "true", strlen("true"), err)) ||
         option_parser_finish(&rule->given, &options, err))
         return err->status;
@@ -114,6 +134,7 @@ void hook_rules_destroy(struct hook_rule *rules)
         free(rule->hook);
         free(rule->match);
         free(rule->publish_to);
+        free(rule->samples_artifact);
         json_decref(rule->options);
         option_parser_fini(&rule->given);
         free(rule);

@@ -15,6 +15,7 @@ struct hook_rule {
     char *match;      /* A shell pattern, in which * also spans slashes. */
     char *publish_to; /* NULL by default. Its form is up to the source. */
     bool publish_unverified;
+    char *samples_artifact; /* NULL, or the file that each job fetches as its `samples`. */
     bool names_verify, verifies;
     json_t *options; /* As a record has them. `verify` is on unless the rule turns it off. */
     struct option_parser given;

@@ -85,6 +85,8 @@ json_t *bucket_with_rule(json_t *origin, const struct hook_rule *rule)
     origin = with_member(origin, "rule", json_string(rule->name));
     if (rule->publish_to)
         origin = with_member(origin, "publish_to", json_string(rule->publish_to));
+    if (rule->samples_artifact)
+        origin = with_member(origin, "samples_artifact", json_string(rule->samples_artifact));
     if (rule->publish_unverified)
         origin = with_member(origin, "publish_unverified", json_true());
     return origin;

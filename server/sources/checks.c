@@ -4,6 +4,7 @@
 
 #include "server/config/settings.h"
 #include "server/sources/list.h"
+#include "server/sources/names.h"
 
 static enum status resolve_hook(struct hook_rule *rule, const char *path, struct error *err)
 {
@@ -28,6 +29,11 @@ static enum status check_rule(const struct hook_rule *rule, struct error *err)
     const struct source *source = source_named(rule->hook);
     if (rule->publish_to && source->check_publish_to(rule->publish_to, err))
         return err->status;
+    const char *samples = rule->samples_artifact;
+    if (samples && (!name_is_plain(samples) || !name_ends_with(samples, ".npz")))
+        return error_set(err, STATUS_INVALID_OPTION,
+                         "samples_artifact must be the path of an .npz file within the model's "
+                         "folder, such as extra_files/samples.npz, with no step \".\" or \"..\"");
     bool publishes = rule->publish_to || source->always_publishes;
     if (publishes && !rule->verifies && !rule->publish_unverified)
         return error_set(err, STATUS_INVALID_OPTION,

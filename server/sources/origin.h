@@ -36,6 +36,16 @@ typedef enum status (*origin_data_fn)(struct origin_run *run, const char *locati
 MUST_CHECK enum status origin_fetch_data(struct origin_run *run, origin_data_fn fetch,
                                          struct error *err);
 
+/* Gives the job its `samples`, if the origin has a "samples_artifact". */
+MUST_CHECK enum status origin_fetch_samples(struct origin_run *run, origin_data_fn fetch,
+                                            struct error *err);
+
+/* Whether the job has fetched its samples, and the error is about them. */
+bool origin_samples_failed(const struct origin_run *run, const struct error *err);
+
+/* A source's `explain`: an error about `samples` comes to name the rule's artifact. */
+void origin_explain_samples(struct origin_run *run, struct error *err);
+
 /*
  * For just before the step that makes a result public. It fails unless the result is verified or
  * the origin has "publish_unverified", and with STATUS_CANCELLED if this worker has lost the job.

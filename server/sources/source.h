@@ -32,10 +32,11 @@ struct source {
      * The steps of an attempt. STATUS_UNREACHABLE from one puts the job off, so each must bear
      * being repeated. `fetch` gives the job its model and data; if it leaves job->model_fd at -1,
      * the job has succeeded. `publish` is called once the result has passed `require` and `verify`,
-     * and `end` if the run has a state.
+     * `explain` if any step has failed, to reword the error, and `end` if the run has a state.
      */
     enum status (*fetch)(struct origin_run *run, struct error *err);
     enum status (*publish)(struct origin_run *run, struct error *err);
+    void (*explain)(struct origin_run *run, struct error *err);
     void (*end)(void *state);
 
     const struct chore *chore;

@@ -7,6 +7,7 @@ from tests.e2e.peer import reply, running_peer
 from tests.e2e.service import detail, run, serving
 
 RULE = "[rule all]\nhook = huggingface\nmatch = a/*\n"
+INT8 = RULE + "passes = int8\n"
 HOOK = "huggingface_url = http://127.0.0.1:9\nhuggingface_webhook_secret = sesame\n"
 SECRET = {"X-Webhook-Secret": "sesame"}
 
@@ -30,6 +31,11 @@ def config(tmp_path, text):
         (RULE + "external_data = keep\n", "without its weights"),
         (RULE + "passes = int8\nsamples = given\n", '"samples" must be "generated" or an .npz'),
         (RULE + "passes = int8_static\n", 'needs "samples"'),
+        (RULE + "samples_artifact = s.npz\n", '"samples" needs the pass'),
+        (INT8 + "samples_artifact = ../s.npz\n", "within the model's folder"),
+        (INT8 + "samples_artifact = /s.npz\n", "within the model's folder"),
+        (INT8 + "samples_artifact = s.csv\n", "the path of an .npz file"),
+        (INT8 + "samples_artifact = s.npz\nsamples = generated\n", "not both"),
         (RULE + "model_url = http://127.0.0.1:9/m\n", "model_url"),
         ("[rule a]\nhook = mlflow\nmatch = *\npublish_to = s3://b\n", "a registered model"),
         ("[rule a]\nhook = MLflow\nmatch = *\nverify = no\n", "my.ini: [rule a]: with verify = "),

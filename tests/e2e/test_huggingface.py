@@ -8,6 +8,7 @@ import pytest
 from tests.e2e.hub import answering, deliver, entry_of, jobs_of, listing_of, running_hub
 from tests.e2e.jobs import listed
 from tests.e2e.models import FUSED_OPS, GELU, gelu_model, op_types, weights_of, with_external_data
+from tests.e2e.sampled import HUGE, SMALL, SQUARE, saw_overflow
 from tests.e2e.service import run, serving
 from tests.e2e.verifying import PYTHON
 
@@ -15,6 +16,13 @@ RULES = """
 [rule verified]
 hook = huggingface
 match = verified/*
+
+[rule sampled]
+hook = huggingface
+match = sampled/*
+passes = float16
+samples_artifact = real/samples.npz
+verify = false
 
 [rule team]
 hook = huggingface
@@ -63,6 +71,19 @@ def test_a_push_is_optimized_and_verified_and_the_cdn_gets_no_token(hub, hooked)
     report = hooked.request("GET", f"/jobs/{job['id']}/report").json()
     assert report["verification"]["verdict"] == "verified"
     assert set(hub.cdn_authorizations) == {None}
+
+
+def test_a_rule_takes_its_samples_from_beside_the_model(hub, hooked):
+    def job_after(files):
+        return jobs_of(hooked, hub.push("sampled/net", files))["a/m.onnx"]
+
+    assert "real/samples.npz, is not in the model's folder" in failure_of(
+        job_after({"a/m.onnx": SQUARE, "real/samples.npz": SMALL})
+    )
+    for samples in (SMALL, HUGE):
+        job = job_after({"a/real/samples.npz": samples})
+        report = hooked.request("GET", f"/jobs/{job['id']}/report").json()
+        assert saw_overflow(report) == (samples == HUGE)
 
 
 def test_each_matching_model_on_every_page_gets_a_job(hub, hooked):

@@ -38,6 +38,12 @@ def save(path: str, folder: str, options: dict[str, Any] = OPTIONS) -> None:
     mlflow.onnx.save_model(onnx.load(path), folder, **options)
 
 
+def save_with_example(path: str, folder: str, example: str, options: dict[str, Any]) -> None:
+    """`example` is an expression, since JSON cannot tell an array from a list or a DataFrame."""
+    value = eval(example, {"np": np, "pd": importlib.import_module("pandas")})
+    save(path, folder, OPTIONS | options | {"input_example": value})
+
+
 def load_op_types(uri: str) -> list[str]:
     return [node.op_type for node in mlflow.onnx.load_model(uri).graph.node]
 

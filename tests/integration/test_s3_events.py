@@ -12,6 +12,7 @@ import pytest
 from tests.e2e.hub import jobs_of, running_hub
 from tests.e2e.jobs import ended, job_of, listed
 from tests.e2e.models import FUSED_OPS, GELU, gelu_model, op_types, weights_of, with_external_data
+from tests.e2e.sampled import HUGE, SQUARE, saw_overflow
 from tests.e2e.service import run, serving, wait_until
 from tests.e2e.verifying import PYTHON
 from tests.integration.seaweed import running_seaweed
@@ -24,6 +25,13 @@ hook = s3
 match = models/verified/*
 external_data = always
 publish_to = s3://models/out
+
+[rule sampled]
+hook = s3
+match = models/sampled/*
+passes = float16
+samples_artifact = samples.npz
+verify = false
 
 [rule stored]
 hook = s3
@@ -201,6 +209,16 @@ def test_a_job_waits_for_its_data(s3, hooked):
     assert "s3://models/late/deep/two" in error["detail"]
     s3.put("models", "late/deep/two", data["deep/two"])
     assert weights_of(published(s3, ended(hooked, job_id))) == weights_of(GELU)
+
+
+def test_a_job_waits_for_its_samples(s3, hooked):
+    s3.put("models", "sampled/m.onnx", SQUARE)
+    [job_id] = enqueued(hooked, aws("sampled/m.onnx"))
+    wait_until(lambda: job_of(hooked, job_id).get("error"))
+    assert "s3://models/sampled/samples.npz" in job_of(hooked, job_id)["error"]["detail"]
+    s3.put("models", "sampled/samples.npz", HUGE)
+    assert ended(hooked, job_id)["state"] == "succeeded"
+    assert saw_overflow(hooked.request("GET", f"/jobs/{job_id}/report").json())
 
 
 @pytest.mark.parametrize("successor", ["owt", "longer"])

@@ -1,4 +1,7 @@
-"""Read the caller's inputs from an .npz: keys `INPUT` for one set, or `SET/INPUT` for several."""
+"""Read the caller's inputs from an .npz: keys `INPUT` for one set, or `SET/INPUT` for several.
+
+The input example of an MLflow model may stand in for the file, and is one set.
+"""
 
 import contextlib
 import zipfile
@@ -7,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from onnxfuse.worker.example import is_example, read_example
 from onnxfuse.worker.failures import UnverifiableError
 from onnxfuse.worker.promises import broken_promise
 from onnxfuse.worker.roles import Input
@@ -19,10 +23,14 @@ class Archive:
     """Reads one set at a time."""
 
     def __init__(self, path: Path, inputs: list[Input]) -> None:
+        self.sets: dict[str, dict[str, str]] = {}  # The members, by set and by input.
+        self._example = read_example(path, inputs) if is_example(path) else None
+        if self._example is not None:
+            self.sets["input_example"] = {name: name for name in self._example}
+            return
         with _reading():
             self._zip = zipfile.ZipFile(path)
         members = {member.removesuffix(".npy"): member for member in self._zip.namelist()}
-        self.sets: dict[str, dict[str, str]] = {}  # The members, by set and by input.
         if any(value.name in members for value in inputs) or not any("/" in k for k in members):
             self.sets["given"] = members
         else:
@@ -34,6 +42,8 @@ class Archive:
         return {name: self._array(member) for name, member in self.sets[group].items()}
 
     def _array(self, member: str) -> Array:
+        if self._example is not None:
+            return self._example[member]
         with _reading(f"{member}: "), self._zip.open(member) as file:
             return np.lib.format.read_array(file, allow_pickle=False)
 
@@ -86,7 +96,8 @@ def _fitted(array: Array, value: Input, subject: str) -> Array:
     if value.dtype is None:
         raise UnverifiableError(f"{subject} is not a tensor in the model.")
     if array.dtype.kind in ("U" if value.dtype.kind == "O" else "biuf"):
-        converted = array.astype(value.dtype)
+        with np.errstate(invalid="ignore"):  # NaN as an integer.
+            converted = array.astype(value.dtype)
         if value.dtype.kind == "f" or np.array_equal(converted, array):
             return converted
     raise UnverifiableError(f"{subject} holds {array.dtype} values that {value.dtype} cannot.")

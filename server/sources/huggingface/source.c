@@ -9,7 +9,27 @@
 #include "server/sources/list.h"
 #include "server/sources/names.h"
 
-/* The run's state is the tree of the commit, which only a model with data files needs. */
+/* The run's state is the tree of the commit, which only a model with other files needs. */
+static enum status fetch_listed(struct origin_run *run, const char *path, int *fd,
+                                struct error *err)
+{
+    json_t *tree = run->state;
+    if (!tree && hub_list(run, origin_text(run, "commit"), &tree, err))
+        return err->status;
+    run->state = tree;
+    const json_t *entry = json_object_get(tree, path);
+    *fd = -1;
+    return entry ? hub_download(run, path, entry, fd, err) : STATUS_OK;
+}
+
+static enum status fetch_samples(struct origin_run *run, const char *location, int *fd,
+                                 struct error *err)
+{
+    char path[NAME_MAX_BYTES + 1];
+    return name_beside(origin_text(run, "path"), location, path) ? fetch_listed(run, path, fd, err)
+                                                                 : STATUS_OK;
+}
+
 static enum status fetch_data(struct origin_run *run, const char *location, int *fd,
                               struct error *err)
 {
@@ -22,15 +42,12 @@ static enum status fetch_data(struct origin_run *run, const char *location, int 
                          "the model keeps weights in %.300s, but changes to files with that ending "
                          "start no job; give it another, such as .data",
                          path);
-    json_t *tree = run->state;
-    if (!tree && hub_list(run, origin_text(run, "commit"), &tree, err))
+    if (fetch_listed(run, path, fd, err))
         return err->status;
-    run->state = tree;
-    const json_t *entry = json_object_get(tree, path);
-    if (!entry)
+    if (*fd < 0)
         return error_set(err, STATUS_MISSING_DATA,
                          "the model keeps weights in %.300s, which is not in the commit", path);
-    return hub_download(run, path, entry, fd, err);
+    return STATUS_OK;
 }
 
 static enum status fetch(struct origin_run *run, struct error *err)
@@ -39,7 +56,8 @@ static enum status fetch(struct origin_run *run, struct error *err)
     if (!path[0])
         return commit_enqueue_models(run, err);
     const json_t *entry = json_object_get(run->record->origin, "file");
-    if (hub_download(run, path, entry, &run->job->model_fd, err))
+    if (hub_download(run, path, entry, &run->job->model_fd, err) ||
+        origin_fetch_samples(run, fetch_samples, err))
         return err->status;
     return origin_fetch_data(run, fetch_data, err);
 }
@@ -72,5 +90,6 @@ const struct source source_huggingface = {
     .check_publish_to = bucket_check_publish_to,
     .fetch = fetch,
     .publish = publish,
+    .explain = origin_explain_samples,
     .end = end,
 };

@@ -30,10 +30,11 @@ static json_t *published_name(const struct mlflow_sighting *sighting)
 
 static json_t *origin_of(const struct mlflow_sighting *sighting)
 {
-    return json_pack("{ss ss ss ss so sb s{sI sb}}", "kind", source_mlflow.name, "model",
+    return json_pack("{ss ss ss ss so sb ss* s{sI sb}}", "kind", source_mlflow.name, "model",
                      sighting->name, "version", sighting->number, "rule", sighting->rule->name,
                      "publish_to", published_name(sighting), "publish_unverified",
-                     sighting->rule->publish_unverified, "private", "time_ms",
+                     sighting->rule->publish_unverified, "samples_artifact",
+                     sighting->rule->samples_artifact, "private", "time_ms",
                      (json_int_t)sighting->time_ms, "is_event", sighting->is_event);
 }
 

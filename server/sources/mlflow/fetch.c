@@ -80,7 +80,7 @@ static enum status fetch_files(struct origin_run *run, struct error *err)
     if (path_leaves_folder(data))
         return error_set(err, STATUS_INVALID_MODEL, "MLmodel names %s, outside its folder", data);
     job->model_path = mlflow_path_beside(MLMODEL_NAME, data);
-    if (suit_environment(run, err) ||
+    if (suit_environment(run, err) || mlflow_fetch_samples(run, err) ||
         fetch_replaced(run, job->model_path, &run->job->model_fd, err))
         return err->status;
     if (run->job->model_fd < 0)
@@ -141,6 +141,12 @@ enum status mlflow_job_publish(struct origin_run *run, struct error *err)
     return STATUS_OK;
 }
 
+void mlflow_job_explain(struct origin_run *run, struct error *err)
+{
+    if (run->state)
+        mlflow_explain_samples(run, err);
+}
+
 /* The tag outlasts the job, and keeps scans from adding another. If this fails, a scan sets it. */
 static void mark_failure(struct mlflow_job *job)
 {
@@ -163,5 +169,6 @@ void mlflow_job_end(void *state)
     mlmodel_destroy(job->mlmodel);
     mlflow_pins_fini(&job->pins);
     free(job->model_path);
+    free(job->samples_path);
     free(job);
 }

@@ -31,14 +31,25 @@ struct mlflow_job {
     struct mlflow_folder source;
     struct mlmodel *mlmodel;
     struct mlflow_pins pins;
-    char *model_path; /* In the folder, for the source and the result alike. */
-    json_t *replaced; /* Its keys are the paths of the source's model and data. */
+    char *model_path;   /* In the folder, for the source and the result alike. */
+    json_t *replaced;   /* Its keys are the paths of the source's model and data. */
+    char *samples_path; /* Of the file that the job has as its `samples`, or NULL. */
 };
 
 /* The steps of struct source. */
 MUST_CHECK enum status mlflow_job_fetch(struct origin_run *run, struct error *err);
 MUST_CHECK enum status mlflow_job_publish(struct origin_run *run, struct error *err);
+void mlflow_job_explain(struct origin_run *run, struct error *err);
 void mlflow_job_end(void *state);
+
+/* Gives the job the rule's artifact as its `samples`, or for a search the input example. */
+MUST_CHECK enum status mlflow_fetch_samples(struct origin_run *run, struct error *err);
+
+/* Makes an error about `samples` name their file. */
+void mlflow_explain_samples(struct origin_run *run, struct error *err);
+
+/* Those of the new version. A new array, or NULL. */
+json_t *mlflow_tags_of(const struct origin_run *run);
 
 /* Fills the folder of a new logged model, and checks what has arrived. */
 MUST_CHECK enum status mlflow_upload_result(struct origin_run *run, const char *model_id,

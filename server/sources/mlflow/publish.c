@@ -4,10 +4,6 @@
  */
 #include <string.h>
 
-#include "server/base/json_build.h"
-#include "server/base/release.h"
-#include "server/report/report.h"
-#include "server/report/verdict.h"
 #include "server/sources/mlflow/job.h"
 
 static enum status note_result(struct origin_run *run, const json_t *result, struct error *err)
@@ -36,39 +32,6 @@ enum status mlflow_look_for_result(struct origin_run *run, bool *is_found, struc
         status = note_result(run, result, err);
     json_decref(result);
     return status;
-}
-
-static json_t *with_tag(json_t *tags, const char *key, const char *value)
-{
-    return with_item(tags, json_pack("{ss ss}", "key", key, "value", value));
-}
-
-static json_t *tags_of(const struct origin_run *run)
-{
-    const struct mlflow_job *job = run->state;
-    enum verdict verdict = verdict_of(run->job->verification);
-    json_t *tags = with_tag(json_array(), MLFLOW_TAG_SOURCE_ID, job->id.text);
-    tags = with_tag(tags, "onnxfuse.source_model", origin_text(run, "model"));
-    tags = with_tag(tags, "onnxfuse.source_version", origin_text(run, "version"));
-    tags = with_tag(tags, "onnxfuse.verdict",
-                    verdict_name(verdict == VERDICT_COUNT ? VERDICT_NOT_VERIFIED : verdict));
-    tags = with_tag(tags, "onnxfuse.runtime",
-                    release_name(result_report(run->job->result)->runtime).text);
-    tags = with_tag(tags, "onnxfuse.rule", origin_text(run, "rule"));
-    tags = with_tag(tags, "onnxfuse.job", run->record->id);
-    tags = with_tag(tags, "onnxfuse.version", ONNXFUSE_VERSION);
-    json_t *counters = report_counters_to_json(result_report(run->job->result));
-    for (void *at = json_object_iter(counters); at; at = json_object_iter_next(counters, at)) {
-        char key[96];
-        char value[24];
-        json_int_t count = json_integer_value(json_object_iter_value(at));
-        snprintf(key, sizeof key, "onnxfuse.count.%s", json_object_iter_key(at));
-        snprintf(value, sizeof value, "%" JSON_INTEGER_FORMAT, count);
-        if (count)
-            tags = with_tag(tags, key, value);
-    }
-    json_decref(counters);
-    return tags;
 }
 
 static enum status create_logged_model(struct mlflow *mlflow, json_t **logged, struct error *err)
@@ -140,7 +103,7 @@ static enum status create_version(struct origin_run *run, const char *model_id, 
                                        origin_text(run, "version"), origin_text(run, "model"));
     json_t *body = json_pack("{ss so ss so so}", "name", origin_text(run, "publish_to"), "source",
                              json_sprintf("models:/%s", model_id), "model_id", model_id,
-                             "description", description, "tags", tags_of(run));
+                             "description", description, "tags", mlflow_tags_of(run));
     char *url = mlflow_format(&job->mlflow, "%b" MLFLOW_API "/model-versions/create");
     bool is_found;
     if (mlflow_create(&job->mlflow, url, body, NULL, err) ||

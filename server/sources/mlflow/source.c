@@ -37,6 +37,7 @@ const struct source source_mlflow = {
     .always_publishes = true,
     .fetch = mlflow_job_fetch,
     .publish = mlflow_job_publish,
+    .explain = mlflow_job_explain,
     .end = mlflow_job_end,
     .chore = &mlflow_scan,
 };

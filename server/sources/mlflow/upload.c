@@ -1,4 +1,5 @@
 /* The files of an optimized version: the result, the source's other files, and a new MLmodel. */
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -47,6 +48,13 @@ static enum status send_part(struct upload *upload, enum result_part part, const
     return fd < 0 ? STATUS_OK : send_file(upload, path, fd, err);
 }
 
+/* A second download would count against the budget again. */
+static enum status send_samples(struct upload *upload, const char *path, struct error *err)
+{
+    int fd = fcntl(job_file(upload->run->job, "samples"), F_DUPFD_CLOEXEC, 0);
+    return fd < 0 ? file_error(err, "open", path) : send_file(upload, path, fd, err);
+}
+
 static enum status carry_over(struct upload *upload, const char *path, struct error *err)
 {
     struct mlflow_job *job = upload->job;
@@ -55,6 +63,8 @@ static enum status carry_over(struct upload *upload, const char *path, struct er
         strcmp(path, "registered_model_meta") == 0 || json_object_get(job->replaced, path) ||
         json_object_get(upload->sizes, path))
         return STATUS_OK;
+    if (job->samples_path && strcmp(path, job->samples_path) == 0)
+        return send_samples(upload, path, err);
     int fd;
     if (mlflow_folder_read(&job->mlflow, &job->source, path, &upload->run->budget_bytes, &fd, err))
         return err->status;
@@ -86,6 +96,8 @@ static enum status carry_over_named(struct upload *upload, struct error *err)
         if (path && !path_leaves_folder(path) && carry_over(upload, path, err))
             return err->status;
     }
+    if (upload->job->samples_path && carry_over(upload, upload->job->samples_path, err))
+        return err->status;
     return carry_over_keys(upload, upload->job->pins.files, err);
 }
 

@@ -36,6 +36,23 @@ static enum status fetch_data(struct origin_run *run, const char *location, int 
     return STATUS_OK;
 }
 
+/* As with data files, its event starts no job, so we wait for it. */
+static enum status fetch_samples(struct origin_run *run, const char *location, int *fd,
+                                 struct error *err)
+{
+    char key[NAME_MAX_BYTES + 1];
+    if (!name_beside(origin_text(run, "key"), location, key))
+        return STATUS_OK;
+    struct s3_object object = object_at(run, key);
+    if (s3_download(&object, &run->budget_bytes, fd, err))
+        return err->status;
+    if (*fd < 0)
+        return error_set(err, STATUS_UNREACHABLE,
+                         "the rule's samples_artifact, s3://%.100s/%.300s, has not arrived",
+                         object.bucket, key);
+    return STATUS_OK;
+}
+
 /* Whether the key still holds the bytes of the job's model. */
 static enum status check_is_current(struct origin_run *run, bool *is_current, struct error *err)
 {
@@ -79,7 +96,7 @@ static enum status fetch(struct origin_run *run, struct error *err)
     const json_t *size = json_object_get(run->record->origin, "size");
     if (size && json_integer_value(size) != info.st_size)
         return skip_replaced(run, err);
-    if (origin_fetch_data(run, fetch_data, err))
+    if (origin_fetch_samples(run, fetch_samples, err) || origin_fetch_data(run, fetch_data, err))
         return err->status;
     /* No event gives the versions of data files, and the newest belong to the newest model. */
     bool is_current = true;
@@ -111,4 +128,5 @@ const struct source source_s3 = {
     .check_publish_to = bucket_check_publish_to,
     .fetch = fetch,
     .publish = publish,
+    .explain = origin_explain_samples,
 };
