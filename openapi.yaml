@@ -26,6 +26,9 @@ paths:
         # Begin query, from the table of options.
         - {name: target, in: query, schema: {$ref: "#/components/schemas/Target"}}
         - {name: passes, in: query, schema: {$ref: "#/components/schemas/Passes"}}
+        - {name: max_drift, in: query, schema: {$ref: "#/components/schemas/MaxDrift"}}
+        - {name: drift, in: query, schema: {$ref: "#/components/schemas/Drift"}}
+        - {name: plan, in: query, schema: {$ref: "#/components/schemas/Plan"}}
         - {name: assume, in: query, schema: {$ref: "#/components/schemas/Assume"}}
         - {name: external_data, in: query, schema: {$ref: "#/components/schemas/ExternalData"}}
         - {name: require, in: query, schema: {$ref: "#/components/schemas/Require"}}
@@ -64,6 +67,9 @@ paths:
                 # Begin form, from the table of options.
                 target: {$ref: "#/components/schemas/Target"}
                 passes: {$ref: "#/components/schemas/Passes"}
+                max_drift: {$ref: "#/components/schemas/MaxDrift"}
+                drift: {$ref: "#/components/schemas/Drift"}
+                plan: {$ref: "#/components/schemas/Plan"}
                 assume: {$ref: "#/components/schemas/Assume"}
                 external_data: {$ref: "#/components/schemas/ExternalData"}
                 require: {$ref: "#/components/schemas/Require"}
@@ -156,6 +162,9 @@ paths:
         # Begin query, from the table of options.
         - {name: target, in: query, schema: {$ref: "#/components/schemas/Target"}}
         - {name: passes, in: query, schema: {$ref: "#/components/schemas/Passes"}}
+        - {name: max_drift, in: query, schema: {$ref: "#/components/schemas/MaxDrift"}}
+        - {name: drift, in: query, schema: {$ref: "#/components/schemas/Drift"}}
+        - {name: plan, in: query, schema: {$ref: "#/components/schemas/Plan"}}
         - {name: assume, in: query, schema: {$ref: "#/components/schemas/Assume"}}
         - {name: external_data, in: query, schema: {$ref: "#/components/schemas/ExternalData"}}
         - {name: require, in: query, schema: {$ref: "#/components/schemas/Require"}}
@@ -194,6 +203,9 @@ paths:
                 # Begin form, from the table of options.
                 target: {$ref: "#/components/schemas/Target"}
                 passes: {$ref: "#/components/schemas/Passes"}
+                max_drift: {$ref: "#/components/schemas/MaxDrift"}
+                drift: {$ref: "#/components/schemas/Drift"}
+                plan: {$ref: "#/components/schemas/Plan"}
                 assume: {$ref: "#/components/schemas/Assume"}
                 external_data: {$ref: "#/components/schemas/ExternalData"}
                 require: {$ref: "#/components/schemas/Require"}
@@ -807,6 +819,31 @@ components:
       minLength: 1
       examples: ["default,-gelu"]
 
+    MaxDrift:
+      description: >-
+        Search for the fastest result within this drift: 0 to 100. The search may use every
+        quantizing pass that `passes` does not subtract, and 0 allows exact choices only. It
+        measures on `samples`, and takes minutes.
+      type: "number"
+      minimum: 0.0
+      maximum: 100.0
+      examples: ["0.001"]
+
+    Drift:
+      description: >-
+        What max_drift limits: relative (default), cosine or kl. `cosine` suits embeddings, and `kl`
+        logits.
+      type: "string"
+      enum: ["relative", "cosine", "kl"]
+
+    Plan:
+      description: >-
+        A candidate from a report's tuning, to make with no search. It stands in for `passes`. Send
+        the search's other options again, and its `samples` if the plan says `calibrated`.
+      type: "string"
+      minLength: 1
+      examples: ["default,-unpad"]
+
     Assume:
       description: >-
         Promises about the inputs: right_padding, batch_1, padding_unread. They allow faster
@@ -881,14 +918,14 @@ components:
       description: >-
         An .npz file of real inputs, or the word generated. The model runs on them in ONNX Runtime,
         so that fewer bits lose less. It needs the pass `int8`, `int8_weights`, `int4_weights`,
-        `int8_static` or `float16`.
+        `int8_static` or `float16`, or else `max_drift`.
       $ref: "#/components/schemas/File"
 
     QuantizeKeep:
       description: >-
         Operator types or node names that are not quantized. `*` stands for any text. It needs the
-        pass `int8`, `int8_weights`, `int4_weights` or `int8_static`. Write a comma list or a JSON
-        array.
+        pass `int8`, `int8_weights`, `int4_weights` or `int8_static`, or else `max_drift`. Write a
+        comma list or a JSON array.
       type: "string"
       minLength: 1
       examples: ["Gather,*/lm_head/*"]
@@ -943,6 +980,9 @@ components:
           oneOf:
             - {$ref: "#/components/schemas/Passes"}
             - {type: array, items: {type: string}}
+        max_drift: {$ref: "#/components/schemas/MaxDrift"}
+        drift: {$ref: "#/components/schemas/Drift"}
+        plan: {$ref: "#/components/schemas/Plan"}
         assume:
           oneOf:
             - {$ref: "#/components/schemas/Assume"}

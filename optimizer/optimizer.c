@@ -47,6 +47,7 @@ static void optimize_model(struct result *job)
 {
     struct model *model = &job->model;
     struct report *report = &job->report;
+    const struct tuning_plan *plan = &job->request.options.plan;
     double clock_s = monotonic_s();
     model_read(model, &job->request);
     report->before = census_take(model, model->file_size + model->data_bytes);
@@ -56,7 +57,9 @@ static void optimize_model(struct result *job)
     rounds_run(model, &job->request, report);
     if (job->request.options.samples && !job->request.probes && !job->request.statistics)
         report_note(report, model->arena, "samples",
-                    "they were not used, as no selected pass had a value to measure");
+                    *plan->text && !plan->is_calibrated
+                        ? "they were not used, as the plan was made without them"
+                        : "they were not used, as no selected pass had a value to measure");
     report->passes_ms = lap_ms(&clock_s);
     model_plan(model, &job->request, &job->plans[RESULT_MODEL], &job->plans[RESULT_DATA]);
     report->after =

@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "optimizer/api/plan.h"
+
 enum target { TARGET_CPU, TARGET_CUDA, TARGET_ROCM, TARGET_ONNX, TARGET_COUNT };
 
 const char *target_name(enum target target);
@@ -20,6 +22,7 @@ struct pass_info {
     const char *summary;
     bool lossy;
     bool quantizes;
+    bool is_tuned;       /* Its worth depends on the runtime, so a search tries both ways. */
     unsigned usable_on;  /* TARGET_BITs */
     unsigned default_on; /* TARGET_BITs */
     /* The operators that hold its result, named as in a census, with spaces between. NULL if it
@@ -32,6 +35,7 @@ size_t pass_count(void);
 const struct pass_info *pass_at(size_t index);
 size_t pass_index(const char *name); /* pass_count() if there is none. */
 uint64_t pass_defaults(enum target target);
+uint64_t quantizing_passes(enum target target);
 bool passes_quantize(uint64_t set, enum target target);
 
 /* Promises about a model's inputs, which allow faster operators. */
@@ -67,6 +71,14 @@ const char *token_name(enum kept_token token); /* Empty for TOKEN_ALL. */
 /* What the precision passes' probes are answered from. */
 enum samples { SAMPLES_NONE, SAMPLES_GIVEN, SAMPLES_GENERATED };
 
+enum drift_measure { DRIFT_RELATIVE, DRIFT_COSINE, DRIFT_KL };
+
+/* For a number of which 0 is a value like any other. */
+struct amount {
+    double value;
+    bool is_set;
+};
+
 /* A release of ONNX Runtime as one number, which grows with it. */
 #define RELEASE(major, minor, patch) ((major)*1000000U + (minor)*1000U + (patch))
 #define RELEASE_MAJOR(release) ((release) / 1000000U)
@@ -86,6 +98,7 @@ struct options {
     char quantize_keep[KEEP_NAMES_BYTES]; /* The same for the passes that quantize. */
     char outputs[KEEP_NAMES_BYTES];       /* Those to keep, as such a list. Empty for all. */
     char shapes[KEEP_NAMES_BYTES]; /* Such a list of items like batch=1 and pixels=1x3x224x224. */
+    struct tuning_plan plan;
     enum kept_token token;
     int64_t opset; /* To raise the model to; 0 to keep its own. */
     enum external_data external_data;
@@ -96,6 +109,9 @@ struct options {
     uint64_t passes;
     uint64_t required; /* Among `passes`. The caller judges the report by it. */
     /* These too are the caller's to act on. */
+    struct amount max_drift;
+    uint64_t barred; /* The passes that `passes` subtracts, which a search must not add. */
+    enum drift_measure drift;
     enum samples samples;
     bool verify, verify_timing;
     double verify_tolerance; /* 0 for the default. */

@@ -3,7 +3,8 @@
  *
  * The core runs no model, so it runs twice. A request that `probes` stops before those passes, and
  * its report lists their questions. The caller runs that result and writes the answers to a file,
- * which a second request with the same options takes as its `statistics`.
+ * which a second request with the same options takes as its `statistics`. With a plan, the second
+ * may have fewer passes that quantize, and other precisions, but 4 bits only where the first had.
  */
 #ifndef OPTIMIZER_API_PROBES_H
 #define OPTIMIZER_API_PROBES_H
@@ -35,6 +36,7 @@ enum probe_kind {
 
 struct probe {
     enum probe_kind kind;
+    uint32_t key; /* With the kind, it names the question in both runs. */
     /*
      * Float outputs of Identity nodes that are there for this alone, and may be in subgraphs. No
      * other value in the model has such a name. The answer is about all of them together.
@@ -49,6 +51,11 @@ struct probes {
     const struct probe *items;
     size_t count;
     uint64_t size_bytes; /* Of the file. */
+};
+
+struct answers {
+    int fd;
+    struct probes probes; /* Their `values` are not read. */
 };
 
 #endif

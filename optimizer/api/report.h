@@ -84,6 +84,8 @@ struct report {
     struct census before, after;
     struct repeated_block block;
     struct probes probes; /* Empty unless the request asked for them. */
+    const struct site_report *sites;
+    size_t site_count;
     double read_ms, passes_ms, plan_ms;
 };
 

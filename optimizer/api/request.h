@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "optimizer/api/options.h"
+#include "optimizer/api/probes.h"
 #include "optimizer/base/status.h"
 
 #define DEFAULT_MEMORY_LIMIT_BYTES ((size_t)1 << 30)
@@ -54,8 +55,8 @@ struct request {
     struct options options;
     struct limits limits;
     /* The rest is optional. */
-    bool probes;           /* See probes.h. */
-    const int *statistics; /* A descriptor, borrowed until result_destroy. */
+    bool probes;                      /* See probes.h. */
+    const struct answers *statistics; /* Its file is borrowed until result_destroy. */
     const atomic_bool *cancel;
     struct crew *crew;
     open_data_fn open_data;

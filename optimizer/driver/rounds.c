@@ -8,6 +8,7 @@
 #include "optimizer/opset/reviewed.h"
 #include "optimizer/passes/catalogue.h"
 #include "optimizer/passes/detours/detours.h"
+#include "optimizer/passes/precision/quantize/planned.h"
 #include "optimizer/passes/precision/statistics.h"
 #include "optimizer/passes/simplify/freeze_initializers.h"
 #include "optimizer/shape/redeclare.h"
@@ -283,5 +284,7 @@ void rounds_run(struct model *model, const struct request *request, struct repor
         report->probes = statistics_probes(&rounds.statistics, model->arena);
     else
         gather_declines(&rounds);
+    if (request->options.plan.precisions_at)
+        planned_report(model, report);
     report->runtime = model_release(model);
 }

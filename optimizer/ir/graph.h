@@ -92,6 +92,7 @@ struct node {
     bool is_sharded;                  /* A kept field names its inputs and outputs. */
     bool needed;                      /* For inference: an output of the model depends on it. */
     unsigned release;                 /* The first that runs the forms that a pass gave it. */
+    uint32_t site;                    /* Of a plan, from 1, if it does that site's work. */
     size_t position;                  /* In its graph, as of the last sort. */
     const char *type, *domain, *name; /* The last two are NULL where the file has none. */
     struct use *inputs;

@@ -86,11 +86,16 @@ uint64_t pass_defaults(enum target target)
     return set;
 }
 
+uint64_t quantizing_passes(enum target target)
+{
+    uint64_t set = 0;
+    for (size_t i = 0; i < COUNT_OF(passes); i++)
+        if (passes[i]->info.quantizes && passes[i]->info.usable_on & TARGET_BIT(target))
+            set |= PASS_BIT(i);
+    return set;
+}
+
 bool passes_quantize(uint64_t set, enum target target)
 {
-    for (size_t i = 0; i < COUNT_OF(passes); i++)
-        if (set & PASS_BIT(i) && passes[i]->info.quantizes &&
-            passes[i]->info.usable_on & TARGET_BIT(target))
-            return true;
-    return false;
+    return set & quantizing_passes(target);
 }

@@ -88,6 +88,7 @@ static struct node *add_node(struct builder *b, struct graph *graph, enum op op,
     node->type = op_type(op);
     node->domain = op_is_microsoft(op) ? MICROSOFT_DOMAIN : NULL;
     node->is_new = true;
+    node->site = b->site;
     node->origins = current_origins(b);
     graph->model->has_had[op] = true;
     node_insert(node, graph == b->graph ? b->before : graph->first);

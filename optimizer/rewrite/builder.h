@@ -12,6 +12,7 @@ struct builder {
     const struct node *origin;  /* What new nodes stand for, if that is not `before`. */
     struct origins *origins;    /* Of the newest nodes, which stand for `last_origin`. */
     const struct node *last_origin;
+    uint32_t site; /* For the new nodes. */
 };
 
 struct builder builder_at(struct context *context, struct node *before);

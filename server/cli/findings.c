@@ -3,46 +3,36 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "server/base/json_read.h"
 #include "server/base/text.h"
 #include "server/report/verdict.h"
 
-static const char *text_of(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
-}
-
-static double number_of(const json_t *object, const char *key)
-{
-    return json_number_value(json_object_get(object, key));
-}
-
 static bool is_by_drift(const json_t *verification)
 {
-    return strcmp(text_of(verification, "judged_by"), "drift") == 0;
+    return strcmp(text_in(verification, "judged_by"), "drift") == 0;
 }
 
 static void print_output(FILE *stream, const json_t *output)
 {
     fprintf(stream, "  %-8s", json_is_true(json_object_get(output, "ok")) ? "ok" : "DIFFERS");
     if (json_is_number(json_object_get(output, "error")))
-        fprintf(stream, "%8.1e  ", number_of(output, "error"));
+        fprintf(stream, "%8.1e  ", number_in(output, "error"));
     else
         fprintf(stream, "%8s  ", "-");
-    text_print(stream, text_of(output, "name"));
-    if (*text_of(output, "note")) {
+    text_print(stream, text_in(output, "name"));
+    if (*text_in(output, "note")) {
         fputs(": ", stream);
-        text_print(stream, text_of(output, "note"));
+        text_print(stream, text_in(output, "note"));
     }
     fputc('\n', stream);
 }
 
 static void print_set(FILE *stream, const json_t *set)
 {
-    text_print(stream, text_of(set, "name"));
-    if (*text_of(set, "skipped")) {
+    text_print(stream, text_in(set, "name"));
+    if (*text_in(set, "skipped")) {
         fputs("\n  skipped: ", stream);
-        text_print(stream, text_of(set, "skipped"));
+        text_print(stream, text_in(set, "skipped"));
     }
     fputc('\n', stream);
     const json_t *outputs = json_object_get(set, "outputs");
@@ -66,18 +56,32 @@ void findings_print_verdict(FILE *stream, const json_t *verification)
     enum verdict verdict = verdict_of(verification);
     fprintf(stream, "%s (tolerance %g%s, ONNX Runtime ",
             verdict == VERDICT_NOT_VERIFIED ? "not verified" : verdict_name(verdict),
-            number_of(verification, "tolerance"),
+            number_in(verification, "tolerance"),
             is_by_drift(verification) ? " for relative drift" : "");
-    text_print(stream, text_of(verification, "runtime"));
+    text_print(stream, text_in(verification, "runtime"));
     fputs(*verdict_reason(verification) ? "): " : ")", stream);
     text_print(stream, verdict_reason(verification));
     fputc('\n', stream);
     const json_t *drift = json_object_get(verification, "drift");
     if (json_is_object(drift))
         fprintf(stream, "drift: relative %.2g, cosine %.2g, kl %.2g\n",
-                number_of(drift, "relative"), number_of(drift, "cosine"), number_of(drift, "kl"));
+                number_in(drift, "relative"), number_in(drift, "cosine"), number_in(drift, "kl"));
     const json_t *timing = json_object_get(verification, "timing");
-    if (json_is_object(timing))
-        fprintf(stream, "%.3f -> %.3f ms, speed-up %.2f\n", number_of(timing, "original_ms"),
-                number_of(timing, "result_ms"), number_of(timing, "speedup"));
+    if (!json_is_object(timing))
+        return;
+    fprintf(stream, "%.3f -> %.3f ms, speed-up %.2f +- %.2f\n", number_in(timing, "original_ms"),
+            number_in(timing, "result_ms"), number_in(timing, "speedup"),
+            number_in(timing, "spread"));
+    findings_print_method(stream, timing);
+}
+
+void findings_print_method(FILE *stream, const json_t *timing)
+{
+    if (!json_is_object(timing))
+        return;
+    fputs("Timed on ", stream);
+    text_print(stream, text_in(timing, "workload"));
+    fprintf(stream, ", with %.0f thread of ", number_in(timing, "threads"));
+    text_print(stream, text_in(timing, "processor"));
+    fputs(".\n", stream);
 }

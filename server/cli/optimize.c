@@ -4,6 +4,7 @@
 
 #include "server/base/files.h"
 #include "server/base/json_print.h"
+#include "server/cli/candidates.h"
 #include "server/cli/command.h"
 #include "server/cli/crew.h"
 #include "server/cli/data_path.h"
@@ -20,7 +21,6 @@
 #include "server/job/delivery.h"
 #include "server/job/pipeline.h"
 #include "server/runtime/inputs.h"
-#include "server/runtime/sampler.h"
 
 #define PROGRESS_DELAY_MS 500
 
@@ -65,8 +65,11 @@ static enum status open_paths(void *context, struct error *err)
         return error_set(err, STATUS_IO, "will not write a model to a terminal; redirect it");
     if (job->options.verify)
         return local_verifier_start(files->local, err);
-    return job->options.samples && local_verifier_start(files->local, err) ? sampler_reword(err)
-                                                                           : STATUS_OK;
+    const char *option = job->options.max_drift.is_set     ? "max_drift"
+                         : wants_statistics(&job->options) ? "samples"
+                                                           : NULL;
+    return option && local_verifier_start(files->local, err) ? verifier_reword(option, err)
+                                                             : STATUS_OK;
 }
 
 static enum status name_data(void *context, const char **name, struct error *err)
@@ -187,6 +190,8 @@ static enum outcome optimize_file(const struct optimize_args *args, struct local
     enum status status = run_job(args, local, &job, err);
     if (status == STATUS_OK || acceptance_refused(status))
         summary_print(summary_stream(args), result_report(job.result));
+    if (status == STATUS_OK && job.tuning)
+        candidates_print(summary_stream(args), job.tuning);
     if (status == STATUS_OK && job.verification)
         findings_print_verdict(summary_stream(args), job.verification);
     job_fini(&job);

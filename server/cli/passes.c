@@ -33,6 +33,10 @@ static void print_preset(size_t index, int width)
         else if (follows_target && (removed & PASS_BIT(i)))
             printf(" -%s", pass_at(i)->name);
     }
+    for (size_t row = 0; row < option_count(); row++) {
+        if (*preset_value(index, row))
+            printf(" %s=%s", option_at(row)->name, preset_value(index, row));
+    }
     putchar('\n');
 }
 

@@ -38,6 +38,9 @@ struct config {
     uint64_t verify_workers;
     uint64_t verify_timeout_s;
     uint64_t verify_memory_bytes;
+    uint64_t tune_timeout_s;
+    uint64_t tune_memory_bytes;
+    uint64_t tune_disk_bytes;
 
     const char *token; /* With both scopes. */
     const char *read_token;

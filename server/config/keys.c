@@ -50,6 +50,12 @@ static const struct key table[] = {
      NUMBER(600, 1, DURATION_MAX_S)},
     {MEMBER(verify_memory_bytes), KEY_SIZE, "memory for one comparison",
      NUMBER(8 * GIB, 1, SIZE_MAX_BYTES)},
+    {MEMBER(tune_timeout_s), KEY_DURATION, "time for one search within max_drift",
+     NUMBER(3600, 1, DURATION_MAX_S)},
+    {MEMBER(tune_memory_bytes), KEY_SIZE, "memory for one search",
+     NUMBER(16 * GIB, 1, SIZE_MAX_BYTES)},
+    {MEMBER(tune_disk_bytes), KEY_SIZE, "temporary files of one search",
+     NUMBER(100 * GIB, 1, SIZE_MAX_BYTES)},
 
     {MEMBER(token), KEY_SECRET, .help = "bearer token that may read and write"},
     {MEMBER(read_token), KEY_SECRET, .help = "bearer token that may only read"},

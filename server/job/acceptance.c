@@ -1,10 +1,15 @@
 #include "server/job/acceptance.h"
 
+#include <math.h>
+
 #include "optimizer/base/clock.h"
 #include "server/job/blame.h"
 #include "server/monitor/metrics.h"
 #include "server/report/report.h"
 #include "server/report/require.h"
+#include "server/report/tuning.h"
+
+#define SEARCH_LEEWAY 2
 
 static enum status compare(struct worker *worker, struct comparison *comparison, struct job *job,
                            struct error *err)
@@ -39,6 +44,13 @@ static enum status refuse(struct worker *worker, const struct comparison *compar
                      reason);
 }
 
+/* The caller's budget has allowed the drift that the search saw, whatever the default. */
+static double tolerance_after_search(const struct job *job)
+{
+    const json_t *seen = json_object_get(tuning_chosen(job->tuning), "relative_drift");
+    return fmin(SEARCH_LEEWAY * json_number_value(seen), 1);
+}
+
 static enum status verify(struct job *job, struct error *err)
 {
     struct verifier *verifier = job->place.verifier;
@@ -49,6 +61,7 @@ static enum status verify(struct job *job, struct error *err)
     struct comparison comparison = {.is_exact = result_report(job->result)->exact,
                                     .by_drift = result_report(job->result)->quantized,
                                     .tolerance = job->options.verify_tolerance,
+                                    .least_tolerance = tolerance_after_search(job),
                                     .is_timed = job->options.verify_timing};
     job_tell_progress(job, STEP_VERIFY);
     if (worker_begin(&worker, job_verifier_inputs(job), err))

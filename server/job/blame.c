@@ -11,6 +11,7 @@ static struct comparison terms_for(const struct worker *worker, const struct com
                                    .tolerance = worker_tolerance(worker, mismatch)};
     return (struct comparison){.is_exact = report->exact,
                                .by_drift = report->quantized,
+                               .least_tolerance = mismatch->least_tolerance,
                                .tolerance = report->quantized ? mismatch->tolerance : 0};
 }
 
@@ -18,7 +19,7 @@ static enum status try_passes(struct worker *worker, const struct comparison *mi
                               struct job *job, uint64_t passes, enum verdict *verdict,
                               struct error *err)
 {
-    struct candidate candidate = {.options = job->options, .spills = true};
+    struct candidate candidate = {.options = result_report(job->result)->options, .spills = true};
     candidate.options.passes = passes;
     enum status status = candidate_make(job, &candidate, err);
     struct comparison comparison;

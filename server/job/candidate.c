@@ -1,5 +1,9 @@
 #include "server/job/candidate.h"
 
+#include <math.h>
+
+#include "optimizer/base/bounds.h"
+#include "optimizer/base/clock.h"
 #include "server/base/files.h"
 
 struct making {
@@ -36,10 +40,24 @@ static void forward_progress(void *context, const char *step, uint64_t done, uin
     job->progress(job->progress_context, step, done, total);
 }
 
-static bool needs_statistics(const struct job *job, const struct candidate *candidate)
+static bool needs_statistics(const struct candidate *candidate)
 {
-    return job->statistics_fd >= 0 &&
-           (candidate->options.passes & option_needed_passes(option_at(option_index("samples"))));
+    return !candidate->probes && wants_statistics(&candidate->options);
+}
+
+/* Of two limits, of which 0 is none. */
+static uint64_t tighter(uint64_t one, uint64_t other)
+{
+    return one && other ? smaller(one, other) : one + other;
+}
+
+static struct limits limits_of(const struct job *job, const struct candidate *candidate)
+{
+    struct limits limits = job->place.limits;
+    double left_ms = fmax(1, 1000 * (candidate->deadline_s - monotonic_s()));
+    limits.time_ms = tighter(limits.time_ms, candidate->deadline_s ? (uint64_t)left_ms : 0);
+    limits.spill_bytes = tighter(limits.spill_bytes, candidate->spill_bytes);
+    return limits;
 }
 
 static enum status run_core(void *context, struct error *err)
@@ -49,21 +67,24 @@ static enum status run_core(void *context, struct error *err)
     struct candidate *candidate = making->candidate;
     if (atomic_load(&job->cancel))
         return error_set(err, STATUS_CANCELLED, "the job was cancelled before it started");
+    const struct answers *answers = &job->statistics.answers;
     struct request request = {
         .model_fd = job->model_fd,
         .options = candidate->options,
-        .limits = job->place.limits,
+        .limits = limits_of(job, candidate),
         .probes = candidate->probes,
-        .statistics = needs_statistics(job, candidate) ? &job->statistics_fd : NULL,
+        .statistics = needs_statistics(candidate) && answers->fd >= 0 ? answers : NULL,
         .cancel = &job->cancel,
         .crew = job->place.crew,
         .open_data = open_data,
-        .name_data = candidate->probes ? NULL : name_data,
+        .name_data = candidate->is_draft ? NULL : name_data,
         .open_spill = candidate->spills ? open_spill : NULL,
         .writes_once = candidate->writes_once,
         .progress = job->progress && candidate->tells_progress ? forward_progress : NULL,
         .context = job,
     };
+    if (candidate->is_draft && request.options.external_data != EXTERNAL_DATA_KEEP)
+        request.options.external_data = EXTERNAL_DATA_ALWAYS;
     return (job->kind == JOB_INSPECT ? inspect : optimize)(&request, &candidate->result, err);
 }
 
@@ -71,7 +92,8 @@ enum status candidate_make(struct job *job, struct candidate *candidate, struct 
 {
     struct making making = {job, candidate};
     candidate->result = NULL;
-    if (needs_statistics(job, candidate) && candidate->options.passes != job->options.passes)
+    if (needs_statistics(candidate) && job->statistics.answers.fd >= 0 &&
+        !job_has_statistics(job, &candidate->options))
         return error_set(err, STATUS_INTERNAL, "the statistics were gathered for other passes");
     if (!job->place.pool)
         return run_core(&making, err);

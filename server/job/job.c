@@ -1,5 +1,6 @@
 #include "server/job/job.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -21,7 +22,8 @@ struct workplace workplace_of(const struct config *config, struct pool *pool,
 
 void job_init(struct job *job)
 {
-    *job = (struct job){.model_fd = -1, .client_socket = -1, .statistics_fd = -1};
+    *job = (struct job){
+        .model_fd = -1, .client_socket = -1, .statistics.answers.fd = -1, .search_turn_fd = -1};
     for (size_t row = 0; row < OPTIONS_MAX; row++)
         job->option_fds[row] = -1;
 }
@@ -40,8 +42,8 @@ void job_fini(struct job *job)
         if (job->option_fds[row] >= 0)
             close(job->option_fds[row]);
     }
-    if (job->statistics_fd >= 0)
-        close(job->statistics_fd);
+    job_drop_statistics(job);
+    json_decref(job->tuning);
     json_decref(job->verification);
 }
 
@@ -56,6 +58,37 @@ int job_verifier_inputs(const struct job *job)
     return fd >= 0 ? fd : job_file(job, "samples");
 }
 
+bool wants_statistics(const struct options *options)
+{
+    return options->samples && (!*options->plan.text || options->plan.is_calibrated) &&
+           options->passes & option_needed_passes(option_at(option_index("samples")));
+}
+
+bool job_has_statistics(const struct job *job, const struct options *options)
+{
+    const struct job_statistics *statistics = &job->statistics;
+    uint64_t quantizing = quantizing_passes(options->target);
+    /* See optimizer/api/probes.h. */
+    uint64_t spare = options->plan.precisions_at && options->passes & quantizing ? quantizing : 0;
+    return statistics->attention == options->plan.attention &&
+           statistics->passes == (options->passes | (statistics->passes & spare));
+}
+
+void job_drop_statistics(struct job *job)
+{
+    if (job->statistics.answers.fd >= 0)
+        close(job->statistics.answers.fd);
+    free((void *)job->statistics.answers.probes.items);
+    job->statistics = (struct job_statistics){.answers.fd = -1};
+}
+
+void job_end_search_turn(struct job *job)
+{
+    if (job->search_turn_fd >= 0)
+        close(job->search_turn_fd);
+    job->search_turn_fd = -1;
+}
+
 void job_tell_progress(const struct job *job, const char *step)
 {
     if (job->progress)
@@ -65,12 +98,15 @@ void job_tell_progress(const struct job *job, const char *step)
 bool step_waits(const char *step)
 {
     return strcmp(step, STEP_FETCH) == 0 || strcmp(step, STEP_SAMPLES) == 0 ||
-           strcmp(step, STEP_VERIFY) == 0 || strcmp(step, STEP_PUBLISH) == 0;
+           strcmp(step, STEP_TUNE) == 0 || strcmp(step, STEP_VERIFY) == 0 ||
+           strcmp(step, STEP_PUBLISH) == 0;
 }
 
 json_t *job_report_to_json(const struct job *job)
 {
     json_t *json = report_to_json(result_report(job->result));
+    if (job->tuning)
+        json = with_member(json, "tuning", json_deep_copy(job->tuning));
     return job->verification ? with_member(json, "verification", json_incref(job->verification))
                              : json;
 }

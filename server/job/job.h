@@ -15,6 +15,7 @@ enum job_kind { JOB_OPTIMIZE, JOB_INSPECT };
 /* The steps outside the core. In each the job waits for another process. */
 #define STEP_FETCH "fetch"
 #define STEP_SAMPLES "samples"
+#define STEP_TUNE "tune"
 #define STEP_VERIFY "verify"
 #define STEP_PUBLISH "publish"
 
@@ -42,6 +43,12 @@ struct ends {
     bool writes_once;    /* The caller's own thread may make costly weights as it writes. */
 };
 
+struct job_statistics {
+    struct answers answers; /* The file is -1 if there were no probes. */
+    uint64_t passes;        /* Of the options that asked them. 0 until some have. */
+    enum attention_form attention;
+};
+
 /* Owns its files and its result. While it runs, other threads may only set `cancel`. */
 struct job {
     enum job_kind kind;
@@ -58,11 +65,13 @@ struct job {
     int client_socket;    /* If its peer hangs up, the job is cancelled. -1 for none. */
     progress_fn progress; /* Optional. */
     void *progress_context;
-    int statistics_fd; /* The answers to the probes of its options, or -1. */
+    struct job_statistics statistics;
+    int search_turn_fd; /* While it is open, no other search runs. Else -1. */
     struct result *result;
     const char *data_name; /* What ends.name_data gave, or NULL for DEFAULT_DATA_NAME. */
     json_t *verification;  /* NULL unless there is a verdict. */
-    int64_t samples_ms, verify_ms;
+    json_t *tuning;        /* NULL unless it has searched. */
+    int64_t samples_ms, search_ms, verify_ms;
 };
 
 /* That of the service's jobs. */
@@ -78,11 +87,19 @@ int job_file(const struct job *job, const char *option);
 /* What the verifier runs: `verify_inputs`, or else the samples that were sent, or else -1. */
 int job_verifier_inputs(const struct job *job);
 
+bool wants_statistics(const struct options *options);
+
+/* Whether its statistics answer all that these options would ask. */
+bool job_has_statistics(const struct job *job, const struct options *options);
+void job_drop_statistics(struct job *job);
+
+void job_end_search_turn(struct job *job);
+
 /* For a step outside the core. */
 void job_tell_progress(const struct job *job, const char *step);
 bool step_waits(const char *step);
 
-/* The report of a job that has run, with its verification. A new reference, or NULL. */
+/* The report of a job that has run, with its tuning and verification. A new reference, or NULL. */
 json_t *job_report_to_json(const struct job *job);
 
 #endif

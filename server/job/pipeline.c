@@ -2,6 +2,7 @@
 
 #include "server/job/acceptance.h"
 #include "server/job/candidate.h"
+#include "server/job/search.h"
 #include "server/job/statistics.h"
 #include "server/monitor/metrics.h"
 
@@ -16,10 +17,15 @@ static enum status make_result(struct job *job, struct error *err)
                                   .spills = job->options.verify || !job->ends.needs_no_spill,
                                   .writes_once = !job->options.verify && job->ends.writes_once,
                                   .tells_progress = true};
-    enum status status = job->options.samples ? statistics_gather(job, err) : STATUS_OK;
+    bool searches = job->kind == JOB_OPTIMIZE && job->options.max_drift.is_set;
+    enum status status = searches ? search_run(job, &candidate.options, err) : STATUS_OK;
+    if (!status)
+        status = statistics_ensure(job, &candidate.options, 0, err);
     if (!status)
         status = candidate_make(job, &candidate, err);
     job->result = candidate.result;
+    if (!status && searches)
+        status = search_conclude(job, err);
     bool has_report = !status && job->kind == JOB_OPTIMIZE;
     metrics_job_ended(status, candidate.wait_s, candidate.run_s,
                       has_report ? result_report(job->result) : NULL);
@@ -32,8 +38,9 @@ enum status pipeline_run(struct job *job, struct error *err)
         return err->status;
     if (job->model_fd < 0)
         return STATUS_OK;
-    if (make_result(job, err) || run_end(job, job->ends.check, err) ||
-        (job->kind == JOB_OPTIMIZE && acceptance_check(job, err)))
-        return err->status;
-    return run_end(job, job->ends.publish, err);
+    bool has_failed = make_result(job, err) || run_end(job, job->ends.check, err) ||
+                      (job->kind == JOB_OPTIMIZE && acceptance_check(job, err));
+    /* Not sooner, or the next search would time this one's result being made and verified. */
+    job_end_search_turn(job);
+    return has_failed ? err->status : run_end(job, job->ends.publish, err);
 }

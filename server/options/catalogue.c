@@ -45,7 +45,12 @@ static json_t *preset_to_json(size_t index)
     for (enum target target = 0; target < TARGET_COUNT; target++)
         by_target = with_member(by_target, target_name(target),
                                 passes_to_json(preset_passes(index, target)));
-    return json_pack("{ss so}", "name", preset_name(index), "passes", by_target);
+    json_t *json = json_pack("{ss so}", "name", preset_name(index), "passes", by_target);
+    for (size_t row = 0; row < option_count(); row++) {
+        if (*preset_value(index, row))
+            json = with_member(json, option_at(row)->name, json_string(preset_value(index, row)));
+    }
+    return json;
 }
 
 static json_t *choices_to_json(const struct option_info *option)
@@ -65,8 +70,9 @@ static json_t *with_values(json_t *json, const struct option_info *option)
         json = with_member(json, "minimum", json_integer((json_int_t)option->least));
         return with_member(json, "maximum", json_integer((json_int_t)option->most));
     }
-    if (option->type == OPTION_NUMBER) {
-        json = with_member(json, "exclusiveMinimum", json_real(option->least));
+    if (option->type == OPTION_NUMBER || option->type == OPTION_AMOUNT) {
+        json = with_member(json, option->type == OPTION_AMOUNT ? "minimum" : "exclusiveMinimum",
+                           json_real(option->least));
         return with_member(json, "maximum", json_real(option->most));
     }
     if (option->type == OPTION_RELEASE)

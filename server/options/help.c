@@ -37,6 +37,8 @@ struct option_words option_summary(const struct option_info *option)
         append(&words, ": %.0f to %.0f", option->least, option->most);
     else if (option->type == OPTION_NUMBER)
         append(&words, ": above %g, at most %g", option->least, option->most);
+    else if (option->type == OPTION_AMOUNT)
+        append(&words, ": %g to %g", option->least, option->most);
     else if (option->type == OPTION_RELEASE)
         append(&words, ": %s (default) or later", release_name(OLDEST_RELEASE).text);
     else if (option->type == OPTION_FILE && option->choices)
@@ -52,8 +54,10 @@ struct option_words option_details(const struct option_info *option)
     if (option->details)
         append(&words, "%s", option->details);
     if (option->needs)
-        append(&words, "%sIt needs the pass %s.", *words.text ? " " : "",
-               option_needs(option, "`").text);
+        append(&words, "%sIt needs the pass %s%s.", *words.text ? " " : "",
+               option_needs(option, "`").text,
+               passes_quantize(option_needed_passes(option), TARGET_CPU) ? ", or else `max_drift`"
+                                                                         : "");
     if (option->turns_on)
         append(&words, "%sIt turns `%s` on.", *words.text ? " " : "", option->turns_on);
     return words;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "server/options/help.h"
+#include "server/options/presets.h"
 #include "server/options/value.h"
 
 #define LIST_LENGTH_MAX 4096
@@ -142,7 +143,13 @@ json_t *option_parser_value(const struct option_parser *parser, const char *name
 static enum status check_needs(const struct option_info *option, const struct options *options,
                                struct error *err)
 {
-    if (options->passes & option_needed_passes(option))
+    uint64_t passes = options->passes;
+    if (options->max_drift.is_set)
+        passes |= quantizing_passes(options->target) & ~options->barred;
+    /* A plan comes with the options of its search, which also measures on samples. */
+    bool is_used =
+        *options->plan.text || (options->max_drift.is_set && option->type == OPTION_FILE);
+    if (is_used || passes & option_needed_passes(option))
         return STATUS_OK;
     return error_set(err, STATUS_INVALID_OPTION, "\"%s\" needs the pass %s; add it to \"passes\"",
                      option->name, option_needs(option, "\"").text);
@@ -177,11 +184,43 @@ static bool asks_for_something(const struct option_parser *parser, size_t row,
     return option->size ? option_is_set(option, options) : parser->given[row].value != NULL;
 }
 
+/* What is given wins over a preset, and so does a plan, which needs no search. */
+static enum status apply_preset(const struct option_parser *parser, size_t row,
+                                struct options *options, struct error *err)
+{
+    const char *text;
+    if (parser->given[row].value || option_parser_value(parser, "plan"))
+        return STATUS_OK;
+    if (presets_value(option_parser_value(parser, "passes"), row, &text, err))
+        return err->status;
+    if (!*text)
+        return STATUS_OK;
+    json_t *value = json_string(text);
+    enum status status =
+        value ? option_apply(option_at(row), value, options, err) : error_no_memory(err);
+    json_decref(value);
+    return status;
+}
+
+static enum status check_search(const struct options *options, struct error *err)
+{
+    if (*options->plan.text && options->max_drift.is_set)
+        return error_set(err, STATUS_INVALID_OPTION,
+                         "\"plan\" makes a candidate with no search; leave out \"max_drift\"");
+    if (options->drift && !options->max_drift.is_set && !*options->plan.text)
+        return error_set(err, STATUS_INVALID_OPTION, "\"drift\" needs \"max_drift\", its limit");
+    if (options->plan.is_calibrated && !options->samples)
+        return error_set(err, STATUS_INVALID_OPTION,
+                         "\"plan\" is calibrated, so it needs the \"samples\" of its search again");
+    return STATUS_OK;
+}
+
 static enum status apply_row(const struct option_parser *parser, size_t row,
                              struct options *options, struct error *err)
 {
     const struct option_info *option = option_at(row);
-    if (option_apply(option, parser->given[row].value, options, err))
+    if (option_apply(option, parser->given[row].value, options, err) ||
+        (option->is_for_presets && apply_preset(parser, row, options, err)))
         return err->status;
     return option->turns_on && asks_for_something(parser, row, options)
                ? turn_on(parser, option, options, err)
@@ -201,7 +240,7 @@ enum status option_parser_finish(const struct option_parser *parser, struct opti
                 : option->needed_by && check_is_dispensable(option, options, err))
             return err->status;
     }
-    return STATUS_OK;
+    return check_search(options, err);
 }
 
 /* Other rows are left out, as they may wait for an option that has yet to arrive. */

@@ -7,25 +7,29 @@
 #include "server/options/value.h"
 
 #define PRESET_NAME_LENGTH_MAX 32
+#define VALUE_BYTES 32
 #define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-"
 
 struct selection {
     uint64_t added, removed;
+    uint64_t barred; /* Removed here, or in a preset that is added. */
+    bool has_options;
 };
 
 struct preset {
     char name[PRESET_NAME_LENGTH_MAX + 1];
     bool is_built_in;
     struct selection by_target[TARGET_COUNT]; /* "default" differs between them. */
+    char values[OPTIONS_MAX][VALUE_BYTES];
 };
 
 static struct preset presets[PRESETS_MAX];
 static size_t defined_count;
 
-/* Removing from nothing is never what "-gelu" alone means. */
+/* Removing from nothing is never what "-gelu" alone means, nor is no pass what a budget means. */
 static uint64_t selected(struct selection selection, enum target target)
 {
-    bool only_removes = selection.removed && !selection.added;
+    bool only_removes = (selection.removed || selection.has_options) && !selection.added;
     return (only_removes ? pass_defaults(target) : selection.added) & ~selection.removed;
 }
 
@@ -42,6 +46,11 @@ const char *preset_name(size_t index)
 uint64_t preset_passes(size_t index, enum target target)
 {
     return selected(presets[index].by_target[target], target);
+}
+
+const char *preset_value(size_t index, size_t row)
+{
+    return presets[index].values[row];
 }
 
 struct names pass_names(void)
@@ -81,6 +90,10 @@ static enum status add_list(struct selection *selection, const json_t *list, enu
         if (names_find(&names, name + removes, &index, err))
             return err->status;
         *(removes ? &selection->removed : &selection->added) |= passes_named(index, target);
+        if (removes)
+            selection->barred |= passes_named(index, target);
+        else if (index > pass_count())
+            selection->barred |= presets[index - pass_count() - 1].by_target[target].barred;
     }
     return STATUS_OK;
 }
@@ -92,6 +105,33 @@ enum status passes_select(const json_t *list, enum target target, uint64_t *pass
     if (add_list(&selection, list, target, err))
         return err->status;
     *passes = selected(selection, target);
+    return STATUS_OK;
+}
+
+uint64_t passes_subtracted(const json_t *list, enum target target)
+{
+    struct selection selection = {0};
+    struct error unused;
+    return add_list(&selection, list, target, &unused)
+               ? 0
+               : selection.barred & ~selected(selection, target);
+}
+
+enum status presets_value(const json_t *list, size_t row, const char **value, struct error *err)
+{
+    struct names names = list_names();
+    *value = "";
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const char *name = json_string_value(json_array_get(list, i));
+        size_t index;
+        if (*name == '-' || names_nearest(&names, name, &index) != 0 || index <= pass_count())
+            continue;
+        const char *own = preset_value(index - pass_count() - 1, row);
+        if (*own && **value && strcmp(own, *value) != 0)
+            return error_set(err, STATUS_INVALID_OPTION, "two presets give \"%s\", as %s and as %s",
+                             option_at(row)->name, *value, own);
+        *value = *own ? own : *value;
+    }
     return STATUS_OK;
 }
 
@@ -129,6 +169,51 @@ static enum status find_slot(const char *name, size_t *slot, struct error *err)
     return STATUS_OK;
 }
 
+static enum status set_value(struct preset *preset, const char *item, struct error *err)
+{
+    char name[VALUE_BYTES];
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(item, "="), item);
+    const char *text = strchr(item, '=') + 1;
+    size_t row = option_index(name);
+    if (row == option_count() || !option_at(row)->is_for_presets || strlen(text) >= VALUE_BYTES)
+        return error_set(err, STATUS_INVALID_OPTION,
+                         "a preset holds passes, max_drift=X and drift=NAME, with no spaces around "
+                         "the sign, but not \"%.64s\"",
+                         item);
+    struct options scratch = {0};
+    json_t *value = json_string_nocheck(text);
+    enum status status =
+        value ? option_apply(option_at(row), value, &scratch, err) : error_no_memory(err);
+    json_decref(value);
+    snprintf(preset->values[row], VALUE_BYTES, "%s", text);
+    for (int target = 0; target < TARGET_COUNT; target++)
+        preset->by_target[target].has_options = true;
+    return status;
+}
+
+/* Takes the options out of `items`. Those that are not among them come from the presets that are.
+ */
+static enum status take_values(struct preset *preset, json_t *items, struct error *err)
+{
+    for (size_t i = json_array_size(items); i--;) {
+        const char *item = json_string_value(json_array_get(items, i));
+        if (!strchr(item, '='))
+            continue;
+        if (set_value(preset, item, err))
+            return err->status;
+        json_array_remove(items, i);
+    }
+    for (size_t row = 0; row < option_count(); row++) {
+        const char *value = preset->values[row];
+        if (*value)
+            continue;
+        if (presets_value(items, row, &value, err))
+            return err->status;
+        snprintf(preset->values[row], VALUE_BYTES, "%s", value);
+    }
+    return STATUS_OK;
+}
+
 enum status preset_define(const char *name, const char *list, struct error *err)
 {
     const struct option_info option = {.name = name, .type = OPTION_PASSES};
@@ -141,7 +226,7 @@ enum status preset_define(const char *name, const char *list, struct error *err)
     /* Built aside, so that "simplify = simplify, gelu" can read what it replaces. */
     struct preset preset = presets[slot].is_built_in ? (struct preset){0} : presets[slot];
     snprintf(preset.name, sizeof preset.name, "%s", name);
-    enum status status = STATUS_OK;
+    enum status status = take_values(&preset, items, err);
     for (int target = 0; target < TARGET_COUNT && !status; target++)
         status = add_list(&preset.by_target[target], items, (enum target)target, err);
     json_decref(items);

@@ -28,6 +28,17 @@ json_t *assumptions_to_json(unsigned assumptions)
     return names;
 }
 
+/* A list that only subtracts would stand for the defaults, so an empty one adds each pass first. */
+static json_t *with_barred(json_t *json, const struct options *options)
+{
+    json_t *names = passes_to_json(options->passes ? options->passes : options->barred);
+    for (size_t i = 0; i < pass_count(); i++) {
+        if (options->barred & PASS_BIT(i))
+            names = with_item(names, json_sprintf("-%s", pass_at(i)->name));
+    }
+    return with_member(json, "passes", names);
+}
+
 /* An option that is not set is absent, or the fingerprints of stored jobs would no longer match. */
 json_t *options_to_json(const struct options *options)
 {
@@ -37,7 +48,7 @@ json_t *options_to_json(const struct options *options)
         if (option->is_always_stored || option_is_set(option, options))
             json = with_member(json, option->name, option_to_json(option, options));
     }
-    return json;
+    return options->max_drift.is_set ? with_barred(json, options) : json;
 }
 
 json_t *with_interface_options(json_t *object, const struct options *options)

@@ -11,6 +11,8 @@
 #define SWITCH(member) MEMBER(OPTION_SWITCH, bool, member)
 #define INTEGER(member) MEMBER(OPTION_INTEGER, int64_t, member)
 #define NUMBER(member) MEMBER(OPTION_NUMBER, double, member)
+#define AMOUNT(member) MEMBER(OPTION_AMOUNT, struct amount, member)
+#define PLAN(member) MEMBER(OPTION_PLAN, struct tuning_plan, member)
 #define A_RELEASE(member) MEMBER(OPTION_RELEASE, unsigned, member)
 #define TEXT(member) MEMBER(OPTION_TEXT, char *, member)
 #define CHOICE(member) MEMBER(OPTION_CHOICE, unsigned, member)
@@ -53,6 +55,18 @@ static const struct option_info table[] = {
      .details = "`default` stands for the target's default set, `-name` removes a pass, and `[]` "
                 "runs none.",
      .example = "default,-gelu"},
+    {"max_drift", AMOUNT(max_drift), .most = 100, .is_for_presets = true,
+     .help = "search for the fastest result within this drift",
+     .details = "The search may use every quantizing pass that `passes` does not subtract, and 0 "
+                "allows exact choices only. It measures on `samples`, and takes minutes.",
+     .example = "0.001"},
+    {"drift", CHOICE(drift), .choices = WORDS("relative", "cosine", "kl"), .is_for_presets = true,
+     .noun = "measure of drift", .help = "what max_drift limits",
+     .details = "`cosine` suits embeddings, and `kl` logits."},
+    {"plan", PLAN(plan), .help = "a candidate from a report's tuning, to make with no search",
+     .details = "It stands in for `passes`. Send the search's other options again, and its "
+                "`samples` if the plan says `calibrated`.",
+     .example = "default,-unpad"},
     {"assume", CHOICES(assumptions), .choice_name = assumption_at, .is_always_stored = true,
      .is_for_verify = true, .noun = "assumption", .help = "promises about the inputs",
      .details = "They allow faster operators.", .example = "right_padding,batch_1"},

@@ -14,6 +14,7 @@ enum option_type {
     OPTION_SWITCH,   /* bool. Its flag takes no value. */
     OPTION_INTEGER,  /* int64_t, from `least` to `most`. */
     OPTION_NUMBER,   /* double, above `least` and at most `most`. */
+    OPTION_AMOUNT,   /* struct amount, from `least` to `most`. */
     OPTION_RELEASE,  /* unsigned: a RELEASE. */
     OPTION_TEXT,     /* char[] */
     OPTION_CHOICE,   /* An enum. Its first choice is the default, and is "" if that has no name. */
@@ -22,6 +23,7 @@ enum option_type {
     OPTION_SIZES,    /* char[]: such a list, of items like pixels=1x3x224x224. */
     OPTION_PASSES,   /* uint64_t, from passes and presets. The target's defaults if not given. */
     OPTION_SELECTED, /* uint64_t: some of the passes that are selected. */
+    OPTION_PLAN,     /* struct tuning_plan. It replaces the passes. */
     /* No member, so no record shows it. The caller takes it from the parser. */
     OPTION_URL,
     /*
@@ -37,6 +39,7 @@ struct option_info {
     enum option_type type;
     bool is_for_verify;    /* `onnxfuse verify` takes it too. */
     bool is_always_stored; /* Not for a new row: every request's fingerprint would change. */
+    bool is_for_presets;   /* A preset may hold it, as NAME=VALUE. */
     bool needs_an_item;    /* For a list that would mean its opposite if it were empty. */
     size_t offset, size;   /* Of its member. */
 

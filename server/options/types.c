@@ -6,6 +6,7 @@
 
 #include "server/base/json_build.h"
 #include "server/base/release.h"
+#include "server/options/plan.h"
 #include "server/options/presets.h"
 #include "server/options/sizes.h"
 #include "server/options/stored.h"
@@ -16,7 +17,7 @@ struct setting {
     const json_t *value;
     const char *text; /* Unless it is a list. */
     void *member;
-    const struct options *options;
+    struct options *options;
 };
 
 static const char *item_at(const json_t *list, size_t index)
@@ -71,6 +72,30 @@ static json_t *write_number(const struct option_info *option, const void *member
 {
     (void)option;
     return json_real(*(const double *)member);
+}
+
+static enum status read_amount(const struct setting *setting, struct error *err)
+{
+    const struct option_info *option = setting->option;
+    char *end;
+    double number = strtod(setting->text, &end);
+    if (*end || end == setting->text || !(number >= option->least && number <= option->most))
+        return error_set(err, STATUS_INVALID_OPTION,
+                         "\"%s\" must be a number from %g to %g, such as %s, not \"%.64s\"",
+                         option->name, option->least, option->most, option->example, setting->text);
+    *(struct amount *)setting->member = (struct amount){isnormal(number) ? number : 0, true};
+    return STATUS_OK;
+}
+
+static json_t *write_amount(const struct option_info *option, const void *member)
+{
+    (void)option;
+    return json_real(((const struct amount *)member)->value);
+}
+
+static enum status read_plan(const struct setting *setting, struct error *err)
+{
+    return plan_apply(setting->text, setting->options, err);
 }
 
 static enum status read_release(const struct setting *setting, struct error *err)
@@ -279,7 +304,11 @@ static json_t *write_file(const struct option_info *option, const void *member)
 
 static enum status read_passes(const struct setting *setting, struct error *err)
 {
-    return passes_select(setting->value, setting->options->target, setting->member, err);
+    struct options *options = setting->options;
+    if (passes_select(setting->value, options->target, &options->passes, err))
+        return err->status;
+    options->barred = passes_subtracted(setting->value, options->target);
+    return STATUS_OK;
 }
 
 /* It takes no "default", as no model has the operators of every default pass. */
@@ -316,6 +345,7 @@ static const struct {
     [OPTION_SWITCH] = {"switch", "", FORM_SCALAR, read_switch, write_switch},
     [OPTION_INTEGER] = {"integer", "N", FORM_SCALAR, read_integer, write_integer},
     [OPTION_NUMBER] = {"number", "X", FORM_SCALAR, read_number, write_number},
+    [OPTION_AMOUNT] = {"number", "X", FORM_SCALAR, read_amount, write_amount},
     [OPTION_RELEASE] = {"release", "RELEASE", FORM_RELEASE, read_release, write_release},
     [OPTION_TEXT] = {"text", "TEXT", FORM_WORD, read_text, write_text},
     [OPTION_CHOICE] = {"choice", "NAME", FORM_WORD, read_choice, write_choice},
@@ -324,6 +354,7 @@ static const struct {
     [OPTION_SIZES] = {"sizes", "SIZES", FORM_LIST, read_sizes, write_names},
     [OPTION_PASSES] = {"list", "LIST", FORM_LIST, read_passes, write_passes},
     [OPTION_SELECTED] = {"list", "LIST", FORM_LIST, read_selected, write_passes},
+    [OPTION_PLAN] = {"text", "PLAN", FORM_WORD, read_plan, write_text},
     [OPTION_URL] = {.name = "url", .placeholder = "URL", .form = FORM_URL},
     [OPTION_FILE] = {"file", "FILE", FORM_WORD, read_file, write_file},
 };
@@ -356,7 +387,10 @@ enum status option_apply(const struct option_info *option, const json_t *value,
 bool option_is_set(const struct option_info *option, const struct options *options)
 {
     const char *member = (const char *)options + option->offset;
-    if (option->type == OPTION_TEXT || option->type == OPTION_NAMES || option->type == OPTION_SIZES)
+    if (option->type == OPTION_AMOUNT)
+        return ((const struct amount *)member)->is_set;
+    if (option->type == OPTION_PLAN || option->type == OPTION_TEXT ||
+        option->type == OPTION_NAMES || option->type == OPTION_SIZES)
         return *member;
     for (size_t i = 0; i < option->size; i++) {
         if (member[i])

@@ -96,7 +96,7 @@ static int64_t run_time_ms(const struct job *job)
 {
     const struct report *report = job->result ? result_report(job->result) : NULL;
     return report ? (int64_t)(report->read_ms + report->passes_ms + report->plan_ms) +
-                        job->samples_ms + job->verify_ms
+                        job->samples_ms + job->search_ms + job->verify_ms
                   : 0;
 }
 

@@ -107,6 +107,12 @@ static void renew_leases(void *context)
         renew_lease(&all->items[i]);
 }
 
+/* A second search would only wait for the first, while another replica could run it. */
+static size_t lane_width(enum lane lane, size_t workers)
+{
+    return lane == LANE_SEARCHING ? 1 : workers;
+}
+
 /* With the lock held. The LANE_BITs from which a job may start. */
 static unsigned open_lanes(const struct runners *all)
 {
@@ -118,7 +124,7 @@ static unsigned open_lanes(const struct runners *all)
     }
     unsigned lanes = 0;
     for (enum lane lane = 0; lane < LANE_COUNT && working < all->workers; lane++)
-        lanes |= under_way[lane] < all->workers ? LANE_BIT(lane) : 0;
+        lanes |= under_way[lane] < lane_width(lane, all->workers) ? LANE_BIT(lane) : 0;
     return lanes;
 }
 
@@ -248,7 +254,9 @@ static enum status start_threads(struct runners *all, size_t count, const struct
 enum status runners_create(const struct config *config, const struct workplace *place,
                            struct store *store, struct runners **runners, struct error *err)
 {
-    size_t count = role_runs_jobs(config) ? LANE_COUNT * config->workers : 0;
+    size_t count = 0;
+    for (enum lane lane = 0; role_runs_jobs(config) && lane < LANE_COUNT; lane++)
+        count += lane_width(lane, config->workers);
     struct runners *all = malloc(sizeof *all + count * sizeof all->items[0]);
     if (!all)
         return error_no_memory(err);

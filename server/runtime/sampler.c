@@ -21,9 +21,14 @@
 /* The sums and the probed values may take this part of its memory. The rest is the runtime's. */
 #define BUDGET_DIVISOR 4
 
+struct allowance {
+    const char *prefix, *disk_key; /* For the names of the settings. */
+    uint64_t time_s, memory_bytes, disk_bytes;
+};
+
 struct run {
     const struct sampling *sampling;
-    const struct config *config;
+    struct allowance allowed;
     const struct report *report;
     struct workspace workspace;
     struct placed_model original, probing;
@@ -31,10 +36,14 @@ struct run {
     int statistics_fd;
 };
 
-enum status sampler_reword(struct error *err)
+static struct allowance allowance_of(const struct sampling *sampling)
 {
-    return err->status == STATUS_NO_VERIFIER ? error_at(err, "\"samples\" needs the verifier")
-                                             : err->status;
+    const struct config *config = sampling->verifier->config;
+    if (sampling->search_deadline_s)
+        return (struct allowance){"tune", "tune_disk_bytes", config->tune_timeout_s,
+                                  config->tune_memory_bytes, config->tune_disk_bytes};
+    return (struct allowance){"verify", "max_upload_bytes", config->verify_timeout_s,
+                              config->verify_memory_bytes, config->max_upload_bytes};
 }
 
 /* The room is taken at once, so that a full disk shows before the work. */
@@ -87,13 +96,14 @@ static json_t *sample_request(const struct run *run)
     for (size_t i = 0; i < run->report->probes.count; i++)
         probes = with_item(probes, probe_to_json(&run->report->probes.items[i]));
     return json_pack(
-        "{ss so so so so so sI ss so so}", "do", "sample", "original",
+        "{ss so so so so so sI ss so so sb}", "do", "sample", "original",
         text_to_json(run->original.path.text), "model", text_to_json(run->probing.path.text),
         "samples", run->sampling->samples_fd >= 0 ? path_to_json(run, SAMPLES_FILE) : json_null(),
         "statistics", path_to_json(run, STATISTICS_FILE), "probes", probes, "budget_bytes",
-        (json_int_t)(run->config->verify_memory_bytes / BUDGET_DIVISOR), "target",
+        (json_int_t)(run->allowed.memory_bytes / BUDGET_DIVISOR), "target",
         target_name(options->target), "assume", assumptions_to_json(options->assumptions), "shapes",
-        option_to_json(option_at(option_index("shapes")), options));
+        option_to_json(option_at(option_index("shapes")), options), "holds_out",
+        *options->plan.text != 0);
 }
 
 static enum status explain_ending(const struct run *run, struct error *err)
@@ -103,13 +113,13 @@ static enum status explain_ending(const struct run *run, struct error *err)
     case ENDING_TIME:
         return error_set(err, STATUS_LIMIT,
                          FAILED ": it took more than %" PRIu64
-                                " s, the limit verify_timeout_s; send fewer sets",
-                         run->config->verify_timeout_s);
+                                " s, the limit %s_timeout_s; send fewer sets",
+                         run->allowed.time_s, run->allowed.prefix);
     case ENDING_MEMORY:
         return error_set(err, STATUS_LIMIT,
                          FAILED ": it needed more than %" PRIu64
-                                " bytes, the limit verify_memory_bytes; send smaller sets",
-                         run->config->verify_memory_bytes);
+                                " bytes, the limit %s_memory_bytes; send smaller sets",
+                         run->allowed.memory_bytes, run->allowed.prefix);
     case ENDING_SIGNAL:
         return error_set(err, STATUS_CANNOT_CONVERT,
                          FAILED ": ONNX Runtime was ended by signal %d (%s)", ending->number,
@@ -165,11 +175,12 @@ static enum status gather(struct run *run, struct error *err)
 {
     /* It writes the statistics, and a copy of the graph with some more nodes. */
     uint64_t graph_bytes = 2 * result_size(run->sampling->probing, RESULT_MODEL);
-    run->process =
-        (struct process){.watch = &run->sampling->watch,
-                         .deadline_s = monotonic_s() + (double)run->config->verify_timeout_s,
-                         .memory_bytes = run->config->verify_memory_bytes,
-                         .file_bytes = run->report->probes.size_bytes + graph_bytes};
+    double deadline_s = run->sampling->search_deadline_s;
+    run->process = (struct process){
+        .watch = &run->sampling->watch,
+        .deadline_s = deadline_s ? deadline_s : monotonic_s() + (double)run->allowed.time_s,
+        .memory_bytes = run->allowed.memory_bytes,
+        .file_bytes = run->report->probes.size_bytes + graph_bytes};
     if (verifier_start(run->sampling->verifier, &run->workspace, &run->process, err))
         return err->status;
     /* To place the model was the step "write", in which a job does not count as waiting. */
@@ -185,20 +196,26 @@ static enum status gather(struct run *run, struct error *err)
 enum status sampler_run(const struct sampling *sampling, int *statistics_fd, struct error *err)
 {
     struct run run = {.sampling = sampling,
-                      .config = sampling->verifier->config,
+                      .allowed = allowance_of(sampling),
                       .report = result_report(sampling->probing),
                       .statistics_fd = -1};
-    if (run.report->probes.size_bytes > run.config->max_upload_bytes)
+    if (run.report->probes.size_bytes > run.allowed.disk_bytes)
         return error_set(err, STATUS_LIMIT,
                          "the statistics of \"samples\" would take %" PRIu64
-                         " bytes, more than the limit max_upload_bytes of %" PRIu64,
-                         run.report->probes.size_bytes, run.config->max_upload_bytes);
-    if (verifier_enter(sampling->verifier, &sampling->watch, &run.workspace, err))
-        return sampler_reword(err);
+                         " bytes, more than the limit %s of %" PRIu64,
+                         run.report->probes.size_bytes, run.allowed.disk_key,
+                         run.allowed.disk_bytes);
+    bool takes_turn = !sampling->search_deadline_s;
+    if ((takes_turn ? verifier_enter : verifier_open)(sampling->verifier, &sampling->watch,
+                                                      &run.workspace, err))
+        return verifier_reword("samples", err);
     enum status status = place_files(&run, err);
     if (!status)
         status = gather(&run, err);
-    verifier_leave(sampling->verifier, &run.workspace);
+    if (takes_turn)
+        verifier_leave(sampling->verifier, &run.workspace);
+    else
+        verifier_close(&run.workspace);
     if (!status)
         *statistics_fd = run.statistics_fd;
     else if (run.statistics_fd >= 0)

@@ -11,6 +11,7 @@ struct sampling {
     struct data_files *data;
     const struct result *probing; /* Its report has the options and the probes. */
     int samples_fd;               /* -1 to have them generated. */
+    double search_deadline_s;     /* If not 0, the limits of a search hold, and it takes no turn. */
     void (*progress)(void *context, uint64_t done, uint64_t total);
     void *context;
 };
@@ -18,8 +19,5 @@ struct sampling {
 /* Waits for a turn, and then for the process. The caller closes `statistics_fd`. */
 MUST_CHECK enum status sampler_run(const struct sampling *sampling, int *statistics_fd,
                                    struct error *err);
-
-/* Tells one who did not ask for verification why a verifier is missed. Returns the status. */
-enum status sampler_reword(struct error *err);
 
 #endif

@@ -1,12 +1,16 @@
 #include "server/runtime/verifier.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "optimizer/base/clock.h"
 #include "server/base/files.h"
+#include "server/config/settings.h"
 
 #define PROBE_TIMEOUT_S 60
 
@@ -68,17 +72,17 @@ enum status verifier_start(const struct verifier *verifier, const struct workspa
 static enum status open_workspace(const struct verifier *verifier, struct workspace *workspace,
                                   struct error *err)
 {
-    pthread_sigmask(SIG_BLOCK, verifier->signals, NULL);
+    pthread_sigmask(SIG_BLOCK, verifier->signals, &workspace->signals_before);
     enum status status = workspace_init(workspace, verifier->folder, err);
     if (status)
-        pthread_sigmask(SIG_UNBLOCK, verifier->signals, NULL);
+        pthread_sigmask(SIG_SETMASK, &workspace->signals_before, NULL);
     return status;
 }
 
-static void close_workspace(const struct verifier *verifier, struct workspace *workspace)
+void verifier_close(struct workspace *workspace)
 {
     workspace_fini(workspace);
-    pthread_sigmask(SIG_UNBLOCK, verifier->signals, NULL);
+    pthread_sigmask(SIG_SETMASK, &workspace->signals_before, NULL);
 }
 
 static enum status explain(const struct verifier *verifier, const struct ending *ending,
@@ -115,7 +119,7 @@ static enum status probe(struct verifier *verifier, const struct watch *watch, s
         status = explain(verifier, &process.ending, err);
     json_decref(answer);
     process_stop(&process);
-    close_workspace(verifier, &workspace);
+    verifier_close(&workspace);
     return status;
 }
 
@@ -155,6 +159,34 @@ enum status verifier_enter(struct verifier *verifier, const struct watch *watch,
 
 void verifier_leave(struct verifier *verifier, struct workspace *workspace)
 {
-    close_workspace(verifier, workspace);
+    verifier_close(workspace);
     eventfd_write(verifier->turns_fd, 1);
+}
+
+enum status verifier_open(struct verifier *verifier, const struct watch *watch,
+                          struct workspace *workspace, struct error *err)
+{
+    if (verifier_check(verifier, watch, err))
+        return err->status;
+    return open_workspace(verifier, workspace, err);
+}
+
+enum status verifier_await_search(const struct verifier *verifier, const struct watch *watch,
+                                  int *turn_fd, struct error *err)
+{
+    *turn_fd = open(verifier->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (*turn_fd < 0)
+        return file_error(err, "open", verifier->folder);
+    while (flock(*turn_fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+        if (watch_pause(watch, -1, err))
+            return err->status;
+    }
+    return STATUS_OK;
+}
+
+enum status verifier_reword(const char *option, struct error *err)
+{
+    char place[64];
+    snprintf(place, sizeof place, "\"%s\" needs the verifier", option);
+    return err->status == STATUS_NO_VERIFIER ? error_at(err, place) : err->status;
 }

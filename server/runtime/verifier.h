@@ -40,6 +40,19 @@ MUST_CHECK enum status verifier_enter(struct verifier *verifier, const struct wa
                                       struct workspace *workspace, struct error *err);
 void verifier_leave(struct verifier *verifier, struct workspace *workspace);
 
+/* The same without a turn, for a search. */
+MUST_CHECK enum status verifier_open(struct verifier *verifier, const struct watch *watch,
+                                     struct workspace *workspace, struct error *err);
+void verifier_close(struct workspace *workspace);
+
+/* Waits until no other search uses the folder, in any process. To close `turn_fd` ends the turn. */
+MUST_CHECK enum status verifier_await_search(const struct verifier *verifier,
+                                             const struct watch *watch, int *turn_fd,
+                                             struct error *err);
+
+/* Tells one who did not ask for verification which option misses a verifier. Returns the status. */
+enum status verifier_reword(const char *option, struct error *err);
+
 /* Starts the workspace's program in the interpreter. */
 MUST_CHECK enum status verifier_start(const struct verifier *verifier,
                                       const struct workspace *workspace, struct process *process,

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -68,7 +69,7 @@ double worker_tolerance(const struct worker *worker, const struct comparison *co
     if (comparison->tolerance > 0)
         return comparison->tolerance;
     if (comparison->by_drift)
-        return drift_tolerance(comparison->result.quantization);
+        return fmax(drift_tolerance(comparison->result.quantization), comparison->least_tolerance);
     bool has_half = worker->original.has_half || comparison->result.has_half;
     return comparison->is_exact && !has_half ? EXACT_TOLERANCE : LOSSY_TOLERANCE;
 }
@@ -285,6 +286,21 @@ static enum status try_past_crashes(struct worker *worker, const struct comparis
     }
 }
 
+/* Timing holds both models at once. Only a crash of the result then speaks against it. */
+static json_t *conclude(const struct worker *worker, const struct comparison *comparison,
+                        json_t *found)
+{
+    json_t *ending = has_ended(worker) ? explain(worker, comparison) : json_incref(found);
+    if (!has_ended(worker) || verdict_of(found) != VERDICT_VERIFIED ||
+        verdict_of(ending) != VERDICT_NOT_VERIFIED)
+        return ending;
+    const char *earlier = verdict_reason(found);
+    json_t *reason = json_sprintf("%s%sThe models were not timed. %s", earlier, *earlier ? " " : "",
+                                  verdict_reason(ending));
+    json_decref(ending);
+    return with_member(json_incref(found), "reason", reason);
+}
+
 enum status worker_compare(struct worker *worker, const struct comparison *comparison,
                            json_t **verification, struct error *err)
 {
@@ -295,7 +311,7 @@ enum status worker_compare(struct worker *worker, const struct comparison *compa
         status = error_set(err, STATUS_INTERNAL, "the verifier's answer has no verdict");
     *verification = NULL;
     if (!status)
-        *verification = has_ended(worker) ? explain(worker, comparison) : json_incref(found);
+        *verification = conclude(worker, comparison, found);
     json_decref(found);
     return status || *verification ? status : error_no_memory(err);
 }

@@ -27,8 +27,9 @@ struct worker {
 struct comparison {
     struct placed_model result;
     bool is_exact;
-    bool by_drift;    /* The result quantizes what the original does not. */
-    double tolerance; /* 0 for the one that suits the two models. */
+    bool by_drift;          /* The result quantizes what the original does not. */
+    double tolerance;       /* 0 for the one that suits the two models. */
+    double least_tolerance; /* Of that default, by drift. */
     bool is_timed;
 };
 

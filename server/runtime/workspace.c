@@ -18,6 +18,7 @@
 
 #define PREFIX "onnxfuse-verify-"
 #define PARENT_LENGTH_MAX (PATH_MAX / 2)
+#define RESULT_FOLDER "result"
 #define OPEN_FOLDERS_MAX 8
 
 /* To ONNX Runtime, a location such as this one is no file but an address in its own memory. */
@@ -258,13 +259,18 @@ static enum status write_data(const struct folder *folder, const struct result *
     return status;
 }
 
+void workspace_remove_result(const struct workspace *workspace)
+{
+    workspace_remove(workspace, RESULT_FOLDER);
+}
+
 enum status workspace_place_result(const struct workspace *workspace, const struct result *result,
                                    const char *data_name, struct data_files *data,
                                    struct placed_model *model, struct error *err)
 {
-    struct folder folder = {workspace, "result", data};
+    struct folder folder = {workspace, RESULT_FOLDER, data};
     struct path name = model_name(&folder);
-    workspace_remove(workspace, folder.name);
+    workspace_remove_result(workspace);
     int fd;
     if ((result_size(result, RESULT_DATA) && write_data(&folder, result, data_name, err)) ||
         create_file(workspace, name.text, &fd, err))

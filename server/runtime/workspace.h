@@ -3,6 +3,7 @@
 #define SERVER_RUNTIME_WORKSPACE_H
 
 #include <limits.h>
+#include <signal.h>
 
 #include "optimizer/io/quantization.h"
 #include "optimizer/optimizer.h"
@@ -17,7 +18,8 @@ struct path {
 
 struct workspace {
     struct path path;
-    int fd; /* Holds a lock, which tells a sweep that the folder is in use. */
+    int fd;                  /* Holds a lock, which tells a sweep that the folder is in use. */
+    sigset_t signals_before; /* The thread's mask, which verifier_close puts back. */
 };
 
 /* A model file with its external data beside it. */
@@ -54,6 +56,8 @@ MUST_CHECK enum status workspace_place_result(const struct workspace *workspace,
                                               const struct result *result, const char *data_name,
                                               struct data_files *data, struct placed_model *model,
                                               struct error *err);
+
+void workspace_remove_result(const struct workspace *workspace);
 
 /* For a file of the user's own, which is run where it lies. */
 MUST_CHECK enum status placed_model_at(const char *path, struct placed_model *model,

@@ -36,6 +36,8 @@ void record_fini(struct record *record)
 
 enum lane record_lane(const struct record *record)
 {
+    if (json_object_get(record->options, "max_drift"))
+        return LANE_SEARCHING;
     if (record->origin)
         return LANE_REMOTE;
     bool needs_verifier = json_is_true(json_object_get(record->options, "verify")) ||

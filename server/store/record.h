@@ -44,8 +44,8 @@ struct record {
     bool owes_callback;
 };
 
-/* What a job may have to wait for besides a worker. With an origin it is remote in any case. */
-enum lane { LANE_PLAIN, LANE_VERIFIED, LANE_REMOTE, LANE_COUNT };
+/* What a job may have to wait for besides a worker. It is in the last lane that fits. */
+enum lane { LANE_PLAIN, LANE_VERIFIED, LANE_REMOTE, LANE_SEARCHING, LANE_COUNT };
 
 #define LANE_BIT(lane) (1U << (lane))
 

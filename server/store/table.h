@@ -25,7 +25,8 @@ static inline struct table *as_table(struct store *store)
 
 /* The LANE_BIT of record_lane. Within a string of the compact JSON, a quote would be escaped. */
 #define RECORD_LANE_BIT                                                                            \
-    " (CASE WHEN origin IS NOT NULL THEN 4 WHEN options LIKE '%\"verify\":true%' "                 \
+    " (CASE WHEN options LIKE '%\"max_drift\":%' THEN 8"                                           \
+    " WHEN origin IS NOT NULL THEN 4 WHEN options LIKE '%\"verify\":true%' "                       \
     "OR options LIKE '%\"samples\":\"%' THEN 2 ELSE 1 END) "
 
 /* Runs a statement that gives RECORD_COLUMNS of at most one job. */

@@ -149,16 +149,11 @@ static void answer(const struct probe *probe, float *numbers)
     }
 }
 
-/* A file such as samples would give, with some values unseen. -1 if the job is refused. */
-static int made_up_statistics(struct request request)
+/* A file such as samples would give, with some values unseen. -1 if it would be too large. */
+static int made_up_statistics(const struct probes *probes)
 {
-    struct result *result = NULL;
-    struct error err = {0};
-    request.probes = true;
-    expect_fair(optimize(&request, &result, &err), &err);
-    const struct probes *probes = result ? &result_report(result)->probes : NULL;
     int fd = -1;
-    if (probes && probes->size_bytes <= MEMORY_BYTES) {
+    if (probes->size_bytes <= MEMORY_BYTES) {
         float *numbers = calloc(probes->size_bytes / sizeof(float) + 1, sizeof(float));
         expect(numbers, "no memory");
         for (size_t i = 0; i < probes->count; i++)
@@ -167,19 +162,27 @@ static int made_up_statistics(struct request request)
         fd = file_holding(numbers, probes->size_bytes);
         free(numbers);
     }
-    result_destroy(result);
     return fd;
 }
 
 /* The pass that needs samples brings them for the others too. */
 static void try_with_samples(struct request request)
 {
-    int fd = made_up_statistics(request);
-    if (fd < 0)
+    struct result *probing = NULL;
+    struct error err = {0};
+    request.probes = true;
+    expect_fair(optimize(&request, &probing, &err), &err);
+    if (!probing)
         return;
-    request.statistics = &fd;
-    try_optimize(&request);
-    close(fd);
+    const struct probes *probes = &result_report(probing)->probes;
+    struct answers answers = {made_up_statistics(probes), *probes};
+    if (answers.fd >= 0) {
+        request.probes = false;
+        request.statistics = &answers;
+        try_optimize(&request);
+        close(answers.fd);
+    }
+    result_destroy(probing);
 }
 
 static void try_inspect(const struct request *request)

@@ -219,15 +219,17 @@ static bool gains_from_blocks(const struct site *site, const struct plan *plan)
 static bool choose_operator(const struct site *site, struct plan *plan)
 {
     struct plan other;
-    if (site->mask.hides_future && try_operator(site, OP_MS_GROUP_QUERY_ATTENTION, plan))
+    const struct options *options = site->context->options;
+    bool is_multi_head = options->plan.attention == ATTENTION_MULTI_HEAD;
+    if (site->mask.hides_future && !is_multi_head &&
+        try_operator(site, OP_MS_GROUP_QUERY_ATTENTION, plan))
         return true;
     /* Projections are quantized as the products that they are. */
-    const struct options *options = site->context->options;
-    bool quantizes = passes_quantize(options->passes, options->target);
-    if (try_operator(site, OP_MS_ATTENTION, plan) && !gains_from_blocks(site, plan) && !quantizes)
+    bool unpacks = is_multi_head || passes_quantize(options->passes, options->target);
+    if (try_operator(site, OP_MS_ATTENTION, plan) && !gains_from_blocks(site, plan) && !unpacks)
         return true;
     bool has_plan = try_operator(site, OP_MS_MULTI_HEAD_ATTENTION, &other);
-    if (has_plan && (!plan->op || other.empty == EMPTY_PASSES || quantizes))
+    if (has_plan && (!plan->op || other.empty == EMPTY_PASSES || unpacks))
         *plan = other;
     /* Where there is a choice, the standard operator is for grouped heads that it takes as they
      * are. */

@@ -123,6 +123,7 @@ static void run(struct context *context)
 
 const struct pass attention_pass = {
     .info.name = "attention",
+    .info.is_tuned = true,
     .info.summary = "softmax(scale * QK' + bias) V becomes one node, however it is spelled.",
     .info.usable_on = ON_ALL,
     .info.default_on = ON_ALL,

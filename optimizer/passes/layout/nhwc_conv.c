@@ -127,6 +127,7 @@ static const struct rule rules[] = {
 
 const struct pass nhwc_conv_pass = {
     .info.name = "nhwc_conv",
+    .info.is_tuned = true,
     .info.summary = "A 2-D Conv becomes the channels-last NhwcConv.",
     .info.usable_on = ON_CUDA,
     .info.default_on = ON_CUDA,

@@ -161,6 +161,7 @@ static const struct rule rules[] = {
 
 const struct pass embed_layer_norm_pass = {
     .info.name = "embed_layer_norm",
+    .info.is_tuned = true,
     .info.summary =
         "Embedding look-ups, their sum and its layer norm become EmbedLayerNormalization.",
     .info.usable_on = ON_RUNTIME,

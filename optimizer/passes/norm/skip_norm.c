@@ -70,6 +70,7 @@ static const struct rule skip_layer_norm_rules[] = {
 
 const struct pass skip_layer_norm_pass = {
     .info.name = "skip_layer_norm",
+    .info.is_tuned = true,
     .info.summary = "Takes a residual Add into the layer or RMS norm after it.",
     .info.usable_on = ON_RUNTIME,
     .info.default_on = ON_GPU, /* It measures slower on the CPU; see docs/performance.md. */

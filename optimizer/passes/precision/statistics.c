@@ -1,7 +1,5 @@
 #include "optimizer/passes/precision/statistics.h"
 
-#include <sys/stat.h>
-
 #include "optimizer/rewrite/builder.h"
 
 static uint64_t answer_bytes(enum probe_kind kind, uint64_t channels)
@@ -12,22 +10,47 @@ static uint64_t answer_bytes(enum probe_kind kind, uint64_t channels)
     return count * sizeof(float);
 }
 
+static uint64_t name_of(const struct probe *probe)
+{
+    return (uint64_t)probe->key * PROBE_KIND_COUNT + probe->kind;
+}
+
+static uint64_t offset_of_answer(struct context *context, const struct probe *asked)
+{
+    const struct probes *probes = &context->request->statistics->probes;
+    struct table *answered = &context->statistics->answered;
+    for (size_t i = answered->arena ? probes->count : 0; i < probes->count; i++) {
+        answered->arena = context->model->arena;
+        uint64_t name = name_of(&probes->items[i]);
+        table_set(answered, arena_copy(answered->arena, &name, 1, sizeof name), sizeof name,
+                  (void *)&probes->items[i]);
+    }
+    uint64_t name = name_of(asked);
+    const struct probe *found = table_get(answered, &name, sizeof name);
+    if (!found || found->channels != asked->channels)
+        trap_raise(context->model->trap, STATUS_INTERNAL,
+                   "a fault in onnxfuse: the statistics answer other probes");
+    return found->offset;
+}
+
 struct blob statistics_ask(struct context *context, enum probe_kind kind,
                            struct value *const *values, size_t count, int64_t channels)
 {
     struct statistics *statistics = context->statistics;
+    const struct request *request = context->request;
     struct arena *arena = context->model->arena;
-    uint64_t offset = statistics->size_bytes;
+    struct probe probe = {kind, values[0]->id, NULL, count, channels, statistics->size_bytes};
     uint64_t size = answer_bytes(kind, (uint64_t)channels);
     float is_seen = 0;
-    statistics->size_bytes += sizeof is_seen + size;
-    if (context->request->probes)
-        *LIST_PUSH(arena, &statistics->questions) = (struct question){
-            {.kind = kind, .value_count = count, .channels = channels, .offset = offset},
-            arena_copy(arena, values, count, sizeof(struct value *))};
-    if (context->request->probes || !context->request->statistics)
+    if (request->probes) {
+        statistics->size_bytes += sizeof is_seen + size;
+        *LIST_PUSH(arena, &statistics->questions) =
+            (struct question){probe, arena_copy(arena, values, count, sizeof(struct value *))};
+    }
+    if (request->probes || !request->statistics)
         return (struct blob){0};
-    struct blob answer = blob_of_file(*context->request->statistics, offset, sizeof is_seen + size);
+    struct blob answer = blob_of_file(request->statistics->fd, offset_of_answer(context, &probe),
+                                      sizeof is_seen + size);
     blob_load(arena->trap, &answer, 0, &is_seen, sizeof is_seen);
     return blob_slice(answer, sizeof is_seen, is_seen == 1 ? size : 0);
 }
@@ -59,11 +82,6 @@ void statistics_close(struct context *context)
         for (size_t j = 0; j < question->probe.value_count; j++)
             question->values[j] = add_probe(context, question->values[j]);
     }
-    const int *fd = context->request->probes ? NULL : context->request->statistics;
-    struct stat info;
-    if (fd && (fstat(*fd, &info) != 0 || (uint64_t)info.st_size != statistics->size_bytes))
-        trap_raise(context->model->trap, STATUS_INTERNAL,
-                   "a fault in onnxfuse: the statistics answer other probes");
 }
 
 struct probes statistics_probes(const struct statistics *statistics, struct arena *arena)

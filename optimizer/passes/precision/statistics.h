@@ -1,4 +1,4 @@
-/* The core's side of api/probes.h. Passes ask the same questions in the same order in both runs. */
+/* The core's side of api/probes.h. The second run may only ask what the first has asked. */
 #ifndef OPTIMIZER_PASSES_PRECISION_STATISTICS_H
 #define OPTIMIZER_PASSES_PRECISION_STATISTICS_H
 
@@ -13,6 +13,7 @@ struct question {
 struct statistics {
     LIST(struct question) questions;
     uint64_t size_bytes;
+    struct table answered; /* The probes of the request, by kind and key. */
 };
 
 static inline bool has_samples(const struct context *context)
@@ -28,7 +29,7 @@ struct blob statistics_ask(struct context *context, enum probe_kind kind,
 bool statistics_range(struct context *context, enum probe_kind kind, struct value *value,
                       float *ends);
 
-/* After the last question: gives the model its probes, or checks that the file was for them. */
+/* After the last question: gives the model its probes. */
 void statistics_close(struct context *context);
 
 /* Once the values have their names. */

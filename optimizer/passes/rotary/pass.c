@@ -147,6 +147,7 @@ static const struct rule rules[] = {
 
 const struct pass rotary_embedding_pass = {
     .info.name = "rotary_embedding",
+    .info.is_tuned = true,
     .info.summary = "A rotation of pairs by cosines and sines becomes RotaryEmbedding.",
     .info.usable_on = ON_ALL,
     .info.default_on = ON_ALL,

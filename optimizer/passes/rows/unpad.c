@@ -230,6 +230,7 @@ static void run(struct context *context)
 
 const struct pass unpad_pass = {
     .info.name = "unpad",
+    .info.is_tuned = true,
     .info.summary = "Products, norms and activations skip the padded tokens that nobody reads.",
     .info.usable_on = ON_ALL,
     .info.default_on = ON_CPU,

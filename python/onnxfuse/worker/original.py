@@ -43,13 +43,13 @@ class Original:
         with failing_as(UnverifiableError, "The original cannot be read"):
             graph = read_outline(setup.original).graph
             self.flow = Flow(graph)
-            self._declared = declared_inputs(graph)
-            for value in self._declared:
+            self.declared = declared_inputs(graph)
+            for value in self.declared:
                 assign_role(value, self.flow)
             self.random_values = self.flow.random_values()
-        self.inputs = with_fixed_sizes(self._declared, setup.shapes)
+        self.inputs = with_fixed_sizes(self.declared, setup.shapes)
         self._outputs = list(graph.output)
-        self._kept = Kept.of(setup, self._outputs, self._declared, self.flow)
+        self.kept = Kept.of(setup, self._outputs, self.declared, self.flow)
 
     def run(self) -> None:
         """Adds each set to `trials`, under a name of its own."""
@@ -69,12 +69,12 @@ class Original:
     @cached_property
     def padded(self) -> Padded:
         ran = [trial for trial in self.trials if not trial.skipped]
-        return padded_positions(ran, self._declared, self._outputs, self._kept)
+        return padded_positions(ran, self.declared, self._outputs, self.kept)
 
     @cached_property
     def kinds(self) -> Kinds:
-        kept = [output for output in self._outputs if output.name in self._kept.names]
-        return Kinds.of(kept, self._declared, self.flow)
+        kept = [output for output in self._outputs if output.name in self.kept.names]
+        return Kinds.of(kept, self.declared, self.flow)
 
     def fresh_trials(self) -> list[Trial]:
         """Copies for one comparison to fill in. They share the arrays."""
@@ -118,12 +118,12 @@ class Original:
         self.notes.announce("original")
         path = self.setup.original
         content = edited(path, edits) if edits else None
-        return Runner(path, self.setup.provider, mode, content, view=self._kept.view)
+        return Runner(path, self.setup.provider, mode, content, view=self.kept.view)
 
     def _tried_sets(self) -> Iterator[Trial]:
         if self.setup.inputs:
             given = given_sets(
-                self.setup.inputs, self._declared, self.setup.assume, self.setup.are_samples
+                self.setup.inputs, self.declared, self.setup.assume, self.setup.are_samples
             )
             for trial in given:
                 trial.skipped = trial.skipped or broken_size(trial.feed, self.inputs)

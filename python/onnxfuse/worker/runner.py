@@ -1,9 +1,8 @@
 """One model in ONNX Runtime."""
 
 import copy
-import statistics
-import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -29,14 +28,12 @@ INPUT_TYPES = {
     "tensor(double)": np.float64,
 }
 FATAL_ONLY = 4
-TIMING_S = 1.0
-MIN_RUNS, MAX_RUNS = 3, 200
 
 
 class Runner:
     """`edited` stands in for the file's content; its external data still lies beside the file.
 
-    `view` gives the part of the outputs that counts.
+    `view` gives the part of the outputs that counts. With `options`, it runs as a user's would.
     """
 
     def __init__(
@@ -45,20 +42,20 @@ class Runner:
         provider: str,
         mode: Mode,
         edited: bytes | None = None,
-        timed: bool = False,
+        options: onnxruntime.SessionOptions | None = None,
         view: Callable[[Outputs], Outputs] = dict,
     ) -> None:
         self._view = view
         self.shapes: dict[str, tuple[int, ...]] = {}  # Of the last run's outputs, whole.
-        options = session_options(mode, timed)
+        # TF32 keeps 10 bits of a product, which would drown the comparison.
+        settings = {"use_tf32": "0"} if provider == PROVIDERS["cuda"] and not options else {}
+        options = options or session_options(mode)
         if edited:
             folder = "session.model_external_initializers_file_folder_path"
             options.add_session_config_entry(folder, str(path.parent))
             # Buffers are shared by the names of dims, and an edit changes which. That is no fault
             # of the model's, which has run as it is.
             options.enable_mem_reuse = False
-        # TF32 keeps 10 bits of a product, which would drown the comparison.
-        settings = {"use_tf32": "0"} if provider == PROVIDERS["cuda"] and not timed else {}
         self._session = onnxruntime.InferenceSession(
             edited or str(path), options, [provider], [settings], enable_fallback=0
         )
@@ -75,28 +72,24 @@ class Runner:
         # Copied, since an output would keep its whole arena alive after the session.
         return copy.deepcopy(self._view(outputs))
 
-    def median_ms(self, feed: Feed) -> float:
-        feed = self._adapted(feed)
-        self._session.run(None, feed)
-        times: list[float] = []
-        while len(times) < MIN_RUNS or (sum(times) < TIMING_S and len(times) < MAX_RUNS):
-            start = time.perf_counter()
-            self._session.run(None, feed)
-            times.append(time.perf_counter() - start)
-        return 1000 * statistics.median(times)
+    def call(self, feed: Feed) -> Callable[[], object]:
+        """A run with nothing around it."""
+        return partial(self._session.run, None, self._adapted(feed))
+
+    def end_profiling(self) -> Path:
+        return Path(self._session.end_profiling())
 
     def _adapted(self, feed: Feed) -> Feed:
         """An optimizer may drop inputs or narrow their types."""
         return {n: _converted(v, self._types[n]) for n, v in feed.items() if n in self._types}
 
 
-def session_options(mode: Mode, timed: bool) -> onnxruntime.SessionOptions:
+def session_options(mode: Mode) -> onnxruntime.SessionOptions:
     onnxruntime.set_default_logger_severity(FATAL_ONLY)
     options = onnxruntime.SessionOptions()
     options.log_severity_level = FATAL_ONLY
-    if not timed:
-        # Spinning takes others' cores, and changes no value.
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # Spinning takes others' cores, and changes no value.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     if mode == Mode.PLAIN:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         # Packing copies weights that could stay mapped, and an arena holds on to its peak.

@@ -3,7 +3,7 @@
 A request names its kind in `do`, and its other members are the arguments of that method. `load`
 and then `run` come first, and answer with a verdict only if they fail. Any number of `compare` and
 `time` may follow. A process that gathers statistics gets `sample`, and then `advance` until it is
-done.
+done. One that leads a search gets `tune`, and then `resume`.
 """
 
 from collections.abc import Callable
@@ -21,8 +21,9 @@ from onnxfuse.worker.pair import Pair
 from onnxfuse.worker.report import reported_sets
 from onnxfuse.worker.request import Candidate, Setup
 from onnxfuse.worker.sampling.sampler import Sampler
-from onnxfuse.worker.timing import timed
+from onnxfuse.worker.timing.pair import timed
 from onnxfuse.worker.trial import Trial, brief
+from onnxfuse.worker.tuning.tuner import Tuner
 from onnxfuse.worker.verification import check_result
 
 Answer = dict[str, Any]
@@ -35,6 +36,7 @@ class Server:
     _notes: Notes
     _original: Original
     _sampler: Sampler
+    _tuner: Tuner
 
     def answer(self, request: dict[str, Any]) -> Answer:
         methods: dict[str, Callable[..., Answer]] = {
@@ -45,6 +47,8 @@ class Server:
             "time": self.time,
             "sample": self.sample,
             "advance": self.advance,
+            "tune": self.tune,
+            "resume": self.resume,
         }
         return methods[request.pop("do")](**request)
 
@@ -79,6 +83,13 @@ class Server:
 
     def advance(self) -> Answer:
         return self._sampler.advance()
+
+    def tune(self, **fields: Any) -> Answer:
+        self._tuner = Tuner(fields)
+        return self.resume(None)
+
+    def resume(self, reply: dict[str, Any] | None) -> Answer:
+        return self._tuner.resume(reply)
 
     def _has_provider(self) -> bool:
         return self._setup.provider in onnxruntime.get_available_providers()

@@ -9,7 +9,7 @@
 #include "server/http/upload/upload.h"
 #include "server/job/acceptance.h"
 #include "server/job/pipeline.h"
-#include "server/runtime/sampler.h"
+#include "server/runtime/verifier.h"
 #include "server/sources/url/url.h"
 
 struct submission {
@@ -71,8 +71,11 @@ static enum status check_verifier(const struct exchange *exchange, struct error 
     struct watch watch = verifier_watch(verifier, NULL, state->job.client_socket);
     if (option_parser_wants_verify(&state->upload.options))
         return verifier_check(verifier, &watch, err);
-    bool has_samples = option_parser_value(&state->upload.options, "samples") != NULL;
-    return has_samples && verifier_check(verifier, &watch, err) ? sampler_reword(err) : STATUS_OK;
+    const struct option_parser *given = &state->upload.options;
+    const char *option = option_parser_value(given, "max_drift") ? "max_drift" : "samples";
+    return option_parser_value(given, option) && verifier_check(verifier, &watch, err)
+               ? verifier_reword(option, err)
+               : STATUS_OK;
 }
 
 void submission_begin(struct exchange *exchange, enum job_kind kind)

@@ -1,6 +1,7 @@
 /* Which precision a site gets, and whether the job's target has it. */
 #include <inttypes.h>
 
+#include "optimizer/base/bounds.h"
 #include "optimizer/passes/precision/quantize/quantize.h"
 #include "optimizer/passes/rows/passage.h"
 
@@ -71,7 +72,7 @@ static const struct use *far_use(const struct value *value)
  * No later layer evens out the errors of a head, such as the vocabulary's. Keys and values that
  * several heads share count several times, and are small.
  */
-static bool suffers_most(const struct site *site)
+bool suffers_most(const struct site *site)
 {
     const struct matrix *m = &site->weight->survey.matrix;
     const struct use *use = far_use(site->node->outputs[0]);
@@ -116,30 +117,63 @@ static enum precision eight_bits(const struct context *context)
                : PRECISION_INT8_BLOCKS;
 }
 
+bool check_gain(enum precision precision, uint64_t inputs, uint64_t outputs, struct reason *why)
+{
+    uint64_t least = precision == PRECISION_INT8 ? LEAST_NUMBERS : LEAST_NUMBERS / 4;
+    return (smaller(inputs, outputs) >= LEAST_SIDE && inputs * outputs >= least) ||
+           decline(why, WHY_NO_GAIN, "a weight of %" PRIu64 " x %" PRIu64 " is too small to gain",
+                   inputs, outputs);
+}
+
+static bool check_site(const struct context *context, const struct site *site,
+                       enum precision precision, struct reason *why)
+{
+    if (site->kind == SITE_LOOKUP)
+        return true;
+    if (site->kind == SITE_CONVOLUTION && precision != PRECISION_STATIC)
+        return decline(why, WHY_UNEXPECTED_OP, "only int8_static quantizes convolutions");
+    if (!check_precision(context, precision, why))
+        return false;
+    if (precision == PRECISION_STATIC && site->kind == SITE_PRODUCT && !is_plain(&site->product))
+        return decline(why, WHY_LAYOUT, "it does not sum over the last axis of %s alone",
+                       value_label(site->product.input));
+    return true;
+}
+
+/* The standard packs int4 across rows. Past IR version 3, its weights would become inputs. */
+static bool can_pack_nibbles(const struct context *context, const struct matrix *m)
+{
+    return has_own_operator(context, PRECISION_INT4_BLOCKS) ||
+           (m->inputs * m->outputs % 2 == 0 && context->model->ir_version >= 4);
+}
+
+bool can_take(const struct context *context, const struct site *site, enum precision precision,
+              struct reason *why)
+{
+    const struct matrix *m = &site->weight->survey.matrix;
+    if (!is_usable(context, precision) || !check_site(context, site, precision, why))
+        return false;
+    if (site->kind != SITE_PRODUCT)
+        return true;
+    if (precision == PRECISION_INT4_BLOCKS && !can_pack_nibbles(context, m))
+        return decline(why, WHY_TARGET, "4 bits need an even count of numbers, and IR version 4");
+    return check_gain(precision, m->inputs, m->outputs, why);
+}
+
 bool choose_precision(const struct quantizer *q, struct site *site, struct reason *why)
 {
     const struct context *context = q->context;
     site->precision = site->owner;
-    if (site->kind == SITE_LOOKUP)
-        return true;
-    if (site->kind == SITE_CONVOLUTION && site->owner != PRECISION_STATIC)
-        return decline(why, WHY_UNEXPECTED_OP, "only int8_static quantizes convolutions");
-    if (!check_precision(context, site->owner, why))
+    if (!check_site(context, site, site->owner, why))
         return false;
-    if (site->owner == PRECISION_STATIC && site->kind == SITE_PRODUCT && !is_plain(&site->product))
-        return decline(why, WHY_LAYOUT, "it does not sum over the last axis of %s alone",
-                       value_label(site->product.input));
-    if (site->owner != PRECISION_INT4_BLOCKS)
+    if (site->kind == SITE_LOOKUP || site->owner != PRECISION_INT4_BLOCKS)
         return true;
     if (suffers_most(site)) {
         site->precision = eight_bits(context);
         site->owner = is_selected(context, site->precision) ? site->precision : site->owner;
         return check_precision(context, site->precision, why);
     }
-    const struct matrix *m = &site->weight->survey.matrix;
-    /* The standard packs int4 across rows. Past IR version 3, its weights would become inputs. */
-    if (!has_own_operator(context, site->owner) &&
-        (m->inputs * m->outputs % 2 || context->model->ir_version < 4))
+    if (!can_pack_nibbles(context, &site->weight->survey.matrix))
         site->precision = PRECISION_INT8_BLOCKS;
     return true;
 }

@@ -1,6 +1,7 @@
 /*
  * int8: each token is divided by its own largest magnitude, rounded to a fixed grid, multiplied in
- * integers, and scaled back. So no token's result depends on another's.
+ * integers, and scaled back. So no token's result depends on another's. A plan may choose one
+ * scale for the whole tensor instead, which is faster and drifts more.
  */
 #include <math.h>
 
@@ -46,8 +47,28 @@ static struct value *build_sizes(struct builder *b, struct value *x, struct reac
     return BUILD(b, OP_MAX, sizes, build_scalar(b, DTYPE_F32, fmax(reach.least_size, LEAST_PEAK)));
 }
 
+/* The runtime makes one node of these, and of a bias behind them. */
+static struct value *build_tensor_product(struct quantizer *q, struct builder *b, struct site *site)
+{
+    struct value *x = smoothed_input(q, b, site, DTYPE_F32);
+    struct value **codes = entry_of(q, b, x, ENTRY_TENSOR_CODES);
+    if (!is_made(*codes)) {
+        struct node *node = STAGE(b, OP_DYNAMIC_QUANTIZE, x);
+        stage_output(b, node, 1);
+        stage_output(b, node, 2);
+        *codes = stage_finish(node);
+    }
+    struct value *const *rounded = (*codes)->producer->outputs;
+    struct codes weight = build_byte_matrix(b, site->weight, 1);
+    struct value *sums = BUILD(b, OP_MAT_MUL_INTEGER, rounded[0], weight.values, rounded[2]);
+    struct value *floats = build_cast(b, sums, DTYPE_F32);
+    return BUILD(b, OP_MUL, floats, BUILD(b, OP_MUL, rounded[1], weight.scales));
+}
+
 struct value *build_dynamic_product(struct quantizer *q, struct builder *b, struct site *site)
 {
+    if (site->has_one_scale)
+        return build_tensor_product(q, b, site);
     struct reach reach = reach_of(site);
     struct value *zero = build_scalar(b, DTYPE_U8, reach.grid.zero);
     struct value *x = smoothed_input(q, b, site, DTYPE_F32);

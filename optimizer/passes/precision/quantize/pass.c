@@ -17,6 +17,7 @@ static void prepare(struct context *context)
     if (is_selected(context, PRECISION_STATIC))
         region_plan(q);
     smoothing_plan(q);
+    planned_spare(q);
 }
 
 static struct value *build_rows(struct quantizer *q, struct builder *b, struct site *site)
@@ -31,6 +32,7 @@ static void rewrite(struct quantizer *q, struct site *site)
 {
     struct builder b = builder_at(q->context, site->node);
     struct value *old = site->node->outputs[0];
+    b.site = site->node->site;
     dims_enter(b.graph->model->dims, b.graph, false);
     if (site->kind == SITE_LOOKUP)
         builder_rewrite(&b, old, build_lookup(q, &b, site));

@@ -28,7 +28,7 @@ struct group {
     LIST(struct value *) inputs;
     uint64_t channels;
     bool is_rough; /* Some site does not take its input's last axis as it is. */
-    bool has_int4, has_static, has_dynamic, is_planned;
+    bool has_int4, has_one_grid, has_dynamic, is_wanted, is_planned;
     const float *factors;    /* Inputs are divided by them, and weights multiplied. Or NULL. */
     const float *importance; /* Of each channel, once smoothed. */
     const float *least, *greatest; /* Of each channel in the samples, before smoothing. Or NULL. */
@@ -75,8 +75,15 @@ struct site {
     enum precision owner, precision; /* Whose pass counts it, and what it gets. */
     struct product product;
     struct weight *weight;
-    struct value *result;     /* Of a convolution or a joint, or of the Relu behind it. */
-    const struct reason *why; /* If it stays in float. */
+    struct value *result;        /* Of a convolution or a joint, or of the Relu behind it. */
+    const struct reason *why;    /* If it stays in float. */
+    const struct reason *spared; /* The `why` that a plan will give it. */
+    bool has_one_scale;          /* For all tokens, in PRECISION_INT8. */
+};
+
+struct planned_site {
+    struct site *site;
+    struct site_report report;
 };
 
 /* 256 steps for a value. */
@@ -98,6 +105,7 @@ struct quantizer {
     struct arena *arena;
     struct keep keep;
     LIST(struct site *) sites; /* Those of a graph are in its order. */
+    LIST(struct planned_site) planned;
     struct table weights;
     struct value_notes *values; /* By id, for the values that were there before. */
     struct table entries;       /* What sites made of their inputs. */
@@ -112,6 +120,11 @@ static inline struct value_notes *notes_of(const struct quantizer *q, const stru
 static inline bool is_plain(const struct product *p)
 {
     return !p->swaps_input && p->summed_axes == 1;
+}
+
+static inline bool follows_plan(const struct context *context)
+{
+    return context->options->plan.precisions_at;
 }
 
 static inline bool is_active(const struct site *site, enum site_kind kind)
@@ -130,6 +143,17 @@ enum precision owner_of(const struct context *context, enum site_kind kind);
 
 /* Sets the precision, once all sites are listed. Declines if the target or the opset lacks it. */
 bool choose_precision(const struct quantizer *q, struct site *site, struct reason *why);
+
+/* Whether the site could have that precision as it is, were its pass selected. */
+bool can_take(const struct context *context, const struct site *site, enum precision precision,
+              struct reason *why);
+
+bool check_gain(enum precision precision, uint64_t inputs, uint64_t outputs, struct reason *why);
+bool suffers_most(const struct site *site);
+
+/* planned.c: the first stands in for choose_precision, and the second follows the last question. */
+void planned_assign(struct quantizer *q);
+void planned_spare(struct quantizer *q);
 
 /* product.c */
 
@@ -190,6 +214,7 @@ enum entry_kind {
     ENTRY_SMOOTHED,
     ENTRY_HALVES,
     ENTRY_CODES,
+    ENTRY_TENSOR_CODES,
     ENTRY_SIZES,
     ENTRY_ROUNDED,
     ENTRY_ROUNDED_ROWS

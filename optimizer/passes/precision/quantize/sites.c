@@ -2,7 +2,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "optimizer/base/bounds.h"
 #include "optimizer/io/elements.h"
 #include "optimizer/passes/precision/quantize/quantize.h"
 #include "optimizer/passes/rows/passage.h"
@@ -78,13 +77,13 @@ static bool check_inputs(uint64_t inputs, struct reason *why)
                    MOST_INPUTS);
 }
 
-static bool check_gain(enum precision precision, uint64_t inputs, uint64_t outputs,
-                       struct reason *why)
+/* A plan's sites must not depend on its precisions. */
+static bool may_gain(const struct context *context, uint64_t inputs, uint64_t outputs,
+                     struct reason *why)
 {
-    uint64_t least = precision == PRECISION_INT8 ? LEAST_NUMBERS : LEAST_NUMBERS / 4;
-    return (smaller(inputs, outputs) >= LEAST_SIDE && inputs * outputs >= least) ||
-           decline(why, WHY_NO_GAIN, "a weight of %" PRIu64 " x %" PRIu64 " is too small to gain",
-                   inputs, outputs);
+    enum precision precision =
+        follows_plan(context) ? PRECISION_INT8_BLOCKS : owner_of(context, SITE_PRODUCT);
+    return check_gain(precision, inputs, outputs, why);
 }
 
 static bool check_operand(const struct value *operand, const struct value *weight,
@@ -111,7 +110,7 @@ static bool read_product(struct quantizer *q, struct site *site, struct reason *
     int64_t columns = dims_product(tensor->dims + tensor->rank - last_axes, last_axes);
     m.inputs = (uint64_t)(m.is_by_output ? columns : tensor->count / columns);
     m.outputs = (uint64_t)tensor->count / m.inputs;
-    if (!check_gain(site->owner, m.inputs, m.outputs, why) || !check_inputs(m.inputs, why))
+    if (!may_gain(q->context, m.inputs, m.outputs, why) || !check_inputs(m.inputs, why))
         return false;
     value_refine(p->input, p->weight->dtype, shape_of_rank(RANK_UNKNOWN));
     site->weight = weight_of(q, source, m, false);
@@ -232,8 +231,7 @@ static void look_ahead(struct context *context, struct node *node, void *data)
         return;
     const int64_t *dims = node_input(node, 1)->tensor->dims;
     struct reason unused;
-    if (check_gain(owner_of(context, SITE_PRODUCT), (uint64_t)dims[0],
-                   (uint64_t)dims[1] / OPERAND_COUNT, &unused))
+    if (may_gain(context, (uint64_t)dims[0], (uint64_t)dims[1] / OPERAND_COUNT, &unused))
         open_attention(context, node);
 }
 
@@ -243,6 +241,10 @@ void sites_list(struct quantizer *q)
     context_visit(q->context, look_ahead, &listing);
     q->values = NEW(q->arena, struct value_notes, q->context->model->value_ids);
     context_visit(q->context, list_site, &listing);
+    if (follows_plan(q->context)) {
+        planned_assign(q);
+        return;
+    }
     for (size_t i = 0; i < q->sites.count; i++) {
         struct site *site = q->sites.items[i];
         struct reason why = {0};

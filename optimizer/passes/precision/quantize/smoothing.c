@@ -64,9 +64,12 @@ static void describe(struct quantizer *q, const struct site *site, struct table 
     struct value *const *input = &site->product.input;
     bool fits = is_plain(&site->product) && root_of(notes_of(q, *input)->group) == group;
     group->is_rough |= !fits;
-    group->has_int4 |= site->precision == PRECISION_INT4_BLOCKS;
-    group->has_static |= site->precision == PRECISION_STATIC;
-    group->has_dynamic |= site->precision == PRECISION_INT8;
+    if (!site->spared) {
+        group->is_wanted = true;
+        group->has_int4 |= site->precision == PRECISION_INT4_BLOCKS;
+        group->has_one_grid |= site->precision == PRECISION_STATIC || site->has_one_scale;
+        group->has_dynamic |= site->precision == PRECISION_INT8 && !site->has_one_scale;
+    }
     if (!fits || table_get(listed, input, sizeof(struct value *)))
         return;
     table_set(listed, input, sizeof(struct value *), *input);
@@ -130,7 +133,7 @@ static bool read_channels(struct quantizer *q, struct group *group, float *sizes
         energy[i] = numbers[2 * count + i];
         /* One grid for all tokens must hold the peaks. */
         sizes[i] =
-            group->has_static ? fmaxf(-group->least[i], group->greatest[i]) : sqrtf(energy[i]);
+            group->has_one_grid ? fmaxf(-group->least[i], group->greatest[i]) : sqrtf(energy[i]);
     }
     return true;
 }
@@ -174,7 +177,7 @@ static void plan_group(struct quantizer *q, struct group *group)
         guess_channels(q, group, sizes, energy);
     if (group->carry.size)
         read_pivots(q->arena->trap, group, energy);
-    if (!has_floor(group))
+    if (group->is_wanted && !has_floor(group))
         group->factors = factors_for(q->arena, sizes, group->channels,
                                      is_sampled ? LEAST_FACTOR : LEAST_GUESSED_FACTOR);
     group->importance = importance_for(q->arena, group, energy);

@@ -18,6 +18,7 @@ from onnxfuse.worker.runner import PROVIDERS
 from onnxfuse.worker.sampling import exposing
 from onnxfuse.worker.sampling.session import Session
 from onnxfuse.worker.sampling.sets import Interface, Set, generated_sets, given_sets
+from onnxfuse.worker.sampling.split import split
 from onnxfuse.worker.sampling.tallies import FLOAT_BYTES, KINDS, Range, Tally
 from onnxfuse.worker.sampling.tokens import Tokens
 from onnxfuse.worker.trial import Array, Trial
@@ -52,6 +53,7 @@ class Gathering:
         target: str,
         assume: list[str],
         shapes: list[str],
+        holds_out: bool,  # A search has its own uses for a part of the samples.
     ) -> None:
         graph = read_outline(Path(original)).graph
         self._flow = Flow(graph)
@@ -60,6 +62,7 @@ class Gathering:
             assign_role(value, self._flow)
         self._interface = Interface(self._inputs, with_fixed_sizes(self._inputs, shapes), assume)
         self._samples = samples
+        self._holds_out = holds_out
         self._statistics = Path(statistics)
         self._probes = [Probe.parse(**each) for each in probes]
         self._budget_bytes = budget_bytes
@@ -91,6 +94,8 @@ class Gathering:
             session = self._session(dict.fromkeys(values, exposing.size))
             return generated_sets(generator, partial(measure, session)), sizes
         sets = given_sets(Path(self._samples), self._interface)
+        if self._holds_out:
+            sets = split(sets, self._interface.fixed).calibration
         largest = _largest(sets)
         session = self._session({v: exposing.size for v in values if v not in self._reduced})
         for make in largest:

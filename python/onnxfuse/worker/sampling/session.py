@@ -33,7 +33,7 @@ class Session:
         edited = path.with_suffix(".edited")
         edited.write_bytes(model.SerializeToString())
         del model
-        options = session_options(Mode.PLAIN, timed=False)
+        options = session_options(Mode.PLAIN)
         # The usual order would leave all taps to the end, and keep their values until then.
         options.execution_order = onnxruntime.ExecutionOrder.PRIORITY_BASED
         options.enable_mem_reuse = options.enable_mem_pattern = False

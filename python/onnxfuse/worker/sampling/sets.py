@@ -77,7 +77,9 @@ def stray_ids(trial: Trial, inputs: list[Input]) -> str | None:
     return None
 
 
-def generated_sets(generator: Generator, run: Callable[[Trial], object]) -> list[Set]:
+def generated_sets(
+    generator: Generator, run: Callable[[Trial], object], seed: int = 0
+) -> list[Set]:
     """Many draws of the first kind that `run` gets through, and one of each other kind."""
     sets: list[Set] = []
     failures: list[MisfitError] = []
@@ -88,8 +90,8 @@ def generated_sets(generator: Generator, run: Callable[[Trial], object]) -> list
             except MisfitError as error:
                 failures.append(error)
                 continue
-            seeds = range(len(sets), len(sets) + (1 if sets else _draws(plan.sizes)))
-            sets += [partial(generator.trial, plan, shapes, seed) for seed in seeds]
+            draws = range(len(sets), len(sets) + (1 if sets else _draws(plan.sizes)))
+            sets += [partial(generator.trial, plan, shapes, seed + draw) for draw in draws]
             break
     if not sets:
         raise failures[0]

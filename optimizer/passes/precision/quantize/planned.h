@@ -1,0 +1,11 @@
+/* What the driver needs of a plan's precisions. */
+#ifndef OPTIMIZER_PASSES_PRECISION_QUANTIZE_PLANNED_H
+#define OPTIMIZER_PASSES_PRECISION_QUANTIZE_PLANNED_H
+
+#include "optimizer/api/report.h"
+#include "optimizer/ir/graph.h"
+
+/* Lists the sites in the report, once the values have their names. */
+void planned_report(struct model *model, struct report *report);
+
+#endif

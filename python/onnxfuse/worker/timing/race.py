@@ -1,0 +1,78 @@
+"""Time models in turns, so that whatever slows the machine slows them alike."""
+
+import math
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import count
+
+from onnxfuse.worker.runner import CPU, Runner
+from onnxfuse.worker.timing.workload import Round, Workload
+from onnxfuse.worker.trial import Feed
+
+TURN_S = 0.005  # A shorter one would mostly measure cold caches.
+FEWEST_ROUNDS, MOST_ROUNDS = 5, 200
+# Two sessions of one model differ by about this for as long as they live.
+LEAST_SPREAD = 0.02
+# From the median's distance to a typical round, to 95% confidence in the median.
+CONFIDENCE = 2 * 1.2533 * 1.4826
+
+
+@dataclass(frozen=True)
+class Speed:
+    original_ms: float
+    speedup: float
+    spread: float
+
+    @staticmethod
+    def of(original: Sequence[float], own: Sequence[float]) -> "Speed":
+        ratios = [before / after for before, after in zip(original, own, strict=True)]
+        speedup = statistics.median(ratios)
+        distance = statistics.median(abs(ratio - speedup) for ratio in ratios)
+        spread = math.hypot(CONFIDENCE * distance / math.sqrt(len(ratios)), LEAST_SPREAD * speedup)
+        return Speed(1000 * statistics.median(original), speedup, spread)
+
+    def beats(self, other: "Speed") -> bool:
+        """Beyond the noise of the two."""
+        return self.speedup - other.speedup > math.hypot(self.spread, other.spread)
+
+    @property
+    def is_settled(self) -> bool:
+        return self.spread < 1.1 * LEAST_SPREAD * self.speedup
+
+
+class Stopwatch:
+    """On the CPU a session has one thread, whose own time leaves out that of other processes."""
+
+    def __init__(self, provider: str) -> None:
+        self._clock = time.thread_time if provider == CPU else time.perf_counter
+
+    def seconds(self, runner: Runner, feed: Feed) -> float:
+        return self._timed(runner.call(feed), 1)
+
+    def race(self, runners: Sequence[Runner], workload: Workload, budget_s: float) -> list[Speed]:
+        """The speed of each runner but the first, which is the original."""
+        warm_up = [sum(self.seconds(each, f) for f, _ in workload.glimpse) for each in runners]
+        repeats = math.ceil(TURN_S / min(warm_up)) if len(workload.rounds) == 1 else 1
+        times: list[list[float]] = [[] for _ in runners]
+        fewest = max(FEWEST_ROUNDS, len(workload.rounds))
+        end = time.monotonic() + budget_s
+        for done in count(1):
+            runs = workload.rounds[done % len(workload.rounds)]
+            for index in range(len(runners))[:: 1 if done % 2 else -1]:
+                times[index].append(self._turn(runners[index], runs, repeats))
+            speeds = [Speed.of(times[0], own) for own in times[1:]]
+            is_settled = done >= 2 * fewest and all(speed.is_settled for speed in speeds)
+            if done >= fewest and (is_settled or done == MOST_ROUNDS or time.monotonic() > end):
+                break
+        return speeds
+
+    def _turn(self, runner: Runner, runs: Round, repeats: int) -> float:
+        return sum(weight * self._timed(runner.call(feed), repeats) for feed, weight in runs)
+
+    def _timed(self, call: Callable[[], object], repeats: int) -> float:
+        start = self._clock()
+        for _ in range(repeats):
+            call()
+        return max(self._clock() - start, 1e-9) / repeats

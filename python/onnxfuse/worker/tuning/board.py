@@ -1,0 +1,89 @@
+"""The candidates that a search has measured, and the choice among them."""
+
+from dataclasses import dataclass, field, replace
+
+from onnxfuse.worker.timing.race import Speed
+from onnxfuse.worker.tuning.journal import Dropped
+from onnxfuse.worker.tuning.lab import Figures
+from onnxfuse.worker.tuning.plan import Passes, Plan
+
+# An exact candidate may drift by this, or by so many times what the default one does.
+ROUNDING, ROUNDING_TIMES = 1e-3, 4
+MOST_FINALISTS = 4
+
+
+@dataclass
+class Board:
+    allowed: Passes
+    max_drift: float
+    entries: dict[Plan, Figures | Dropped] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def default(self) -> Plan:
+        return Plan(frozenset(self.allowed.exact))
+
+    def objection(self, plan: Plan) -> str | None:
+        """Why it cannot be chosen, however fast it is."""
+        found = self.entries[plan]
+        if isinstance(found, Dropped):
+            return found.reason
+        missing = set(self.allowed.required) - plan.all_passes(self.allowed)
+        if missing or found.unmet:
+            return f"It does not meet require: {found.unmet or f'it lacks {min(missing)}'}."
+        return self.excess(plan, found)
+
+    def excess(self, plan: Plan, found: Figures) -> str | None:
+        if found.is_exact:
+            usual = self.entries.get(self.default)
+            rounding = ROUNDING_TIMES * usual.relative_drift if isinstance(usual, Figures) else 0
+            is_right = plan == self.default or found.relative_drift <= max(ROUNDING, rounding)
+            return None if is_right else "It differs from the original by more than rounding."
+        if found.drift > self.max_drift:
+            return "It drifts too far."
+        if found.pooled_drift > self.max_drift:
+            return f"With the search's samples it drifts by {found.pooled_drift:.2g}."
+        return None
+
+    def fitting(self) -> dict[Plan, Figures]:
+        return {
+            plan: found
+            for plan, found in self.entries.items()
+            if isinstance(found, Figures) and not self.objection(plan)
+        }
+
+    def best_speed(self) -> Speed | None:
+        speeds = (found.speed for found in self.fitting().values())
+        return max(speeds, key=lambda speed: speed.speedup, default=None)
+
+    def chosen(self) -> Plan | None:
+        """The most exact of those that the fastest does not clearly beat."""
+        fitting, best = self.fitting(), self.best_speed()
+        if best is None:
+            return None
+        floor = fitting[self.default].speed.speedup if self.default in fitting else 0
+
+        def inexactness(plan: Plan) -> tuple[bool, bool, float]:
+            found = fitting[plan]
+            rank = -found.speed.speedup if found.is_exact else found.pooled_drift
+            return not found.is_exact, plan != self.default, rank
+
+        near = (
+            p for p, f in fitting.items() if not best.beats(f.speed) and f.speed.speedup >= floor
+        )
+        return min(near, key=inexactness)
+
+    def finalists(self) -> list[Plan]:
+        """The chosen one, and the fastest of those that a closer look might prefer."""
+        fitting, best, chosen = self.fitting(), self.best_speed(), self.chosen()
+        if best is None or chosen is None:
+            return []
+        wary = replace(best, spread=3 * best.spread)
+        near = [plan for plan, found in fitting.items() if not wary.beats(found.speed)]
+        near.sort(key=lambda plan: (plan != self.default, -fitting[plan].speed.speedup))
+        return list(dict.fromkeys([chosen, *near]))[:MOST_FINALISTS]
+
+    def retime(self, plan: Plan, speed: Speed) -> None:
+        found = self.entries[plan]
+        assert isinstance(found, Figures)
+        self.entries[plan] = replace(found, speed=speed)

@@ -1,0 +1,146 @@
+"""The measurements of a search. Each has onnxfuse make a candidate, and is taken once."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from onnxfuse.worker.failures import failing_as
+from onnxfuse.worker.runner import Runner, session_options
+from onnxfuse.worker.timing.bench import Bench
+from onnxfuse.worker.timing.race import Speed
+from onnxfuse.worker.timing.workload import Workload
+from onnxfuse.worker.trial import Array, Mode, Trial
+from onnxfuse.worker.tuning.journal import Dropped, Journal, Order, Steps, T
+from onnxfuse.worker.tuning.plan import Made, Passes, Plan
+from onnxfuse.worker.tuning.profile import shares_of_time
+from onnxfuse.worker.tuning.reference import FaultError, Reading, Reference
+
+HEAT_S, FINAL_S = 0.6, 6.0
+# With fewer rows, a KL divergence comes from the few that are near a tie.
+STEADY_ROWS = 200
+
+
+@dataclass(frozen=True)
+class Figures:
+    size_bytes: int
+    runtime: str
+    is_exact: bool
+    unmet: str | None
+    drift: float  # On the samples that are held out.
+    relative_drift: float
+    pooled_drift: float  # On those and the search's together.
+    search_drift: float
+    speed: Speed
+
+
+def make(kind: str, plan: str) -> Steps[Made]:
+    reply = yield Order(kind, plan)
+    if "refusal" in reply:
+        raise FaultError(f"It cannot be made: {reply['refusal']}.")
+    return Made.parse(**reply["made"])
+
+
+@dataclass
+class Lab:
+    journal: Journal
+    allowed: Passes
+    measure: str
+    provider: str
+    bench: Bench
+    reference: Reference
+    workload: Workload
+
+    def outline(self, plan: Plan) -> Steps[Made | Dropped]:
+        """With no file."""
+        return self._once("outline", plan, partial(make, "list"))
+
+    def gather(self, plan: Plan) -> Steps[Dropped | None]:
+        return self._once("gather", plan, self._gather)
+
+    def figures(self, plan: Plan) -> Steps[Figures | Dropped]:
+        return self._once("figures", plan, self._figures)
+
+    def search_drift(self, plan: Plan) -> Steps[float | Dropped]:
+        work = partial(self._drift, self.reference.search, self.measure)
+        return self._once("search", plan, work)
+
+    def harm(self, plan: Plan) -> Steps[float | Dropped]:
+        """A quick figure that grows with the drift, and adds up over sites."""
+        glance = self.reference.glance
+        is_steady = self.measure != "kl" or self.reference.rows(glance) >= STEADY_ROWS
+        measure = self.measure if is_steady else "relative"
+        found = yield from self._once("harm", plan, partial(self._drift, glance, measure))
+        return found if isinstance(found, Dropped) else additive(found, measure)
+
+    def shares_of_time(self, plan: Plan) -> Steps[Array | Dropped]:
+        return self._once("profile", plan, self._profile)
+
+    def final(self, plans: Sequence[Plan]) -> Steps[list[Speed] | Dropped]:
+        """All in one race, which is longer."""
+        texts = [plan.text(self.allowed) for plan in plans]
+        return self.journal.once(" ".join(["final", *texts]), partial(self._final, texts))
+
+    def _once(self, kind: str, plan: Plan, work: Callable[[str], Steps[T]]) -> Steps[T | Dropped]:
+        text = plan.text(self.allowed)
+        return self.journal.once(f"{kind} {text}", partial(work, text))
+
+    def _gather(self, plan: str) -> Steps[None]:
+        self.bench.unload()  # Another process needs the memory.
+        reply = yield Order("gather", plan)
+        if "refusal" in reply:
+            raise FaultError(reply["refusal"])
+
+    def _load(self, made: Made) -> Runner:
+        with failing_as(FaultError, "It does not load"):
+            return self.bench.load(_path_of(made))
+
+    def _race(self, runners: list[Runner], budget_s: float) -> list[Speed]:
+        with failing_as(FaultError, f"It does not run on {self.workload.words}"):
+            return self.bench.race(runners, self.workload, budget_s)
+
+    def _figures(self, plan: str) -> Steps[Figures]:
+        made = yield from make("make", plan)
+        runner, reference = self._load(made), self.reference
+        held_out = reference.read(runner, reference.held_out, Reading())
+        search = reference.read(runner, [] if made.is_exact else reference.search, Reading())
+        return Figures(
+            size_bytes=made.size_bytes,
+            runtime=made.runtime,
+            is_exact=made.is_exact,
+            unmet=made.unmet,
+            drift=held_out.figure(self.measure),
+            relative_drift=held_out.figure("relative"),
+            pooled_drift=held_out.joined(search).figure(self.measure),
+            search_drift=search.figure(self.measure),
+            speed=self._race([runner], HEAT_S)[0],
+        )
+
+    def _drift(self, trials: list[Trial], measure: str, plan: str) -> Steps[float]:
+        made = yield from make("draft", plan)
+        with failing_as(FaultError, "It does not load"):
+            options = session_options(Mode.DEFAULT)
+            runner = Runner(_path_of(made), self.provider, Mode.DEFAULT, options=options)
+        return self.reference.read(runner, trials, Reading()).figure(measure)
+
+    def _profile(self, plan: str) -> Steps[Array]:
+        made = yield from make("draft", plan)
+        with failing_as(FaultError, "It cannot be profiled"):
+            options = self.bench.options()
+            return shares_of_time(_path_of(made), made.sites, self.workload, self.provider, options)
+
+    def _final(self, plans: list[str]) -> Steps[list[Speed]]:
+        runners = []
+        for plan in plans:
+            runners.append(self._load((yield from make("make", plan))))
+        return self._race(runners, FINAL_S)
+
+
+def additive(drift: float, measure: str) -> float:
+    """Sites' errors are unrelated, so their squares add up. The other measures are such squares."""
+    return min(drift, 1e100) ** 2 if measure == "relative" else drift
+
+
+def _path_of(made: Made) -> Path:
+    assert made.path
+    return made.path

@@ -1,0 +1,69 @@
+"""Where a candidate's time goes, by the runtime's own profiler."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+
+from onnxfuse.worker.editing import edited
+from onnxfuse.worker.runner import Runner
+from onnxfuse.worker.timing.workload import Workload
+from onnxfuse.worker.trial import Array, Mode
+from onnxfuse.worker.tuning.plan import Site
+
+REPEATS = 3
+# The runtime's rewrites keep a node's name as a part of the new one's.
+MARK = re.compile(r"<site (\d+)>")
+HOLDERS = {"If", "Loop", "Scan"}  # Their time is that of the nodes inside.
+
+
+def shares_of_time(
+    path: Path,
+    sites: list[Site],
+    workload: Workload,
+    provider: str,
+    options: onnxruntime.SessionOptions,
+) -> Array:
+    """For each site. It is 0 where the runtime has replaced the nodes by ones of other names."""
+    owners = {value: index for index, site in enumerate(sites) for value in site.values}
+
+    def mark(model: onnx.ModelProto) -> None:
+        for number, node in enumerate(_nodes(model.graph)):
+            if node.output and node.output[0] in owners:
+                node.name = f"<site {owners[node.output[0]]}>{number}"
+
+    options.enable_profiling = True
+    options.profile_file_prefix = str(path.with_suffix(".profile"))
+    runner = Runner(path, provider, Mode.DEFAULT, edited(path, [mark]), options)
+    for feed, _ in workload.glimpse * REPEATS:
+        runner.call(feed)()
+    runs = np.array(list(_runs(runner.end_profiling(), len(sites))))
+    # The least of each node's times is the one that nothing else has disturbed.
+    quickest = runs.reshape(REPEATS, len(workload.glimpse), -1).min(axis=0)
+    times = np.array([weight for _, weight in workload.glimpse]) @ quickest
+    return np.asarray(times[:-1] / max(times.sum(), 1))
+
+
+def _nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
+    for node in graph.node:
+        yield node
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                yield from _nodes(attribute.g)
+
+
+def _runs(path: Path, sites: int) -> Iterator[Array]:
+    """The microseconds of each site, and last those of all other nodes."""
+    times = np.zeros(sites + 1)
+    for event in json.loads(path.read_bytes().decode(errors="replace"), strict=False):
+        name = event["name"]
+        if name == "model_run":
+            yield times
+            times = np.zeros(sites + 1)
+        elif name.endswith("_kernel_time") and event["args"].get("op_name") not in HOLDERS:
+            marked = MARK.search(name)
+            times[min(int(marked[1]), sites) if marked else sites] += event["dur"]
