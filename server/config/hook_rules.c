@@ -51,6 +51,17 @@ static enum status set_once(char **member, const char *key, const char *value, s
     return *member ? STATUS_OK : error_no_memory(err);
 }
 
+/* A plan may be longer than a line, and so may one of its words. */
+static enum status continue_plan(struct hook_rule *rule, const char *line, struct error *err)
+{
+    char *longer;
+    if (asprintf(&longer, "%s%s", rule->plan ? rule->plan : "", line) < 0)
+        return error_no_memory(err);
+    free(rule->plan);
+    rule->plan = longer;
+    return STATUS_OK;
+}
+
 enum status hook_rules_set(struct hook_rule **rules, const char *name, const char *key,
                            const char *value, int line_number, struct error *err)
 {
@@ -79,6 +90,8 @@ enum status hook_rules_set(struct hook_rule **rules, const char *name, const cha
     case RULE_SAMPLES_ARTIFACT:
         return set_once(&rule->samples_artifact, key, value, err);
     default:
+        if (strcmp(key, "plan") == 0)
+            return continue_plan(rule, value, err);
         rule->names_verify |= strcmp(key, "verify") == 0;
         return option_parser_add(&rule->given, key, value, strlen(value), err);
     }
@@ -96,6 +109,8 @@ static enum status finish(struct hook_rule *rule, struct error *err)
 {
     struct options options;
     if ((rule->samples_artifact && promise_samples(rule, err)) ||
+        (rule->plan &&
+         option_parser_add(&rule->given, "plan", rule->plan, strlen(rule->plan), err)) ||
         (!rule->names_verify &&
          option_parser_add(&rule->given, "verify", "true", strlen("true"), err)) ||
         option_parser_finish(&rule->given, &options, err))
@@ -135,6 +150,7 @@ void hook_rules_destroy(struct hook_rule *rules)
         free(rule->match);
         free(rule->publish_to);
         free(rule->samples_artifact);
+        free(rule->plan);
         json_decref(rule->options);
         option_parser_fini(&rule->given);
         free(rule);

@@ -16,6 +16,7 @@ struct hook_rule {
     char *publish_to; /* NULL by default. Its form is up to the source. */
     bool publish_unverified;
     char *samples_artifact; /* NULL, or the file that each job fetches as its `samples`. */
+    char *plan;             /* Its lines so far, joined. */
     bool names_verify, verifies;
     json_t *options; /* As a record has them. `verify` is on unless the rule turns it off. */
     struct option_parser given;

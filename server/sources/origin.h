@@ -40,10 +40,7 @@ MUST_CHECK enum status origin_fetch_data(struct origin_run *run, origin_data_fn 
 MUST_CHECK enum status origin_fetch_samples(struct origin_run *run, origin_data_fn fetch,
                                             struct error *err);
 
-/* Whether the job has fetched its samples, and the error is about them. */
-bool origin_samples_failed(const struct origin_run *run, const struct error *err);
-
-/* A source's `explain`: an error about `samples` comes to name the rule's artifact. */
+/* A source's `explain`: an error that the samples may have caused comes to name their file. */
 void origin_explain_samples(struct origin_run *run, struct error *err);
 
 /*

@@ -31,16 +31,11 @@ enum status origin_fetch_samples(struct origin_run *run, origin_data_fn fetch, s
     return STATUS_OK;
 }
 
-bool origin_samples_failed(const struct origin_run *run, const struct error *err)
-{
-    return job_file(run->job, "samples") >= 0 && strstr(err->message, "\"samples\"") &&
-           (err->status == STATUS_INVALID_OPTION || err->status == STATUS_LIMIT);
-}
-
 void origin_explain_samples(struct origin_run *run, struct error *err)
 {
     struct error cause = *err;
-    if (origin_samples_failed(run, err))
-        error_set(err, cause.status, "with the rule's samples_artifact, %s: %s",
-                  origin_text(run, "samples_artifact"), cause.message);
+    const char *path = origin_text(run, "samples_artifact");
+    if (err->status == STATUS_INVALID_OPTION && *path && !strstr(err->message, "samples_artifact"))
+        error_set(err, cause.status, "with the rule's samples_artifact, %s: %s", path,
+                  cause.message);
 }

@@ -1,10 +1,15 @@
 """Rules in the configuration file, and what every hook has in common."""
 
+from datetime import UTC, datetime
+
 import pytest
 
-from tests.e2e.jobs import ended
+from tests.e2e.hub import jobs_of, running_hub
+from tests.e2e.jobs import ended, job_of
 from tests.e2e.peer import reply, running_peer
 from tests.e2e.service import detail, run, serving
+from tests.e2e.verifying import PYTHON
+from tests.integration import mlflow_case
 
 RULE = "[rule all]\nhook = huggingface\nmatch = a/*\n"
 INT8 = RULE + "passes = int8\n"
@@ -36,6 +41,10 @@ def config(tmp_path, text):
         (INT8 + "samples_artifact = /s.npz\n", "within the model's folder"),
         (INT8 + "samples_artifact = s.csv\n", "the path of an .npz file"),
         (INT8 + "samples_artifact = s.npz\nsamples = generated\n", "not both"),
+        (RULE + "drift = kl\n", '"drift" needs "max_drift"'),
+        (RULE + "max_drift = much\n", '"max_drift" must be a number'),
+        (RULE + "max_drift = 0.1\nplan = default\n", 'leave out "max_drift"'),
+        (RULE + "plan = default,int8,precisions:t2,calibrated\n", 'needs the "samples"'),
         (RULE + "model_url = http://127.0.0.1:9/m\n", "model_url"),
         ("[rule a]\nhook = mlflow\nmatch = *\npublish_to = s3://b\n", "a registered model"),
         ("[rule a]\nhook = MLflow\nmatch = *\nverify = no\n", "my.ini: [rule a]: with verify = "),
@@ -61,6 +70,54 @@ def test_a_rule_may_use_a_preset_below_it_and_quotes(tmp_path):
         '[Rule]\nhook = "S3"\nmatch = "a b/*"\npasses = "mine", "gelu"\n[presets]\nmine = cleanup\n'
     )
     assert run("serve", "--print-config", config(tmp_path, text)).returncode == 0
+
+
+LONG_PLAN = "default,int8,precisions:" + "tf" * 120
+BUDGETS = {
+    "own": ("max_drift = 0.01\ndrift = kl", {"max_drift": 0.01, "drift": "kl"}),
+    "preset": ("passes = fast", {"max_drift": 0.001, "drift": "cosine"}),
+    "both": ("passes = fast\nmax_drift = 0", {"max_drift": 0, "drift": "cosine"}),
+    "plan": (f"plan = {LONG_PLAN[:150]}\nplan = {LONG_PLAN[150:]}", {"plan": LONG_PLAN}),
+}
+
+
+def test_each_hook_gives_its_jobs_the_budget_or_the_plan_of_its_rule(tmp_path):
+    """No job gets as far as a search: the hub's file is no model, and the others are not there."""
+    text = "".join(
+        f"[rule {hook} {name}]\nhook = {hook}\nmatch = {name}*\n{lines}\n"
+        for hook in ("mlflow", "huggingface", "s3")
+        for name, (lines, _) in BUDGETS.items()
+    )
+    text += "[presets]\nfast = default, max_drift=0.001, drift=cosine\n"
+    with running_hub() as hub, running_peer() as peer:
+        text = (
+            f"mlflow_url = {peer.url}\nmlflow_webhook_secret = {mlflow_case.SECRET}\n"
+            f"mlflow_scan_s = 0\ns3_endpoint = {peer.url}\ns3_webhook_secret = sesame\n"
+            f"{hub.settings()}{text}"
+        )
+        with serving(tmp_path / "data", config(tmp_path, text), *PYTHON) as service:
+            for name, (_, wanted) in BUDGETS.items():
+                ids = [
+                    mlflow_case.deliver(service, version_event(name)).json()["jobs"][0],
+                    post_object_event(service, name).json()["jobs"][0],
+                    jobs_of(service, hub.push(f"{name}/a", {"m.onnx": b"?"}))["m.onnx"]["id"],
+                ]
+                for options in (job_of(service, each)["options"] for each in ids):
+                    keys = options.keys() & {"max_drift", "drift", "plan"}
+                    assert {key: options[key] for key in keys} == wanted
+
+
+def version_event(name):
+    data = {"name": name, "version": "1"}
+    when = datetime.now(UTC).isoformat()
+    return {"entity": "model_version", "action": "created", "timestamp": when, "data": data}
+
+
+def post_object_event(service, bucket):
+    s3 = {"bucket": {"name": bucket}, "object": {"key": "m.onnx"}}
+    event = {"Records": [{"eventName": "ObjectCreated:Put", "s3": s3}]}
+    headers = {"Authorization": "Bearer sesame"}
+    return service.request("POST", "/hooks/s3", json=event, headers=headers)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """A version's own files as its samples, and the search for its fastest result within a budget."""
 
+import json
 import shutil
 
 import numpy as np
@@ -9,12 +10,23 @@ import pytest
 from onnxfuse.worker.failures import UnverifiableError
 from onnxfuse.worker.given import given_sets
 from onnxfuse.worker.roles import declared_inputs
+from tests.e2e.jobs import ended, listed
+from tests.e2e.models import gelu_model
 from tests.e2e.sampled import HUGE, SQUARE, saw_overflow
-from tests.integration.mlflow_case import UNVERIFIED, only_job
+from tests.e2e.service import wait_until
+from tests.e2e.verifying import npz
+from tests.integration.mlflow_case import UNVERIFIED, Case
 from tests.support.models import parse
 
 ARTIFACT = "extra_files/samples.npz"
-NAMED = f"{UNVERIFIED}\npasses = float16\nsamples_artifact = {ARTIFACT}"
+RULES = {
+    "search": "max_drift = 0.002\ndrift = cosine",
+    "exact": f"{UNVERIFIED}\nmax_drift = 0",
+    "named": f"{UNVERIFIED}\npasses = float16\nsamples_artifact = {ARTIFACT}",
+    "both": f"{UNVERIFIED}\nmax_drift = 0\nsamples_artifact = {ARTIFACT}",
+}
+MAX_UPLOAD_BYTES = 1_500_000
+WIDTH = 256
 ROWS = [[1, 2], [3, 4]]
 PAIR = "int64[B,S] ids, float[B] age"
 BIG = 2**53 + 1  # No float holds it.
@@ -100,29 +112,52 @@ def save_again(case, model, example="None", samples=None, **options):
     case.mlflow.call("save_with_example", path, str(case.folder), example, options)
 
 
-def job_and_report(case, rule, *flags):
-    with case.hooked(*flags, rule=rule) as service:
-        case.register()
-        job = only_job(service)
-        return job, service.request("GET", f"/jobs/{job['id']}/report").json()
+@pytest.fixture(scope="module")
+def service(mlflow, saved, tmp_path_factory):
+    """One for all tests, as each start checks the verifier. A model's name picks the rule."""
+    rules = "".join(
+        f"[rule {name}]\nhook = mlflow\nmatch = {name}-*\n{lines}\n"
+        for name, lines in RULES.items()
+    )
+    owner = Case(mlflow, saved, tmp_path_factory.mktemp("service"))
+    with owner.hooked(f"--max-upload-bytes={MAX_UPLOAD_BYTES}", rule=rules) as running:
+        yield running
 
 
-def failure(case, rule, *flags):
-    error = job_and_report(case, rule, *flags)[0]["error"]
+def job_by(rule, case, service):
+    case.name = f"{rule}-{case.key}"
+    earlier = set(listed(service))
+    case.register()
+    wait_until(lambda: set(listed(service)) - earlier)
+    [job_id] = set(listed(service)) - earlier
+    return ended(service, job_id)
+
+
+def published_by(rule, case, service):
+    """The new version's tags and report. Its files are then in the folder `new`."""
+    assert job_by(rule, case, service)["error"] is None
+    case.mlflow.call("download", f"models:/{case.model_id('2')}", str(case.tmp_path / "new"))
+    tags = {key.removeprefix("onnxfuse."): text for key, text in case.versions()["2"].items()}
+    return tags, json.loads((case.tmp_path / "new/onnxfuse-report.json").read_text())
+
+
+def failure_by(rule, case, service):
+    error = job_by(rule, case, service)["error"]
     assert case.versions().keys() == {"1"}
     assert case.versions()["1"]["onnxfuse.outcome"] == f"failed: {error['detail']}"
     return f"{error['code']}: {error['detail']}"
 
 
-def test_a_named_artifact_is_sampled_and_carried_over_with_one_download(case, mlflow, tmp_path):
-    samples = HUGE[:-2] + (60_000).to_bytes(2, "little") + b" " * 60_000  # A zip's comment.
+def huge_values(size_bytes):
+    return npz(x=np.full((size_bytes // 32, 4), 100.0))
+
+
+def test_a_named_artifact_is_sampled_and_carried_over_with_one_download(case, service, tmp_path):
+    samples = huge_values(MAX_UPLOAD_BYTES * 2 // 3)
     save_again(case, SQUARE, samples=samples)
-    job, report = job_and_report(case, NAMED, "--max-upload-bytes=100000")
-    assert (job["error"], job["origin"]["samples_artifact"]) == (None, ARTIFACT)
+    tags, report = published_by("named", case, service)
     assert saw_overflow(report)
-    tags = case.versions()["2"]
-    assert (tags["onnxfuse.samples"], tags.get("onnxfuse.speedup")) == (ARTIFACT, None)
-    mlflow.call("download", f"models:/{case.model_id('2')}", str(tmp_path / "new"))
+    assert (tags["samples"], tags.get("speedup")) == (ARTIFACT, None)
     assert (tmp_path / "new" / ARTIFACT).read_bytes() == samples
 
 
@@ -131,10 +166,62 @@ def test_a_named_artifact_is_sampled_and_carried_over_with_one_download(case, ml
     [
         (None, f"invalid_option: the rule's samples_artifact, {ARTIFACT}, is not in the model's"),
         (b"[[1, 2, 3, 4]]", f"{ARTIFACT}, is not an .npz file"),
-        (HUGE * 400, "max_upload_bytes"),
+        (huge_values(MAX_UPLOAD_BYTES), "max_upload_bytes"),
     ],
     ids=["missing", "json", "large"],
 )
-def test_a_named_artifact_that_cannot_be_used(case, samples, words):
+def test_a_named_artifact_that_cannot_be_fetched(case, service, samples, words):
     save_again(case, SQUARE, samples=samples)
-    assert words in failure(case, NAMED, "--max-upload-bytes=100000")
+    assert words in failure_by("named", case, service)
+
+
+def test_a_version_is_tuned_on_its_example_within_its_pin(case, service, mlflow):
+    example = f"np.random.default_rng(0).normal(size=(48, {WIDTH})).astype(np.float32)"
+    model = gelu_model(width=WIDTH).SerializeToString()
+    save_again(case, model, example, pip_requirements=["onnxruntime==1.20.1"])
+    tags, report = published_by("search", case, service)
+    tuning = report["tuning"]
+    assert (tuning["samples"]["are_real"], tuning["samples"]["examples"]["held_out"]) == (True, 16)
+
+    [chosen] = (each for each in tuning["candidates"] if each["chosen"])
+    for figure in ("speedup", "spread", "drift"):
+        assert float(tags[figure]) == pytest.approx(chosen[figure], rel=1e-5)
+    wanted = {
+        "max_drift": "0.002",
+        "measure": "cosine",
+        "samples": "input_example.json",
+        "plan": chosen["plan"],
+        "processor": tuning["timing"]["processor"],
+        "threads": str(tuning["timing"]["threads"]),
+        "verdict": "verified",
+    }
+    assert {key: tags[key] for key in wanted} == wanted
+
+    # Which candidate wins depends on the clock, so each must suit the pin.
+    made = [each for each in tuning["candidates"] if each["runtime"]]
+    assert any(each["drift"] and each["precisions"] for each in made)
+    assert max(tuple(map(int, each["runtime"].split("."))) for each in made) <= (1, 20, 1)
+
+    source, result = (f"models:/{case.name}/{number}" for number in "12")
+    assert mlflow.call("load_op_types", result) != mlflow.call("load_op_types", source)
+    others = np.random.default_rng(1).normal(size=(64, WIDTH)).tolist()
+    before, after = (np.array(mlflow.call("predict", uri, others)) for uri in (source, result))
+    lengths = np.linalg.norm(before, axis=1) * np.linalg.norm(after, axis=1)
+    assert np.mean(1 - (before * after).sum(axis=1) / lengths) <= 0.002
+
+
+@pytest.mark.parametrize(
+    ("rule", "example", "tag"), [("exact", "None", "generated"), ("both", "[1]", ARTIFACT)]
+)
+def test_a_search_without_the_example(case, service, rule, example, tag):
+    save_again(case, SQUARE, example, samples=HUGE)
+    tags, report = published_by(rule, case, service)
+    assert report["tuning"]["samples"]["are_real"] == (tag == ARTIFACT)
+    assert (tags["samples"], tags["max_drift"]) == (tag, "0")
+
+
+def test_an_example_that_is_gone(case, service):
+    save_again(case, SQUARE, "np.eye(4)")
+    (case.folder / "input_example.json").unlink()
+    message = failure_by("search", case, service)
+    assert "input example input_example.json, which is not in its folder" in message

@@ -125,7 +125,7 @@ enum status mlflow_job_fetch(struct origin_run *run, struct error *err)
         return origin_skip(run, "an earlier job has handled this version", err);
     if (fetch_files(run, err))
         return remember(job, err);
-    /* We do not hear why optimizing or verifying fails, only that `publish` is not called. */
+    /* It stands unless `publish` is called, or `explain` has a cause that will not pass. */
     if (run->job->model_fd >= 0)
         error_set(&job->failure, STATUS_INTERNAL, "see job %s", run->record->id);
     return STATUS_OK;
@@ -143,8 +143,11 @@ enum status mlflow_job_publish(struct origin_run *run, struct error *err)
 
 void mlflow_job_explain(struct origin_run *run, struct error *err)
 {
-    if (run->state)
-        mlflow_explain_samples(run, err);
+    struct mlflow_job *job = run->state;
+    if (!job || !job->failure.status)
+        return;
+    mlflow_explain_samples(run, err);
+    remember(job, err);
 }
 
 /* The tag outlasts the job, and keeps scans from adding another. If this fails, a scan sets it. */

@@ -45,7 +45,7 @@ void mlflow_job_end(void *state);
 /* Gives the job the rule's artifact as its `samples`, or for a search the input example. */
 MUST_CHECK enum status mlflow_fetch_samples(struct origin_run *run, struct error *err);
 
-/* Makes an error about `samples` name their file. */
+/* Makes an error about those samples name their file. */
 void mlflow_explain_samples(struct origin_run *run, struct error *err);
 
 /* Those of the new version. A new array, or NULL. */

@@ -2,12 +2,36 @@
 #include "server/base/json_build.h"
 #include "server/base/release.h"
 #include "server/report/report.h"
+#include "server/report/tuning.h"
 #include "server/report/verdict.h"
 #include "server/sources/mlflow/job.h"
 
 static json_t *with_tag(json_t *tags, const char *key, const char *value)
 {
     return with_item(tags, json_pack("{ss ss}", "key", key, "value", value));
+}
+
+/* Adds nothing for a figure that the search had no time to measure. */
+static json_t *with_fact(json_t *tags, const char *key, const json_t *fact)
+{
+    char number[32];
+    snprintf(number, sizeof number, "%g", json_number_value(fact));
+    const char *text = json_is_number(fact) ? number : json_string_value(fact);
+    return text ? with_tag(tags, key, text) : tags;
+}
+
+/* MLflow allows a tag 100,000 characters, so any plan fits. */
+static json_t *with_tuning(json_t *tags, const json_t *tuning)
+{
+    const json_t *chosen = tuning_chosen(tuning);
+    tags = with_fact(tags, "onnxfuse.speedup", json_object_get(chosen, "speedup"));
+    tags = with_fact(tags, "onnxfuse.spread", json_object_get(chosen, "spread"));
+    tags = with_fact(tags, "onnxfuse.drift", json_object_get(chosen, "drift"));
+    tags = with_fact(tags, "onnxfuse.plan", json_object_get(chosen, "plan"));
+    tags = with_fact(tags, "onnxfuse.measure", json_object_get(tuning, "measure"));
+    tags = with_fact(tags, "onnxfuse.max_drift", json_object_get(tuning, "max_drift"));
+    tags = with_fact(tags, "onnxfuse.processor", mlflow_member(tuning, "timing.processor"));
+    return with_fact(tags, "onnxfuse.threads", mlflow_member(tuning, "timing.threads"));
 }
 
 json_t *mlflow_tags_of(const struct origin_run *run)
@@ -24,9 +48,10 @@ json_t *mlflow_tags_of(const struct origin_run *run)
     tags = with_tag(tags, "onnxfuse.rule", origin_text(run, "rule"));
     tags = with_tag(tags, "onnxfuse.job", run->record->id);
     tags = with_tag(tags, "onnxfuse.version", ONNXFUSE_VERSION);
-    if (run->job->options.samples)
+    if (run->job->options.samples || run->job->tuning)
         tags =
             with_tag(tags, "onnxfuse.samples", job->samples_path ? job->samples_path : "generated");
+    tags = with_tuning(tags, run->job->tuning);
     json_t *counters = report_counters_to_json(result_report(run->job->result));
     for (void *at = json_object_iter(counters); at; at = json_object_iter_next(counters, at)) {
         char key[96];

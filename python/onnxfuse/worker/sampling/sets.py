@@ -40,8 +40,17 @@ class Interface:
     assume: list[str]
 
 
+@contextlib.contextmanager
+def _blaming_samples() -> Iterator[None]:
+    try:
+        yield
+    except UnverifiableError as error:
+        raise MisfitError(str(error)) from error
+
+
 def given_sets(path: Path, interface: Interface) -> list[Set]:
-    archive = Archive(path, interface.declared)
+    with _blaming_samples():
+        archive = Archive(path, interface.declared)
     if not any(archive.sets.values()):
         raise MisfitError("The file holds no array.")
     if len(archive.sets) > MAX_SETS:
@@ -55,7 +64,8 @@ def _given(archive: Archive, name: str, interface: Interface) -> Trial:
         if key not in known:
             listed = ", ".join(value.name for value in interface.declared if not value.has_default)
             raise MisfitError(f"Set {name} holds {key}, which is no input; the model has {listed}.")
-    feed = fitted_feed(name, archive.read(name), interface.declared)
+    with _blaming_samples():
+        feed = fitted_feed(name, archive.read(name), interface.declared)
     if fault := broken_size(feed, interface.fixed) or broken_promise(
         feed, interface.declared, interface.assume
     ):
