@@ -37,7 +37,8 @@ QUICK_TESTS := tests/golden/test_cases.py tests/golden/test_declines.py tests/mo
 
 # They test the Python worker, the pages and the manual, of which a sanitizer sees nothing.
 # tests/e2e has the C around those.
-NOT_C_TESTS := tests/verify tests/samples tests/interface/test_verifier.py tests/dashboard tests/docs
+NOT_C_TESTS := tests/verify tests/samples tests/interface/test_verifier.py tests/dashboard tests/docs \
+               tests/tuning/test_timing.py tests/tuning/test_results.py
 
 # Criterion reports a leaking test as passed unless the sanitizer aborts it.
 SANITIZER_ENV := ASAN_OPTIONS=abort_on_error=1 UBSAN_OPTIONS=abort_on_error=1:print_stacktrace=1

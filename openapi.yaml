@@ -438,6 +438,7 @@ paths:
             `state` events carry the job, starting with its present state. `progress` events carry
             `step`, `done` and `total`. A step is `read`, `scales`, `weights` or `write`, counted in bytes; a
             pass, counted in passes; `samples`, counted in runs and answers once they are planned;
+            `tune`, counted in thousandths once the search has begun;
             or `fetch`, `verify` or `publish`, whose `total` is 0.
           content:
             text/event-stream: {}
@@ -827,7 +828,7 @@ components:
       type: "number"
       minimum: 0.0
       maximum: 100.0
-      examples: ["0.001"]
+      examples: [0.001]
 
     Drift:
       description: >-
@@ -1128,9 +1129,99 @@ components:
             original_ms: {type: number}
             result_ms: {type: number}
             speedup: {type: number}
+            spread: {$ref: "#/components/schemas/Spread"}
+            workload: {type: string, description: "In words. Reports stored by 0.1.0 lack it, and what follows."}
+            shapes: {$ref: "#/components/schemas/InputShapes"}
+            threads: {type: integer}
+            processor: {type: string}
         pass:
           description: The first pass that causes a mismatch, or `opset`. Null if none is known.
           type: [string, "null"]
+
+    Spread:
+      description: Half the width of a speed-up's 95% confidence interval.
+      type: [number, "null"]
+
+    InputShapes:
+      description: Of the first eight inputs of a typical run.
+      type: object
+      additionalProperties: {type: array, items: {type: integer}}
+
+    Precision:
+      enum: [float, int8, int8_per_tensor, int8_weights, int4_weights, int8_static]
+
+    Candidate:
+      description: Its figures are null if it was not measured.
+      type: object
+      required:
+        [summary, plan, precisions, speedup, spread, drift, relative_drift, bytes, runtime, fits,
+         reason, chosen]
+      additionalProperties: false
+      properties:
+        summary: {type: string, description: For people. Its wording may change.}
+        plan: {type: string, description: "Sent as the option `plan`, it makes this candidate."}
+        precisions:
+          description: The number of sites in each.
+          type: object
+          propertyNames: {$ref: "#/components/schemas/Precision"}
+          additionalProperties: {type: integer}
+        speedup: {type: [number, "null"]}
+        spread: {$ref: "#/components/schemas/Spread"}
+        drift: {type: [number, "null"], description: "In the job's measure, on the held-out samples."}
+        relative_drift: {type: [number, "null"]}
+        bytes: {type: [integer, "null"]}
+        runtime: {type: [string, "null"], description: The oldest release that runs it.}
+        fits: {type: boolean}
+        reason: {type: [string, "null"], description: "Why it does not fit, or was dropped."}
+        chosen: {type: boolean}
+
+    Tuning:
+      description: What a search within `max_drift` has measured.
+      type: object
+      required: [max_drift, measure, samples, timing, notes, candidates, is_complete, seconds, sites]
+      additionalProperties: false
+      properties:
+        max_drift: {type: number}
+        measure: {enum: [relative, cosine, kl]}
+        samples:
+          type: object
+          required: [source, are_real, examples]
+          additionalProperties: false
+          properties:
+            source: {enum: [given, generated, none]}
+            are_real: {type: boolean}
+            examples:
+              type: object
+              propertyNames: {enum: [calibration, search, held_out]}
+              additionalProperties: {type: integer}
+        timing:
+          description: Null if the time was up before the original had run.
+          type: [object, "null"]
+          required: [workload, shapes, threads, processor, runtime, original_ms]
+          additionalProperties: false
+          properties:
+            workload: {type: string}
+            shapes: {$ref: "#/components/schemas/InputShapes"}
+            threads: {type: integer}
+            processor: {type: string}
+            runtime: {type: string, description: The ONNX Runtime that measured.}
+            original_ms: {type: [number, "null"]}
+        notes: {type: array, items: {type: string}}
+        candidates: {type: array, items: {$ref: "#/components/schemas/Candidate"}}
+        is_complete: {type: boolean, description: False if `tune_timeout_s` ended the search.}
+        seconds: {type: number}
+        sites:
+          description: Of the result, in the order of its plan's precisions.
+          type: array
+          items:
+            type: object
+            required: [node, weight, kind, precision]
+            additionalProperties: false
+            properties:
+              node: {type: string}
+              weight: {type: [string, "null"]}
+              kind: {enum: [product, convolution, lookup]}
+              precision: {$ref: "#/components/schemas/Precision"}
 
     Report:
       type: object
@@ -1197,6 +1288,7 @@ components:
             before: {$ref: "#/components/schemas/Counts"}
             after: {$ref: "#/components/schemas/Counts"}
         bytes: {$ref: "#/components/schemas/Change"}
+        tuning: {$ref: "#/components/schemas/Tuning"}
         verification: {$ref: "#/components/schemas/Verification"}
         timings_ms:
           type: object
@@ -1397,6 +1489,8 @@ components:
                 type: object
                 propertyNames: {$ref: "#/components/schemas/Target"}
                 additionalProperties: {type: array, items: {type: string}}
+              max_drift: {type: string, description: "The budget that it holds, as written."}
+              drift: {type: string}
         options:
           description: The options of a job, for a client that builds a form or checks a request.
           type: array

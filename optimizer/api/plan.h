@@ -24,12 +24,6 @@
 /* NULL if the letter is none of those. */
 const char *precision_name(char letter);
 
-enum attention_form {
-    ATTENTION_USUAL,
-    ATTENTION_MULTI_HEAD,  /* Neither packed with its projections, nor GroupQueryAttention. */
-    ATTENTION_GROUP_QUERY, /* Even if older releases then refuse the result. */
-};
-
 struct tuning_plan {
     char text[PLAN_BYTES]; /* As server/options/plan.c spells it. Empty for no plan. */
     /*
@@ -37,7 +31,7 @@ struct tuning_plan {
      * of the sites. A last run with the count 0 takes all that are left.
      */
     size_t precisions_at;
-    enum attention_form attention;
+    bool is_multi_head; /* No attention is packed with its projections, or GroupQueryAttention. */
     bool is_calibrated; /* It was made with samples. */
 };
 

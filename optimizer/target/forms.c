@@ -114,8 +114,7 @@ static unsigned oldest_release(const struct context *context)
 static bool accepts_refusal(const struct options *options, const struct row *row)
 {
     return !options->runtime &&
-           (row->is_asked_for || options->assumptions || options->target != TARGET_CPU ||
-            options->plan.attention == ATTENTION_GROUP_QUERY);
+           (row->is_asked_for || options->assumptions || options->target != TARGET_CPU);
 }
 
 static unsigned since(const struct context *context, enum form form)

@@ -70,7 +70,7 @@ bool job_has_statistics(const struct job *job, const struct options *options)
     uint64_t quantizing = quantizing_passes(options->target);
     /* See optimizer/api/probes.h. */
     uint64_t spare = options->plan.precisions_at && options->passes & quantizing ? quantizing : 0;
-    return statistics->attention == options->plan.attention &&
+    return statistics->is_multi_head == options->plan.is_multi_head &&
            statistics->passes == (options->passes | (statistics->passes & spare));
 }
 

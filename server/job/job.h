@@ -46,7 +46,7 @@ struct ends {
 struct job_statistics {
     struct answers answers; /* The file is -1 if there were no probes. */
     uint64_t passes;        /* Of the options that asked them. 0 until some have. */
-    enum attention_form attention;
+    bool is_multi_head;
 };
 
 /* Owns its files and its result. While it runs, other threads may only set `cancel`. */

@@ -19,6 +19,7 @@ struct search {
     struct job *job;
     struct tuner tuner;
     struct candidate candidate;
+    double done;
 };
 
 static enum status options_of_plan(const struct job *job, const char *plan, struct options *options,
@@ -92,17 +93,24 @@ static enum status obey(struct search *search, const json_t *order, json_t **rep
         status = make(search, kind, &made, err);
     if (status && !is_candidates_fault(status))
         return status;
-    *reply = status ? json_pack("{so}", "refusal", text_to_json(err->message))
+    *reply = status ? json_pack("{so sb}", "refusal", text_to_json(err->message), "is_limit",
+                                status == STATUS_LIMIT)
                     : json_pack("{so}", "made", made);
     return *reply ? STATUS_OK : error_no_memory(err);
 }
 
-static void take_news(struct job *job, json_t *order)
+/* A process that takes over from another has less to tell at first. */
+static void take_news(struct search *search, json_t *order)
 {
-    json_decref(job->tuning);
-    job->tuning = json_incref(json_object_get(order, "tuning"));
+    struct job *job = search->job;
+    json_t *tuning = json_object_get(order, "tuning");
+    if (json_is_object(tuning)) {
+        json_decref(job->tuning);
+        job->tuning = json_incref(tuning);
+    }
+    search->done = fmax(search->done, number_in(order, "done"));
     if (job->progress)
-        job->progress(job->progress_context, STEP_TUNE, (uint64_t)number_in(order, "done"),
+        job->progress(job->progress_context, STEP_TUNE, (uint64_t)search->done,
                       (uint64_t)number_in(order, "total"));
 }
 
@@ -115,7 +123,7 @@ static enum status lead(struct search *search, bool *is_complete, struct error *
             return err->status;
         if (!order)
             return STATUS_OK;
-        take_news(search->job, order);
+        take_news(search, order);
         *is_complete = strcmp(text_in(order, "order"), "end") == 0;
         bool goes_on = !*is_complete && monotonic_s() < search->tuner.process.deadline_s;
         enum status status = goes_on ? obey(search, order, &reply, err) : STATUS_OK;

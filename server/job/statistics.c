@@ -58,7 +58,7 @@ enum status statistics_gather(struct job *job, const struct options *options, do
         return status;
     }
     job->statistics.passes = options->passes;
-    job->statistics.attention = options->plan.attention;
+    job->statistics.is_multi_head = options->plan.is_multi_head;
     return STATUS_OK;
 }
 

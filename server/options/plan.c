@@ -31,10 +31,8 @@ static enum status read_word(const char *word, size_t at, struct tuning_plan *pl
 {
     if (strcmp(word, "calibrated") == 0)
         plan->is_calibrated = true;
-    else if (strcmp(word, "attention:multi_head") == 0 && !plan->attention)
-        plan->attention = ATTENTION_MULTI_HEAD;
-    else if (strcmp(word, "attention:group_query") == 0 && !plan->attention)
-        plan->attention = ATTENTION_GROUP_QUERY;
+    else if (strcmp(word, "attention:multi_head") == 0)
+        plan->is_multi_head = true;
     else if (strncmp(word, PRECISIONS, strlen(PRECISIONS)) == 0 && !plan->precisions_at &&
              are_precisions(word + strlen(PRECISIONS)))
         plan->precisions_at = at + strlen(PRECISIONS);

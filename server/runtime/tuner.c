@@ -18,13 +18,16 @@
 /* Each costs a new process, which runs the original again. */
 #define ENDINGS_MAX 32
 
+/* The clock starts with the first order, so that there always is a best candidate so far. */
+#define START_S 120
+
 enum status tuner_begin(struct tuner *tuner, struct error *err)
 {
     const struct config *config = tuner->verifier->config;
     if (verifier_open(tuner->verifier, &tuner->watch, &tuner->workspace, err))
         return err->status;
     tuner->process = (struct process){.watch = &tuner->watch,
-                                      .deadline_s = monotonic_s() + (double)config->tune_timeout_s,
+                                      .deadline_s = monotonic_s() + START_S,
                                       .memory_bytes = config->tune_memory_bytes};
     if ((tuner->samples_fd >= 0 &&
          workspace_link(&tuner->workspace, SAMPLES_FILE, tuner->samples_fd, err)) ||
@@ -89,8 +92,15 @@ static json_t *passes_request(const struct options *options)
                      passes_to_json(options->required));
 }
 
+static json_t *ending_to_json(const struct error *ending)
+{
+    return ending ? json_pack("{so sb}", "words", text_to_json(ending->message), "is_limit",
+                              ending->status == STATUS_LIMIT)
+                  : json_null();
+}
+
 /* `ending` is that of the last process, or NULL. */
-static json_t *tune_request(const struct tuner *tuner, const char *ending)
+static json_t *tune_request(const struct tuner *tuner, const struct error *ending)
 {
     const struct options *options = tuner->options;
     struct path samples = workspace_path(&tuner->workspace, SAMPLES_FILE);
@@ -99,12 +109,12 @@ static json_t *tune_request(const struct tuner *tuner, const char *ending)
                   tuner->samples_fd >= 0 ? text_to_json(samples.text) : json_null(), "folder",
                   text_to_json(tuner->workspace.path.text), "target", target_name(options->target),
                   "assume", assumptions_to_json(options->assumptions));
-    return json_pack(
-        "{ss so so sf so sb sI so}", "do", "tune", "setup", with_interface_options(setup, options),
-        "passes", passes_request(options), "max_drift", options->max_drift.value, "measure",
-        option_to_json(option_at(option_index("drift")), options), "calibrates",
-        options->samples != SAMPLES_NONE, "memory_bytes", (json_int_t)tuner->process.memory_bytes,
-        "ending", ending ? text_to_json(ending) : json_null());
+    return json_pack("{ss so so sf so sb sI so}", "do", "tune", "setup",
+                     with_interface_options(setup, options), "passes", passes_request(options),
+                     "max_drift", options->max_drift.value, "measure",
+                     option_to_json(option_at(option_index("drift")), options), "calibrates",
+                     options->samples != SAMPLES_NONE, "memory_bytes",
+                     (json_int_t)tuner->process.memory_bytes, "ending", ending_to_json(ending));
 }
 
 static enum status explain_ending(const struct tuner *tuner, struct error *err)
@@ -129,7 +139,7 @@ static enum status check_order(const json_t *order, enum status ended, struct er
         enum status status;
     } failures[] = {{"samples", STATUS_INVALID_OPTION},
                     {"model", STATUS_CANNOT_CONVERT},
-                    {"memory", STATUS_LIMIT},
+                    {"limit", STATUS_LIMIT},
                     {"disk", STATUS_NO_SPACE},
                     {"ending", ended ? ended : STATUS_INTERNAL}};
     const char *name = json_string_value(json_object_get(order, "failure"));
@@ -138,13 +148,13 @@ static enum status check_order(const json_t *order, enum status ended, struct er
         if (strcmp(name, failures[i].name) == 0)
             return error_set(err, failures[i].status, FAILED ". %.450s", reason);
     }
-    return json_is_string(json_object_get(order, "order")) &&
-                   json_is_object(json_object_get(order, "tuning"))
+    return json_is_string(json_object_get(order, "order"))
                ? STATUS_OK
                : error_set(err, STATUS_INTERNAL, FAILED ": the verifier's answer makes no sense");
 }
 
-static enum status start(struct tuner *tuner, const char *ending, json_t **order, struct error *err)
+static enum status start(struct tuner *tuner, const struct error *ending, json_t **order,
+                         struct error *err)
 {
     if (verifier_start(tuner->verifier, &tuner->workspace, &tuner->process, err))
         return err->status;
@@ -161,6 +171,7 @@ enum status tuner_ask(struct tuner *tuner, json_t *reply, json_t **order, struct
     } else {
         json_decref(request);
         status = start(tuner, NULL, order, err);
+        tuner->process.deadline_s = monotonic_s() + (double)tuner->verifier->config->tune_timeout_s;
     }
     struct error ended = {0};
     while (!status && !*order && tuner->process.ending.kind != ENDING_TIME) {
@@ -168,7 +179,7 @@ enum status tuner_ask(struct tuner *tuner, json_t *reply, json_t **order, struct
         explain_ending(tuner, &ended);
         if (is_stuck || ++tuner->endings > ENDINGS_MAX)
             return error_set(err, ended.status, FAILED ": the search %.400s", ended.message);
-        status = start(tuner, ended.message, order, err);
+        status = start(tuner, &ended, order, err);
     }
     if (!status && *order && check_order(*order, ended.status, err)) {
         json_decref(*order);

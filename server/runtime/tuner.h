@@ -22,7 +22,7 @@ struct tuner {
     unsigned endings;
 };
 
-/* Starts the clock. On success, tuner_end must follow. */
+/* On success, tuner_end must follow. */
 MUST_CHECK enum status tuner_begin(struct tuner *tuner, struct error *err);
 void tuner_end(struct tuner *tuner);
 

@@ -74,6 +74,7 @@ def _lay_out(folder: Path) -> None:
     shutil.copy(BERT, folder / "in.onnx")
     shutil.copy(ZOO / "gpt2.ts-eager-14.onnx", folder / "decoder.onnx")
     shutil.copy(ZOO / "unet.dynamo-eager-18.onnx", folder / "unet.onnx")
+    shutil.copy(ZOO / "bert.npz", folder / "samples.npz")
     (folder / "llama").mkdir()
     _save_with_data(BERT, folder / "model.onnx")
     _save_with_data(ZOO / "llama.dynamo-sdpa-20.onnx", folder / "llama/model.onnx")

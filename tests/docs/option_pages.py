@@ -105,7 +105,8 @@ def _schema(option: Option) -> Iterator[str]:
         values = ("enum", "minimum", "exclusiveMinimum", "maximum")
         keys |= {key: option[key] for key in values if key in option}
     if "example" in option:
-        keys["examples"] = [option["example"]]
+        is_number = option["type"] == "number"
+        keys["examples"] = [float(option["example"]) if is_number else option["example"]]
     yield f"{schema_name(option)}:"
     yield "  description: >-"
     yield from (f"    {line}" for line in textwrap.wrap(description, 92, break_on_hyphens=False))

@@ -64,6 +64,17 @@ static void choose_interface(uint8_t choice, struct options *options)
 }
 
 /* Zeros are the defaults. */
+/* Two letters, and a third for all other sites. */
+static void choose_plan(uint8_t choice, struct options *options)
+{
+    static const char letters[] = "ftwbns";
+    size_t count = strlen(letters);
+    snprintf(options->plan.text, sizeof options->plan.text, ":%c%c%c0", letters[choice % count],
+             letters[choice / count % count], letters[choice / count / count % count]);
+    options->plan.precisions_at = 1;
+    options->plan.is_multi_head = choice % 5 == 0;
+}
+
 static struct options options_from(const uint8_t choices[CHOICE_BYTES])
 {
     struct options options = {.target = choices[0] % TARGET_COUNT,
@@ -76,6 +87,8 @@ static struct options options_from(const uint8_t choices[CHOICE_BYTES])
         if (choices[4 + i / 8] >> i % 8 & 1)
             options.passes ^= PASS_BIT(i);
     choose_interface(choices[1], &options);
+    if (choices[3] >= UINT8_MAX / 2)
+        choose_plan(choices[0], &options);
     return options;
 }
 

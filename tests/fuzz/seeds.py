@@ -25,6 +25,8 @@ OPTIONS = {
     "assume": "right_padding,batch_1",
     "external_data": "keep",
     "require": "attention",
+    "max_drift": "1e-3",
+    "drift": "kl",
     "verify_tolerance": "1e-3",
     "verify_timing": "true",
     "verify": "true",
@@ -32,7 +34,7 @@ OPTIONS = {
     "callback_url": "http://ci.example:8080/done",
 }
 RULES = """[presets]
-mine = default, -gelu
+mine = default, -gelu, max_drift=0.1
 [rule a]
 hook = s3
 match = "models/*"
@@ -94,6 +96,7 @@ def options():
     assert keys, "the example configuration has changed its form"
     texts = [
         *(f"{name}={value}" for name, value in OPTIONS.items()),
+        "plan=default,-unpad,int8,attention:multi_head,precisions:t12fw0",
         "\n".join(f"{name}={value}" for name, value in OPTIONS.items()),
         *(f"options={json.dumps(each)}" for each in (OPTIONS, typed, {"assume": None})),
         'passes=gelu\npasses=["attention"]\nfloat16_keep=["a,b", " c"]',

@@ -220,7 +220,7 @@ static bool choose_operator(const struct site *site, struct plan *plan)
 {
     struct plan other;
     const struct options *options = site->context->options;
-    bool is_multi_head = options->plan.attention == ATTENTION_MULTI_HEAD;
+    bool is_multi_head = options->plan.is_multi_head;
     if (site->mask.hides_future && !is_multi_head &&
         try_operator(site, OP_MS_GROUP_QUERY_ATTENTION, plan))
         return true;

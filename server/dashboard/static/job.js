@@ -7,6 +7,7 @@ import { download, fileNameOf, saveBlob } from "./download.js";
 import { moment, nameOf, size, title } from "./format.js";
 import { badge, button, card, heading, meter, notice } from "./parts.js";
 import { countersCard, declinesCard, operatorsCard, reportFigures } from "./report.js";
+import { tuningCard } from "./tuning.js";
 import { verificationCard } from "./verification.js";
 
 const RECONNECT_MS = 2000;
@@ -37,6 +38,7 @@ const UNCOUNTED = { fetch: "Fetching the model", verify: "Verifying the result",
 function stepText({ step, done, total }) {
   if (step in COUNTED_IN_BYTES) return `${COUNTED_IN_BYTES[step]}: ${size(done)} of ${size(total)}`;
   if (step === "samples") return "Running the model on the samples";
+  if (step === "tune") return total ? "Measuring candidates" : "Preparing to search";
   return UNCOUNTED[step] ?? `Running ${step}`;
 }
 
@@ -142,6 +144,7 @@ export async function jobPage(main, signal, id) {
       reportFigures(job, report),
       h("div.columns", {}, countersCard(report, signal), operatorsCard(report)),
       block && blockCard(block),
+      report.tuning && tuningCard(report.tuning),
       h("div.columns", {}, verificationCard(verification), declinesCard(report)),
     ],
     requestCard(job, report),

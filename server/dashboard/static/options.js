@@ -19,6 +19,9 @@ const WORDING = {
       padding_unread: "Skips the work on padded positions. Outputs there come back as zeros.",
     },
   },
+  max_drift: { label: "Drift budget", hint: "Searches for the fastest result within it, on the samples. That takes minutes." },
+  drift: { label: "Measure of drift", hint: "", choices: { relative: "Relative", cosine: "Cosine, for embeddings", kl: "KL, for logits" } },
+  plan: { hint: "A candidate of an earlier search, to make again." },
   external_data: {
     label: "Where the weights go", hint: "",
     choices: { auto: "In the model, below 2 GiB", always: "In a data file", keep: "In the input's data files" },
@@ -29,7 +32,7 @@ const WORDING = {
   require: { label: "Required passes" },
   float16_keep: { label: "Keep in float32" },
   quantize_keep: { label: "Do not quantize" },
-  samples: { hint: "Real inputs as an .npz, for the passes that lower the precision.", choices: { generated: "Generate the samples instead" } },
+  samples: { hint: "Real inputs as an .npz, for a search and for the passes that lower the precision.", choices: { generated: "Generate the samples instead" } },
   verify: { main: true, label: "Verify the result", hint: "Runs both models in ONNX Runtime, and withholds a result that differs." },
   verify_inputs: { label: "Inputs", hint: "An .npz file. Generated if left out." },
   verify_tolerance: { label: "Tolerance", hint: "Relative to an output's largest value, or a quantized result's drift.", blank: "Default" },

@@ -2,7 +2,7 @@
 import { h } from "./dom.js";
 
 const TONES = {
-  succeeded: "good", verified: "good", ok: "good", failed: "bad", mismatch: "bad",
+  succeeded: "good", verified: "good", chosen: "good", ok: "good", failed: "bad", mismatch: "bad",
   running: "busy", queued: "warn", not_verified: "warn", lossy: "warn",
 };
 

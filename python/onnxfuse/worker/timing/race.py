@@ -5,13 +5,13 @@ import statistics
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import count
 
 from onnxfuse.worker.runner import CPU, Runner
 from onnxfuse.worker.timing.workload import Round, Workload
 from onnxfuse.worker.trial import Feed
 
 TURN_S = 0.005  # A shorter one would mostly measure cold caches.
+LONG_TURN_S = 0.05  # A longer one would see other disturbances than its rival does.
 FEWEST_ROUNDS, MOST_ROUNDS = 5, 200
 # Two sessions of one model differ by about this for as long as they live.
 LEAST_SPREAD = 0.02
@@ -30,7 +30,10 @@ class Speed:
         ratios = [before / after for before, after in zip(original, own, strict=True)]
         speedup = statistics.median(ratios)
         distance = statistics.median(abs(ratio - speedup) for ratio in ratios)
-        spread = math.hypot(CONFIDENCE * distance / math.sqrt(len(ratios)), LEAST_SPREAD * speedup)
+        count = len(ratios)
+        # A few rounds understate their own scatter.
+        noise = CONFIDENCE * distance / math.sqrt(count) * count / max(count - 2, 1)
+        spread = math.hypot(noise, LEAST_SPREAD * speedup)
         return Speed(1000 * statistics.median(original), speedup, spread)
 
     def beats(self, other: "Speed") -> bool:
@@ -54,19 +57,31 @@ class Stopwatch:
     def race(self, runners: Sequence[Runner], workload: Workload, budget_s: float) -> list[Speed]:
         """The speed of each runner but the first, which is the original."""
         warm_up = [sum(self.seconds(each, f) for f, _ in workload.glimpse) for each in runners]
+        run_s = min(warm_up) / len(workload.glimpse)
         repeats = math.ceil(TURN_S / min(warm_up)) if len(workload.rounds) == 1 else 1
         times: list[list[float]] = [[] for _ in runners]
         fewest = max(FEWEST_ROUNDS, len(workload.rounds))
         end = time.monotonic() + budget_s
-        for done in count(1):
+        for done in range(1, MOST_ROUNDS + 1):
             runs = workload.rounds[done % len(workload.rounds)]
-            for index in range(len(runners))[:: 1 if done % 2 else -1]:
-                times[index].append(self._turn(runners[index], runs, repeats))
+            spent = self._round(runners, runs, math.ceil(LONG_TURN_S / run_s), repeats, done)
+            for own, seconds in zip(times, spent, strict=True):
+                own.append(seconds)
             speeds = [Speed.of(times[0], own) for own in times[1:]]
             is_settled = done >= 2 * fewest and all(speed.is_settled for speed in speeds)
-            if done >= fewest and (is_settled or done == MOST_ROUNDS or time.monotonic() > end):
+            if done >= fewest and (is_settled or time.monotonic() > end):
                 break
         return speeds
+
+    def _round(
+        self, runners: Sequence[Runner], runs: Round, per_turn: int, repeats: int, number: int
+    ) -> list[float]:
+        """Who goes first alternates."""
+        spent = [0.0] * len(runners)
+        for turn, start in enumerate(range(0, len(runs), per_turn), number):
+            for index in range(len(runners))[:: 1 if turn % 2 else -1]:
+                spent[index] += self._turn(runners[index], runs[start : start + per_turn], repeats)
+        return spent
 
     def _turn(self, runner: Runner, runs: Round, repeats: int) -> float:
         return sum(weight * self._timed(runner.call(feed), repeats) for feed, weight in runs)

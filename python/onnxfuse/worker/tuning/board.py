@@ -31,9 +31,9 @@ class Board:
         missing = set(self.allowed.required) - plan.all_passes(self.allowed)
         if missing or found.unmet:
             return f"It does not meet require: {found.unmet or f'it lacks {min(missing)}'}."
-        return self.excess(plan, found)
+        return self._excess(plan, found)
 
-    def excess(self, plan: Plan, found: Figures) -> str | None:
+    def _excess(self, plan: Plan, found: Figures) -> str | None:
         if found.is_exact:
             usual = self.entries.get(self.default)
             rounding = ROUNDING_TIMES * usual.relative_drift if isinstance(usual, Figures) else 0
@@ -82,6 +82,14 @@ class Board:
         near = [plan for plan, found in fitting.items() if not wary.beats(found.speed)]
         near.sort(key=lambda plan: (plan != self.default, -fitting[plan].speed.speedup))
         return list(dict.fromkeys([chosen, *near]))[:MOST_FINALISTS]
+
+    def speed_of(self, plan: Plan) -> Speed | None:
+        found = self.entries.get(plan)
+        return found.speed if isinstance(found, Figures) else None
+
+    def is_right(self, plan: Plan) -> bool:
+        found = self.entries.get(plan)
+        return isinstance(found, Figures) and not self._excess(plan, found)
 
     def retime(self, plan: Plan, speed: Speed) -> None:
         found = self.entries[plan]

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from onnxfuse.worker.trial import brief
-from onnxfuse.worker.tuning.reference import FaultError
+from onnxfuse.worker.tuning.reference import FaultError, LimitError
 
 T = TypeVar("T")
 
@@ -25,19 +25,21 @@ Steps = Generator[Order, dict[str, Any], T]
 @dataclass(frozen=True)
 class Dropped:
     reason: str
+    is_limit: bool = False
 
 
 class Journal:
     """A new process searches from the start, and is given each answer that an earlier one found."""
 
-    def __init__(self, path: Path, ending: str | None) -> None:
+    def __init__(self, path: Path, ending: Dropped | None) -> None:
         self._path = path
         self._answers: dict[str, Any] = {}
         self.under_way: str | None = None
         if ending and path.exists():
             self._answers, self.under_way = pickle.loads(path.read_bytes())
         if self.under_way:
-            self._answers[self.under_way] = Dropped(f"It {ending}.")
+            self._answers[self.under_way] = ending
+            self._save(None)
 
     def once(self, key: str, work: Callable[[], Steps[T]]) -> Steps[T | Dropped]:
         if key not in self._answers:
@@ -45,9 +47,9 @@ class Journal:
             try:
                 self._answers[key] = yield from work()
             except FaultError as error:
-                self._answers[key] = Dropped(brief(error))
+                self._answers[key] = Dropped(brief(error), isinstance(error, LimitError))
             except MemoryError:
-                self._answers[key] = Dropped("The verifier ran out of memory.")
+                self._answers[key] = Dropped("The verifier ran out of memory.", is_limit=True)
             self._save(None)
         answer: T | Dropped = self._answers[key]
         return answer

@@ -14,9 +14,9 @@ from onnxfuse.worker.trial import Array, Mode, Trial
 from onnxfuse.worker.tuning.journal import Dropped, Journal, Order, Steps, T
 from onnxfuse.worker.tuning.plan import Made, Passes, Plan
 from onnxfuse.worker.tuning.profile import shares_of_time
-from onnxfuse.worker.tuning.reference import FaultError, Reading, Reference
+from onnxfuse.worker.tuning.reference import FaultError, LimitError, Reading, Reference
 
-HEAT_S, FINAL_S = 0.6, 6.0
+HEAT_S, JOINT_RACE_S = 0.6, 6.0
 # With fewer rows, a KL divergence comes from the few that are near a tie.
 STEADY_ROWS = 200
 
@@ -29,15 +29,15 @@ class Figures:
     unmet: str | None
     drift: float  # On the samples that are held out.
     relative_drift: float
-    pooled_drift: float  # On those and the search's together.
-    search_drift: float
+    pooled_drift: float  # On those and the search's together, if the first fits the budget.
     speed: Speed
 
 
 def make(kind: str, plan: str) -> Steps[Made]:
     reply = yield Order(kind, plan)
     if "refusal" in reply:
-        raise FaultError(f"It cannot be made: {reply['refusal']}.")
+        error = LimitError if reply["is_limit"] else FaultError
+        raise error(f"It cannot be made: {reply['refusal']}.")
     return Made.parse(**reply["made"])
 
 
@@ -46,6 +46,7 @@ class Lab:
     journal: Journal
     allowed: Passes
     measure: str
+    max_drift: float
     provider: str
     bench: Bench
     reference: Reference
@@ -76,10 +77,9 @@ class Lab:
     def shares_of_time(self, plan: Plan) -> Steps[Array | Dropped]:
         return self._once("profile", plan, self._profile)
 
-    def final(self, plans: Sequence[Plan]) -> Steps[list[Speed] | Dropped]:
-        """All in one race, which is longer."""
+    def joint_race(self, plans: Sequence[Plan]) -> Steps[list[Speed] | Dropped]:
         texts = [plan.text(self.allowed) for plan in plans]
-        return self.journal.once(" ".join(["final", *texts]), partial(self._final, texts))
+        return self.journal.once(" ".join(["race", *texts]), partial(self._joint_race, texts))
 
     def _once(self, kind: str, plan: Plan, work: Callable[[str], Steps[T]]) -> Steps[T | Dropped]:
         text = plan.text(self.allowed)
@@ -102,17 +102,18 @@ class Lab:
     def _figures(self, plan: str) -> Steps[Figures]:
         made = yield from make("make", plan)
         runner, reference = self._load(made), self.reference
-        held_out = reference.read(runner, reference.held_out, Reading())
-        search = reference.read(runner, [] if made.is_exact else reference.search, Reading())
+        reading = reference.read(runner, reference.held_out, Reading())
+        drift, relative_drift = reading.figure(self.measure), reading.figure("relative")
+        if not made.is_exact and drift <= self.max_drift:
+            reference.read(runner, reference.search, reading)
         return Figures(
             size_bytes=made.size_bytes,
             runtime=made.runtime,
             is_exact=made.is_exact,
             unmet=made.unmet,
-            drift=held_out.figure(self.measure),
-            relative_drift=held_out.figure("relative"),
-            pooled_drift=held_out.joined(search).figure(self.measure),
-            search_drift=search.figure(self.measure),
+            drift=drift,
+            relative_drift=relative_drift,
+            pooled_drift=reading.figure(self.measure),
             speed=self._race([runner], HEAT_S)[0],
         )
 
@@ -129,11 +130,11 @@ class Lab:
             options = self.bench.options()
             return shares_of_time(_path_of(made), made.sites, self.workload, self.provider, options)
 
-    def _final(self, plans: list[str]) -> Steps[list[Speed]]:
+    def _joint_race(self, plans: list[str]) -> Steps[list[Speed]]:
         runners = []
         for plan in plans:
             runners.append(self._load((yield from make("make", plan))))
-        return self._race(runners, FINAL_S)
+        return self._race(runners, JOINT_RACE_S)
 
 
 def additive(drift: float, measure: str) -> float:

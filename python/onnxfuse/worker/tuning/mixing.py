@@ -13,6 +13,8 @@ from onnxfuse.worker.tuning.plan import FLOAT, TENSOR, TOKENS, Site, roles_of
 
 # However deep the model is. So the cost of the search grows only with that of one run.
 MOST_RUNS = 40
+# A table in 8 bits saves no time, but much of the file. So it is worth a little of the budget.
+TABLE_WORTH = 0.1
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,9 @@ def savings_of(sites: list[Site], letters: str, before: Array, after: Array, who
     for role in roles_of(sites):
         _even_out(savings, weights, [index for index in role if works[index]])
     # Such as a bias that the runtime has joined to one form and not to the other.
-    return np.asarray(savings + (whole - savings.sum()) * weights / (weights.sum() or 1))
+    savings += (whole - savings.sum()) * weights / (weights.sum() or 1)
+    tables = np.array([site.inputs * site.outputs for site in sites]) * (moved & ~works)
+    return np.asarray(savings + TABLE_WORTH * whole * tables / (tables.sum() + sizes.sum()))
 
 
 def _even_out(savings: Array, weights: Array, role: list[int]) -> None:

@@ -34,7 +34,7 @@ class Passes:
 @dataclass(frozen=True)
 class Plan:
     passes: frozenset[str]  # Without those that its letters bring.
-    attention: str | None = None
+    is_multi_head: bool = False
     letters: str | None = None  # One for each site. Empty for all in float, however many.
     is_calibrated: bool = False
 
@@ -46,13 +46,13 @@ class Plan:
 
     def all_passes(self, allowed: Passes) -> set[str]:
         """Sites exist only beside a pass that quantizes, even if it is given none."""
-        own = {PASS_OF[letter] for letter in self.letters or "" if letter != FLOAT}
+        own = passes_of(self.letters or "")
         return set(self.passes) | (own or set(allowed.quantizing[: self.letters is not None]))
 
     def text(self, allowed: Passes) -> str:
         words = _pass_words(self.all_passes(allowed), allowed)
-        if self.attention:
-            words.append(f"attention:{self.attention}")
+        if self.is_multi_head:
+            words.append("attention:multi_head")
         if self.letters is not None:
             runs = ((letter, len(list(run))) for letter, run in groupby(self.letters))
             spelled = "".join(f"{letter}{count if count > 1 else ''}" for letter, count in runs)
@@ -61,6 +61,10 @@ class Plan:
 
     def counts(self) -> dict[str, int]:
         return {NAMES[letter]: n for letter, n in Counter(self.letters or "").most_common()}
+
+
+def passes_of(letters: str) -> set[str]:
+    return {PASS_OF[letter] for letter in letters if letter != FLOAT}
 
 
 def _pass_words(passes: set[str], allowed: Passes) -> list[str]:

@@ -42,17 +42,15 @@ class FaultError(Exception):
     """A candidate does not load or run, or gives what no rounding explains."""
 
 
+class LimitError(FaultError):
+    """A candidate is past one of the search's limits."""
+
+
 @dataclass
 class Reading:
     drift: Drift = field(default_factory=Drift)
     decisions: Counter[str] = field(default_factory=Counter)
     flips: Counter[str] = field(default_factory=Counter)
-
-    def joined(self, other: "Reading") -> "Reading":
-        both = Reading(decisions=self.decisions + other.decisions, flips=self.flips + other.flips)
-        for name, sums in [*self.drift.outputs.items(), *other.drift.outputs.items()]:
-            both.drift.outputs[name].add(sums)
-        return both
 
     def figure(self, measure: str) -> float:
         """An output of decisions has no other measure than the share that differs."""
@@ -76,11 +74,9 @@ class Reference:
             trial.name = f"{trial.name} ({index})" if not original.setup.inputs else trial.name
             original.trials.append(trial)
         self.glance = self._glance()
-        self.examples = {
-            "calibration": self._count(make() for make in parts.calibration),
-            "search": self._count(self.search),
-            "held_out": self._count(self.held_out),
-        }
+        self.examples = {"search": self._count(self.search), "held_out": self._count(self.held_out)}
+        if parts.calibration:
+            self.examples["calibration"] = self._count(make() for make in parts.calibration)
         spaced = sets[:: -(-len(sets) // TIMED_SETS)]
         self.timed_feeds: list[Feed] = from_middle([make().feed for make in spaced])
 

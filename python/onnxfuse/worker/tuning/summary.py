@@ -36,7 +36,7 @@ def _words(board: Board, plan: Plan) -> str:
     words += ["calibrated"] * plan.is_calibrated
     words += [f"with {name}" for name in board.allowed.every if name in plan.passes - own]
     words += [f"without {name}" for name in board.allowed.every if name in own - plan.passes]
-    words += [f"{plan.attention} attention"] * bool(plan.attention)
+    words += ["plain multi-head attention"] * plan.is_multi_head
     return ", ".join(words) or "the default result"
 
 

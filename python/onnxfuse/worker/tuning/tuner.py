@@ -1,7 +1,8 @@
 """A search as a series of orders. `server/runtime/tuner.c` asks for them.
 
 An answer has an `order` with its `plan`, the `tuning` so far, and `done` of `total`. Or it has a
-`failure` with its `reason`. The reply to an order has `made`, or a `refusal`.
+`failure` with its `reason`. The reply to an order has `made`, or a `refusal` and whether
+it `is_limit`.
 
 | Order | onnxfuse is to |
 |---|---|
@@ -27,10 +28,11 @@ from onnxfuse.worker.sampling.sets import MisfitError
 from onnxfuse.worker.timing.bench import Bench, method_of
 from onnxfuse.worker.trial import brief
 from onnxfuse.worker.tuning.board import Board
-from onnxfuse.worker.tuning.journal import Journal, Order, Steps
+from onnxfuse.worker.tuning.contest import Contest
+from onnxfuse.worker.tuning.journal import Dropped, Journal, Order, Steps
 from onnxfuse.worker.tuning.lab import Figures, Lab, make
 from onnxfuse.worker.tuning.plan import Passes
-from onnxfuse.worker.tuning.reference import FaultError, Reference
+from onnxfuse.worker.tuning.reference import FaultError, LimitError, Reference
 from onnxfuse.worker.tuning.search import Search
 from onnxfuse.worker.tuning.summary import candidates_of
 
@@ -62,25 +64,30 @@ class Tuner:
             order = Order("end")
         except MisfitError as error:
             return {"failure": "samples", "reason": brief(error)}
+        except LimitError as error:
+            return {"failure": "limit", "reason": brief(error)}
         except (UnloadableError, UnverifiableError, MismatchError, FaultError) as error:
             return {"failure": "model", "reason": brief(error)}
         except _EndedError as error:
             return {"failure": "ending", "reason": brief(error)}
         except MemoryError:
-            return {"failure": "memory", "reason": "The verifier ran out of memory."}
+            return {"failure": "limit", "reason": "The verifier ran out of memory."}
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT):
                 raise
             return {"failure": "disk", "reason": "The verifier's disk is full."}
-        self._done += PACE * ((self._search.stage_end if self._search else 0) - self._done)
+        self._done += PACE * ((self._search.contest.stage_end if self._search else 0) - self._done)
         progress = {"done": round(TOTAL * self._done), "total": TOTAL}
-        return {"order": order.kind, "plan": order.plan, "tuning": self._tuning(), **progress}
+        # Until it has read its journal, a new process knows less than the last one has told.
+        tuning = self._tuning() if self._search or not self._fields["ending"] else None
+        return {"order": order.kind, "plan": order.plan, "tuning": tuning, **progress}
 
     def _run(self) -> Steps[None]:
         board, ending = self._board, self._fields["ending"]
-        journal = Journal(self._setup.folder / "journal", ending)
+        dropped = ending and Dropped(f"It {ending['words']}.", ending["is_limit"])
+        journal = Journal(self._setup.folder / "journal", dropped)
         if ending and not journal.under_way:
-            raise _EndedError(f"The original {ending}.")
+            raise _EndedError(f"The original {ending['words']}.")
         if self._setup.provider not in onnxruntime.get_available_providers():
             raise UnloadableError(f"This ONNX Runtime has no {self._setup.provider}.")
         default = yield from make(
@@ -90,11 +97,13 @@ class Tuner:
         is_lossy = board.max_drift > 0 and lab.reference.can_judge()
         if board.max_drift > 0 and not is_lossy:
             board.notes.append("No output can be compared, so only exact choices were tried.")
-        self._search = Search(lab, board, self._fields["calibrates"])
+        self._search = Search(Contest(lab, board), self._fields["calibrates"])
         yield from self._search.steps(is_lossy)
         if board.chosen() is None:
+            usual = board.entries[board.default]
+            kind = LimitError if isinstance(usual, Dropped) and usual.is_limit else FaultError
             reason = board.objection(board.default)
-            raise FaultError(f"No candidate will do. Of the default result: {reason}")
+            raise kind(f"No candidate will do, not even the default result. {reason}")
 
     def _open(self, journal: Journal, setup: Setup) -> Lab:
         board, measure = self._board, self._fields["measure"]
@@ -108,7 +117,16 @@ class Tuner:
         if workload is None:
             raise MisfitError("The model runs on none of the sets that were chosen to time it.")
         self._method = method_of(workload)
-        return Lab(journal, board.allowed, measure, setup.provider, bench, reference, workload)
+        return Lab(
+            journal,
+            board.allowed,
+            measure,
+            board.max_drift,
+            setup.provider,
+            bench,
+            reference,
+            workload,
+        )
 
     def _check_measure(self, original: Original, reference: Reference) -> None:
         measure = self._fields["measure"]

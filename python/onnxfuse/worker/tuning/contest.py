@@ -1,0 +1,42 @@
+"""What all stages of a search do: measure candidates, and put the figures on the board."""
+
+from dataclasses import dataclass
+
+from onnxfuse.worker.timing.race import Speed
+from onnxfuse.worker.tuning.board import Board
+from onnxfuse.worker.tuning.journal import Dropped, Steps
+from onnxfuse.worker.tuning.lab import Lab
+from onnxfuse.worker.tuning.plan import Made, Plan, Site
+
+
+@dataclass
+class Contest:
+    lab: Lab
+    board: Board
+    stage_end: float = 0.0  # The share of the search that is done once this stage is.
+
+    def enter(self, plan: Plan) -> Steps[Speed | None]:
+        """None if it is dropped."""
+        if plan not in self.board.entries:
+            self.board.entries[plan] = yield from self.lab.figures(plan)
+        return self.board.speed_of(plan)
+
+    def retime(self, plans: list[Plan]) -> Steps[None]:
+        """One longer race tells close rivals apart better than a short one for each."""
+        speeds = (yield from self.lab.joint_race(plans)) if plans else []
+        if not isinstance(speeds, Dropped):
+            for plan, speed in zip(plans, speeds, strict=True):
+                self.board.retime(plan, speed)
+
+    def sites(self, base: Plan) -> Steps[list[Site]]:
+        outline = yield from self.lab.outline(base.with_letters(""))
+        return outline.sites if isinstance(outline, Made) else []
+
+    def differ(self, plan: Plan, other: Plan) -> Steps[bool]:
+        one, two = (yield from self.lab.outline(plan)), (yield from self.lab.outline(other))
+        return isinstance(one, Dropped) or isinstance(two, Dropped) or one.ops != two.ops
+
+
+def beats(speed: Speed | None, other: Speed | None) -> bool:
+    """None stands for a candidate that does not run."""
+    return speed is not None and (other is None or speed.beats(other))
