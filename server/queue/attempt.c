@@ -106,6 +106,8 @@ static enum status optimize_to_file(struct attempt *attempt, int *result_fd, str
     attempt->job.ends = (struct ends){.fetch = fetch, .publish = publish, .context = &passage};
     enum status status = pipeline_run(&attempt->job, err);
     attempt->job.ends = (struct ends){0};
+    if (status && passage.source && passage.source->explain)
+        passage.source->explain(&passage.origin, err);
     if (passage.origin.state && passage.source->end)
         passage.source->end(passage.origin.state);
     *result_fd = passage.result_fd;

@@ -132,7 +132,7 @@ def test_a_rule_may_allow_not_verified_and_name_another_model(case, mlflow):
         ("flavors: {sklearn: {}, python_function: {}}", "skipped: .* sklearn, python_function"),
         ("flavors: {onnx: {data: gone.onnx}}", "failed: .*gone.onnx, which is missing"),
         ("flavors: {onnx: {data: ../model.onnx}}", "failed: .*outside its folder"),
-        ("flavors: {onnx: {data: conda.yaml}}", "failed: see job"),
+        ("flavors: {onnx: {data: conda.yaml}}", "failed: not an ONNX model"),
         ("flavors: [", "failed: .*not valid YAML"),
         ("", "failed: .*not a YAML mapping"),
         ("a: " + "[" * 100_000, "failed: .*nests"),

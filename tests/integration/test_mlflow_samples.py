@@ -225,3 +225,22 @@ def test_an_example_that_is_gone(case, service):
     (case.folder / "input_example.json").unlink()
     message = failure_by("search", case, service)
     assert "input example input_example.json, which is not in its folder" in message
+
+
+@pytest.mark.parametrize(
+    ("example", "words"),
+    [("np.eye(4)[:3]", "Send at least 4"), ("np.eye(5)", "has shape [5, 5]")],
+)
+def test_an_example_that_will_not_do_is_named(case, service, example, words):
+    save_again(case, SQUARE, example)
+    message = failure_by("search", case, service)
+    assert message.startswith("invalid_option: with the version's input example, input_example.")
+    assert words in message
+    assert message.endswith("give the rule a samples_artifact or samples = generated.")
+
+
+def test_an_artifact_that_does_not_fit_is_named(case, service):
+    save_again(case, SQUARE, samples=npz(x=np.eye(5)))
+    message = failure_by("named", case, service)
+    assert message.startswith(f"invalid_option: with the rule's samples_artifact, {ARTIFACT}")
+    assert "has shape [5, 5]" in message
