@@ -1320,6 +1320,7 @@ components:
           properties:
             kind: {enum: [url, mlflow, huggingface, s3]}
             skipped: {type: string, description: Why the job succeeded without a result.}
+            samples_artifact: {type: string, description: The file that the rule names as samples.}
             runtime: {type: string, description: The release that an MLflow job wrote for.}
         created_at: {type: string, format: date-time}
         started_at: {type: [string, "null"], format: date-time}

@@ -32,3 +32,9 @@ enum status error_from_errno(struct error *err, const char *doing)
     enum status status = cause == ENOSPC || cause == EDQUOT ? STATUS_NO_SPACE : STATUS_IO;
     return error_set(err, status, "cannot %s: %s", doing, strerror_r(cause, text, sizeof text));
 }
+
+enum status error_at(struct error *err, const char *place)
+{
+    struct error cause = *err;
+    return error_set(err, cause.status, "%s: %s", place, cause.message);
+}

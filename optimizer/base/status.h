@@ -46,6 +46,9 @@ enum status error_set(struct error *err, enum status status, const char *format,
     PRINTF_LIKE(3);
 enum status error_from_errno(struct error *err, const char *doing);
 
+/* Puts "PLACE: " before the message. */
+enum status error_at(struct error *err, const char *place);
+
 static inline enum status error_no_memory(struct error *err)
 {
     error_set(err, STATUS_INTERNAL, "the machine is out of memory");

@@ -129,12 +129,6 @@ void settings_fini(struct settings *settings)
     hook_rules_destroy(settings->config.rules);
 }
 
-enum status error_at(struct error *err, const char *place)
-{
-    struct error cause = *err;
-    return error_set(err, cause.status, "%s: %s", place, cause.message);
-}
-
 enum status error_at_line(struct error *err, const char *path, int line_number)
 {
     char place[256];

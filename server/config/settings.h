@@ -26,8 +26,7 @@ MUST_CHECK enum status settings_set(struct settings *settings, size_t row, const
 
 void settings_fini(struct settings *settings);
 
-/* Puts "PLACE: " before the message. */
-enum status error_at(struct error *err, const char *place);
+/* Puts "PATH:LINE: " before the message. */
 enum status error_at_line(struct error *err, const char *path, int line_number);
 
 #endif

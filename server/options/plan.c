@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "server/config/settings.h"
 #include "server/options/presets.h"
 #include "server/options/value.h"
 

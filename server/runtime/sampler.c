@@ -10,7 +10,6 @@
 #include "server/base/files.h"
 #include "server/base/json_build.h"
 #include "server/base/text.h"
-#include "server/config/settings.h"
 #include "server/options/stored.h"
 #include "server/options/types.h"
 

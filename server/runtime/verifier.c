@@ -10,7 +10,6 @@
 
 #include "optimizer/base/clock.h"
 #include "server/base/files.h"
-#include "server/config/settings.h"
 
 #define PROBE_TIMEOUT_S 60
 

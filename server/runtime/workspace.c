@@ -14,7 +14,6 @@
 #include "optimizer/io/scan.h"
 #include "server/base/embedded.h"
 #include "server/base/files.h"
-#include "server/config/settings.h"
 
 #define PREFIX "onnxfuse-verify-"
 #define PARENT_LENGTH_MAX (PATH_MAX / 2)

@@ -37,7 +37,11 @@ class Measure:
     """A mean over the rows of an output."""
 
     title: str
+    option: str  # As `drift` names it.
     of: Callable[[Array, Array], float]
+
+
+KL, COSINE = Measure("KL", "kl", kl), Measure("1 - cos", "cosine", cosine)
 
 
 class Baseline:
@@ -45,7 +49,7 @@ class Baseline:
 
     def __init__(self, original: Any, feeds: Sequence[dict[str, Array]]) -> None:
         self.output = original.get_outputs()[0].name
-        self.measure = Measure("KL", kl) if self.output == "logits" else Measure("1 - cos", cosine)
+        self.measure = KL if self.output == "logits" else COSINE
         self.feeds = feeds
         self.expected = [original.run([self.output], feed)[0] for feed in feeds]
 

@@ -197,9 +197,12 @@ def test_the_listed_values_are_the_accepted_ones(tmp_path):
         for option in catalogue["options"]:
             name, (inside, outside) = option["name"], edges_of(option)
             every_pass = {} if name == "passes" else {"passes": names, "samples": "generated"}
+            if name == "drift":
+                every_pass["max_drift"] = 1
             for value in inside:
                 job_id = submit(service, **every_pass | {name: value})
-                stored = service.request("DELETE", f"/jobs/{job_id}").json()["options"][name]
+                stored = service.request("DELETE", f"/jobs/{job_id}").json()["options"]
+                stored = stored.get(name, option["default"]) if name == "drift" else stored[name]
                 if name != "passes":
                     is_list = option["type"] in ("list", "sizes")
                     assert set(stored) == set(value.split(",")) if is_list else stored == value

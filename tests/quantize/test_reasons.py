@@ -163,9 +163,11 @@ def unseen(net):
 
 
 REPORT_LINES = {f"({each.values[1]}): {each.values[2]}" for each in CASES}
-REPORT_LINES.add(
-    "(type): y reaches 1e+05 on the samples, and float16 ends at 65504"
-)  # test_overflow
+REPORT_LINES |= {
+    "(type): y reaches 1e+05 on the samples, and float16 ends at 65504",  # test_overflow
+    "(kept): the plan keeps it in float",  # This and the next are in tests/tuning/test_plans.py.
+    "(target): 4 bits need an even count of numbers, and IR version 4",
+}
 
 
 @pytest.mark.parametrize(("write", "code", "message", "options"), CASES)

@@ -1,5 +1,7 @@
 """The option `plan`, in the real runtime."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -117,7 +119,7 @@ def test_only_a_calibrated_plan_reads_the_samples_and_never_those_held_out(progr
     ("export", "options", "usual"),
     [
         ("bert.ts-eager-14", {}, "Attention"),
-        ("qwen2.ts-sdpa-17", {"assume": "right_padding,batch_1"}, "GroupQueryAttention"),
+        ("llama.dynamo-sdpa-20", {"assume": "right_padding,batch_1"}, "GroupQueryAttention"),
     ],
 )
 def test_the_other_form_of_attention(program, export, options, usual):
@@ -135,6 +137,18 @@ def test_the_other_form_of_attention(program, export, options, usual):
 def test_a_plan_for_another_model_is_refused(program, letters, words):
     message = program.refusal(encoder().model(), plan=f"default,int8,precisions:{letters}")
     assert f"precisions for {words} than this model's 7 sites" in message
+
+
+def test_an_input_example_calibrates_as_its_arrays_do(program, tmp_path):
+    net, plan = encoder(), "default,int8,precisions:t7,calibrated"
+    feed = net.feed(B=12)
+    example = tmp_path / "input_example.json"
+    example.write_text(json.dumps({name: value.tolist() for name, value in feed.items()}))
+    results = (
+        program.optimize(net.model(), plan=plan, samples=samples).data
+        for samples in (str(example), save_samples(tmp_path, [feed]))
+    )
+    assert len(set(results)) == 1
 
 
 def test_a_plan_from_a_file_as_people_save_it(program, tmp_path):
