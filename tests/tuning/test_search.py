@@ -69,6 +69,12 @@ def test_a_tie_goes_to_the_more_exact_candidate():
     assert (set(chosen.letters), chosen.is_calibrated) == ({"t"}, True)
 
 
+def test_four_bits_are_not_calibrated_where_eight_are_faster():
+    board = Machine(times=TIMES | {"n": 0.7}).search(0.01, calibrates=True)
+    assert {plan.letters[0] for plan in board.entries if plan.is_calibrated} >= {"t", "b"}
+    assert not any(plan.is_calibrated and "n" in plan.letters for plan in board.entries)
+
+
 def test_the_default_stays_if_nothing_clearly_beats_it():
     machine = Machine(times=dict.fromkeys("twbn", 0.985) | {"f": 1}, pass_times={"skip": -0.01})
     board = machine.search(500)

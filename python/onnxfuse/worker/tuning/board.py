@@ -91,6 +91,16 @@ class Board:
         found = self.entries.get(plan)
         return isinstance(found, Figures) and not self._excess(plan, found)
 
+    def is_outdone(self, plan: Plan) -> bool:
+        """Whether a clearly faster candidate fits, or drifts less."""
+        own = self.entries[plan]
+        return isinstance(own, Figures) and any(
+            isinstance(found, Figures)
+            and found.speed.beats(own.speed)
+            and (found.drift < own.drift or not self.objection(other))
+            for other, found in self.entries.items()
+        )
+
     def retime(self, plan: Plan, speed: Speed) -> None:
         found = self.entries[plan]
         assert isinstance(found, Figures)

@@ -139,8 +139,7 @@ class Search:
             return STATIC in letters
         if passes_of(letters) & set(self._board.allowed.required):
             return True
-        is_outrun = beats(self._board.best_speed(), self._board.speed_of(plain))
-        return self._gains(plain) and not (NIBBLES in letters and is_outrun)
+        return self._gains(plain) and not (NIBBLES in letters and self._board.is_outdone(plain))
 
     def _covering(self, seeds: list[str]) -> Plan:
         """A plan whose statistics serve all of these, and their mixtures."""
