@@ -41,6 +41,7 @@ struct site_report {
     const char *kind;          /* "product", "convolution" or "lookup" */
     uint64_t inputs, outputs;  /* Of its weight. 0 if quantize_keep names it. */
     uint32_t input;            /* Sites that read one value have the same number. */
+    uint32_t source;           /* And so have those that share a weight. */
     char precision;            /* The letter that it got. */
     char choices[PRECISION_LETTER_COUNT + 1];
     bool suffers_most;         /* So int4_weights by itself gives it 8 bits. */

@@ -273,6 +273,8 @@ void rounds_run(struct model *model, const struct request *request, struct repor
                    "the model has training_info, whose graphs may read or change any value; export "
                    "it for inference");
     run_stages(&rounds);
+    if (request->is_draft && !request->probes)
+        planned_unname(model);
     if (model->changed) {
         make_loadable(&rounds);
         model_settle_names(model);

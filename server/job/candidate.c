@@ -73,6 +73,7 @@ static enum status run_core(void *context, struct error *err)
         .options = candidate->options,
         .limits = limits_of(job, candidate),
         .probes = candidate->probes,
+        .is_draft = candidate->is_draft,
         .statistics = needs_statistics(candidate) && answers->fd >= 0 ? answers : NULL,
         .cancel = &job->cancel,
         .crew = job->place.crew,

@@ -50,10 +50,11 @@ static json_t *site_to_json(const struct site_report *site)
     json_t *values = json_array();
     for (size_t i = 0; i < site->value_count; i++)
         values = with_item(values, text_to_json(site->values[i]));
-    return json_pack("{ss sI sI sI ss# ss sb so}", "kind", site->kind, "inputs",
+    return json_pack("{ss sI sI sI ss# ss sb so sI}", "kind", site->kind, "inputs",
                      (json_int_t)site->inputs, "outputs", (json_int_t)site->outputs, "input",
                      (json_int_t)site->input, "precision", &site->precision, 1, "choices",
-                     site->choices, "suffers_most", site->suffers_most, "values", values);
+                     site->choices, "suffers_most", site->suffers_most, "values", values, "source",
+                     (json_int_t)site->source);
 }
 
 json_t *tuner_describe(const struct result *result, const struct placed_model *placed)

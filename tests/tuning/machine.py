@@ -10,6 +10,7 @@ from onnxfuse.worker.timing.race import Speed
 from onnxfuse.worker.trial import Array
 from onnxfuse.worker.tuning.board import Board
 from onnxfuse.worker.tuning.contest import Contest
+from onnxfuse.worker.tuning.coverage import Coverage
 from onnxfuse.worker.tuning.journal import Dropped, Order, Steps
 from onnxfuse.worker.tuning.lab import Figures, Lab
 from onnxfuse.worker.tuning.plan import Made, Passes, Plan, Site
@@ -80,6 +81,9 @@ class Machine:
         return self._run(
             plan, Made(None, 0, "1.17", True, dict.fromkeys(plan.passes, 1), self.sites, None)
         )
+
+    def coverage(self, plan: Plan) -> Steps[Any]:
+        return self._run(plan, Coverage(self.sites))
 
     def gather(self, plan: Plan) -> Steps[Any]:
         return self._run(Plan(plan.passes), None)

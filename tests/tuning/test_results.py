@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from onnx import numpy_helper
 
 from tests.models.catalogue import EXPORTS
 from tests.quantize.judge import drift, save_samples
@@ -91,6 +92,40 @@ def test_decisions_drift_by_the_share_that_differs(program, tmp_path):
     assert default["chosen"]
     assert lossy
     assert all(0.003 < each["drift"] < 0.1 for each in lossy)
+
+
+def with_blind_spots():
+    """Both branches name their values alike, and the second is never taken."""
+    model = parse("""<ir_version: 8, opset_import: ["" : 17]>
+        g (float[B,96] x, bool flag) => (float[B,96] y, float[B,96] drawn, float[B,96] lost) {
+            y = If(flag) <
+                then_branch = taken () => (float[B,96] t) { h = MatMul(x, a) t = MatMul(h, b) },
+                else_branch = idle () => (float[B,96] t) { h = MatMul(x, c) t = MatMul(h, b) }>
+            noise = RandomNormalLike(x)
+            drawn = MatMul(noise, d)
+            p = MatMul(x, e)
+            size = Abs(p)
+            negative = Neg(size)
+            lost = Log(negative)
+        }""")
+    weights = np.random.default_rng(0).normal(size=(5, 96, 96)).astype(np.float32)
+    model.graph.initializer.extend(map(numpy_helper.from_array, weights, "abcde"))
+    return model
+
+
+def test_no_site_is_quantized_on_the_word_of_samples_that_do_not_show_it(program, tmp_path):
+    rows = np.random.default_rng(0).normal(size=(12, 96)).astype(np.float32)
+    samples = save_samples(tmp_path, [{"x": rows, "flag": np.array(True)}])
+    model = with_blind_spots()
+    tuning = program.optimize(model, samples=samples, max_drift="1", **FEW).report["tuning"]
+    seed = next(each for each in tuning["candidates"] if "int8" in each["precisions"])
+    assert seed["precisions"] == {"int8": 3, "float": 3}
+    result = program.optimize(model, plan=seed["plan"], samples=samples)
+    assert {each.name for each in result.model.graph.initializer} & set("abcde") == set("cde")
+    unjudged, tied, idle = tuning["notes"]
+    assert "leaves out drawn, lost:" in unjudged
+    assert "their own drift is not measured" in tied
+    assert idle.endswith("stay in float.")
 
 
 SCORE = parse("""<ir_version: 8, opset_import: ["" : 17]>

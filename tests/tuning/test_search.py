@@ -1,5 +1,6 @@
 """What a search chooses, where the right answer is known."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -100,6 +101,19 @@ def test_a_precision_that_crashes_is_dropped_and_the_rest_go_on():
     board = Machine(crashes_on="n").search(500)
     assert isinstance(board.entries[board.default.with_letters("n" * 24)], Dropped)
     assert set(board.chosen().letters) == {"t"}
+
+
+@pytest.mark.parametrize(
+    ("budget", "passes", "is_noted"),
+    [(0, {"skip"}, False), (1e-6, {"skip"}, True), (1e-4, set(), False), (1e-3, {"skip"}, False)],
+)
+def test_rounding_is_past_a_budget_only_if_it_must_be_and_says_so(budget, passes, is_noted):
+    board = Machine(pass_times={"skip": -0.08}).search(0, exact=[], tuned=["skip"])
+    board.max_drift = budget
+    for plan, found in board.entries.items():
+        drift = 5e-4 if plan.passes else 1e-5
+        board.entries[plan] = replace(found, drift=drift, relative_drift=drift)
+    assert (board.chosen().passes, bool(board.caveats())) == (passes, is_noted)
 
 
 def test_a_required_pass_is_used_although_it_is_slower():

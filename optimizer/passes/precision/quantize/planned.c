@@ -65,6 +65,7 @@ static void number_site(struct quantizer *q, struct site *site, char letter)
     planned->report.outputs = weight->survey.matrix.outputs;
     planned->report.input =
         site->kind == SITE_PRODUCT ? site->product.input->id : site->node->outputs[0]->id;
+    planned->report.source = weight->source->id;
     planned->report.suffers_most = site->kind == SITE_PRODUCT && suffers_most(site);
     struct reason why = {0};
     if (!take_letter(q, site, letter, &why))
@@ -122,6 +123,18 @@ void planned_spare(struct quantizer *q)
         struct site *site = q->planned.items[i].site;
         if (site->spared)
             site->why = site->spared;
+    }
+}
+
+void planned_unname(struct model *model)
+{
+    FOR_EACH_GRAPH (graph, model) {
+        FOR_EACH_NODE (node, graph) {
+            if (graph == model->graph || !node->site || !node_output(node, 0))
+                continue;
+            node->outputs[0]->name = NULL;
+            model->changed = true;
+        }
     }
 }
 

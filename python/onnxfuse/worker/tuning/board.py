@@ -35,15 +35,29 @@ class Board:
 
     def _excess(self, plan: Plan, found: Figures) -> str | None:
         if found.is_exact:
-            usual = self.entries.get(self.default)
-            rounding = ROUNDING_TIMES * usual.relative_drift if isinstance(usual, Figures) else 0
-            is_right = plan == self.default or found.relative_drift <= max(ROUNDING, rounding)
-            return None if is_right else "It differs from the original by more than rounding."
+            return None if plan == self.default else self._excess_of_exact(found)
         if found.drift > self.max_drift:
             return "It drifts too far."
         if found.pooled_drift > self.max_drift:
             return f"With the search's samples it drifts by {found.pooled_drift:.2g}."
         return None
+
+    def _excess_of_exact(self, found: Figures) -> str | None:
+        """Its rounding may be past a budget only if that of the default result is too."""
+        usual = self.entries.get(self.default)
+        rounding = ROUNDING_TIMES * usual.relative_drift if isinstance(usual, Figures) else 0
+        if found.relative_drift > max(ROUNDING, rounding):
+            return "It differs from the original by more than rounding."
+        is_kept = (
+            self.max_drift > 0 and isinstance(usual, Figures) and usual.drift <= self.max_drift
+        )
+        return "It drifts too far." if is_kept and found.drift > self.max_drift else None
+
+    def caveats(self) -> list[str]:
+        chosen = self.fitting().get(self.chosen() or self.default)
+        if not chosen or not chosen.drift > self.max_drift > 0:
+            return []
+        return [f"The result is exact, but its rounding of {chosen.drift:.2g} is past the budget."]
 
     def fitting(self) -> dict[Plan, Figures]:
         return {

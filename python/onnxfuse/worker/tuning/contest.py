@@ -1,12 +1,13 @@
 """What all stages of a search do: measure candidates, and put the figures on the board."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from onnxfuse.worker.timing.race import Speed
 from onnxfuse.worker.tuning.board import Board
+from onnxfuse.worker.tuning.coverage import Coverage
 from onnxfuse.worker.tuning.journal import Dropped, Steps
 from onnxfuse.worker.tuning.lab import Lab
-from onnxfuse.worker.tuning.plan import Made, Plan, Site
+from onnxfuse.worker.tuning.plan import Plan, Site
 
 
 @dataclass
@@ -29,8 +30,21 @@ class Contest:
                 self.board.retime(plan, speed)
 
     def sites(self, base: Plan) -> Steps[list[Site]]:
-        outline = yield from self.lab.outline(base.with_letters(""))
-        return outline.sites if isinstance(outline, Made) else []
+        return (yield from self._coverage(base)).sites
+
+    def lettered(self, base: Plan, letters: str, is_calibrated: bool = False) -> Steps[Plan]:
+        ties = (yield from self._coverage(base)).ties
+        return replace(base.with_letters(letters, is_calibrated), ties=ties)
+
+    def _coverage(self, base: Plan) -> Steps[Coverage]:
+        found = yield from self.lab.coverage(base.with_letters(""))
+        notes = (
+            [f"The sites could not be listed. {found.reason}"]
+            if isinstance(found, Dropped)
+            else found.notes()
+        )
+        self.board.notes += [note for note in notes if note not in self.board.notes]
+        return Coverage([]) if isinstance(found, Dropped) else found
 
     def differ(self, plan: Plan, other: Plan) -> Steps[bool]:
         one, two = (yield from self.lab.outline(plan)), (yield from self.lab.outline(other))

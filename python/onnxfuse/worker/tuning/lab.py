@@ -1,24 +1,29 @@
 """The measurements of a search. Each has onnxfuse make a candidate, and is taken once."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from onnxfuse.worker.failures import failing_as
+from onnxfuse.worker.flow import Flow
+from onnxfuse.worker.outline import read_outline
 from onnxfuse.worker.runner import Runner, session_options
 from onnxfuse.worker.timing.bench import Bench
 from onnxfuse.worker.timing.race import Speed
 from onnxfuse.worker.timing.workload import Workload
 from onnxfuse.worker.trial import Array, Mode, Trial
+from onnxfuse.worker.tuning.coverage import Coverage, hidden_sites
 from onnxfuse.worker.tuning.journal import Dropped, Journal, Order, Steps, T
-from onnxfuse.worker.tuning.plan import Made, Passes, Plan
-from onnxfuse.worker.tuning.profile import shares_of_time
+from onnxfuse.worker.tuning.plan import Made, Passes, Plan, Ties
+from onnxfuse.worker.tuning.profile import shares_of_time, sites_that_run
 from onnxfuse.worker.tuning.reference import FaultError, LimitError, Reading, Reference
 
 HEAT_S, JOINT_RACE_S = 0.6, 6.0
 # With fewer rows, a KL divergence comes from the few that are near a tie.
 STEADY_ROWS = 200
+COVERING_SETS = 16  # A profile of more grows large.
 
 
 @dataclass(frozen=True)
@@ -56,6 +61,9 @@ class Lab:
         """With no file."""
         return self._once("outline", plan, partial(make, "list"))
 
+    def coverage(self, plan: Plan) -> Steps[Coverage | Dropped]:
+        return self._once("coverage", plan, self._coverage)
+
     def gather(self, plan: Plan) -> Steps[Dropped | None]:
         return self._once("gather", plan, self._gather)
 
@@ -75,7 +83,7 @@ class Lab:
         return found if isinstance(found, Dropped) else additive(found, measure)
 
     def shares_of_time(self, plan: Plan) -> Steps[Array | Dropped]:
-        return self._once("profile", plan, self._profile)
+        return self._once("profile", plan, partial(self._profile, plan.ties))
 
     def joint_race(self, plans: Sequence[Plan]) -> Steps[list[Speed] | Dropped]:
         texts = [plan.text(self.allowed) for plan in plans]
@@ -84,6 +92,22 @@ class Lab:
     def _once(self, kind: str, plan: Plan, work: Callable[[str], Steps[T]]) -> Steps[T | Dropped]:
         text = plan.text(self.allowed)
         return self.journal.once(f"{kind} {text}", partial(work, text))
+
+    def _coverage(self, plan: str) -> Steps[Coverage]:
+        reference = self.reference
+        if not reference.has_branches and not reference.unjudged:
+            return Coverage((yield from make("list", plan)).sites)
+        made = yield from make("draft", plan)
+        path, sites = _path_of(made), made.sites
+        ran = set(range(len(sites)))
+        with failing_as(FaultError, "It cannot be profiled"):
+            flow = Flow(read_outline(path).graph)
+            if reference.has_branches:
+                feeds = [trial.feed for trial in reference.held_out]
+                spaced = feeds[:: math.ceil(len(feeds) / COVERING_SETS)]
+                ran = sites_that_run(path, sites, spaced, self.provider)
+        hidden = hidden_sites(sites, flow, reference.judged, reference.unjudged)
+        return Coverage.of(sites, ran, hidden)
 
     def _gather(self, plan: str) -> Steps[None]:
         self.bench.unload()  # Another process needs the memory.
@@ -124,11 +148,15 @@ class Lab:
             runner = Runner(_path_of(made), self.provider, Mode.DEFAULT, options=options)
         return self.reference.read(runner, trials, Reading()).figure(measure)
 
-    def _profile(self, plan: str) -> Steps[Array]:
+    def _profile(self, ties: Ties, plan: str) -> Steps[Array]:
         made = yield from make("draft", plan)
         with failing_as(FaultError, "It cannot be profiled"):
             options = self.bench.options()
-            return shares_of_time(_path_of(made), made.sites, self.workload, self.provider, options)
+            path = _path_of(made)
+            shares = shares_of_time(path, made.sites, self.workload, self.provider, options)
+        for follower, leader in ties:
+            shares[leader], shares[follower] = shares[leader] + shares[follower], 0
+        return shares
 
     def _joint_race(self, plans: list[str]) -> Steps[list[Speed]]:
         runners = []

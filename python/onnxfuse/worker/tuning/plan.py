@@ -17,6 +17,8 @@ PASS_OF = {
 }
 NAMES = PASS_OF | {FLOAT: "float", TENSOR: "int8_per_tensor"}
 
+Ties = tuple[tuple[int, int], ...]  # Of each pair of sites, the first takes the second's letter.
+
 
 @dataclass(frozen=True)
 class Passes:
@@ -37,6 +39,7 @@ class Plan:
     is_multi_head: bool = False
     letters: str | None = None  # One for each site. Empty for all in float, however many.
     is_calibrated: bool = False
+    ties: Ties = ()
 
     def toggled(self, name: str) -> "Plan":
         return replace(self, passes=self.passes ^ {name})
@@ -54,13 +57,19 @@ class Plan:
         if self.is_multi_head:
             words.append("attention:multi_head")
         if self.letters is not None:
-            runs = ((letter, len(list(run))) for letter, run in groupby(self.letters))
+            runs = ((letter, len(list(run))) for letter, run in groupby(self._tied_letters()))
             spelled = "".join(f"{letter}{count if count > 1 else ''}" for letter, count in runs)
             words.append(f"precisions:{spelled or 'f0'}")
         return ",".join(words + ["calibrated"] * self.is_calibrated)
 
     def counts(self) -> dict[str, int]:
-        return {NAMES[letter]: n for letter, n in Counter(self.letters or "").most_common()}
+        return {NAMES[letter]: n for letter, n in Counter(self._tied_letters()).most_common()}
+
+    def _tied_letters(self) -> str:
+        letters = list(self.letters or "")
+        for follower, leader in self.ties if letters else ():
+            letters[follower] = letters[leader]
+        return "".join(letters)
 
 
 def passes_of(letters: str) -> set[str]:
@@ -86,6 +95,7 @@ class Site:
     choices: str
     suffers_most: bool
     values: list[str]
+    source: int = 0
 
 
 @dataclass(frozen=True)

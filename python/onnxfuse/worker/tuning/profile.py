@@ -4,15 +4,16 @@ import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
 import onnxruntime
 
 from onnxfuse.worker.editing import edited
-from onnxfuse.worker.runner import Runner
+from onnxfuse.worker.runner import Runner, session_options
 from onnxfuse.worker.timing.workload import Workload
-from onnxfuse.worker.trial import Array, Mode
+from onnxfuse.worker.trial import Array, Feed, Mode
 from onnxfuse.worker.tuning.plan import Site
 
 REPEATS = 3
@@ -29,6 +30,27 @@ def shares_of_time(
     options: onnxruntime.SessionOptions,
 ) -> Array:
     """For each site. It is 0 where the runtime has replaced the nodes by ones of other names."""
+    runner = _profiled(path, sites, provider, options)
+    for feed, _ in workload.glimpse * REPEATS:
+        runner.call(feed)()
+    runs = np.array(list(_runs(runner.end_profiling(), len(sites))))
+    # The least of each node's times is the one that nothing else has disturbed.
+    quickest = runs.reshape(REPEATS, len(workload.glimpse), -1).min(axis=0)
+    times = np.array([weight for _, weight in workload.glimpse]) @ quickest
+    return np.asarray(times[:-1] / max(times.sum(), 1))
+
+
+def sites_that_run(path: Path, sites: list[Site], feeds: list[Feed], provider: str) -> set[int]:
+    runner = _profiled(path, sites, provider, session_options(Mode.PLAIN))
+    for feed in feeds:
+        runner.call(feed)()
+    marks = (MARK.search(event["name"]) for event in _events(runner.end_profiling()))
+    return {int(mark[1]) for mark in marks if mark} & set(range(len(sites)))
+
+
+def _profiled(
+    path: Path, sites: list[Site], provider: str, options: onnxruntime.SessionOptions
+) -> Runner:
     owners = {value: index for index, site in enumerate(sites) for value in site.values}
 
     def mark(model: onnx.ModelProto) -> None:
@@ -38,14 +60,7 @@ def shares_of_time(
 
     options.enable_profiling = True
     options.profile_file_prefix = str(path.with_suffix(".profile"))
-    runner = Runner(path, provider, Mode.DEFAULT, edited(path, [mark]), options)
-    for feed, _ in workload.glimpse * REPEATS:
-        runner.call(feed)()
-    runs = np.array(list(_runs(runner.end_profiling(), len(sites))))
-    # The least of each node's times is the one that nothing else has disturbed.
-    quickest = runs.reshape(REPEATS, len(workload.glimpse), -1).min(axis=0)
-    times = np.array([weight for _, weight in workload.glimpse]) @ quickest
-    return np.asarray(times[:-1] / max(times.sum(), 1))
+    return Runner(path, provider, Mode.DEFAULT, edited(path, [mark]), options)
 
 
 def _nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
@@ -56,10 +71,16 @@ def _nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
                 yield from _nodes(attribute.g)
 
 
+def _events(path: Path) -> Any:
+    text = path.read_bytes().decode(errors="replace")
+    path.unlink()
+    return json.loads(text, strict=False)
+
+
 def _runs(path: Path, sites: int) -> Iterator[Array]:
     """The microseconds of each site, and last those of all other nodes."""
     times = np.zeros(sites + 1)
-    for event in json.loads(path.read_bytes().decode(errors="replace"), strict=False):
+    for event in _events(path):
         name = event["name"]
         if name == "model_run":
             yield times

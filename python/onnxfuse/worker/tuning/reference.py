@@ -4,12 +4,14 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from onnxfuse.worker.drift import Drift
+from onnxfuse.worker.drift import Drift, rows_of
 from onnxfuse.worker.failures import failing_as
+from onnxfuse.worker.flow import subgraphs
 from onnxfuse.worker.gauge import tensor_pairs
 from onnxfuse.worker.generated import Generator
 from onnxfuse.worker.original import Original
@@ -88,8 +90,27 @@ class Reference:
                 widths[name] = max(widths.get(name, 0), array.shape[-1] if array.ndim else 1)
         return widths
 
-    def can_judge(self) -> bool:
-        return any(array.size for trial in self.held_out for _, array in self._tensors(trial))
+    @cached_property
+    def judged(self) -> set[str]:
+        """The outputs of which anything is compared."""
+        return {
+            name
+            for trial in self.held_out
+            for name, array in self._tensors(trial)
+            if _has_counting(array, self._original.padded[trial.name].get(name))
+        }
+
+    @cached_property
+    def unjudged(self) -> set[str]:
+        """The others that rounding may move, and that nothing else stands for."""
+        kinds = self._original.kinds
+        counting = {name for each in self.held_out for name in each.runs[Mode.DEFAULT].expected}
+        lost = (counting | self._original.random_values) - self.judged - kinds.caches
+        return lost & kinds.rounded
+
+    @cached_property
+    def has_branches(self) -> bool:
+        return any(map(subgraphs, self._original.flow.nodes))
 
     def rows(self, trials: Sequence[Trial]) -> int:
         return sum(self._extent(trial)[0] for trial in trials)
@@ -177,6 +198,14 @@ class Reference:
 
 def _holds_floats(value: Any) -> bool:
     return any(array.dtype.kind == "f" for array, _ in tensor_pairs(value, value))
+
+
+def _has_counting(array: Array, padded: Array | None) -> bool:
+    return (
+        any(True for _ in rows_of(array, array, padded))
+        if array.dtype.kind == "f"
+        else bool(array.size)
+    )
 
 
 def _add(reading: Reading, name: str, expected: Array, actual: Array, padded: Array | None) -> None:

@@ -23,6 +23,10 @@ from onnxfuse.worker.tuning.seeds import seeds_of
 Choice = Callable[[Plan], Plan]
 Seeds = dict[str, Plan]  # Those that run, by the names that seeds_of gives.
 
+NO_SITES = (
+    "Nothing could be quantized. A job with the pass int8 and no max_drift gives the reasons."
+)
+
 
 class Search:
     def __init__(self, contest: Contest, calibrates: bool) -> None:
@@ -80,6 +84,8 @@ class Search:
     def _quantize(self, undecided: list[Choice]) -> Steps[None]:
         self.contest.stage_end = 0.4
         plain = yield from self._sow(None, is_calibrated=False)
+        if not any(site.choices != FLOAT for site in (yield from self.contest.sites(self._base))):
+            self._board.notes.append(NO_SITES)
         yield from self._settle(undecided, plain)
         self.contest.stage_end = 0.55
         seeds = (yield from self._calibrate(plain)) if self._calibrates else {}
@@ -100,7 +106,7 @@ class Search:
     def _sow(self, names: Collection[str] | None, is_calibrated: bool) -> Steps[Seeds]:
         seeds: Seeds = {}
         for name, letters in (yield from self._seed_letters(self._base, is_calibrated)).items():
-            plan = self._base.with_letters(letters, is_calibrated)
+            plan = yield from self.contest.lettered(self._base, letters, is_calibrated)
             if (names is None or name in names) and (yield from self.contest.enter(plan)):
                 seeds[name] = plan
         return seeds
@@ -114,7 +120,8 @@ class Search:
         rival = seeds[name]
         for choice in undecided:
             base = choice(self._base)
-            plan = base.with_letters((yield from self._seed_letters(base, False)).get(name, ""))
+            letters = (yield from self._seed_letters(base, False)).get(name, "")
+            plan = yield from self.contest.lettered(base, letters)
             if plan.letters and (yield from self.contest.differ(plan, rival)):
                 speed = yield from self.contest.enter(plan)
                 if beats(speed, self._board.speed_of(rival)):
@@ -124,7 +131,8 @@ class Search:
         every = yield from self._seed_letters(self._base, True)
         wanted = {n: each for n, each in every.items() if self._is_worth_it(each, plain.get(n))}
         while wanted:
-            failure = yield from self.contest.lab.gather(self._covering(list(wanted.values())))
+            covering = yield from self._covering(list(wanted.values()))
+            failure = yield from self.contest.lab.gather(covering)
             if not failure:
                 return (yield from self._sow(wanted, is_calibrated=True))
             fewer = {name: each for name, each in wanted.items() if NIBBLES not in each}
@@ -141,11 +149,11 @@ class Search:
             return True
         return self._gains(plain) and not (NIBBLES in letters and self._board.is_outdone(plain))
 
-    def _covering(self, seeds: list[str]) -> Plan:
+    def _covering(self, seeds: list[str]) -> Steps[Plan]:
         """A plan whose statistics serve all of these, and their mixtures."""
         letters = "".join(max(each, key=_demand) for each in zip(*seeds, strict=True))
-        passes = self._base.passes | passes_of("".join(seeds))
-        return Plan(passes, self._base.is_multi_head, letters, is_calibrated=True)
+        plan = yield from self.contest.lettered(self._base, letters, is_calibrated=True)
+        return replace(plan, passes=plan.passes | passes_of("".join(seeds)))
 
 
 def _demand(letter: str) -> int:

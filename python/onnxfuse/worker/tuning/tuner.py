@@ -40,6 +40,10 @@ TOTAL = 1000
 PACE = 0.06  # How much of the rest of its stage an order counts for.
 KEPT_DIVISOR = 16  # The outputs of each part of the samples may take this part of the memory.
 NOT_REAL = "Drift is from generated inputs, not from real data. Send samples to know yours."
+UNJUDGED = (
+    "The drift leaves out {}: random, empty or not finite on the samples."
+    " Sites that lead only there stay in float."
+)
 
 
 class _EndedError(Exception):
@@ -94,9 +98,11 @@ class Tuner:
             "draft" if self._setup.token else "list", board.default.text(board.allowed)
         )
         lab = self._open(journal, replace(self._setup, result=default.path))
-        is_lossy = board.max_drift > 0 and lab.reference.can_judge()
+        is_lossy = board.max_drift > 0 and bool(lab.reference.judged)
         if board.max_drift > 0 and not is_lossy:
             board.notes.append("No output can be compared, so only exact choices were tried.")
+        elif is_lossy and (unjudged := sorted(lab.reference.unjudged)):
+            board.notes.append(UNJUDGED.format(brief(", ".join(unjudged))))
         self._search = Search(Contest(lab, board), self._fields["calibrates"])
         yield from self._search.steps(is_lossy)
         if board.chosen() is None:
@@ -151,6 +157,6 @@ class Tuner:
             "samples": {"source": source, "are_real": are_real, "examples": self._examples},
             "timing": self._method
             and self._method | {"runtime": onnxruntime.__version__, "original_ms": original_ms},
-            "notes": [NOT_REAL] * (not are_real) + board.notes,
+            "notes": [NOT_REAL] * (not are_real) + board.notes + board.caveats(),
             "candidates": candidates_of(board),
         }
