@@ -12,6 +12,7 @@
 #include "server/base/text.h"
 #include "server/options/stored.h"
 #include "server/options/types.h"
+#include "server/runtime/failure.h"
 
 #define SAMPLES_FILE "samples.npz"
 #define STATISTICS_FILE "statistics"
@@ -131,26 +132,6 @@ static enum status explain_ending(const struct run *run, struct error *err)
                      *ending->last_words ? ": " : "", ending->last_words);
 }
 
-static enum status check_answer(const json_t *answer, struct error *err)
-{
-    static const struct {
-        const char *name;
-        enum status status;
-    } failures[] = {{"samples", STATUS_INVALID_OPTION},
-                    {"model", STATUS_CANNOT_CONVERT},
-                    {"memory", STATUS_LIMIT},
-                    {"disk", STATUS_NO_SPACE}};
-    const char *name = json_string_value(json_object_get(answer, "failure"));
-    const char *reason = json_string_value(json_object_get(answer, "reason"));
-    for (size_t i = 0; name && reason && i < COUNT_OF(failures); i++) {
-        if (strcmp(name, failures[i].name) == 0)
-            return error_set(err, failures[i].status, FAILED ". %.450s", reason);
-    }
-    return json_is_boolean(json_object_get(answer, "has_ended"))
-               ? STATUS_OK
-               : error_set(err, STATUS_INTERNAL, FAILED ": the verifier's answer makes no sense");
-}
-
 static uint64_t count_in(const json_t *answer, const char *key)
 {
     return (uint64_t)json_integer_value(json_object_get(answer, key));
@@ -161,7 +142,8 @@ static enum status ask(struct run *run, json_t *request, bool *has_ended, struct
     json_t *answer;
     if (process_ask(&run->process, request, &answer, err))
         return err->status;
-    enum status status = answer ? check_answer(answer, err) : explain_ending(run, err);
+    enum status status =
+        answer ? failure_check(answer, "has_ended", FAILED, err) : explain_ending(run, err);
     if (!status)
         run->sampling->progress(run->sampling->context, count_in(answer, "done"),
                                 count_in(answer, "total"));

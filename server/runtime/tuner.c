@@ -5,12 +5,14 @@
 
 #include "optimizer/base/clock.h"
 #include "server/base/json_build.h"
+#include "server/base/json_read.h"
 #include "server/base/release.h"
 #include "server/base/text.h"
 #include "server/options/stored.h"
 #include "server/options/types.h"
 #include "server/report/report.h"
 #include "server/report/require.h"
+#include "server/runtime/failure.h"
 
 #define SAMPLES_FILE "samples.npz"
 #define FAILED "cannot search within \"max_drift\""
@@ -135,23 +137,9 @@ static enum status explain_ending(const struct tuner *tuner, struct error *err)
 /* `ended` is the status for a failure that the last process's ending has caused. */
 static enum status check_order(const json_t *order, enum status ended, struct error *err)
 {
-    const struct {
-        const char *name;
-        enum status status;
-    } failures[] = {{"samples", STATUS_INVALID_OPTION},
-                    {"model", STATUS_CANNOT_CONVERT},
-                    {"limit", STATUS_LIMIT},
-                    {"disk", STATUS_NO_SPACE},
-                    {"ending", ended ? ended : STATUS_INTERNAL}};
-    const char *name = json_string_value(json_object_get(order, "failure"));
-    const char *reason = json_string_value(json_object_get(order, "reason"));
-    for (size_t i = 0; name && reason && i < COUNT_OF(failures); i++) {
-        if (strcmp(name, failures[i].name) == 0)
-            return error_set(err, failures[i].status, FAILED ". %.450s", reason);
-    }
-    return json_is_string(json_object_get(order, "order"))
-               ? STATUS_OK
-               : error_set(err, STATUS_INTERNAL, FAILED ": the verifier's answer makes no sense");
+    if (ended && strcmp(text_in(order, "failure"), "ending") == 0)
+        return error_set(err, ended, FAILED ". %.450s", text_in(order, "reason"));
+    return failure_check(order, "order", FAILED, err);
 }
 
 static enum status start(struct tuner *tuner, const struct error *ending, json_t **order,

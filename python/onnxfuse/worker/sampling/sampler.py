@@ -1,15 +1,12 @@
 """A gathering as a series of answers. `server/runtime/sampler.c` asks for them."""
 
-import errno
 import time
 from collections.abc import Iterator
 from typing import Any
 
 from onnxfuse.worker.failures import UnverifiableError
+from onnxfuse.worker.sampling.failure import failure_of
 from onnxfuse.worker.sampling.gathering import Gathering
-from onnxfuse.worker.sampling.session import UnloadableError
-from onnxfuse.worker.sampling.sets import MisfitError
-from onnxfuse.worker.trial import brief
 
 SLICE_S = 0.5
 
@@ -23,16 +20,8 @@ class Sampler:
         """Gives `done`, `total` and whether it `has_ended`, or a `failure` with its `reason`."""
         try:
             has_ended = self._work()
-        except (MisfitError, UnverifiableError) as error:
-            return {"failure": "samples", "reason": brief(error)}
-        except UnloadableError as error:
-            return {"failure": "model", "reason": brief(error)}
-        except MemoryError:
-            return {"failure": "memory", "reason": "The verifier ran out of memory."}
-        except OSError as error:
-            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
-                raise
-            return {"failure": "disk", "reason": "The verifier's disk is full."}
+        except Exception as error:
+            return failure_of(error, {UnverifiableError: "samples"})
         return {**self._progress, "has_ended": has_ended}
 
     def _work(self) -> bool:

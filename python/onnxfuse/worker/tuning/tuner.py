@@ -13,7 +13,6 @@ it `is_limit`.
 | `end` | make the chosen candidate the result |
 """
 
-import errno
 from dataclasses import replace
 from typing import Any
 
@@ -23,6 +22,7 @@ from onnxfuse.worker.failures import MismatchError, UnverifiableError
 from onnxfuse.worker.notes import Notes
 from onnxfuse.worker.original import Original
 from onnxfuse.worker.request import Setup
+from onnxfuse.worker.sampling.failure import failure_of
 from onnxfuse.worker.sampling.session import UnloadableError
 from onnxfuse.worker.sampling.sets import MisfitError
 from onnxfuse.worker.timing.bench import Bench, method_of
@@ -50,6 +50,15 @@ class _EndedError(Exception):
     """The last process has ended, and no candidate is to blame."""
 
 
+FAILURES: dict[type[Exception], str] = {
+    _EndedError: "ending",
+    LimitError: "limit",
+    FaultError: "model",
+    UnverifiableError: "model",
+    MismatchError: "model",
+}
+
+
 class Tuner:
     def __init__(self, fields: dict[str, Any]) -> None:
         self._fields = fields
@@ -66,20 +75,8 @@ class Tuner:
             order = self._steps.send(reply)
         except StopIteration:
             order = Order("end")
-        except MisfitError as error:
-            return {"failure": "samples", "reason": brief(error)}
-        except LimitError as error:
-            return {"failure": "limit", "reason": brief(error)}
-        except (UnloadableError, UnverifiableError, MismatchError, FaultError) as error:
-            return {"failure": "model", "reason": brief(error)}
-        except _EndedError as error:
-            return {"failure": "ending", "reason": brief(error)}
-        except MemoryError:
-            return {"failure": "limit", "reason": "The verifier ran out of memory."}
-        except OSError as error:
-            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
-                raise
-            return {"failure": "disk", "reason": "The verifier's disk is full."}
+        except Exception as error:
+            return failure_of(error, FAILURES)
         self._done += PACE * ((self._search.contest.stage_end if self._search else 0) - self._done)
         progress = {"done": round(TOTAL * self._done), "total": TOTAL}
         # Until it has read its journal, a new process knows less than the last one has told.
