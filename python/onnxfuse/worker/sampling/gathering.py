@@ -53,7 +53,7 @@ class Gathering:
         target: str,
         assume: list[str],
         shapes: list[str],
-        holds_out: bool,  # A search has its own uses for a part of the samples.
+        holds_out: bool = False,  # A search has its own uses for a part of the samples.
     ) -> None:
         graph = read_outline(Path(original)).graph
         self._flow = Flow(graph)
