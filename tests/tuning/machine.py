@@ -1,6 +1,6 @@
 """A made-up model on a made-up processor, so that a search's choices depend on no clock."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
@@ -37,6 +37,7 @@ class Machine:
     times: dict[str, float] = field(default_factory=lambda: dict(TIMES))
     measure: str = "cosine"
     runs: int = 0
+    flattery: Callable[[Plan], float] = lambda _: 1  # Of a race that it runs alone.
 
     def __post_init__(self) -> None:
         widths = WIDTHS * self.layers
@@ -70,8 +71,8 @@ class Machine:
     def _site_times(self, plan: Plan) -> Array:
         return np.asarray(self._work * [self.times[letter] for letter in self._letters(plan)])
 
-    def _speed(self, plan: Plan) -> Speed:
-        return Speed(1, self.speedup(plan), 0.02 * self.speedup(plan))
+    def _speed(self, plan: Plan, factor: float = 1) -> Speed:
+        return Speed(1, factor * self.speedup(plan), 0.02 * self.speedup(plan))
 
     def _run(self, plan: Plan, found: T) -> Steps[T | Dropped]:
         yield Order("make")
@@ -93,7 +94,17 @@ class Machine:
         held_out = drift * self.held_out_factor
         pooled = (drift + held_out) / 2
         return self._run(
-            plan, Figures(0, "1.17", not drift, None, held_out, 0, pooled, self._speed(plan))
+            plan,
+            Figures(
+                0,
+                "1.17",
+                not drift,
+                None,
+                held_out,
+                0,
+                pooled,
+                self._speed(plan, self.flattery(plan)),
+            ),
         )
 
     def search_drift(self, plan: Plan) -> Steps[Any]:

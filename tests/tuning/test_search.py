@@ -97,6 +97,21 @@ def test_a_pass_that_pays_only_beside_fast_products_is_found():
     assert "skip" in chosen.passes
 
 
+@pytest.mark.parametrize("budget", [0, 500])
+def test_a_lucky_race_wins_nothing(budget):
+    machine = Machine(
+        pass_times={"skip": 0.01}, flattery=lambda p: 1.2 if "skip" in p.passes else 1
+    )
+    assert "skip" not in machine.search(budget).chosen().passes
+
+
+def test_an_unlucky_race_loses_nothing():
+    machine = Machine(
+        times=TIMES | {"n": 0.26}, flattery=lambda p: 0.8 if "n" in (p.letters or "") else 1
+    )
+    assert set(machine.search(500).chosen().letters) == {"n"}
+
+
 def test_a_precision_that_crashes_is_dropped_and_the_rest_go_on():
     board = Machine(crashes_on="n").search(500)
     assert isinstance(board.entries[board.default.with_letters("n" * 24)], Dropped)

@@ -12,7 +12,7 @@ from onnxfuse.worker.trial import Feed
 
 TURN_S = 0.005  # A shorter one would mostly measure cold caches.
 LONG_TURN_S = 0.05  # A longer one would see other disturbances than its rival does.
-FEWEST_ROUNDS, MOST_ROUNDS = 5, 200
+FEWEST_ROUNDS, MOST_ROUNDS = 5, 60
 # Two sessions of one model differ by about this for as long as they live.
 LEAST_SPREAD = 0.02
 # From the median's distance to a typical round, to 95% confidence in the median.

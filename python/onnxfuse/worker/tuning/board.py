@@ -10,6 +10,8 @@ from onnxfuse.worker.tuning.plan import Passes, Plan
 # An exact candidate may drift by this, or by so many times what the default one does.
 ROUNDING, ROUNDING_TIMES = 1e-3, 4
 MOST_FINALISTS = 4
+# Other work on the machine can move a speed-up by this factor from one race to the next.
+CLOSE = 1.25
 
 
 @dataclass
@@ -87,15 +89,17 @@ class Board:
         )
         return min(near, key=inexactness)
 
+    def leaders(self) -> list[Plan]:
+        """The chosen one and the fastest, on which the choice rests."""
+        fitting, chosen = self.fitting(), self.chosen()
+        return [chosen, max(fitting, key=lambda p: fitting[p].speed.speedup)] if chosen else []
+
     def finalists(self) -> list[Plan]:
-        """The chosen one, and the fastest of those that a closer look might prefer."""
-        fitting, best, chosen = self.fitting(), self.best_speed(), self.chosen()
-        if best is None or chosen is None:
-            return []
-        wary = replace(best, spread=3 * best.spread)
-        near = [plan for plan, found in fitting.items() if not wary.beats(found.speed)]
+        """Those two, and the fastest of the others that a closer look might prefer."""
+        fitting, best = self.fitting(), self.best_speed()
+        near = [p for p, f in fitting.items() if best and CLOSE * f.speed.speedup > best.speedup]
         near.sort(key=lambda plan: (plan != self.default, -fitting[plan].speed.speedup))
-        return list(dict.fromkeys([chosen, *near]))[:MOST_FINALISTS]
+        return list(dict.fromkeys([*self.leaders(), *near]))[:MOST_FINALISTS]
 
     def speed_of(self, plan: Plan) -> Speed | None:
         found = self.entries.get(plan)

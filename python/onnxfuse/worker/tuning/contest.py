@@ -3,11 +3,13 @@
 from dataclasses import dataclass, replace
 
 from onnxfuse.worker.timing.race import Speed
-from onnxfuse.worker.tuning.board import Board
+from onnxfuse.worker.tuning.board import CLOSE, Board
 from onnxfuse.worker.tuning.coverage import Coverage
 from onnxfuse.worker.tuning.journal import Dropped, Steps
 from onnxfuse.worker.tuning.lab import Lab
 from onnxfuse.worker.tuning.plan import Plan, Site
+
+MOST_FINALS = 3
 
 
 @dataclass
@@ -28,6 +30,20 @@ class Contest:
         if not isinstance(speeds, Dropped):
             for plan, speed in zip(plans, speeds, strict=True):
                 self.board.retime(plan, speed)
+
+    def overtakes(self, plan: Plan, rival: Plan) -> Steps[bool]:
+        speed, other = self.board.speed_of(plan), self.board.speed_of(rival)
+        if speed and other and speed.beats(other) and speed.speedup < CLOSE * other.speedup:
+            yield from self.retime([rival, plan])
+        return beats(self.board.speed_of(plan), self.board.speed_of(rival))
+
+    def conclude(self) -> Steps[None]:
+        """Until the choice rests on one race, and not on figures from a calmer minute."""
+        for _ in range(MOST_FINALS):
+            finalists = self.board.finalists()
+            yield from self.retime(finalists)
+            if set(self.board.leaders()) <= set(finalists):
+                return
 
     def sites(self, base: Plan) -> Steps[list[Site]]:
         return (yield from self._coverage(base)).sites

@@ -20,7 +20,7 @@ from onnxfuse.worker.tuning.plan import Made, Passes, Plan, Ties
 from onnxfuse.worker.tuning.profile import shares_of_time, sites_that_run
 from onnxfuse.worker.tuning.reference import FaultError, LimitError, Reading, Reference
 
-HEAT_S, JOINT_RACE_S = 0.6, 6.0
+HEAT_S, JOINT_RACE_S = 0.6, 5.0
 # With fewer rows, a KL divergence comes from the few that are near a tie.
 STEADY_ROWS = 200
 COVERING_SETS = 16  # A profile of more grows large.

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from onnxfuse.worker.trial import Array
+from onnxfuse.worker.tuning.board import CLOSE
 from onnxfuse.worker.tuning.contest import Contest, beats
 from onnxfuse.worker.tuning.journal import Dropped, Steps
 from onnxfuse.worker.tuning.lab import additive
@@ -18,7 +19,6 @@ AIMS = (0.93, 0.75, 0.55, 0.35, 0.15)
 NEAR_AIM = (0.85, 1.05)
 CORRECTIONS, MOST_CORRECTION = 3, 4
 MOST_RIVALS = 3
-CLOSE = 1.25  # A seed that is so much faster than the best needs no second race.
 LEAST_GAIN = 0.02
 HUGE_HARM = 1e30
 

@@ -42,7 +42,7 @@ class Search:
         if is_lossy and self._board.allowed.quantizing:
             yield from self._quantize(undecided)
         self.contest.stage_end = 1
-        yield from self.contest.retime(self._board.finalists())
+        yield from self.contest.conclude()
 
     def _choices(self) -> Iterator[Choice]:
         yield from (partial(Plan.toggled, name=name) for name in self._board.allowed.tuned)
@@ -51,19 +51,20 @@ class Search:
 
     def _choose_exact(self) -> Steps[list[Choice]]:
         """Gives those that made no clear difference."""
-        self._float_speed = yield from self.contest.enter(self._base)
+        yield from self.contest.enter(self._base)
         undecided = []
         for choice in self._choices():
             plan = choice(self._base)
             if not (yield from self.contest.differ(plan, self._base)):
                 continue
-            speed = yield from self.contest.enter(plan)
+            yield from self.contest.enter(plan)
             if not self._board.is_right(plan) or self._is_unmet(plan) > self._is_unmet(self._base):
                 continue
-            if beats(speed, self._float_speed):
-                self._base, self._float_speed = plan, speed
-            elif not beats(self._float_speed, speed):
+            if (yield from self.contest.overtakes(plan, self._base)):
+                self._base = plan
+            elif not beats(self._board.speed_of(self._base), self._board.speed_of(plan)):
                 undecided.append(choice)
+        self._float_speed = self._board.speed_of(self._base)
         return undecided
 
     def _is_unmet(self, plan: Plan) -> bool:
@@ -123,8 +124,8 @@ class Search:
             letters = (yield from self._seed_letters(base, False)).get(name, "")
             plan = yield from self.contest.lettered(base, letters)
             if plan.letters and (yield from self.contest.differ(plan, rival)):
-                speed = yield from self.contest.enter(plan)
-                if beats(speed, self._board.speed_of(rival)):
+                yield from self.contest.enter(plan)
+                if (yield from self.contest.overtakes(plan, rival)):
                     self._base, rival = base, plan
 
     def _calibrate(self, plain: Seeds) -> Steps[Seeds]:
