@@ -29,6 +29,7 @@ enum probe_kind {
     /*
      * Then, row by row, the upper triangular U for which U'U is the inverse of H + diag(H) / 10.
      * H holds the mean products of every two channels, over real tokens that are given length 1.
+     * On its diagonal, a channel that is not silent also gets four tokens' worth of the median.
      */
     PROBE_MOMENTS,
     PROBE_KIND_COUNT

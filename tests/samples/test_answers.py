@@ -37,6 +37,7 @@ def check_channels(answer, rows):
 def check_moments(answer, rows):
     moments = units(rows).T @ units(rows) / len(units(rows))
     energies = moments.diagonal()
+    energies = energies + (energies > 0) * 4 * np.median(energies[energies > 0]) / len(units(rows))
     np.fill_diagonal(moments, 1.1 * np.where(energies > 0, energies, energies.mean()))
     factor = answer.reshape(moments.shape).astype(np.float64)
     assert_array_equal(factor, np.triu(factor))

@@ -156,3 +156,13 @@ def test_a_plan_from_a_file_as_people_save_it(program, tmp_path):
     (tmp_path / "plan.txt").write_bytes(f'\ufeff"{plan}"\r\n'.replace(",", ", ").encode())
     saved = program.optimize(model, plan=f"@{tmp_path / 'plan.txt'}")
     assert saved.data == program.optimize(model, plan=plan).data
+
+
+def test_a_channel_that_is_faint_in_a_few_tokens_does_not_take_all_the_errors(program, tmp_path):
+    net = Net()
+    net.finish(net.linear(net.rows()))
+    feeds = [net.feed(seed, B=1, S=1) for seed in range(8)]
+    for feed in feeds:
+        feed["x"][..., 5::8] *= 1e-3
+    samples = save_samples(tmp_path, feeds)
+    planned(program, net, "int4_weights,precisions:n,calibrated", 0.12, samples=samples)

@@ -127,6 +127,7 @@ class Channels(_OfTokens):
 
 class Moments(_OfTokens):
     BATCH_ROWS = 256  # With fewer, to walk the sums costs more than the product.
+    DOUBT_TOKENS = 4
 
     def __init__(self, channels: int) -> None:
         super().__init__(channels)
@@ -152,6 +153,10 @@ class Moments(_OfTokens):
         self._add_waiting()
         if not self._count:
             return None
+        # Else a channel that happens to be faint in a few tokens would be given all the errors.
+        energies = self._sums.diagonal()
+        usual = np.median(energies[energies > 0]) / self._count
+        np.fill_diagonal(self._sums, energies + (energies > 0) * self.DOUBT_TOKENS * usual)
         self._sums /= self._count
         return inverse_factor(self._sums)
 
