@@ -134,3 +134,9 @@ def test_rounding_is_past_a_budget_only_if_it_must_be_and_says_so(budget, passes
 def test_a_required_pass_is_used_although_it_is_slower():
     chosen = Machine().search(500, required=["int8_weights"]).chosen()
     assert "b" in chosen.letters
+
+
+def test_a_required_pass_that_drifts_too_far_says_how_far():
+    board = Machine().search(1e-3, quantizing=["int8"], required=["int8"])
+    assert board.chosen() is None
+    assert board.why_none().endswith("drift too far, by 1 or more.")

@@ -30,10 +30,23 @@ class Board:
         found = self.entries[plan]
         if isinstance(found, Dropped):
             return found.reason
+        return self._unmet(plan, found) or self._excess(plan, found)
+
+    def why_none(self) -> str:
+        drifts = [
+            max(found.drift, found.pooled_drift)
+            for plan, found in self.entries.items()
+            if isinstance(found, Figures) and not self._unmet(plan, found)
+        ]
+        if drifts and self.allowed.required:
+            return f"The candidates that meet require drift too far, by {min(drifts):.2g} or more."
+        return f"No candidate will do, not even the default result. {self.objection(self.default)}"
+
+    def _unmet(self, plan: Plan, found: Figures) -> str | None:
         missing = set(self.allowed.required) - plan.all_passes(self.allowed)
         if missing or found.unmet:
             return f"It does not meet require: {found.unmet or f'it lacks {min(missing)}'}."
-        return self._excess(plan, found)
+        return None
 
     def _excess(self, plan: Plan, found: Figures) -> str | None:
         if found.is_exact:

@@ -105,8 +105,7 @@ class Tuner:
         if board.chosen() is None:
             usual = board.entries[board.default]
             kind = LimitError if isinstance(usual, Dropped) and usual.is_limit else FaultError
-            reason = board.objection(board.default)
-            raise kind(f"No candidate will do, not even the default result. {reason}")
+            raise kind(board.why_none())
 
     def _open(self, journal: Journal, setup: Setup) -> Lab:
         board, measure = self._board, self._fields["measure"]
