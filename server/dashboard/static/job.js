@@ -142,9 +142,9 @@ export async function jobPage(main, signal, id) {
     job.state === "failed" && notice(`The job failed: ${job.error.code.replaceAll("_", " ")}`, job.error.detail),
     report && [
       reportFigures(job, report),
+      report.tuning && tuningCard(report.tuning),
       h("div.columns", {}, countersCard(report, signal), operatorsCard(report)),
       block && blockCard(block),
-      report.tuning && tuningCard(report.tuning),
       h("div.columns", {}, verificationCard(verification), declinesCard(report)),
     ],
     requestCard(job, report),
