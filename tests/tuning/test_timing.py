@@ -12,7 +12,9 @@ from onnxfuse.worker.timing.race import Speed
 from onnxfuse.worker.timing.workload import from_middle, of_sets
 from onnxfuse.worker.tuning.plan import Site
 from onnxfuse.worker.tuning.profile import shares_of_time
+from onnxfuse.worker.tuning.reference import Reference
 from tests.models.catalogue import EXPORTS
+from tests.quantize.judge import save_samples
 from tests.quantize.nets import Net
 
 
@@ -81,3 +83,14 @@ def test_the_profile_finds_each_site_behind_the_runtimes_rewrites(tmp_path):
     shares = shares_of_time(path, sites, workload, original.setup.provider, bench.options())
     assert (shares > 0).tolist() == [True, True, False]
     assert shares.sum() < 1
+
+
+def test_a_file_too_large_to_measure_whole_is_measured_all_through(tmp_path):
+    net, path = Net(), tmp_path / "m.onnx"
+    path.write_bytes(net.finish(net.op("Relu", net.rows(2))).model().SerializeToString())
+    feeds = [{"x": np.full((1, 256, 2), place, np.float32)} for place in range(300)]
+    fields = {"original": path, "folder": tmp_path, "inputs": save_samples(tmp_path, feeds)}
+    original = Original(Setup.parse(fields), Notes(tmp_path))
+    reference = Reference(original, Bench(original), splits=True, room_bytes=2**30)
+    assert len(reference.held_out) == 16
+    assert {trial.feed["x"].max() // 100 for trial in reference.held_out} == {0, 1, 2}

@@ -72,7 +72,7 @@ class Board:
         chosen = self.fitting().get(self.chosen() or self.default)
         if not chosen or not chosen.drift > self.max_drift > 0:
             return []
-        return [f"The result is exact, but its rounding of {chosen.drift:.2g} is past the budget."]
+        return [f"Even the exact result drifts by {chosen.drift:.2g}, which is past the budget."]
 
     def fitting(self) -> dict[Plan, Figures]:
         return {

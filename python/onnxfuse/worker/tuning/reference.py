@@ -1,5 +1,6 @@
 """The original's outputs on the samples, and a candidate's drift from them."""
 
+import random
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -68,9 +69,12 @@ class Reference:
         with failing_as(UnloadableError, "ONNX Runtime does not load the original"):
             _ = bench.runner
         sets, parts = self._parted(splits)
-        self.held_out = self._take(parts.held_out, HELD_OUT_ROWS, HELD_OUT_S, room_bytes)
+        self.held_out = self._take(_shuffled(parts.held_out), HELD_OUT_ROWS, HELD_OUT_S, room_bytes)
         self.search = self._take(
-            parts.search + parts.calibration, SEARCH_ROWS, SEARCH_S, room_bytes
+            _shuffled(parts.search) + _shuffled(parts.calibration),
+            SEARCH_ROWS,
+            SEARCH_S,
+            room_bytes,
         )
         for index, trial in enumerate(self.held_out + self.search):
             trial.name = f"{trial.name} ({index})" if not original.setup.inputs else trial.name
@@ -194,6 +198,11 @@ class Reference:
             rows[name] += int(np.prod(array.shape[:-1]))
             numbers[name] += array.size
         return min(rows.values(), default=0), min(numbers.values(), default=0)
+
+
+def _shuffled(sets: list[Set]) -> list[Set]:
+    """A part may end early, and must not then be the start of a sorted file."""
+    return random.Random(0).sample(sets, len(sets))
 
 
 def _holds_floats(value: Any) -> bool:
