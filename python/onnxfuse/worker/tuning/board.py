@@ -112,7 +112,11 @@ class Board:
         fitting, best = self.fitting(), self.best_speed()
         near = [p for p, f in fitting.items() if best and CLOSE * f.speed.speedup > best.speedup]
         near.sort(key=lambda plan: (plan != self.default, -fitting[plan].speed.speedup))
-        return list(dict.fromkeys([*self.leaders(), *near]))[:MOST_FINALISTS]
+        # Variants of one precision would else take every place.
+        leaders = self.leaders()
+        unlike = {frozenset(plan.letters or ""): plan for plan in reversed(leaders + near)}
+        near.sort(key=lambda plan: plan != self.default and plan not in unlike.values())
+        return list(dict.fromkeys(leaders + near))[:MOST_FINALISTS]
 
     def speed_of(self, plan: Plan) -> Speed | None:
         found = self.entries.get(plan)
