@@ -8,7 +8,7 @@ from onnxfuse.worker.original import Original
 from onnxfuse.worker.request import Setup
 from onnxfuse.worker.roles import Role
 from onnxfuse.worker.timing.bench import Bench
-from onnxfuse.worker.timing.race import Speed
+from onnxfuse.worker.timing.race import Speed, has_enough
 from onnxfuse.worker.timing.workload import from_middle, of_sets
 from onnxfuse.worker.tuning.plan import Site
 from onnxfuse.worker.tuning.profile import shares_of_time
@@ -68,6 +68,12 @@ def test_the_spread_holds_the_truth_and_noise_is_no_win():
     assert sum(abs((speed := race(2)).speedup - 2) <= speed.spread for _ in range(400)) >= 360
     assert sum(race(2).beats(race(2)) for _ in range(400)) <= 16
     assert sum(race(3.3).beats(race(2)) for _ in range(400)) >= 380
+
+
+@pytest.mark.parametrize(("spread", "rounds"), [(0.04, 10), (0.1, 12), (0.4, 36)])
+def test_a_restless_machine_gets_more_rounds(spread, rounds):
+    speeds = [Speed(1, 2, 0.04), Speed(1, 2, spread)]
+    assert next(done for done in range(1, 99) if has_enough(speeds, done, 5, 12)) == rounds
 
 
 def test_the_profile_finds_each_site_behind_the_runtimes_rewrites(tmp_path):

@@ -15,6 +15,7 @@ LONG_TURN_S = 0.05  # A longer one would see other disturbances than its rival d
 FEWEST_ROUNDS, MOST_ROUNDS = 5, 60
 # Two sessions of one model differ by about this for as long as they live.
 LEAST_SPREAD = 0.02
+ROUGH_SPREAD, OVERTIME = 0.07, 3
 # From the median's distance to a typical round, to 95% confidence in the median.
 CONFIDENCE = 2 * 1.2533 * 1.4826
 
@@ -40,9 +41,13 @@ class Speed:
         """Beyond the noise of the two."""
         return self.speedup - other.speedup > math.hypot(self.spread, other.spread)
 
-    @property
-    def is_settled(self) -> bool:
-        return self.spread < 1.1 * LEAST_SPREAD * self.speedup
+
+def has_enough(speeds: Sequence[Speed], done: int, fewest: int, planned: int) -> bool:
+    """Of rounds. A calm machine needs fewer than there is time for, and a restless one more."""
+    noise = max(speed.spread / speed.speedup for speed in speeds)
+    if done >= 2 * fewest and noise < 1.1 * LEAST_SPREAD:
+        return True
+    return done >= (planned if noise < ROUGH_SPREAD else OVERTIME * planned)
 
 
 class Stopwatch:
@@ -60,7 +65,7 @@ class Stopwatch:
         run_s = min(warm_up) / len(workload.glimpse)
         repeats = math.ceil(TURN_S / min(warm_up)) if len(workload.rounds) == 1 else 1
         times: list[list[float]] = [[] for _ in runners]
-        fewest = max(FEWEST_ROUNDS, len(workload.rounds))
+        fewest = planned = max(FEWEST_ROUNDS, len(workload.rounds))
         end = time.monotonic() + budget_s
         for done in range(1, MOST_ROUNDS + 1):
             runs = workload.rounds[done % len(workload.rounds)]
@@ -68,8 +73,9 @@ class Stopwatch:
             for own, seconds in zip(times, spent, strict=True):
                 own.append(seconds)
             speeds = [Speed.of(times[0], own) for own in times[1:]]
-            is_settled = done >= 2 * fewest and all(speed.is_settled for speed in speeds)
-            if done >= fewest and (is_settled or time.monotonic() > end):
+            if time.monotonic() < end:
+                planned = max(fewest, done + 1)
+            if has_enough(speeds, done, fewest, planned):
                 break
         return speeds
 

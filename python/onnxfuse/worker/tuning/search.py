@@ -23,6 +23,8 @@ from onnxfuse.worker.tuning.seeds import seeds_of
 Choice = Callable[[Plan], Plan]
 Seeds = dict[str, Plan]  # Those that run, by the names that seeds_of gives.
 
+LEAST_GAIN = 1.05
+
 NO_SITES = (
     "Nothing could be quantized. A job with the pass int8 and no max_drift gives the reasons."
 )
@@ -98,7 +100,9 @@ class Search:
             yield from Ladder(self.contest, useful, float_time).climb_down()
 
     def _gains(self, plan: Plan) -> bool:
-        return beats(self._board.speed_of(plan), self._float_speed)
+        """Not beyond the noise, which would lose a precision to one restless race."""
+        speed, floor = self._board.speed_of(plan), self._float_speed
+        return speed is not None and (floor is None or speed.speedup > LEAST_GAIN * floor.speedup)
 
     def _seed_letters(self, base: Plan, is_calibrated: bool) -> Steps[dict[str, str]]:
         sites = yield from self.contest.sites(base)
