@@ -115,5 +115,5 @@ class Machine:
     def shares_of_time(self, plan: Plan) -> Steps[Any]:
         return self._run(plan, self._site_times(plan) * self.speedup(plan))
 
-    def joint_race(self, plans: Sequence[Plan]) -> Steps[Any]:
+    def joint_race(self, plans: Sequence[Plan], is_final: bool) -> Steps[Any]:
         return self._run(plans[0], [self._speed(plan) for plan in plans])

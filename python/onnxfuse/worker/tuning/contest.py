@@ -24,9 +24,9 @@ class Contest:
             self.board.entries[plan] = yield from self.lab.figures(plan)
         return self.board.speed_of(plan)
 
-    def retime(self, plans: list[Plan]) -> Steps[None]:
+    def retime(self, plans: list[Plan], is_final: bool = False) -> Steps[None]:
         """One longer race tells close rivals apart better than a short one for each."""
-        speeds = (yield from self.lab.joint_race(plans)) if plans else []
+        speeds = (yield from self.lab.joint_race(plans, is_final)) if plans else []
         if not isinstance(speeds, Dropped):
             for plan, speed in zip(plans, speeds, strict=True):
                 self.board.retime(plan, speed)
@@ -41,7 +41,7 @@ class Contest:
         """Until the choice rests on one race, and not on figures from a calmer minute."""
         for _ in range(MOST_FINALS):
             finalists = self.board.finalists()
-            yield from self.retime(finalists)
+            yield from self.retime(finalists, is_final=True)
             if set(self.board.leaders()) <= set(finalists):
                 return
 

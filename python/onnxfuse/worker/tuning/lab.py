@@ -1,8 +1,9 @@
 """The measurements of a search. Each has onnxfuse make a candidate, and is taken once."""
 
 import math
+import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -20,7 +21,8 @@ from onnxfuse.worker.tuning.plan import Made, Passes, Plan, Ties
 from onnxfuse.worker.tuning.profile import shares_of_time, sites_that_run
 from onnxfuse.worker.tuning.reference import FaultError, LimitError, Reading, Reference
 
-HEAT_S, JOINT_RACE_S = 0.6, 5.0
+HEAT_S, JOINT_RACE_S = 0.6, 4.0
+FINAL_SHARE = 0.15  # Of the time so far. The choice hangs on the last race.
 # With fewer rows, a KL divergence comes from the few that are near a tie.
 STEADY_ROWS = 200
 COVERING_SETS = 16  # A profile of more grows large.
@@ -56,6 +58,7 @@ class Lab:
     bench: Bench
     reference: Reference
     workload: Workload
+    start_s: float = field(default_factory=time.monotonic)
 
     def outline(self, plan: Plan) -> Steps[Made | Dropped]:
         """With no file."""
@@ -85,9 +88,14 @@ class Lab:
     def shares_of_time(self, plan: Plan) -> Steps[Array | Dropped]:
         return self._once("profile", plan, partial(self._profile, plan.ties))
 
-    def joint_race(self, plans: Sequence[Plan]) -> Steps[list[Speed] | Dropped]:
+    def joint_race(self, plans: Sequence[Plan], is_final: bool) -> Steps[list[Speed] | Dropped]:
+        share = FINAL_SHARE if is_final and len(plans) > 1 else 0
+        budget_s = max(JOINT_RACE_S, share * (time.monotonic() - self.start_s))
         texts = [plan.text(self.allowed) for plan in plans]
-        return self.journal.once(" ".join(["race", *texts]), partial(self._joint_race, texts))
+        return self.journal.once(
+            " ".join(["final" if is_final else "race", *texts]),
+            partial(self._joint_race, texts, budget_s),
+        )
 
     def _once(self, kind: str, plan: Plan, work: Callable[[str], Steps[T]]) -> Steps[T | Dropped]:
         text = plan.text(self.allowed)
@@ -158,11 +166,11 @@ class Lab:
             shares[leader], shares[follower] = shares[leader] + shares[follower], 0
         return shares
 
-    def _joint_race(self, plans: list[str]) -> Steps[list[Speed]]:
+    def _joint_race(self, plans: list[str], budget_s: float) -> Steps[list[Speed]]:
         runners = []
         for plan in plans:
             runners.append(self._load((yield from make("make", plan))))
-        return self._race(runners, JOINT_RACE_S)
+        return self._race(runners, budget_s)
 
 
 def additive(drift: float, measure: str) -> float:
