@@ -55,7 +55,7 @@ def test_typical_sets_come_first_and_a_round_stays_short():
     feeds = from_middle([{"x": np.zeros(size)} for size in (900, 1, 5, 3, 2, 4, 6, 7)])
     assert [len(feed["x"]) for feed in feeds[:3]] == [5, 3, 7]
     assert len(feeds) == 8
-    assert of_sets(feeds, lambda _: 0.1).words == "3 inputs such as 5"
+    assert of_sets(feeds, lambda _: 0.1).words == "2 inputs such as 5"
     assert of_sets(feeds, lambda _: None) is None
 
 

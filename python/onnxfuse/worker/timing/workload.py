@@ -45,11 +45,12 @@ def of_sets(feeds: Sequence[Feed], seconds: Seconds) -> Workload | None:
     taken: list[Feed] = []
     spent = 0.0
     for feed in feeds[:MOST_SETS]:
-        if spent >= ROUND_S:
+        if (time := seconds(feed)) is None:
+            continue
+        spent += time
+        if taken and spent > ROUND_S:
             break
-        if (time := seconds(feed)) is not None:
-            taken.append(feed)
-            spent += time
+        taken.append(feed)
     if not taken:
         return None
     runs = [(feed, 1 / len(taken)) for feed in taken]
