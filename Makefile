@@ -43,6 +43,8 @@ NOT_C_TESTS := tests/verify tests/samples tests/interface/test_verifier.py tests
 # Criterion reports a leaking test as passed unless the sanitizer aborts it.
 SANITIZER_ENV := ASAN_OPTIONS=abort_on_error=1 UBSAN_OPTIONS=abort_on_error=1:print_stacktrace=1
 
+CHECKED_BUILD := -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1
+
 # $(call compile,DIR,CMAKE_OPTIONS,BUILD_OPTIONS)
 define compile
 cmake -S . -B $(1) --log-level=WARNING $(2)
@@ -70,6 +72,7 @@ MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: build verifier run deb test test-integration sanitize sanitize-threads lint format bench survey clean
 .PHONY: test-quick test-runtimes fuzz build-tools package-tools test-tools fuzz-tools lint-tools
+.PHONY: compile-sanitize compile-threads compile-fuzz
 
 build: build-tools
 	$(call compile,build)
@@ -98,22 +101,27 @@ test-integration: test-tools build
 	ONNXFUSE_BIN=$(CURDIR)/build/onnxfuse $(VENV)/python -m pytest tests/integration $(ARGS)
 
 test-runtimes: test-tools build
-	$(call run_on_release,1.17.3,100,tests/rows tests/quantize)
+	$(call run_on_release,1.17.3,100,tests/rows tests/quantize tests/tuning/test_plans.py)
 	$(call run_on_release,1.20.1,130)
 	$(call run_on_release,1.23.2,70,tests/rows tests/quantize -k 'onnx or portable')
 
-sanitize: test-tools
-	$(call compile,build-sanitize,-DONNXFUSE_SANITIZE=ON -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1)
+compile-sanitize:
+	$(call compile,build-sanitize,-DONNXFUSE_SANITIZE=ON $(CHECKED_BUILD))
+
+compile-threads:
+	$(call compile,build-threads,-DONNXFUSE_SANITIZE_THREADS=ON $(CHECKED_BUILD))
+
+compile-fuzz:
+	$(call compile,build-fuzz,-DONNXFUSE_FUZZ=ON -DCMAKE_C_COMPILER=clang $(CHECKED_BUILD),--target fuzzers)
+
+sanitize: test-tools compile-sanitize
 	$(call run_tests,build-sanitize,$(addprefix --ignore ,$(NOT_C_TESTS)))
 
-sanitize-threads: test-tools
-	$(call compile,build-threads,-DONNXFUSE_SANITIZE_THREADS=ON -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1)
+sanitize-threads: test-tools compile-threads
 	ONNXFUSE_BIN=$(CURDIR)/build-threads/onnxfuse scripts/catch-races \
 	  $(VENV)/python -m pytest -n $(JOBS) tests/e2e $(ARGS)
 
-fuzz: fuzz-tools build
-	$(call compile,build-fuzz,-DONNXFUSE_FUZZ=ON -DCMAKE_C_COMPILER=clang \
-	  -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1,--target fuzzers)
+fuzz: fuzz-tools build compile-fuzz
 	$(VENV)/python -m tests.fuzz.seeds build-fuzz/seeds
 	tests/fuzz/run build-fuzz $(ARGS)
 

@@ -108,7 +108,7 @@ static enum status optimize_to_file(struct attempt *attempt, int *result_fd, str
     attempt->job.ends = (struct ends){0};
     if (status && passage.source && passage.source->explain)
         passage.source->explain(&passage.origin, err);
-    if (passage.origin.state && passage.source->end)
+    if (passage.source && passage.origin.state && passage.source->end)
         passage.source->end(passage.origin.state);
     *result_fd = passage.result_fd;
     return status;
