@@ -55,7 +55,7 @@ static struct limits limits_of(const struct job *job, const struct candidate *ca
 {
     struct limits limits = job->place.limits;
     double left_ms = fmax(1, 1000 * (candidate->deadline_s - monotonic_s()));
-    limits.time_ms = tighter(limits.time_ms, candidate->deadline_s ? (uint64_t)left_ms : 0);
+    limits.time_ms = tighter(limits.time_ms, candidate->deadline_s > 0 ? (uint64_t)left_ms : 0);
     limits.spill_bytes = tighter(limits.spill_bytes, candidate->spill_bytes);
     return limits;
 }

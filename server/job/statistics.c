@@ -43,7 +43,7 @@ enum status statistics_gather(struct job *job, const struct options *options, do
 {
     int64_t start_ms = monotonic_ms();
     struct candidate candidate = {.options = *options,
-                                  .tells_progress = !deadline_s,
+                                  .tells_progress = deadline_s == 0,
                                   .is_draft = true,
                                   .probes = true,
                                   .deadline_s = deadline_s};

@@ -39,7 +39,7 @@ struct run {
 static struct allowance allowance_of(const struct sampling *sampling)
 {
     const struct config *config = sampling->verifier->config;
-    if (sampling->search_deadline_s)
+    if (sampling->search_deadline_s > 0)
         return (struct allowance){"tune", "tune_disk_bytes", config->tune_timeout_s,
                                   config->tune_memory_bytes, config->tune_disk_bytes};
     return (struct allowance){"verify", "max_upload_bytes", config->verify_timeout_s,
@@ -159,7 +159,7 @@ static enum status gather(struct run *run, struct error *err)
     double deadline_s = run->sampling->search_deadline_s;
     run->process = (struct process){
         .watch = &run->sampling->watch,
-        .deadline_s = deadline_s ? deadline_s : monotonic_s() + (double)run->allowed.time_s,
+        .deadline_s = deadline_s > 0 ? deadline_s : monotonic_s() + (double)run->allowed.time_s,
         .memory_bytes = run->allowed.memory_bytes,
         .file_bytes = run->report->probes.size_bytes + graph_bytes};
     if (verifier_start(run->sampling->verifier, &run->workspace, &run->process, err))
@@ -186,7 +186,7 @@ enum status sampler_run(const struct sampling *sampling, int *statistics_fd, str
                          " bytes, more than the limit %s of %" PRIu64,
                          run.report->probes.size_bytes, run.allowed.disk_key,
                          run.allowed.disk_bytes);
-    bool takes_turn = !sampling->search_deadline_s;
+    bool takes_turn = sampling->search_deadline_s == 0;
     if ((takes_turn ? verifier_enter : verifier_open)(sampling->verifier, &sampling->watch,
                                                       &run.workspace, err))
         return verifier_reword("samples", err);
