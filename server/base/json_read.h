@@ -1,4 +1,4 @@
-/* Members of JSON objects that another process wrote. One that is missing reads as empty or 0. */
+/* Members of JSON objects. One that is missing reads as empty or 0. */
 #ifndef SERVER_BASE_JSON_READ_H
 #define SERVER_BASE_JSON_READ_H
 

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "optimizer/base/clock.h"
+#include "server/base/json_read.h"
 #include "server/job/blame.h"
 #include "server/monitor/metrics.h"
 #include "server/report/report.h"
@@ -47,8 +48,7 @@ static enum status refuse(struct worker *worker, const struct comparison *compar
 /* The caller's budget has allowed the drift that the search saw, whatever the default. */
 static double tolerance_after_search(const struct job *job)
 {
-    const json_t *seen = json_object_get(tuning_chosen(job->tuning), "relative_drift");
-    return fmin(SEARCH_LEEWAY * json_number_value(seen), 1);
+    return fmin(SEARCH_LEEWAY * number_in(tuning_chosen(job->tuning), "relative_drift"), 1);
 }
 
 static enum status verify(struct job *job, struct error *err)

@@ -193,13 +193,7 @@ static enum status apply_preset(const struct option_parser *parser, size_t row,
         return STATUS_OK;
     if (presets_value(option_parser_value(parser, "passes"), row, &text, err))
         return err->status;
-    if (!*text)
-        return STATUS_OK;
-    json_t *value = json_string(text);
-    enum status status =
-        value ? option_apply(option_at(row), value, options, err) : error_no_memory(err);
-    json_decref(value);
-    return status;
+    return *text ? option_apply_word(option_at(row), text, options, err) : STATUS_OK;
 }
 
 static enum status check_search(const struct options *options, struct error *err)

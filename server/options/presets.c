@@ -181,10 +181,7 @@ static enum status set_value(struct preset *preset, const char *item, struct err
                          "the sign, but not \"%.64s\"",
                          item);
     struct options scratch = {0};
-    json_t *value = json_string_nocheck(text);
-    enum status status =
-        value ? option_apply(option_at(row), value, &scratch, err) : error_no_memory(err);
-    json_decref(value);
+    enum status status = option_apply_word(option_at(row), text, &scratch, err);
     snprintf(preset->values[row], VALUE_BYTES, "%s", text);
     for (int target = 0; target < TARGET_COUNT; target++)
         preset->by_target[target].has_options = true;

@@ -384,6 +384,15 @@ enum status option_apply(const struct option_info *option, const json_t *value,
     return value && option->size ? types[option->type].read(&setting, err) : STATUS_OK;
 }
 
+enum status option_apply_word(const struct option_info *option, const char *word,
+                              struct options *options, struct error *err)
+{
+    json_t *value = json_string_nocheck(word);
+    enum status status = value ? option_apply(option, value, options, err) : error_no_memory(err);
+    json_decref(value);
+    return status;
+}
+
 bool option_is_set(const struct option_info *option, const struct options *options)
 {
     const char *member = (const char *)options + option->offset;

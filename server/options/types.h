@@ -28,6 +28,10 @@ const char *option_placeholder(const struct option_info *option);
 MUST_CHECK enum status option_apply(const struct option_info *option, const json_t *value,
                                     struct options *options, struct error *err);
 
+/* The same for one word. */
+MUST_CHECK enum status option_apply_word(const struct option_info *option, const char *word,
+                                         struct options *options, struct error *err);
+
 /* Whether this is a word that may stand in for the option's file. */
 bool option_has_word(const struct option_info *option, const char *text);
 

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "server/base/json_read.h"
+
 const char *verdict_name(enum verdict verdict)
 {
     static const char *const names[VERDICT_COUNT] = {"verified", "mismatch", "not_verified"};
@@ -20,6 +22,5 @@ enum verdict verdict_of(const json_t *verification)
 
 const char *verdict_reason(const json_t *verification)
 {
-    const char *reason = json_string_value(json_object_get(verification, "reason"));
-    return reason ? reason : "";
+    return text_in(verification, "reason");
 }

@@ -9,6 +9,7 @@
 #include "optimizer/base/clock.h"
 #include "server/base/files.h"
 #include "server/base/json_build.h"
+#include "server/base/json_read.h"
 #include "server/base/text.h"
 #include "server/options/stored.h"
 #include "server/options/types.h"
@@ -132,11 +133,6 @@ static enum status explain_ending(const struct run *run, struct error *err)
                      *ending->last_words ? ": " : "", ending->last_words);
 }
 
-static uint64_t count_in(const json_t *answer, const char *key)
-{
-    return (uint64_t)json_integer_value(json_object_get(answer, key));
-}
-
 static enum status ask(struct run *run, json_t *request, bool *has_ended, struct error *err)
 {
     json_t *answer;
@@ -145,8 +141,8 @@ static enum status ask(struct run *run, json_t *request, bool *has_ended, struct
     enum status status =
         answer ? failure_check(answer, "has_ended", FAILED, err) : explain_ending(run, err);
     if (!status)
-        run->sampling->progress(run->sampling->context, count_in(answer, "done"),
-                                count_in(answer, "total"));
+        run->sampling->progress(run->sampling->context, (uint64_t)number_in(answer, "done"),
+                                (uint64_t)number_in(answer, "total"));
     *has_ended = json_is_true(json_object_get(answer, "has_ended"));
     json_decref(answer);
     return status;

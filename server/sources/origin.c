@@ -6,13 +6,13 @@
 
 #include "server/base/files.h"
 #include "server/base/json_print.h"
+#include "server/base/json_read.h"
 #include "server/base/text.h"
 #include "server/report/verdict.h"
 
 const char *origin_text(const struct origin_run *run, const char *key)
 {
-    const char *text = json_string_value(json_object_get(run->record->origin, key));
-    return text ? text : "";
+    return text_in(run->record->origin, key);
 }
 
 enum status origin_note(struct origin_run *run, const char *key, json_t *value, struct error *err)

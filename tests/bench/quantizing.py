@@ -126,12 +126,24 @@ def add_speeds(setting: Setting, model: Model, original: Entry, results: Sequenc
             entry.cells.append(markdown.ratio(latency.speed_up(base, seconds[entry.name])))
 
 
-def measure_model(setting: Setting, model: Model) -> Iterator[str]:
+def prepare(setting: Setting, model: Model) -> tuple[Any, Path, Baseline]:
+    """The original's session, the file of samples, and its outputs on the other inputs."""
     session = latency.open_session(model.path, CLOCK)
     inputs = corpus.gather(session.get_inputs(), model)
     samples = setting.scratch / "samples.npz"
     inputs.save_samples(samples)
-    baseline = Baseline(session, inputs.held_out)
+    return session, samples, Baseline(session, inputs.held_out)
+
+
+def table_of(model: Model, baseline: Baseline, entries: Sequence[Entry]) -> str:
+    header = ["", "Wall s", "CPU s", "Peak MB", "Size MB", f"Drift, {baseline.measure.title}"]
+    header += [workload.batch.name for workload in WORKLOADS[model.name]]
+    rows = [[entry.name, *entry.cells] for entry in entries]
+    return f"### {model.name}\n\n{markdown.table(header, rows)}"
+
+
+def measure_model(setting: Setting, model: Model) -> Iterator[str]:
+    session, samples, baseline = prepare(setting, model)
     competing = FIELDS[model.name]
     results = [ours(setting, model, choice, samples, baseline) for choice in competing.ours]
     failures = []
@@ -143,10 +155,7 @@ def measure_model(setting: Setting, model: Model) -> Iterator[str]:
     size = markdown.megabytes(model.path.stat().st_size)
     original = Entry("original", session, ["", "", "", size, ""])
     add_speeds(setting, model, original, results)
-    header = ["", "Wall s", "CPU s", "Peak MB", "Size MB", f"Drift, {baseline.measure.title}"]
-    header += [workload.batch.name for workload in WORKLOADS[model.name]]
-    rows = [[entry.name, *entry.cells] for entry in (original, *results)]
-    yield f"### {model.name}\n\n{markdown.table(header, rows)}"
+    yield table_of(model, baseline, [original, *results])
     if failures:
         yield "Failing:\n\n" + "\n".join(failures)
 

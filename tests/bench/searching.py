@@ -5,14 +5,12 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from . import corpus, latency, markdown
 from .drift import Baseline
 from .models import Model
 from .peer_cache import Made
-from .quantizing import CLOCK, Choice, Entry, add_speeds, enter, ours
+from .quantizing import Choice, Entry, add_speeds, enter, ours, prepare, table_of
 from .setting import BenchmarkError, Setting
 from .timing import Task, time_once
-from .workloads import WORKLOADS
 
 BUDGETS = {"embedder": (0.0005, 0.002), "classifier": (0.0005, 0.002), "smollm": (0.02, 0.15)}
 DEFAULT_MODELS = ("embedder",)
@@ -37,19 +35,12 @@ def search(
 
 
 def measure_model(setting: Setting, model: Model) -> str:
-    session = latency.open_session(model.path, CLOCK)
-    inputs = corpus.gather(session.get_inputs(), model)
-    samples = setting.scratch / "samples.npz"
-    inputs.save_samples(samples)
-    baseline = Baseline(session, inputs.held_out)
+    session, samples, baseline = prepare(setting, model)
     results = [search(setting, model, each, samples, baseline) for each in BUDGETS[model.name]]
     results += [ours(setting, model, choice, samples, baseline) for choice in RIVALS]
     original = Entry("original", session, ["", "", "", "", ""])
     add_speeds(setting, model, original, results)
-    header = ["", "Wall s", "CPU s", "Peak MB", "Size MB", f"Drift, {baseline.measure.title}"]
-    header += [workload.batch.name for workload in WORKLOADS[model.name]]
-    rows = [[entry.name, *entry.cells] for entry in results]
-    return f"### {model.name}\n\n{markdown.table(header, rows)}"
+    return table_of(model, baseline, results)
 
 
 def run(setting: Setting) -> Iterator[str]:
