@@ -105,6 +105,7 @@ struct options {
     enum target target;
     unsigned assumptions;
     unsigned runtime; /* The oldest RELEASE that must run the result; 0 if the caller named none. */
+    bool float16_io;  /* float16 may change the types of the inputs and outputs too. */
     bool checked;     /* Write nothing that onnx.checker refuses. No client sets this. */
     uint64_t passes;
     uint64_t required; /* Among `passes`. The caller judges the report by it. */
