@@ -102,9 +102,12 @@ size_t op_most_outputs(enum op op)
 
 bool op_takes_attribute(enum op op, const char *name)
 {
-    const char *word = op_rows[op].attributes;
-    if (*word == '*')
-        return true;
+    return *op_rows[op].attributes == '*' || words_have(op_rows[op].attributes, name);
+}
+
+bool words_have(const char *words, const char *name)
+{
+    const char *word = words;
     while (*word) {
         size_t length = strcspn(word, " ");
         if (length == strlen(name) && !strncmp(word, name, length))

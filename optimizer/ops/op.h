@@ -144,4 +144,7 @@ bool op_takes_inputs(enum op op, size_t count);
 size_t op_most_outputs(enum op op);
 bool op_takes_attribute(enum op op, const char *name);
 
+/* Whether the name is among words with spaces between them. */
+bool words_have(const char *words, const char *name);
+
 #endif

@@ -9,6 +9,7 @@
 #define PASSES(X)                                                                                  \
     X(inline_functions)                                                                            \
     X(freeze_initializers)                                                                         \
+    X(standard_ops)                                                                                \
     X(cleanup)                                                                                     \
     X(constant_fold)                                                                               \
     X(shape_fold)                                                                                  \
