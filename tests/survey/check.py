@@ -5,13 +5,12 @@ import multiprocessing
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from dataclasses import replace
 from pathlib import Path
 
 from .folder import Folder, Row
-from .table import markdown
-from .verdict import Verdict, judge
-
-REQUIRED_SHARE = 0.95
+from .table import KINDS, markdown
+from .verdict import Verdict, judge, nothing_fused
 
 
 def judge_apart(folder: Folder, row: Row) -> Verdict:
@@ -20,11 +19,13 @@ def judge_apart(folder: Folder, row: Row) -> Verdict:
         try:
             return pool.submit(judge, folder, row).result()
         except BrokenProcessPool:
-            return Verdict(row["file"], row["attention"], faults=["the runtime crashed"])
+            return replace(nothing_fused(folder, row), faults=["the runtime crashed"])
 
 
 def explain(verdict: Verdict) -> None:
-    print(f"{verdict.file}: {verdict.fused} of {verdict.blocks} fused", file=sys.stderr)
+    counts = zip(verdict.left, verdict.present, KINDS, strict=True)
+    left = ", ".join(f"{left} of {present} {kind}" for left, present, kind in counts)
+    print(f"{verdict.file}: left: {left}", file=sys.stderr)
     for line in verdict.faults + verdict.declines:
         print(f"    {line}", file=sys.stderr)
 
@@ -46,8 +47,7 @@ def main() -> int:
         if arguments.match in row["file"]:
             print(f"{row['file']}: not exported: {row['reason'][:120]}", file=sys.stderr)
     print(markdown(verdicts))
-    is_enough = sum(each.holds for each in verdicts) >= REQUIRED_SHARE * len(verdicts)
-    return 0 if is_enough and not any(each.faults for each in verdicts) else 1
+    return 0 if all(each.holds for each in verdicts) else 1
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Exports every architecture: `python -m tests.survey.export FOLDER ts|dynamo`."""
+"""Exports every architecture: `python -m tests.survey.export FOLDER ts|dynamo|newest`."""
 
 import sys
 import warnings
@@ -8,13 +8,17 @@ from typing import Any
 
 import torch
 
-from .catalogue import ARCHITECTURES, Architecture
+from .catalogue import ARCHITECTURES, NEWEST, Architecture
 from .feeds import cache_names, feeds_for
 from .folder import Folder
 from .modules import Flat
 
 # The opset for each kind of attention. The lower ones still spell out norms or GELU.
-OPSETS = {"ts": {"eager": 14, "sdpa": 17}, "dynamo": {"eager": 18, "sdpa": 20}}
+OPSETS = {
+    "ts": {"eager": 14, "sdpa": 17},
+    "dynamo": {"eager": 18, "sdpa": 20},
+    "newest": {"eager": 25, "sdpa": 25},
+}
 
 
 def input_axes(architecture: Architecture, name: str) -> dict[int, str]:
@@ -64,8 +68,9 @@ def main() -> None:
     folder, exporter = Folder(Path(sys.argv[1])), sys.argv[2]
     # The tracer warns at every Python condition on a size.
     warnings.simplefilter("ignore")
+    architectures = NEWEST if exporter == "newest" else ARCHITECTURES
     for attention, opset in OPSETS[exporter].items():
-        for name, architecture in ARCHITECTURES.items():
+        for name, architecture in architectures.items():
             file = f"{name}.{exporter}-{attention}-{opset}.onnx"
             if folder.lacks(file):
                 writer = partial(write, architecture, exporter, attention)

@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .catalogue import IMAGE_SIDE, LAYERS, VOCABULARY, WIDTH, Architecture
+from .catalogue import IMAGE_SIDE, LAYERS, VOCABULARY, WIDTH, Architecture, Block
 
 Feed = dict[str, NDArray[Any]]
 Padding = Literal["none", "right", "left"]
@@ -61,7 +61,7 @@ def decoder_feed(architecture: Architecture, random: np.random.Generator, case: 
         source = case.length + 3
         feed["encoder_hidden_states"] = noise(random, case.batch, source, WIDTH)
         feed["encoder_attention_mask"] = mask(case, source)
-    elif architecture.model_type != "bloom":  # Its positions come from the mask.
+    elif architecture.model_type not in ("bloom", "mpt"):  # They bias the scores by distance.
         positions = np.maximum(feed["attention_mask"].cumsum(axis=1) - 1, 0)
         feed["position_ids"] = positions[:, case.past :].copy()
     shape = (case.batch, architecture.key_heads, case.past, architecture.head_size)
@@ -71,6 +71,9 @@ def decoder_feed(architecture: Architecture, random: np.random.Generator, case: 
 def feed_for(architecture: Architecture, random: np.random.Generator, case: Case) -> Feed:
     if architecture.kind == "encoder":
         return tokens(random, case)
+    if architecture.kind == "translator":
+        target = tokens(random, case._replace(length=case.past + 2))
+        return tokens(random, case) | {"decoder_input_ids": target["input_ids"]}
     if architecture.kind == "vision":
         return {"pixel_values": noise(random, case.batch, 3, IMAGE_SIDE, IMAGE_SIDE)}
     if architecture.kind == "speech":
@@ -83,3 +86,17 @@ def feed_for(architecture: Architecture, random: np.random.Generator, case: Case
 def feeds_for(architecture: Architecture) -> list[Feed]:
     random = np.random.default_rng(0)
     return [feed_for(architecture, random, case) for case in CASES]
+
+
+def block_feeds(block: Block) -> list[Feed]:
+    """In int32, which is what Keras and JAX count in."""
+    random = np.random.default_rng(0)
+    feeds = [tokens(random, case) for case in CASES]
+    if block.mask == "implicit":
+        for feed in feeds:
+            feed["input_ids"] *= feed["attention_mask"]
+    return [{name: array.astype(np.int32) for name, array in feed.items()} for feed in feeds]
+
+
+def block_inputs(block: Block) -> list[str]:
+    return ["input_ids", "attention_mask"] if block.mask == "padding" else ["input_ids"]

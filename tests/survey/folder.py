@@ -1,5 +1,6 @@
 """The folder of exported models, in the form that tests/models reads."""
 
+import fcntl
 import json
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -11,7 +12,9 @@ import onnx
 from tests.support.models import nodes
 from tests.support.runtime import run
 
+from .census import spelled_out
 from .feeds import Feed
+from .twin import loadable
 
 Row = dict[str, Any]
 
@@ -20,11 +23,6 @@ def every_node(model: onnx.ModelProto) -> Iterator[onnx.NodeProto]:
     yield from nodes(model.graph)
     for function in model.functions:
         yield from function.node
-
-
-def softmax_count(model: onnx.ModelProto) -> int:
-    """No model of the survey has a Softmax outside attention."""
-    return sum(node.op_type == "Softmax" for node in every_node(model))
 
 
 def accepted(model: onnx.ModelProto, feeds: list[Feed]) -> list[Feed]:
@@ -65,7 +63,7 @@ class Folder:
         try:
             write(path)
             model = onnx.load(path)
-            run(model, accepted(model, feeds))
+            run(loadable(model), accepted(model, feeds))
         except Exception as error:  # Exporters raise anything, and the survey must go on.
             path.unlink(missing_ok=True)
             self._append("skipped.json", {"file": file, "reason": first_cause(error)})
@@ -73,7 +71,7 @@ class Folder:
         row = {
             "file": file,
             "feeds": self._save_feeds(file.split(".")[0], feeds),
-            "attention": softmax_count(model),
+            "attention": spelled_out(model).attentions,
             "padding_is_free": padding_is_free,
             "nodes": len(list(every_node(model))),
             "peer_nodes": 0,  # The survey runs no other optimizer.
@@ -96,9 +94,11 @@ class Folder:
         return f"{family}.npz"
 
     def _append(self, listing: str, row: Row) -> None:
-        """Replaces the listing whole, as a check may be reading it."""
-        rows = sorted([*self.rows(listing), row], key=lambda each: each["file"])
-        partial = self.path / f"{listing}.partial"
-        partial.write_text("[\n" + ",\n".join(map(json.dumps, rows)) + "\n]\n")
-        partial.rename(self.path / listing)
+        """Replaces the listing whole, as a check may be reading it, and one exporter at a time."""
+        with (self.path / "listings.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            rows = sorted([*self.rows(listing), row], key=lambda each: each["file"])
+            partial = self.path / f"{listing}.partial"
+            partial.write_text("[\n" + ",\n".join(map(json.dumps, rows)) + "\n]\n")
+            partial.rename(self.path / listing)
         print(row["file"], row.get("reason", "added"), flush=True)

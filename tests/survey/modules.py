@@ -61,4 +61,6 @@ class Flat(torch.nn.Module):  # type: ignore[misc]
         if self.architecture.kind == "cross_decoder":
             past = transformers.EncoderDecoderCache(cache, transformers.DynamicCache())
         result = self.model(**arguments, past_key_values=past, use_cache=True)
+        if isinstance(result.past_key_values, tuple):  # MPT in version 4 leaves the cache as it is.
+            return (result[0], *(part for layer in result.past_key_values for part in layer))
         return (result[0], *cache_tensors(cache))

@@ -1,36 +1,59 @@
 """Writes verdicts as the Markdown of docs/models.md."""
 
+from .catalogue import OPTIONS
 from .verdict import Verdict
 
-# The variant in a file's name, and the heading of its column.
-COLUMNS = {
-    "ts-eager-14": "TorchScript, eager",
-    "ts-sdpa-17": "TorchScript, SDPA",
-    "dynamo-eager-18": "torch.export, eager",
-    "dynamo-sdpa-20": "torch.export, SDPA",
+KINDS = ("attentions", "GELUs", "norms")
+
+# For each table, the variant in a file's name and the heading of its column.
+TABLES = {
+    "PyTorch": {
+        "ts-eager-14": "TorchScript, eager",
+        "ts-sdpa-17": "TorchScript, SDPA",
+        "dynamo-eager-18": "torch.export, eager",
+        "dynamo-sdpa-20": "torch.export, SDPA",
+    },
+    "PyTorch, newest": {"newest-eager-25": "Eager", "newest-sdpa-25": "SDPA"},
+    "TensorFlow": {"tf2onnx-15": "tf2onnx"},
+    "Mask and GELU": {
+        "keras2-tf2onnx-15": "Keras 2, tf2onnx",
+        "keras3-tf2onnx-18": "Keras 3, tf2onnx",
+        "keras3-export-15": "Keras 3, export",
+        "flax-jax2onnx": "Flax, jax2onnx",
+    },
 }
 
 
 def cell(verdict: Verdict | None) -> str:
     if verdict is None:
         return "-"
-    text = f"{verdict.fused}/{verdict.blocks}" + (", fails" if verdict.faults else "")
+    counts = zip(verdict.present, verdict.left, strict=True)
+    text = ", ".join(f"{present - left}/{present}" for present, left in counts)
+    for name, value in OPTIONS.get(verdict.file, {}).items():
+        text += f" with `--{name} {value}`"
+    text += ", fails" if verdict.faults else ""
     return text if verdict.holds else f"**{text}**"
 
 
 def table(headings: list[str], rows: list[list[str]]) -> str:
+    if not rows:
+        return ""
     first, *rest = ("| " + " | ".join(row) + " |" for row in [headings, *rows])
     return "\n".join([first, "|---" * len(headings) + "|", *rest])
 
 
-def architectures(verdicts: list[Verdict]) -> str:
-    by_file = {each.file: each for each in verdicts}
+def variant_of(verdict: Verdict) -> str:
+    return verdict.file.split(".")[1]
+
+
+def architectures(title: str, columns: dict[str, str], verdicts: list[Verdict]) -> str:
+    by_file = {each.file: each for each in verdicts if variant_of(each) in columns}
     names = sorted({file.split(".")[0] for file in by_file})
     rows = [
-        [name, *(cell(by_file.get(f"{name}.{variant}.onnx")) for variant in COLUMNS)]
+        [name, *(cell(by_file.get(f"{name}.{variant}.onnx")) for variant in columns)]
         for name in names
     ]
-    return table(["Architecture", *COLUMNS.values()], rows)
+    return table([title, *columns.values()], rows)
 
 
 def error_cell(verdict: Verdict) -> str:
@@ -47,14 +70,23 @@ def pretrained(verdicts: list[Verdict]) -> str:
 def summary(verdicts: list[Verdict]) -> str:
     holding = sum(each.holds for each in verdicts)
     failing = sum(bool(each.faults) for each in verdicts)
+    present = map(sum, zip(*(each.present for each in verdicts), strict=True))
+    left = map(sum, zip(*(each.left for each in verdicts), strict=True))
+    fused = ", ".join(
+        f"{total - rest} of {total} {kind}"
+        for total, rest, kind in zip(present, left, KINDS, strict=True)
+    )
     return (
         f"{holding} of {len(verdicts)} models ({holding / len(verdicts):.0%}) fuse fully and pass"
-        f" every check; {failing} fail a check. {sum(each.fused for each in verdicts)} of"
-        f" {sum(each.blocks for each in verdicts)} attention blocks are fused."
+        f" every check; {failing} fail a check.\nFused are {fused}."
     )
 
 
 def markdown(verdicts: list[Verdict]) -> str:
-    small = [each for each in verdicts if each.file.split(".")[1] in COLUMNS]
-    others = [each for each in verdicts if each not in small]
-    return "\n\n".join([summary(verdicts), architectures(small), pretrained(others)])
+    small = {variant for columns in TABLES.values() for variant in columns}
+    parts = [
+        summary(verdicts),
+        *(architectures(title, columns, verdicts) for title, columns in TABLES.items()),
+        pretrained([each for each in verdicts if variant_of(each) not in small]),
+    ]
+    return "\n\n".join(filter(None, parts))

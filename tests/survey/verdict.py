@@ -9,25 +9,31 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
+from tests.support.models import copy_of
 from tests.support.program import Program
 from tests.support.promises import check_rest_is_kept
-from tests.support.runtime import run
+from tests.support.runtime import Outputs, run
 
+from .catalogue import OPTIONS
+from .census import Census, spelled_out
 from .feeds import Feed
-from .folder import Folder, Row, accepted, every_node, first_cause, softmax_count
+from .folder import Folder, Row, accepted, every_node, first_cause
+from .twin import loadable
 from .unrounded import rounds_activations, unrounded
 
 # Relative to an output's largest value.
 FLOAT_TOLERANCE, HALF_TOLERANCE = 1e-4, 1e-2
 # Room for small new constants, and less than one projection of a small model.
 SPARE_BYTES = 4096
+# The passes whose declines can explain what is left have one of these in their name.
+FUSIONS = ("attention", "gelu", "norm")
 
 
 @dataclass
 class Verdict:
     file: str
-    blocks: int
-    fused: int = 0
+    present: Census
+    left: Census
     error: float = 0
     error_with_rounding: float | None = None
     faults: list[str] = field(default_factory=list)
@@ -35,7 +41,7 @@ class Verdict:
 
     @property
     def holds(self) -> bool:
-        return self.fused == self.blocks and not self.faults
+        return not any(self.left) and not self.faults
 
 
 def stored_tensors(model: onnx.ModelProto) -> list[onnx.TensorProto]:
@@ -93,11 +99,21 @@ def relative_error(want: NDArray[Any], got: NDArray[Any], feed: Feed, row: Row) 
 def largest_error(
     before: onnx.ModelProto, after: onnx.ModelProto, feeds: list[Feed], row: Row
 ) -> float:
-    return max(
-        relative_error(want, got, feed, row)
-        for feed, wants, gots in zip(feeds, run(before, feeds), run(after, feeds), strict=True)
-        for want, got in zip(wants, gots, strict=True)
-    )
+    """With the runtime's rewrites off, then on, which may move both models alike."""
+
+    def distance(wanted: Outputs, found: Outputs) -> float:
+        return max(
+            relative_error(want, got, feed, row)
+            for feed, wants, gots in zip(feeds, wanted, found, strict=True)
+            for want, got in zip(wants, gots, strict=True)
+        )
+
+    inputs = accepted(before, feeds)
+    plain, rewritten = run(before, inputs), run(after, inputs, rewrites=True)
+    error = distance(plain, rewritten)
+    if error > tolerance(before):
+        error = min(error, distance(run(before, inputs, rewrites=True), rewritten))
+    return max(error, distance(plain, run(after, inputs)))
 
 
 def tolerance(model: onnx.ModelProto) -> float:
@@ -105,20 +121,31 @@ def tolerance(model: onnx.ModelProto) -> float:
     return HALF_TOLERANCE if is_half else FLOAT_TOLERANCE
 
 
+def at_opset(model: onnx.ModelProto, opset: int) -> onnx.ModelProto:
+    """With the header that the option `opset` must leave."""
+    raised = copy_of(model)
+    standard = next(entry for entry in raised.opset_import if entry.domain == "")
+    standard.version = opset
+    return raised
+
+
 def examine(folder: Folder, row: Row, verdict: Verdict) -> None:
-    path = folder.path / row["file"]
+    path, options = folder.path / row["file"], OPTIONS.get(row["file"], {})
     with tempfile.TemporaryDirectory() as scratch:
-        result = Program(Path(scratch)).optimize(path)
+        result = Program(Path(scratch)).optimize(path, **options)
     before, after = onnx.load(path), result.model
-    verdict.fused = verdict.blocks - softmax_count(after)
+    verdict.left = spelled_out(after)
     verdict.declines = [
-        f"{each['node']}: {each['code']}: {each['message']}"
+        f"{each['pass']}: {each['node']}: {each['code']}: {each['message']}"
         for each in result.report["declined"]
-        if each["pass"] == "attention"
+        if any(word in each["pass"] for word in FUSIONS)
     ]
     verdict.faults += growth(before, after)
-    check_rest_is_kept(before, after)
-    feeds = accepted(before, folder.feeds(row))
+    check_rest_is_kept(at_opset(before, int(options["opset"])) if options else before, after)
+    if any(node.op_type == "Erfc" for node in after.graph.node):
+        verdict.faults.append("an Erfc is left, so the result does not load")
+        after = loadable(after)
+    before, feeds = loadable(before), folder.feeds(row)
     verdict.error = largest_error(before, after, feeds, row)
     if rounds_activations(before):
         verdict.error_with_rounding = verdict.error
@@ -127,8 +154,13 @@ def examine(folder: Folder, row: Row, verdict: Verdict) -> None:
         verdict.faults.append(f"outputs are off by {verdict.error:.1e}")
 
 
+def nothing_fused(folder: Folder, row: Row) -> Verdict:
+    present = spelled_out(onnx.load(folder.path / row["file"]))
+    return Verdict(row["file"], present, left=present)
+
+
 def judge(folder: Folder, row: Row) -> Verdict:
-    verdict = Verdict(row["file"], row["attention"])
+    verdict = nothing_fused(folder, row)
     try:
         examine(folder, row, verdict)
     except Exception as error:  # The runtime's errors have no narrower common base.
