@@ -174,8 +174,10 @@ FLAX_BLOCKS = (
 )
 KERAS_BLOCKS = (*FLAX_BLOCKS, Block("implicit", False, "tanh"), Block("implicit", True, "exact"))
 
-# The options that an export cannot fuse without. Only the Attention of opset 23 has a soft cap.
+# The options that an export cannot fuse without. A soft cap needs the Attention of opset 23, and
+# ONNX Runtime before 1.27 applies that one's cap after the mask.
 OPTIONS = {
-    "gemma2_no_cache.ts-eager-14.onnx": {"opset": "23"},
-    "gemma2_no_cache.dynamo-eager-18.onnx": {"opset": "23"},
+    "gemma2.newest-eager-25.onnx": {"runtime": "1.27"},
+    "gemma2_no_cache.ts-eager-14.onnx": {"opset": "23", "runtime": "1.27"},
+    "gemma2_no_cache.dynamo-eager-18.onnx": {"opset": "23", "runtime": "1.27"},
 }

@@ -29,8 +29,8 @@ def cell(verdict: Verdict | None) -> str:
         return "-"
     counts = zip(verdict.present, verdict.left, strict=True)
     text = ", ".join(f"{present - left}/{present}" for present, left in counts)
-    for name, value in OPTIONS.get(verdict.file, {}).items():
-        text += f" with `--{name} {value}`"
+    if flags := [f"--{name} {value}" for name, value in OPTIONS.get(verdict.file, {}).items()]:
+        text += f" with `{' '.join(flags)}`"
     text += ", fails" if verdict.faults else ""
     return text if verdict.holds else f"**{text}**"
 

@@ -125,7 +125,7 @@ def at_opset(model: onnx.ModelProto, opset: int) -> onnx.ModelProto:
     """With the header that the option `opset` must leave."""
     raised = copy_of(model)
     standard = next(entry for entry in raised.opset_import if entry.domain == "")
-    standard.version = opset
+    standard.domain, standard.version = "", opset
     return raised
 
 
@@ -141,7 +141,8 @@ def examine(folder: Folder, row: Row, verdict: Verdict) -> None:
         if any(word in each["pass"] for word in FUSIONS)
     ]
     verdict.faults += growth(before, after)
-    check_rest_is_kept(at_opset(before, int(options["opset"])) if options else before, after)
+    promised = at_opset(before, int(options["opset"])) if "opset" in options else before
+    check_rest_is_kept(promised, after)
     if any(node.op_type == "Erfc" for node in after.graph.node):
         verdict.faults.append("an Erfc is left, so the result does not load")
         after = loadable(after)
