@@ -57,8 +57,7 @@ bool is_per_channel(const struct value *x, int axis, int64_t channels)
            dim_is(value_dim(x, axis - 4), channels);
 }
 
-/* Whether the axes in the set stay in their order among themselves. */
-static bool keeps_order_of(unsigned axes, struct permutation order)
+bool keeps_order_of(unsigned axes, struct permutation order)
 {
     int64_t last = -1;
     for (int i = 0; i < order.rank; i++) {
@@ -161,11 +160,11 @@ static bool op_ignores_layout(const struct context *context, const struct node *
 
 size_t layout_operand_count(const struct node *node)
 {
-    return node->op == OP_RESIZE || node->op == OP_CLIP ? 1 : node->input_count;
+    bool takes_several = node->op == OP_CONCAT || op_has(node->op, TRAIT_POINTWISE);
+    return takes_several && node->op != OP_CLIP ? node->input_count : 1;
 }
 
-/* Transpose came later than Cast to the narrow types. */
-static bool is_transposable(const struct value *x)
+bool is_transposable(const struct value *x)
 {
     return x && x->rank >= 0 && (dtype_is_float(x->dtype) || dtype_is_integer(x->dtype));
 }

@@ -19,6 +19,12 @@ struct permutation permutation_identity(int rank);
 struct permutation permutation_inverse(struct permutation order);
 bool permutation_equal(struct permutation a, struct permutation b);
 
+/* Whether the axes in the set stay in their order among themselves. */
+bool keeps_order_of(unsigned axes, struct permutation order);
+
+/* Transpose came later than Cast to the narrow types. */
+bool is_transposable(const struct value *x);
+
 /* Bit i: axis i may be longer than 1, once x is broadcast to `rank`. */
 unsigned long_axes(const struct value *x, int rank);
 

@@ -1,5 +1,6 @@
 #include "optimizer/passes/layout/region.h"
 
+#include "optimizer/passes/layout/along_axes.h"
 #include "optimizer/rewrite/operands.h"
 
 /* They bound the work for one Transpose. A region beyond either is left alone. */
@@ -18,6 +19,7 @@ struct region {
     struct context *context;
     const struct graph *graph;
     struct permutation order;
+    bool takes_axes; /* Nodes that work along axes may join. */
     size_t count, edges;
     struct entry entries[MAX_VALUES];
     uint16_t slots[SLOTS]; /* By the hash of a value's id: its index, plus 1. */
@@ -45,9 +47,12 @@ static bool is_member(struct region *r, const struct value *value)
 
 static bool may_join(const struct region *r, const struct node *node)
 {
-    return node && node->graph == r->graph && node->output_count == 1 && node->outputs[0] &&
-           node->outputs[0]->rank == r->order.rank && node->input_count <= MAX_VALUES &&
-           node_ignores_layout(r->context, node) && long_axes(node->outputs[0], r->order.rank);
+    const struct value *result = node ? node_output(node, 0) : NULL;
+    if (!result || node->graph != r->graph || result->rank != r->order.rank ||
+        node->input_count > MAX_VALUES)
+        return false;
+    return (r->takes_axes && works_along_axes(node)) ||
+           (node_ignores_layout(r->context, node) && long_axes(result, r->order.rank));
 }
 
 static bool add(struct region *r, struct value *value)
@@ -73,6 +78,9 @@ static bool grow(struct region *r, struct value *seed, bool downstream)
         const struct node *node = entry->value->producer;
         for (size_t i = 0; i < layout_operand_count(node); i++)
             if (++r->edges > MAX_EDGES || !add(r, node_input(node, i)))
+                return false;
+        for (size_t i = 0; node->output_count > 1 && i < node->output_count; i++)
+            if (++r->edges > MAX_EDGES || !add(r, node->outputs[i]))
                 return false;
         FOR_EACH_USE (use, entry->value)
             if (++r->edges > MAX_EDGES ||
@@ -137,16 +145,36 @@ static int saving(struct region *r)
     return saved;
 }
 
-/* The whole region, or else only the part that leads to the seed. */
+/*
+ * Along axes a tensor may grow or shrink by any factor, so there the number of Transposes says
+ * nothing of their cost, and none may be added.
+ */
+static bool only_cancels(struct region *r)
+{
+    int gain = saving(r);
+    for (size_t i = 0; i < r->count; i++) {
+        const struct entry *entry = &r->entries[i];
+        if (entry->is_member ? stays_needed(r, entry)
+                             : permuting_needs_transpose(entry->value, r->order))
+            return false;
+        gain -= entry->is_member && leaves_last_axis(entry->value->producer, r->order);
+    }
+    return gain > 0;
+}
+
+/* The whole region, or else only the part that leads to the seed. Then the same along axes. */
 static bool plan(struct region *r, struct context *context, struct value *seed,
                  struct permutation order)
 {
-    if (order.rank < 2 || !seed->producer || !node_ignores_layout(context, seed->producer) ||
+    if (order.rank < 2 || !seed->producer ||
+        !(node_ignores_layout(context, seed->producer) || works_along_axes(seed->producer)) ||
         permutation_equal(order, permutation_identity(order.rank)))
         return false;
-    for (int downstream = 1; downstream >= 0; downstream--) {
-        *r = (struct region){.context = context, .graph = seed->graph, .order = order};
-        if (may_join(r, seed->producer) && grow(r, seed, downstream) && saving(r) > 0)
+    for (int attempt = 0; attempt < 4; attempt++) {
+        *r = (struct region){
+            .context = context, .graph = seed->graph, .order = order, .takes_axes = attempt >= 2};
+        if (may_join(r, seed->producer) && grow(r, seed, attempt % 2 == 0) &&
+            (r->takes_axes ? only_cancels(r) : saving(r) > 0))
             return true;
     }
     return false;
@@ -174,10 +202,16 @@ static struct value *permuted(struct region *r, struct builder *b, struct entry 
         if (i < layout_operand_count(node))
             inputs[i] = permuted(r, b, entry_of(r, inputs[i]));
     }
-    entry->permuted = build_in_layout(b, node, inputs, r->order);
+    const struct node *moved = works_along_axes(node)
+                                   ? build_along_axes(b, node, inputs[0], r->order)
+                                   : build_in_layout(b, node, inputs, r->order)->producer;
     struct permutation back = permutation_inverse(r->order);
-    builder_replace(b, entry->value,
-                    build_transpose(b, entry->permuted, back.axes, (size_t)back.rank));
+    for (size_t i = 0; i < node->output_count; i++) {
+        struct entry *result = entry_of(r, node->outputs[i]);
+        result->permuted = moved->outputs[i];
+        builder_replace(b, result->value,
+                        build_transpose(b, result->permuted, back.axes, (size_t)back.rank));
+    }
     b->before = reader;
     return entry->permuted;
 }

@@ -2,6 +2,7 @@
  * Two Transposes become one, or none. Operators that do not care about the order of axes change
  * theirs where that leaves fewer Transposes. No rule adds to their number.
  */
+#include "optimizer/passes/layout/along_axes.h"
 #include "optimizer/passes/layout/region.h"
 #include "optimizer/rewrite/pass.h"
 
@@ -78,18 +79,35 @@ static struct value *shape_rewrite(struct builder *b, const struct match *m)
     return NULL;
 }
 
+static bool reduction_guard(const struct match *m, struct reason *why)
+{
+    (void)why;
+    int64_t axes[MAX_RANK];
+    return dropped_axes(m->root, permutation_of(match_node(m, "first")), axes) > 0;
+}
+
+static struct value *reduction_rewrite(struct builder *b, const struct match *m)
+{
+    int64_t axes[MAX_RANK];
+    int count = dropped_axes(m->root, permutation_of(match_node(m, "first")), axes);
+    return build_reduce(b, m->root->op, match_value(m, "x"), axes, (size_t)count, false);
+}
+
 static const struct rule rules[] = {
     {"Transpose(first=*Transpose(x))", .guard = guard, .rewrite = rewrite},
     {"Transpose(cast=Cast(first=*Transpose(x)))", .guard = guard, .rewrite = rewrite},
     {"Transpose(x)", .guard = move_guard, .rewrite = move_rewrite},
     {"Add|Sub|Mul|Concat(first=*Transpose(x))", .guard = move_guard, .rewrite = move_rewrite},
+    {"ReduceMean|ReduceSum|ReduceMax|ReduceMin(first=*Transpose(x))", .guard = reduction_guard,
+     .rewrite = reduction_rewrite},
     {"Transpose(x)", .guard = shape_guard, .rewrite = shape_rewrite},
     {0},
 };
 
 const struct pass transpose_pass = {
     .info.name = "transpose",
-    .info.summary = "Merges or cancels Transposes, also across elementwise operators and Concat.",
+    .info.summary =
+        "Merges or cancels Transposes, also across operators that work in any order of axes.",
     .info.usable_on = ON_ALL,
     .info.default_on = ON_ALL,
     .stage = STAGE_LAYOUT,

@@ -1,6 +1,7 @@
 /* a @ b + c becomes Gemm(a, b, c), and a Transpose of b becomes its transB. */
 #include <inttypes.h>
 
+#include "optimizer/passes/linear/product_fold.h"
 #include "optimizer/rewrite/operands.h"
 #include "optimizer/rewrite/pass.h"
 #include "optimizer/target/target.h"
@@ -117,17 +118,26 @@ static struct value *transpose_rewrite(struct builder *b, const struct match *m)
     return stage_finish(stage_gemm(b, m, m->root, node_input(m->root, 2), true));
 }
 
+#define FOLD(pattern)                                                                              \
+    {                                                                                              \
+        pattern, .waits = true, .guard = product_fold_guard, .rewrite = product_fold_rewrite       \
+    }
+
 static const struct rule rules[] = {
     {"Add(product=MatMul|Gemm(a, b), c)", .waits = true, .guard = add_guard,
      .rewrite = add_rewrite},
     {"MatMul|Gemm(a, turned=*Transpose(b))", .waits = true, .guard = transpose_guard,
      .rewrite = transpose_rewrite},
+    FOLD("BatchNormalization(product=MatMul|Gemm())"),
+    FOLD("Add|Sub|Mul|Div(product=MatMul|Gemm(), k)"),
+    FOLD("Add|Sub|Mul|Div(sum=Add(product=MatMul(), bias), k)"),
     {0},
 };
 
 const struct pass gemm_pass = {
     .info.name = "gemm",
-    .info.summary = "A 2-D MatMul with its Add, or with a transposed weight, becomes Gemm.",
+    .info.summary =
+        "A 2-D MatMul with its Add becomes Gemm, and a product takes in a norm or a scale.",
     .info.usable_on = ON_ALL,
     .info.default_on = ON_ALL,
     .info.operators = "Gemm",

@@ -1,4 +1,4 @@
-/* A convolution's weight times one factor for each output channel, as a recipe. */
+/* A weight times one factor for each output channel, as a recipe. */
 #ifndef OPTIMIZER_PASSES_LINEAR_SCALED_WEIGHT_H
 #define OPTIMIZER_PASSES_LINEAR_SCALED_WEIGHT_H
 

@@ -2,6 +2,7 @@
  * Two Slices, nested Concats, or two nodes that only change dims become one. shape_fold has the
  * pairs that one Reshape to constant dims can replace. What cannot be merged is no near miss.
  */
+#include "optimizer/passes/simplify/sequence_part.h"
 #include "optimizer/rewrite/pass.h"
 
 /* Whether `node` is all that needs `value`, and reads it once. */
@@ -264,6 +265,7 @@ static const struct rule rules[] = {
      .rewrite = reshape_rewrite},
     {RESHAPES "(inner=" RESHAPES "(x))", .waits = true, .guard = squeeze_guard,
      .rewrite = squeeze_rewrite},
+    {SEQUENCE_PART_PATTERN, .guard = sequence_part_guard, .rewrite = sequence_part_rewrite},
     {0},
 };
 

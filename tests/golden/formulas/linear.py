@@ -75,6 +75,40 @@ def linear_layer(d: Draft) -> str:
     return d.combine("Add", d.op("MatMul", x, weight), d.input(addend))
 
 
+def scaled_product(op: str, d: Draft) -> str:
+    """The weight is square, so that scaling the wrong axis still gives a valid model."""
+    weight = d.weight(4, 4)
+    if d.unless(False, True):
+        d.output(d.op("Neg", weight))
+    bias = d.weight(*d.unless(d.any_of([4], [1, 4], [1]), [4, 1]))
+    if op == "Gemm":
+        attributes = {"alpha": 0.5, "beta": d.any_of(1.0, 2.0), "transB": d.any_of(0, 1)}
+        y = d.op(op, d.input([4, 4]), weight, *[bias] * d.any_of(0, 1), **attributes)
+    else:
+        y = d.op(op, d.input(["B", 4, 4]), weight)
+        y = d.combine("Add", y, bias) if d.any_of(False, True) else y
+    for step in d.random.choices(["norm", "Add", "Mul", "Sub", "Div"], k=d.any_of(1, 3)):
+        if step == "norm" and d.unless(op == "Gemm", True):
+            y = d.op("BatchNormalization", y, *(positive(d, 4) for _ in range(4)), epsilon=0.1)
+        elif step != "norm":
+            y = d.op(step, y, positive(d, *d.unless(d.any_of([4], [1, 4], [1]), [4, 1])))
+    return d.combine("Mul", y, positive(d, 4))
+
+
+def sequence_parts(d: Draft) -> str:
+    x = d.input(["B", 6, 6])
+    axis = d.any_of(1, -1)
+    sizes = d.any_of(None, 2, 4, [1, 2, 3])
+    if sizes is None:
+        parts = d.op("SplitToSequence", x, axis=axis, keepdims=d.any_of(0, 1))
+    else:
+        parts = d.op("SplitToSequence", x, d.ints(sizes), axis=axis)
+    if d.graph.output:
+        del d.graph.output[:]  # A sequence cannot be declared as a tensor.
+    index = d.any_of(0, 1) if isinstance(sizes, int) else d.any_of(0, 2, -1, -3)
+    return d.op("SequenceAt", parts, d.ints(d.unless(index, -2)))
+
+
 def slices(d: Draft) -> str:
     y = d.input(d.any_of(["B", "S", 40], [9, 11, 40]))
     for turn in range(d.any_of(2, 3)):
@@ -120,6 +154,9 @@ FORMULAS = {
         for op in ("Conv", "ConvTranspose")
     },
     "linear_layer": Formula("gemm", linear_layer, "Gemm"),
+    "scaled_gemm": Formula("gemm", partial(scaled_product, "Gemm"), "Gemm"),
+    "scaled_mat_mul": Formula("gemm", partial(scaled_product, "MatMul"), "MatMul Add? Sub?"),
+    "sequence_parts": Formula("merge_chains", sequence_parts, "Unsqueeze? Gather? Slice?"),
     "slices": Formula("merge_chains", slices, "Slice? Identity?"),
     "concats": Formula("merge_chains", concats, "Concat"),
     "reshapes": Formula("merge_chains", reshapes, "Reshape"),
