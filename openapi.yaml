@@ -38,6 +38,7 @@ paths:
         - {name: token, in: query, schema: {$ref: "#/components/schemas/Token"}}
         - {name: shapes, in: query, schema: {$ref: "#/components/schemas/Shapes"}}
         - {name: float16_keep, in: query, schema: {$ref: "#/components/schemas/Float16Keep"}}
+        - {name: float16_io, in: query, schema: {$ref: "#/components/schemas/Float16Io"}}
         - {name: samples, in: query, schema: {type: string, enum: ["generated"]}}
         - {name: quantize_keep, in: query, schema: {$ref: "#/components/schemas/QuantizeKeep"}}
         - {name: verify, in: query, schema: {$ref: "#/components/schemas/Verify"}}
@@ -79,6 +80,7 @@ paths:
                 token: {$ref: "#/components/schemas/Token"}
                 shapes: {$ref: "#/components/schemas/Shapes"}
                 float16_keep: {$ref: "#/components/schemas/Float16Keep"}
+                float16_io: {$ref: "#/components/schemas/Float16Io"}
                 samples: {$ref: "#/components/schemas/Samples"}
                 quantize_keep: {$ref: "#/components/schemas/QuantizeKeep"}
                 verify: {$ref: "#/components/schemas/Verify"}
@@ -174,6 +176,7 @@ paths:
         - {name: token, in: query, schema: {$ref: "#/components/schemas/Token"}}
         - {name: shapes, in: query, schema: {$ref: "#/components/schemas/Shapes"}}
         - {name: float16_keep, in: query, schema: {$ref: "#/components/schemas/Float16Keep"}}
+        - {name: float16_io, in: query, schema: {$ref: "#/components/schemas/Float16Io"}}
         - {name: samples, in: query, schema: {type: string, enum: ["generated"]}}
         - {name: quantize_keep, in: query, schema: {$ref: "#/components/schemas/QuantizeKeep"}}
         - {name: verify, in: query, schema: {$ref: "#/components/schemas/Verify"}}
@@ -215,6 +218,7 @@ paths:
                 token: {$ref: "#/components/schemas/Token"}
                 shapes: {$ref: "#/components/schemas/Shapes"}
                 float16_keep: {$ref: "#/components/schemas/Float16Keep"}
+                float16_io: {$ref: "#/components/schemas/Float16Io"}
                 samples: {$ref: "#/components/schemas/Samples"}
                 quantize_keep: {$ref: "#/components/schemas/QuantizeKeep"}
                 verify: {$ref: "#/components/schemas/Verify"}
@@ -915,6 +919,12 @@ components:
       minLength: 1
       examples: ["Softmax,/head/Gemm"]
 
+    Float16Io:
+      description: >-
+        Make the float inputs and outputs float16 too. That includes caches, so a decoder converts
+        nothing between its steps. It needs the pass `float16`.
+      type: "boolean"
+
     Samples:
       description: >-
         An .npz file of real inputs, or the word generated. The model runs on them in ONNX Runtime,
@@ -1009,6 +1019,7 @@ components:
           oneOf:
             - {$ref: "#/components/schemas/Float16Keep"}
             - {type: array, items: {type: string}}
+        float16_io: {$ref: "#/components/schemas/Float16Io"}
         samples:
           description: A job shows `given` for a file. A request cannot say that.
           enum: ["generated", "given"]
@@ -1254,8 +1265,11 @@ components:
           description: The option of that name, if it was given.
           type: array
           items: {type: string, examples: ["batch=1", "pixels=1x3x224x224"]}
+        float16_io:
+          description: The option of that name, if it was given.
+          type: boolean
         notes:
-          description: What `outputs`, `token` or `shapes` has left undone, if anything.
+          description: What an option has left undone, if anything.
           type: array
           items:
             type: object

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "optimizer/base/clock.h"
+#include "optimizer/driver/idle.h"
 #include "optimizer/driver/inlining.h"
 #include "optimizer/driver/rounds.h"
 #include "optimizer/interface/wording.h"
@@ -55,6 +56,7 @@ static void optimize_model(struct result *job)
     report->read_ms = lap_ms(&clock_s);
     inlining_choose(model, &job->request);
     rounds_run(model, &job->request, report);
+    note_idle_options(model, &job->request, report);
     if (job->request.options.samples && !job->request.probes && !job->request.statistics)
         report_note(report, model->arena, "samples",
                     *plan->text && !plan->is_calibrated

@@ -55,8 +55,9 @@ struct request {
     struct options options;
     struct limits limits;
     /* The rest is optional. */
-    bool probes;   /* See probes.h. */
-    bool is_draft; /* Nobody gets the result, so a plan's sites may be renamed. */
+    bool probes;       /* See probes.h. */
+    bool is_draft;     /* Nobody gets the result, so a plan's sites may be renamed. */
+    bool only_digests; /* The core's own trials stop once the report has its digest. */
     const struct answers *statistics; /* Its file is borrowed until result_destroy. */
     const atomic_bool *cancel;
     struct crew *crew;

@@ -1,5 +1,6 @@
 #include "optimizer/driver/rounds.h"
 
+#include "optimizer/driver/idle.h"
 #include "optimizer/interface/interface.h"
 #include "optimizer/ir/names.h"
 #include "optimizer/ir/order.h"
@@ -197,7 +198,10 @@ static void run_stages(struct rounds *p)
     run_stage_once(p, STAGE_ROWS);
     if (version != p->version)
         settle(p);
-    run_precision(p);
+    if (p->request->options.assumptions || p->request->only_digests)
+        p->report->digest = model_digest(p->model);
+    if (!p->request->only_digests)
+        run_precision(p);
 }
 
 /* What the detours add is simplified now, so that a second run finds nothing to do. */
@@ -245,6 +249,8 @@ static void gather_declines(struct rounds *p)
     for (size_t i = 0; i < pass_count(); i++) {
         if (is_selected(options, i) && !p->passes[i].last_run)
             *LIST_PUSH(arena, &declines) = explain_idle_pass(p, i);
+        else if (is_selected(options, i) && explain_missing_pass(p->model, options, i, &advice))
+            *LIST_PUSH(arena, &declines) = advice;
         if (p->unfinished & PASS_BIT(i))
             *LIST_PUSH(arena, &declines) = explain_unfinished_pass(p, i);
     }
@@ -273,6 +279,8 @@ void rounds_run(struct model *model, const struct request *request, struct repor
                    "the model has training_info, whose graphs may read or change any value; export "
                    "it for inference");
     run_stages(&rounds);
+    if (request->only_digests)
+        return;
     if (request->is_draft && !request->probes)
         planned_unname(model);
     if (model->changed) {

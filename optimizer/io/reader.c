@@ -161,6 +161,7 @@ void model_read_outline(struct model *model, const struct request *request,
     struct reader *reader = NEW(model->arena, struct reader, 1);
     *reader = (struct reader){
         .model = model, .request = request, .data_files.arena = model->arena, .outline = outline};
+    model->reader = reader;
     wire_init(&reader->wire, model, model->arena);
     refuse_foreign_file(reader);
     struct range message = {0, model->file_size};

@@ -19,6 +19,7 @@ union cell;
 struct note;
 struct origins;
 struct quantizer;
+struct reader;
 
 /* One input of a node or, where `node` is NULL, one output of `graph`. */
 struct use {
@@ -146,6 +147,7 @@ struct model {
     struct arena *arena;   /* Lives as long as the job. */
     struct arena *scratch; /* Whoever takes from it rewinds it. */
     int fd;
+    const struct reader *reader;
     uint64_t file_size, data_bytes; /* Of the model file, and of its external data files. */
 
     int64_t ir_version;

@@ -50,6 +50,7 @@ static enum status parse(char **args, struct verify_args *parsed, struct error *
     struct names flags = {.kind = "option", .are_flags = true, .items = {"json"}, .count = 1};
     option_flags_add(&flags, PLACE_VERIFY);
     enum status status = args_parse(args, &flags, take_argument, parsed, err);
+    parsed->flags.parser.only_compares = true;
     if (!status)
         status = option_parser_finish(&parsed->flags.parser, &parsed->options, err);
     parsed->inputs = option_flags_path(&parsed->flags, "verify_inputs");

@@ -230,7 +230,7 @@ enum status option_parser_finish(const struct option_parser *parser, struct opti
         if (apply_row(parser, row, options, err))
             return err->status;
         if (asks_for_something(parser, row, options)
-                ? option->needs && check_needs(option, options, err)
+                ? option->needs && !parser->only_compares && check_needs(option, options, err)
                 : option->needed_by && check_is_dispensable(option, options, err))
             return err->status;
     }

@@ -17,7 +17,8 @@ struct option_parser {
     } given[OPTIONS_MAX]; /* By row of the table. */
     /* The caller sets these. */
     bool takes_urls;
-    bool is_stored; /* The options are a stored job's, whose files the store has. */
+    bool is_stored;     /* The options are a stored job's, whose files the store has. */
+    bool only_compares; /* No pass runs, so an option needs none. */
 };
 
 /* `name` is that of an option that can be text, or OPTIONS_OBJECT. */

@@ -53,7 +53,7 @@ json_t *options_to_json(const struct options *options)
 
 json_t *with_interface_options(json_t *object, const struct options *options)
 {
-    static const char *const names[] = {"outputs", "token", "shapes"};
+    static const char *const names[] = {"outputs", "token", "shapes", "float16_io"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         const struct option_info *option = option_at(option_index(names[i]));
         if (option_is_set(option, options))

@@ -4,6 +4,7 @@ import re
 
 from tests.format.test_kept_data import UNSENT_LINE
 from tests.golden.case import all_cases
+from tests.golden.test_float16_io import PORT_LINES
 from tests.quantize.test_reasons import REPORT_LINES
 from tests.support.program import ROOT
 
@@ -32,6 +33,7 @@ def test_every_decline_has_a_case():
     lines.add(CHECKER_LINE)  # Only a job from MLflow asks for this, so its tests pin it.
     lines.add(ATTRIBUTE_LINE)  # No pass gets this far; tests/unit/test_right_side.c pins it.
     lines |= REPORT_LINES  # Their weights are too large for text.
+    lines.update(PORT_LINES)  # A text case keeps its interface.
     formats = list(reason_formats())
     assert formats
     assert [(file, text) for file, text in formats if not is_expected(text, lines)] == []

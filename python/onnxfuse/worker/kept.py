@@ -1,4 +1,4 @@
-"""The options `outputs` and `token`: the part of the original's outputs that results give."""
+"""The options `outputs`, `token` and `float16_io`: what results give of the original's outputs."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +21,7 @@ class Kept:
     names: set[str]
     cut: set[str]  # These keep one column.
     column: slice
+    halved: set[str]  # These may come as float16.
 
     @staticmethod
     def of(
@@ -32,10 +33,12 @@ class Kept:
                 f"The original has no output {unknown[0]}; it has {', '.join(real)}."
             )
         names = set(setup.outputs or real)
+        wide = {o.name for o in outputs if o.type.tensor_type.elem_type == onnx.TensorProto.FLOAT}
+        halved = wide if setup.float16_io else set()
         if not setup.token or not setup.result:
-            return Kept(names, set(), slice(None))
+            return Kept(names, set(), slice(None), halved)
         cut = _with_one_token(setup.result) - appended_caches(inputs, flow)
-        return Kept(names, cut, COLUMNS[setup.token])
+        return Kept(names, cut, COLUMNS[setup.token], halved)
 
     def view(self, outputs: Outputs) -> Outputs:
         return {
@@ -43,6 +46,17 @@ class Kept:
             for name, value in outputs.items()
             if name in self.names
         }
+
+    def widened(self, outputs: Outputs) -> Outputs:
+        """A result's outputs in the original's types."""
+        return {
+            name: value.astype(np.float32) if name in self.halved and _is_half(value) else value
+            for name, value in outputs.items()
+        }
+
+
+def _is_half(value: object) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype == np.float16
 
 
 def _has_rank_3(value: object) -> bool:

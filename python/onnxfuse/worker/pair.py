@@ -74,4 +74,5 @@ class Pair:
     def session(self, mode: Mode, edits: Sequence[Edit] = ()) -> Runner:
         path = self.candidate.path
         content = edited(path, edits) if edits else None
-        return Runner(path, self.original.setup.provider, mode, content)
+        view = self.original.kept.widened
+        return Runner(path, self.original.setup.provider, mode, content, view=view)

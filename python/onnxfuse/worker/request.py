@@ -17,6 +17,7 @@ class Setup:
     outputs: list[str]  # Those that results keep. Empty for all.
     token: str | None
     shapes: list[str]  # Such as `batch=1` and `pixels=1x3x224x224`.
+    float16_io: bool  # Results may give float16 where the original gives float32.
     result: Path | None  # Any one, as they all declare the same outputs.
     folder: Path  # For what must outlive a crash, or should not take memory.
     crashed: list[str]  # The steps at which the original has ended earlier processes.
@@ -32,6 +33,7 @@ class Setup:
             outputs=fields.get("outputs") or [],
             token=fields.get("token"),
             shapes=fields.get("shapes") or [],
+            float16_io=fields.get("float16_io", False),
             result=Path(fields["result"]) if fields.get("result") else None,
             folder=Path(fields["folder"]),
             crashed=fields.get("crashed") or [],

@@ -99,4 +99,8 @@ def session_options(mode: Mode) -> onnxruntime.SessionOptions:
 
 
 def _converted(value: Any, dtype: Any) -> Any:
-    return value.astype(dtype, copy=False) if dtype and isinstance(value, np.ndarray) else value
+    if not dtype or not isinstance(value, np.ndarray):
+        return value
+    # A mask's fill becomes minus infinity in float16, as it does for any caller.
+    with np.errstate(over="ignore"):
+        return value.astype(dtype, copy=False)

@@ -31,6 +31,7 @@ const WORDING = {
   shapes: { label: "Fixed sizes" },
   require: { label: "Required passes" },
   float16_keep: { label: "Keep in float32" },
+  float16_io: { label: "Inputs and outputs in float16" },
   quantize_keep: { label: "Do not quantize" },
   samples: { hint: "Real inputs as an .npz, for a search and for the passes that lower the precision.", choices: { generated: "Generate the samples instead" } },
   verify: { main: true, label: "Verify the result", hint: "Runs both models in ONNX Runtime, and withholds a result that differs." },

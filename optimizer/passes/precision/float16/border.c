@@ -84,6 +84,11 @@ static void join_step(struct network *net, size_t index)
     }
 }
 
+static void join_port(struct network *net, const struct value *value, const struct graph *graph)
+{
+    join(net, value, !graph->owner && plan_of(net->h, value)->is_half_port ? SINK : SOURCE);
+}
+
 static void join_all(struct network *net)
 {
     net->arc_count = 2;
@@ -91,9 +96,9 @@ static void join_all(struct network *net)
         join_step(net, i);
     FOR_EACH_GRAPH (graph, net->h->context->model) {
         for (size_t i = 0; i < graph->inputs.count; i++)
-            join(net, graph->inputs.items[i].value, SOURCE);
+            join_port(net, graph->inputs.items[i].value, graph);
         for (size_t i = 0; i < graph->declared_outputs.count; i++)
-            join(net, graph->outputs[i].value, SOURCE);
+            join_port(net, graph->outputs[i].value, graph);
     }
     for (uint32_t id = 0; id < net->h->value_count; id++)
         if (net->is_contested[id])

@@ -76,6 +76,11 @@ static bool was_halved(const struct converter *c, const struct value *value)
     return value->id < c->h->value_count && plan_of(c->h, value)->was_halved;
 }
 
+static bool is_half_port(const struct converter *c, const struct value *value)
+{
+    return value->id < c->h->value_count && plan_of(c->h, value)->is_half_port;
+}
+
 static bool may_be_below_floor(const struct converter *c, struct value *value)
 {
     struct span span = plan_of(c->h, value)->span;
@@ -157,8 +162,59 @@ static void halve_node(struct converter *c, struct node *node)
 static void read_as_computed(struct converter *c, struct node *node)
 {
     struct value *input = node_input(node, 0);
-    if (input && was_halved(c, input))
+    if (input &&
+        (was_halved(c, input) || (is_half_port(c, input) && plan_of(c->h, input)->is_half_input)))
         use_set(&node->inputs[0], plan_of(c->h, input)->half);
+}
+
+static void declare_half(struct converter *c, struct declaration *declared)
+{
+    declared->dtype = DTYPE_F16;
+    declared->is_restated = true;
+    c->h->context->rewrites++;
+}
+
+/* A new value takes the input's place and name, and the old one becomes its Cast. */
+static void halve_input(struct converter *c, struct declaration *declared)
+{
+    struct value *wide = declared->value;
+    struct value *half = as_half_of(value_create(wide->graph, wide->name), wide);
+    struct builder *b = builder_after(c, wide);
+    struct value_plan *plan = plan_of(c->h, wide);
+    plan->half = half;
+    /* A mask's fill has become minus infinity in the caller's hands. */
+    if (value_takes_floor(c->h, wide)) {
+        struct node *max = STAGE(b, OP_MAX, half, build_scalar(b, DTYPE_F16, c->h->floor));
+        plan->half = plan->floored = as_half_of(max->outputs[0], wide);
+    }
+    struct node *cast = STAGE(b, OP_CAST, plan->half);
+    stage_int(cast, "to", DTYPE_F32);
+    cast->outputs[0]->producer = NULL;
+    cast->outputs[0] = wide;
+    wide->producer = cast;
+    wide->name = NULL;
+    wide->is_input = false;
+    half->is_input = true;
+    declared->value = half;
+    plan->is_half_input = true;
+    note_original(c, wide);
+    declare_half(c, declared);
+}
+
+/* The output's name passes to its float16 form, which must be free to take it. */
+static void halve_result(struct converter *c, struct graph *graph, size_t index)
+{
+    struct value *wide = graph->outputs[index].value;
+    struct value *half = half_form(c, wide);
+    if (wide->name && (half->name || !half->producer)) {
+        struct node *copy = STAGE(builder_after(c, wide), OP_IDENTITY, half);
+        half = plan_of(c->h, wide)->half = as_half_of(copy->outputs[0], wide);
+    }
+    if (wide->name)
+        half->name = wide->name;
+    wide->name = NULL;
+    use_set(&graph->outputs[index], half);
+    declare_half(c, &graph->declared_outputs.items[index]);
 }
 
 /* Inner values and weights keep their names, where the float32 form is gone. */
@@ -181,6 +237,10 @@ void convert_steps(struct halver *h)
 {
     struct model *model = h->context->model;
     struct converter c = {.h = h, .b = {.context = h->context, .graph = model->graph}};
+    struct graph *graph = model->graph;
+    for (size_t i = 0; i < graph->inputs.count; i++)
+        if (is_half_port(&c, graph->inputs.items[i].value))
+            halve_input(&c, &graph->inputs.items[i]);
     for (size_t i = 0; i < h->steps.count; i++) {
         const struct step *step = &h->steps.items[i];
         trap_poll(model->trap);
@@ -189,5 +249,8 @@ void convert_steps(struct halver *h)
         else if (step->width == WIDTH_NONE)
             read_as_computed(&c, step->node);
     }
+    for (size_t i = 0; i < graph->declared_outputs.count; i++)
+        if (is_half_port(&c, graph->outputs[i].value))
+            halve_result(&c, graph, i);
     release_originals(&c);
 }

@@ -29,7 +29,9 @@ bool input_takes_floor(const struct halver *h, const struct node *node, size_t i
     if (is_score_input(node, index))
         return true;
     bool hands_on = form_only_moves(node) || adds(node) || node->op == OP_MAX ||
-                    node->op == OP_MIN || node->op == OP_CAST || (node->op == OP_SUB && index == 0);
+                    node->op == OP_MIN || node->op == OP_CAST ||
+                    (node->op == OP_SUB && index == 0) ||
+                    (node->op == OP_GEMM && index == 2 && node_float(node, "beta", 1) == 1);
     for (size_t i = 0; hands_on && i < node->output_count; i++)
         hands_on = value_takes_floor(h, node->outputs[i]);
     return hands_on && node->output_count;
@@ -78,7 +80,8 @@ static void demand_of_inputs(const struct halver *h, const struct step *step)
             continue;
         struct value_plan *plan = plan_of(h, input);
         plan->is_exact |= is_wide(input) && (asked.is_exact || needs_every_digit(node, i));
-        plan->feeds_scores |= asked.feeds_scores || is_score_input(node, i) || is_key_mask(node, i);
+        plan->feeds_scores |=
+            asked.feeds_scores || input_takes_floor(h, node, i) || is_key_mask(node, i);
         plan->shows_depth |= !dtype_is_float(input->dtype) || !input_takes_floor(h, node, i);
     }
     struct subgraph_cursor cursor = {0};

@@ -34,6 +34,8 @@ struct value_plan {
     bool is_scanned;    /* It is a constant, and `span` is set. */
     bool was_halved;    /* Its producer now makes `half`. */
     bool may_overflow;  /* No sample saw it, and it is a step away from one that overflows. */
+    bool is_half_port;  /* An input or output of the model that becomes float16. */
+    bool is_half_input; /* It was such an input, and is now its Cast. */
     enum hazard hazard;
     unsigned terms; /* How many addends it has, if it is part of the scores. */
     struct span span;
@@ -103,11 +105,16 @@ void ask_for_ranges(struct context *context);
 /* What quantizing has put between such a value and its product is taken to be as large. */
 void spread_overflows(const struct halver *h);
 
+bool value_overflows(const struct halver *h, const struct value *value);
+
 /* Whether the node reads or makes such a value. It declines if it makes one. */
 bool meets_overflow(const struct halver *h, const struct node *node, struct reason *why);
 
 /* hazards.c: gives each step its width, or leaves it free. */
 void find_hazards(struct halver *h);
+
+/* ports.c: picks the inputs and outputs that float16_io changes. */
+void choose_ports(struct halver *h);
 
 /* border.c: makes each free step half or wide. */
 void place_border(struct halver *h);

@@ -54,6 +54,11 @@ static bool is_large(const struct halver *h, const struct value *value, bool tak
     return value && (plan_of(h, value)->may_overflow || excess_of(h, value, takes_floor) != 0);
 }
 
+bool value_overflows(const struct halver *h, const struct value *value)
+{
+    return is_large(h, value, value_takes_floor(h, value));
+}
+
 static bool reads_large(const struct halver *h, const struct node *node)
 {
     for (size_t i = 0; i < node->input_count; i++)
@@ -64,8 +69,7 @@ static bool reads_large(const struct halver *h, const struct node *node)
 
 static bool makes_large(const struct halver *h, const struct node *node)
 {
-    const struct value *result = node_output(node, 0);
-    return result && is_large(h, result, value_takes_floor(h, result));
+    return value_overflows(h, node_output(node, 0));
 }
 
 static void suspect(const struct halver *h, const struct value *value, uint32_t unasked)

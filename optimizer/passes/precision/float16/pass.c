@@ -1,4 +1,4 @@
-/* Stores weights and computes in float16, between inputs and outputs that stay float32. */
+/* Stores weights and computes in float16. */
 #include <inttypes.h>
 
 #include "optimizer/passes/precision/float16/float16.h"
@@ -94,6 +94,8 @@ static void run(struct context *context)
     find_demands(&h);
     spread_overflows(&h);
     find_hazards(&h);
+    if (context->options->float16_io)
+        choose_ports(&h);
     place_border(&h);
     convert_steps(&h);
 
@@ -104,7 +106,8 @@ static void run(struct context *context)
 
 const struct pass float16_pass = {
     .info.name = "float16",
-    .info.summary = "Stores weights and computes in float16, but keeps the inputs and outputs.",
+    .info.summary = "Stores weights and computes in float16. Inputs and outputs stay, unless "
+                    "float16_io is set.",
     .info.lossy = true,
     .info.usable_on = ON_ALL,
     .info.default_on = ON_NONE,
