@@ -20,7 +20,7 @@ JOBS ?= $(shell nproc)
 
 BUILD_PACKAGES := gcc libc6-dev cmake pkg-config libmicrohttpd-dev libjansson-dev \
                   libprotobuf-c-dev protobuf-c-compiler libuv1-dev libsqlite3-dev \
-                  libarchive-dev libinih-dev libgnutls28-dev curl libjs-chart.js \
+                  libarchive-dev libgnutls28-dev curl libjs-chart.js \
                   python3-xstatic-dagre libcurl4-gnutls-dev libexpat1-dev libpq-dev libyaml-dev
 DEB_PACKAGES := dpkg-dev file
 TEST_PACKAGES := libcriterion-dev openssl chromium jq gcc-aarch64-linux-gnu libc6-dev-arm64-cross \

@@ -1,6 +1,6 @@
-# embed_files(NAME BASE FILE...) compiles files into the program as `const struct embedded NAME[]`
+# embed_files(TARGET NAME BASE FILE...) compiles files into a library as `const struct embedded NAME[]`
 # (see base/embedded.h), each under its path relative to BASE or, if it lies elsewhere, its file name.
-function(embed_files name base)
+function(embed_files target name base)
   set(code "#include \"server/base/embedded.h\"\n\n")
   set(rows "")
   foreach(path IN LISTS ARGN)
@@ -17,5 +17,5 @@ function(embed_files name base)
   endforeach()
   file(CONFIGURE OUTPUT ${name}.c @ONLY
        CONTENT "${code}\nconst struct embedded ${name}[] = {\n${rows}    {0},\n};\n")
-  target_sources(server_lib PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${name}.c)
+  target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${name}.c)
 endfunction()

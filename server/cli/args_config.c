@@ -1,9 +1,9 @@
 #include "server/cli/args_config.h"
 
 #include "server/cli/args.h"
+#include "server/cli/serve.h"
 #include "server/config/environment.h"
 #include "server/config/file.h"
-#include "server/sources/checks.h"
 
 enum status args_read_config(char **args, struct settings *settings, struct error *err)
 {
@@ -16,7 +16,7 @@ enum status args_read_config(char **args, struct settings *settings, struct erro
         return STATUS_OK;
     if (settings_read_file(settings, path, err))
         return err->status;
-    return sources_check_rules(settings->config.rules, path, err);
+    return serve_check_rules(settings->config.rules, path, err);
 }
 
 enum status args_read_presets(char **args, struct error *err)

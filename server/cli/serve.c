@@ -4,12 +4,18 @@
 #include <string.h>
 
 #include "server/cli/command.h"
+#include "server/cli/serve.h"
 #include "server/cli/serve_args.h"
 #include "server/config/data_dir.h"
 #include "server/config/print.h"
 #include "server/net/client.h"
 #include "server/service/service.h"
 #include "server/sources/checks.h"
+
+enum status serve_check_rules(struct hook_rule *rules, const char *path, struct error *err)
+{
+    return sources_check_rules(rules, path, err);
+}
 
 /* Threads inherit the mask, so these signals can only end up in sigwait. */
 static sigset_t block_stop_signals(void)

@@ -1,7 +1,6 @@
 #include "server/config/file.h"
 
 #include <ctype.h>
-#include <ini.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
@@ -10,6 +9,8 @@
 #include "server/config/hook_rules.h"
 #include "server/options/presets.h"
 
+#define LINE_BYTES 200
+#define SPACES " \t\v\f"
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define NO_BREAK_SPACE "\xC2\xA0"
 
@@ -17,6 +18,7 @@ struct reading {
     struct settings *settings;
     FILE *file;
     int line_number;
+    char section[LINE_BYTES];
     struct error failure; /* The first, after which no line is read. */
 };
 
@@ -38,13 +40,9 @@ static int next_byte(FILE *file)
     return '\n';
 }
 
-/*
- * Gives inih one line, without its indentation and its comment. Left to itself, inih would read an
- * indented key as more of the value above, and the rest of a long line as a line of its own.
- */
-static char *next_line(char *line, int size, void *context)
+/* One line, without its indentation and its comment. NULL at the end, or after a failure. */
+static char *next_line(struct reading *reading, char *line, int size)
 {
-    struct reading *reading = context;
     int c = reading->failure.status ? EOF : next_byte(reading->file);
     if (c == EOF)
         return NULL;
@@ -81,7 +79,7 @@ static enum status unquote(const char *key, const char *value, char *out, struct
     if (is_quoted && (length < 2 || value[length - 1] != value[0]))
         return error_set(err, STATUS_INVALID_OPTION, "the value of %s lacks its closing quote",
                          key);
-    snprintf(out, INI_MAX_LINE, "%.*s", is_quoted ? length - 2 : length, value + is_quoted);
+    snprintf(out, LINE_BYTES, "%.*s", is_quoted ? length - 2 : length, value + is_quoted);
     return STATUS_OK;
 }
 
@@ -96,7 +94,7 @@ static enum status set_key(struct settings *settings, const char *name, const ch
         return settings_set(settings, row, value, SOURCE_FILE, err);
     if (settings->held[row].source == SOURCE_FILE)
         return error_set(err, STATUS_INVALID_OPTION, "%s is set twice", names.items[row]);
-    char unquoted[INI_MAX_LINE];
+    char unquoted[LINE_BYTES];
     if (unquote(names.items[row], value, unquoted, err))
         return err->status;
     return settings_set(settings, row, unquoted, SOURCE_FILE, err);
@@ -111,7 +109,7 @@ static enum status set_rule_key(const struct reading *reading, const char *rule,
         return error_set(err, STATUS_INVALID_OPTION, "%s is a setting; move it above the rules",
                          keys.items[row]);
     /* The options' own parser skips the quotes around the items of a list. */
-    char unquoted[INI_MAX_LINE];
+    char unquoted[LINE_BYTES];
     bool is_list = strchr(value, ',') != NULL && strcasecmp(name, "match") != 0;
     if (!is_list && unquote(name, value, unquoted, err))
         return err->status;
@@ -129,21 +127,43 @@ static enum status set_preset(const char *name, const char *value, struct error 
     return preset_define(name, value, err);
 }
 
-static int take_entry(void *context, const char *section, const char *name, const char *value)
+static enum status take_entry(struct reading *reading, const char *name, const char *value)
 {
-    struct reading *reading = context;
+    const char *section = reading->section;
     struct error *err = &reading->failure;
     size_t word = strcspn(section, " :.");
     const char *rule = section + word + strspn(section + word, " :.");
     if (word == strlen("rule") && strncasecmp(section, "rule", word) == 0)
-        return !set_rule_key(reading, *rule ? rule : "default", name, value, err);
+        return set_rule_key(reading, *rule ? rule : "default", name, value, err);
     struct names sections = {
         .kind = "section", .items = {"service", "presets", "rule NAME"}, .count = 3};
     size_t index = 0;
     if (*section && names_find(&sections, section, &index, err))
-        return 0;
-    return !(index == 0 ? set_key(reading->settings, name, value, err)
-                        : set_preset(name, value, err));
+        return err->status;
+    return index == 0 ? set_key(reading->settings, name, value, err) : set_preset(name, value, err);
+}
+
+static char *trimmed(char *text)
+{
+    text += strspn(text, SPACES);
+    for (size_t length = strlen(text); length && strchr(SPACES, text[length - 1]);)
+        text[--length] = '\0';
+    return text;
+}
+
+/* A line that does not parse is not quoted, as it may hold a secret. */
+static void take_line(struct reading *reading, char *line)
+{
+    char *mark = strpbrk(line, *line == '[' ? "]" : "=:");
+    if (!mark) {
+        fail(reading, "expected KEY = VALUE or [SECTION]");
+        return;
+    }
+    *mark = '\0';
+    if (*line == '[')
+        snprintf(reading->section, sizeof reading->section, "%s", line + 1);
+    else
+        take_entry(reading, trimmed(line), trimmed(mark + 1));
 }
 
 enum status settings_read_file(struct settings *settings, const char *path, struct error *err)
@@ -151,19 +171,15 @@ enum status settings_read_file(struct settings *settings, const char *path, stru
     struct reading reading = {.settings = settings, .file = fopen(path, "re")};
     if (!reading.file)
         return file_error(err, "open", path);
-    int bad_line = ini_parse_stream(next_line, &reading, take_entry, &reading);
+    for (char line[LINE_BYTES]; next_line(&reading, line, sizeof line);)
+        if (*trimmed(line))
+            take_line(&reading, trimmed(line));
     enum status status = ferror(reading.file) ? file_error(err, "read", path) : STATUS_OK;
     fclose(reading.file);
     if (status)
         return status;
-    if (!bad_line && !reading.failure.status)
+    if (!reading.failure.status)
         return hook_rules_finish(settings->config.rules, path, err);
-
-    /* inih reads on after a syntax error. The line is not quoted, as it may hold a secret. */
-    if (bad_line && (bad_line < reading.line_number || !reading.failure.status)) {
-        reading.line_number = bad_line;
-        fail(&reading, "expected KEY = VALUE or [SECTION]");
-    }
     *err = reading.failure;
     return error_at_line(err, path, reading.line_number);
 }

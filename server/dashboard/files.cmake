@@ -9,4 +9,4 @@ if(NOT CHART_JS OR NOT DAGRE_JS)
 endif()
 
 file(GLOB pages CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/static/*)
-embed_files(dashboard_files ${CMAKE_CURRENT_LIST_DIR}/static ${pages} ${CHART_JS} ${DAGRE_JS})
+embed_files(server_lib dashboard_files ${CMAKE_CURRENT_LIST_DIR}/static ${pages} ${CHART_JS} ${DAGRE_JS})

@@ -4,7 +4,8 @@ foreach(name malloc calloc realloc reallocarray strdup strndup asprintf vasprint
   target_link_options(failing_heap INTERFACE LINKER:--wrap=${name})
 endforeach()
 
-add_executable(onnxfuse_faulty ${PROJECT_SOURCE_DIR}/server/main.c disk.c haste.c)
+add_executable(onnxfuse_faulty ${PROJECT_SOURCE_DIR}/server/main.c
+               ${PROJECT_SOURCE_DIR}/server/cli/serve.c disk.c haste.c)
 target_link_libraries(onnxfuse_faulty PRIVATE failing_heap server_lib ${CMAKE_DL_LIBS})
 target_link_options(onnxfuse_faulty PRIVATE LINKER:--wrap=pthread_cond_clockwait)
 

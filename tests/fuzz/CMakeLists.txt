@@ -12,7 +12,7 @@ endif()
 set(untraced -fno-sanitize-coverage=trace-cmp)
 target_compile_options(optimizer PRIVATE ${untraced})
 set_source_files_properties(${PROJECT_SOURCE_DIR}/server/options/names.c
-                            TARGET_DIRECTORY server_lib PROPERTIES COMPILE_OPTIONS ${untraced})
+                            TARGET_DIRECTORY command_lib PROPERTIES COMPILE_OPTIONS ${untraced})
 
 list(REMOVE_ITEM sources ${targets})
 add_library(fuzz_support STATIC ${sources})

@@ -12,6 +12,8 @@ import onnx
 
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("ONNXFUSE_BIN", ROOT / "build/onnxfuse")).resolve()
+# The same without the service, whose libraries take longer to load than a small model to optimize.
+COMMAND = BINARY.parent / "command/onnxfuse"
 HANG_TIMEOUT_S = 120
 
 Source = onnx.ModelProto | bytes | Path
@@ -68,7 +70,7 @@ class Program:
         return status == 1
 
     def _run(self, source: Source, options: dict[str, str]) -> tuple[int, str]:
-        command: list[str | Path] = [BINARY, "optimize", self._path_of(source)]
+        command: list[str | Path] = [COMMAND, "optimize", self._path_of(source)]
         command += ["-o", self._output, "--report", self._report]
         for name, value in options.items():
             command += ["--" + name.replace("_", "-"), value]
