@@ -325,10 +325,24 @@ static bool takes_guess(struct element_probe *probe, const struct value *value,
     return probe->guessed == value && shape_equal(at, &probe->guessed_at);
 }
 
+static bool takes_early_guess(struct element_probe *probe, const struct value *value,
+                              const struct shape *at)
+{
+    if (!probe->guesses_early || value->dtype != DTYPE_BOOL || at->rank < 0 || !shape_equal(at, at))
+        return false;
+    if (!probe->guessed && !probe->skips--) {
+        probe->guessed = value;
+        probe->guessed_at = *at;
+    }
+    return takes_guess(probe, value, at);
+}
+
 static struct element probe_element(struct element_probe *probe, const struct value *value,
                                     const struct shape *index)
 {
     struct shape at = index->rank == value->rank ? *index : shape_of_rank(value->rank);
+    if (takes_early_guess(probe, value, &at))
+        return element_of_real(probe->guess);
     struct element element = element_unknown();
     if (probe->steps_left-- > 0 && probe->depth < MAX_PROBE_DEPTH && at.rank >= 0) {
         probe->depth++;

@@ -31,6 +31,8 @@ struct element_probe {
 
     /* For a proof by two cases: the first bool at a known place that is undecided is `guess`. */
     bool guesses, guess;
+    bool guesses_early; /* Or the first, decided or not, that is met after `skips` others. */
+    int skips;
     const struct value *guessed;
     struct shape guessed_at;
 };

@@ -111,6 +111,11 @@ static void standard_attention(const struct node *node)
     refine_output(node, 0, with_last(shape, size));
     for (size_t i = 1; i <= 2 && node_input(node, 2)->dtype == node_input(node, 0)->dtype; i++)
         present(node, i, key_heads, 3 + i);
+    struct shape scores = by_head(node_input(node, 0), node_int(node, "q_num_heads", 0));
+    const struct value *past = node_input(node, 4);
+    scores.dims[3] = dim_add(by_head(node_input(node, 1), key_heads).dims[2],
+                             past ? value_dim(past, 2) : dim_of(0));
+    refine_output(node, 3, scores);
 }
 
 bool infer_fused(const struct node *node)

@@ -56,6 +56,14 @@ static const struct row {
                                     V(20, 0), true},
     [FORM_GROUP_QUERY_WITH_BIAS] = {"GroupQueryAttention with a bias", .targets = CPU, V(22, 0),
                                     true},
+    [FORM_GROUP_QUERY_WITH_CAP] = {"GroupQueryAttention with a soft cap", .targets = CPU | CUDA,
+                                   V(20, 0), true},
+    [FORM_GROUP_QUERY_WITH_SINKS] = {"GroupQueryAttention with sinks", .targets = CPU | CUDA,
+                                     V(23, 0), true},
+    [FORM_CAP] = {"Attention with a soft cap", .targets = CPU | ONNX},
+    /* Older releases cap the scores after the mask, so that hidden keys show. */
+    [FORM_MASKED_CAP] = {"Attention with a soft cap and a mask", .targets = CPU | ONNX, V(27, 0)},
+    [FORM_SCORES_AS_OUTPUT] = {"Attention that gives its scores", .targets = CPU | ONNX},
     /* 1.23 takes an empty tensor that has no memory for one that is left out. */
     [FORM_EMPTY_PAST] = {"Attention with a past that may be empty", .targets = ALL, V(24, 0)},
     [FORM_GROUPS_WITH_BIAS_BY_HEAD] = {"grouped Attention with a bias for each head",

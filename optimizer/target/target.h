@@ -33,7 +33,12 @@ enum form {
     FORM_GROUP_QUERY,
     FORM_GROUP_QUERY_WITH_PAST,
     FORM_GROUP_QUERY_WITH_BIAS,
-    FORM_EMPTY_PAST, /* This and the next two are of the standard Attention. */
+    FORM_GROUP_QUERY_WITH_CAP,
+    FORM_GROUP_QUERY_WITH_SINKS,
+    FORM_EMPTY_PAST, /* This and the next five are of the standard Attention. */
+    FORM_CAP,
+    FORM_MASKED_CAP,
+    FORM_SCORES_AS_OUTPUT,
     FORM_GROUPS_WITH_BIAS_BY_HEAD,
     FORM_HALF_GROUPS_WITHOUT_PAST,
     FORM_NORM_OF_ONE_ELEMENT,

@@ -66,21 +66,45 @@ class Block:
         past = s.dim("past_key", 2) if design.cache else 0
         keys = s.dim("memory", 1) if design.cross else s.op("Add", s.vector(past), queries)
         self.n = Lengths(s.dim(self.x, 0), queries, keys, past)
+        self.masks = Masks(s, design, self.n)
         self.factor = design.size**-0.5
 
     def write(self, prefix: str) -> None:
         s, design = self.s, self.design
         q, k, v = self.projections.heads(self.x, self.factor)
         q, k = self.between(q), self.between(k)
-        k = self.repeat(self.append("key", k), design.size)
-        v = self.repeat(self.append("value", v), design.value_size)
-        scores = self.scores(q, k)
-        y = self.merge(self.mix(self.probabilities(self.masked(scores)), v))
-        if design.reads_shape:
-            self.outputs["shape"] = s.op("Shape", scores, dtype=np.int64), 1
+        k, v = self.append("key", k), self.append("value", v)
+        if design.standard != "grouped":
+            k, v = self.repeat(k, design.size), self.repeat(v, design.value_size)
+        y = self.merge(self.standard(q, k, v) if design.standard else self.attend(q, k, v))
         self.outputs["y"] = y, 4 if design.layout == "windows" else 3
         for name, (value, rank) in self.outputs.items():
             s.named_output(prefix + name, value, rank)
+
+    def attend(self, q: str, k: str, v: str) -> str:
+        scores = self.expose("scores", self.capped(self.scores(q, k)))
+        masked = self.expose("masked", self.masked(scores))
+        y = self.mix(self.expose("probabilities", self.probabilities(masked)), v)
+        if self.design.reads_shape:
+            self.outputs["shape"] = self.s.op("Shape", scores, dtype=np.int64), 1
+        return y
+
+    def standard(self, q: str, k: str, v: str) -> str:
+        s, design, n, masks = self.s, self.design, self.n, self.masks
+        is_flagged = bool(design.causal and not design.cache and not design.sliding)
+        if not design.padding and (is_flagged or not design.causal):
+            return s.op("Attention", q, k, v, is_causal=int(is_flagged))
+        mask = masks.kept() if is_flagged else masks.seen
+        mask = s.op("Expand", mask, s.vector(1, 1, n.queries, n.keys))
+        if design.padding != "where":
+            mask = s.where(mask, s.like(q, 0), s.like(q, masks.fill))
+        scale = 0.4 if design.scale == "divided" else None
+        return s.op("Attention", q, k, v, mask, is_causal=int(is_flagged), scale=scale)
+
+    def expose(self, name: str, x: str) -> str:
+        if self.design.exposed == name:
+            self.outputs[name] = x, 4
+        return x
 
     def between(self, x: str) -> str:
         s, size = self.s, self.design.size
@@ -109,7 +133,8 @@ class Block:
             return x
         if design.flaw == "tiled_heads":
             return s.op("Tile", x, s.ints([1, design.group, 1, 1]))
-        if design.key_heads == 1 and not (design.folded or design.einsum) and s.any_of(True, False):
+        broadcasts = not (design.folded or design.einsum or design.lowered or design.standard)
+        if design.key_heads == 1 and broadcasts and s.any_of(True, False):
             return x
         copies = s.vector(n.batch, design.key_heads, design.group, n.keys, size)
         x = s.op("Expand", s.unsqueeze(x, 2), copies)
@@ -126,11 +151,24 @@ class Block:
             return x
         return self.s.combine("Mul", x, self.s.like(x, self.factor ** powers[self.design.scale]))
 
+    def product(self, a: str, b: str) -> str:
+        """a b', as converters lower an Einsum."""
+        s = self.s
+        blocks = s.op("Mul", s.dim(a, 0), s.dim(a, 1))
+        shape = (s.dim(a, 0), s.dim(a, 1), s.dim(a, 2), s.dim(b, 2), 1)
+        a, b = (s.reshape(s.unsqueeze(x, 3), blocks, -1, s.dim(x, 3)) for x in (a, b))
+        c = s.reshape(s.op("MatMul", a, s.transpose(b, 0, 2, 1)), *shape)
+        return s.with_axes("Squeeze", c, [4])
+
     def scores(self, q: str, k: str) -> str:
         s, design = self.s, self.design
         q = self.scaled(self.fold(q, design.size), query=1, both=0.5)
         k = self.scaled(self.fold(k, design.size), key=1, both=0.5)
-        if design.einsum:
+        if design.turned:
+            q, k = k, q
+        if design.lowered:
+            scores = self.product(q, k)
+        elif design.einsum:
             batch = "b" if design.folded else s.any_of("bn", "...")
             scores = s.op("Einsum", k, q, equation=f"{batch}jd,{batch}id->{batch}ij")
         else:
@@ -145,6 +183,13 @@ class Block:
             scores = s.op("Mul", scores, s.like(scores, -1))
         return self.scaled(scores, scores=1)
 
+    def capped(self, scores: str) -> str:
+        s, cap = self.s, self.design.cap
+        if not cap:
+            return scores
+        bent = s.op("Tanh", s.op("Div", scores, s.like(scores, cap)))
+        return s.combine("Mul", bent, s.like(scores, cap))
+
     def masked(self, scores: str) -> str:
         s, design, n = self.s, self.design, self.n
         if design.folded:
@@ -153,29 +198,65 @@ class Block:
             scores = s.reshape(scores, -1, s.dim("x", 1), design.heads, WINDOW, WINDOW)
             scores = s.reshape(s.op("Add", scores, "shift"), -1, design.heads, WINDOW, WINDOW)
         if design.flaw != "mask_after_softmax":
-            scores = Masks(s, design, n).apply(scores)
+            scores = self.masks.apply(scores)
+        if design.flaw == "cap_after_mask":
+            scores = s.op("Tanh", scores)
         return self.scaled(scores, late=1)
 
     def probabilities(self, scores: str) -> str:
         s, design = self.s, self.design
-        if design.steadied:
+        masked = scores
+        if design.sinks:
+            shape = s.vector(s.dim(scores, 0), 1, s.dim(scores, 2), 1)
+            parts = [scores, s.op("Expand", s.noise(1, design.heads, 1, 1), shape)]
+            scores = s.op("Concat", *parts[:: 1 if design.sinks == "last" else -1], axis=-1)
+        if design.steadied and not design.turned:
             scores = s.op("Sub", scores, s.reduce("ReduceMax", scores))
         if design.upcast:
             scores = s.cast(scores, np.float32)
-        p = s.op("Softmax", scores, axis=2 if design.flaw == "other_axis" else s.any_of(3, -1))
+        is_over_rows = design.turned != (design.flaw == "other_axis")
+        p = s.op("Softmax", scores, axis=2 if is_over_rows else s.any_of(3, -1))
+        if design.sinks:
+            drops_last = (design.sinks == "last") != (design.flaw == "drops_a_key")
+            p = s.slice(p, 3, *((0, -1) if drops_last else (1, 2**31)))
+        if design.row_guard:
+            p = self.guard_rows(p, masked)
         if design.guard:
             p = s.where(s.test("IsNaN", p), s.like(p, 0), p)
         if design.upcast:
             p = s.cast(p, s.real)
+        if design.clearing:
+            p = self.cleared(p)
         if design.flaw == "mask_after_softmax":
-            p = s.op("Mul", p, s.cast(Masks(s, design, self.n).mask(), s.real))
+            p = s.op("Mul", p, s.cast(self.masks.mask(), s.real))
         if design.flaw == "probabilities_wanted":
             self.outputs["probabilities"] = p, 4
         return p
 
+    def guard_rows(self, p: str, masked: str) -> str:
+        s = self.s
+        made = {node.output[0]: node for node in s.graph.node}
+        [bias] = [x for x in made[masked].input if made[x].op_type == "Where"]
+        extremum = "ReduceMin" if self.design.flaw == "guards_more_rows" else "ReduceMax"
+        is_hidden = s.test("Equal", s.reduce(extremum, bias), s.like(bias, -np.inf))
+        return s.where(is_hidden, s.like(p, 0), p)
+
+    def cleared(self, p: str) -> str:
+        s, masks = self.s, self.masks
+        if not self.design.sliding and s.any_of(True, False):
+            masks = Masks(s, self.design, self.n)
+        seen = masks.kept() if self.design.flaw == "clears_fewer_keys" else masks.seen
+        if self.design.clearing == "where":
+            return s.where(seen, p, s.like(p, 0))
+        return s.combine("Mul", p, s.cast(seen, s.real))
+
     def mix(self, p: str, v: str) -> str:
         """Gives [batch, heads, queries, size]."""
         s, design, n = self.s, self.design, self.n
+        if design.turned:
+            p = s.transpose(p, 0, 1, 3, 2)
+        if design.lowered:
+            return self.product(p, s.transpose(v, 0, 1, 3, 2))
         if design.folded:
             p, v = s.reshape(p, -1, n.queries, n.keys), self.fold(v, design.value_size)
         batch = "b" if design.folded else "bn"

@@ -43,6 +43,15 @@ class Design:
     reads_shape: bool = False
     branches: bool = False
     flaw: str = ""
+    # These are only ever chosen by a test.
+    turned: bool = False  # The scores are K Q', with the Softmax over their last axis but one.
+    lowered: bool = False  # Each product is one of rank 3, between Reshapes.
+    clearing: str = ""  # How the mask is applied to the probabilities too.
+    row_guard: bool = False  # Rows whose bias is all minus infinity become 0.
+    cap: float = 0
+    sinks: str = ""  # Whether they come first or last.
+    exposed: str = ""  # Which inner value is an output too.
+    standard: str = ""  # The block is one Attention node, with its key heads like this.
 
     @property
     def key_heads(self) -> int:
@@ -98,6 +107,12 @@ def is_possible(d: Design) -> bool:
         or (d.cache and d.padding and d.mask_length == "exact" and (d.einsum or d.folded))
         # Scaled down, this fill would no longer hide a key.
         or (d.scale == "late" and (d.half or d.fill == -1e4))
+        or (d.scale == "late" and (d.cap or d.exposed or d.row_guard))
+        or ("product" in (d.padding, d.order) and np.isinf(d.fill))
+        or (d.turned and d.opset < 13)
+        # There a product may broadcast what its Reshape then regroups, or repeat a single key.
+        or (d.lowered and d.cross and d.heads == 1)
+        or (d.einsum and (d.clearing or d.exposed))
     )
 
 

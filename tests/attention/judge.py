@@ -97,8 +97,13 @@ class Judge:
     def _check(self, trial: Trial, wants: Outputs, gots: Outputs | str, where: str) -> None:
         assert not isinstance(gots, str), f"{gots}: {where}"
         for value, want, got in zip(self.model.graph.output, wants, gots, strict=True):
-            terms = trial if value.name == "y" else Trial(trial.feed)
-            _compare(want, got, terms, f"{value.name} with {where}")
+            terms = trial if value.name in ("y", "probabilities") else Trial(trial.feed)
+            turn = _by_query if value.name == "probabilities" else np.asarray
+            _compare(turn(want), turn(got), terms, f"{value.name} with {where}")
+
+
+def _by_query(probabilities: NDArray[Any]) -> NDArray[Any]:
+    return probabilities.swapaxes(1, 2)
 
 
 def _compare(want: NDArray[Any], got: NDArray[Any], trial: Trial, where: str) -> None:
@@ -111,5 +116,7 @@ def _compare(want: NDArray[Any], got: NDArray[Any], trial: Trial, where: str) ->
     counts = np.isfinite(share)
     want, got = want[counts], got[counts]
     allowed = share[counts] * np.abs(want[np.isfinite(want)]).max(initial=0)
-    close = (np.abs(got - want) <= allowed) | (np.isnan(got) & np.isnan(want))
+    with np.errstate(invalid="ignore"):
+        close = (got == want) | (np.abs(got - want) <= allowed)
+    close |= np.isnan(got) & np.isnan(want)
     assert close.all(), f"off by {np.abs(got - want).max()}, allowed {allowed.max()}: {where}"

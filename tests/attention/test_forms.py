@@ -20,6 +20,7 @@ from tests.support.runtime import run
 RELATIVE = Design(relative=True)
 OPAQUE = Design(padding="select", causal="range", sliding=True)
 DECODER = Design(causal="range", padding="where", cache=True, mask_length="sliced", group=2)
+STANDARD = replace(DECODER, opset=23, standard="repeated")
 ORDERED = ["Add", "MultiHeadAttention"]
 SLOTS = {"Attention": (3, 5), "MultiHeadAttention": (4, 5), "GroupQueryAttention": (11, 10)}
 
@@ -210,6 +211,42 @@ def test_a_cache_is_copied_once(program, opset):
 def test_weights_are_packed_only_where_later_tools_keep_the_node(program, design):
     assert fused_node(optimize(program, Design()).model).op_type == "Attention"
     assert fused_node(optimize(program, design).model).op_type == "MultiHeadAttention"
+
+
+@pytest.mark.parametrize(
+    ("design", "options", "fused"),
+    [
+        (Design(23, standard="repeated", padding="select"), {}, ("com.microsoft", "Attention")),
+        (STANDARD, {}, ("", "Attention")),
+        (STANDARD, {"assume": "right_padding,batch_1"}, ("com.microsoft", "GroupQueryAttention")),
+        (replace(STANDARD, standard="grouped"), {}, None),
+        (STANDARD, {"target": "onnx"}, None),
+    ],
+    ids=["packed", "repeated", "promised", "grouped", "onnx"],
+)
+def test_a_standard_attention_is_replaced_where_that_is_faster(program, design, options, fused):
+    result = optimize(program, design, **options)
+    node = fused_node(result.model)
+    assert result.fused.get("attention", 0) == bool(fused)
+    assert (node.domain, node.op_type) == (fused or ("", "Attention"))
+    assert attribute(node, "kv_num_heads") == (2 if fused and design.group > 1 else None)
+
+
+@pytest.mark.parametrize(
+    ("design", "inputs", "needed"),
+    [(replace(DECODER, cap=0.5), 7, "1.20"), (replace(DECODER, sinks="last"), 12, "1.23")],
+    ids=["cap", "sinks"],
+)
+def test_group_query_attention_takes_caps_and_sinks(program, design, inputs, needed):
+    result = optimize(program, design, assume="right_padding,batch_1")
+    node = fused_node(result.model)
+    assert (node.op_type, len(node.input)) == ("GroupQueryAttention", inputs)
+    assert result.report["runtime"] == needed
+
+
+def test_a_cap_is_worth_padding_group_query_attention(program):
+    result = optimize(program, Design(causal="trilu", cap=0.5), runtime="1.20")
+    assert fused_node(result.model).op_type == "GroupQueryAttention"
 
 
 def test_cuda_keeps_grouped_heads_out_of_the_queries(program):

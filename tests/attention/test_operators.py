@@ -49,6 +49,29 @@ def test_target_onnx_gets_the_standard_operator(program, design):
     assert (node.domain, node.op_type) == ("", "Attention")
 
 
+@pytest.mark.parametrize(
+    ("options", "operator"),
+    [({}, "MultiHeadAttention"), ({"options": '{"float16_io": true}'}, "GroupQueryAttention")],
+)
+def test_cuda_gets_group_query_attention_if_its_caches_become_float16(program, options, operator):
+    result = program.optimize(
+        build("operators", DECODER),
+        target="cuda",
+        passes="default,float16",
+        assume="right_padding,batch_1",
+        **options,
+    )
+    assert operators(result.model)[operator] == 1
+
+
+def test_a_quantized_attention_meets_the_requirement(program):
+    model = parse("""<ir_version: 8, opset_import: ["" : 17, "com.microsoft" : 1]>
+        g (uint8[1,3,8] x, int8[8,24] w, float[24] bias, float scale) => (float[1,3,8] y) {
+            y = com.microsoft.QAttention<num_heads = 2>(x, w, bias, scale, scale)
+        }""")
+    assert program.optimize(model, require="attention").model == model
+
+
 def test_target_onnx_keeps_the_softmax_below_opset_23(program):
     assert operators(optimize(program, Design(opset=21), target="onnx"))["Softmax"] == 1
 

@@ -17,7 +17,7 @@ from tests.support.feeds import Feed, make_feeds
 Size = tuple[int, int, int, int]
 SIZES = [(1, 1, 0, 1), (2, 1, 3, 4), (3, 5, 0, 2), (2, 3, 4, 7), (1, 6, 2, 3), (1, 1, 5, 6)]
 EMPTY_SIZES = [(0, 3, 2, 4), (2, 0, 3, 4), (2, 0, 0, 0), (2, 3, 0, 0)]
-MASK_FLAWS = ("mild_fill", "mask_after_softmax")
+MASK_FLAWS = ("mild_fill", "mask_after_softmax", "cap_after_mask", "fills_the_others")
 
 
 @dataclass
@@ -102,6 +102,8 @@ def _trial(design: Design, feed: Feed, real_only: bool) -> Trial:
     is_real = np.ones_like(sees_a_key)
     if not design.cross:
         is_real = np.broadcast_to(mask[:, mask.shape[1] - is_real.shape[1] :], is_real.shape)
+    if design.clearing or design.sinks:
+        return Trial(feed, ~is_real & real_only, ~sees_a_key)
     free = ~is_real if real_only else ~is_real & ~sees_a_key & mask.any(axis=1, keepdims=True)
     return Trial(feed, free, ~sees_a_key, _rounding(design))
 
@@ -109,7 +111,7 @@ def _trial(design: Design, feed: Feed, real_only: bool) -> Trial:
 def _rounding(design: Design) -> float:
     """Of a score to which the fill is added. A fill that replaces the score rounds nothing."""
     hows = [design.padding] + ([design.order] if design.causal and design.order != "joined" else [])
-    if all(how in ("where", "") for how in hows) and not design.relative:
+    if all(how in ("where", "product", "") for how in hows) and not design.relative:
         return 0
     # There the rounding of the sum is as large as the scores, and decides the Softmax.
     if design.half or (design.fill == -1e9 and design.scale in ("late", "none")):

@@ -7,6 +7,7 @@
 #ifndef OPTIMIZER_PASSES_ATTENTION_ATTENTION_H
 #define OPTIMIZER_PASSES_ATTENTION_ATTENTION_H
 
+#include "optimizer/passes/attention/frames.h"
 #include "optimizer/rewrite/operands.h"
 #include "optimizer/rewrite/relayout.h"
 
@@ -42,15 +43,17 @@ struct alignment {
 /* One thing that is done to the scores, with the scalar factors after it multiplied in. */
 struct mask_step {
     enum {
-        STEP_ADD,   /* scores + number * operand */
-        STEP_FILL,  /* number where operand is `fills_on`, else scores */
-        STEP_FLOOR, /* max(scores, number) */
+        STEP_ADD,     /* scores + number * operand */
+        STEP_FILL,    /* number where operand is `fills_on`, else scores */
+        STEP_FLOOR,   /* max(scores, number) */
+        STEP_PRODUCT, /* scores * operand, until read_selections() has made it a fill */
     } kind;
     bool fills_on;
     double number;
     struct value *operand;
-    const struct value *frame; /* The scores, in the shape against which the operand broadcasts. */
+    struct frame frame; /* The scores, in the shape against which the operand broadcasts. */
     enum dtype dtype;
+    bool lowest_hides; /* A sum that is the type's lowest number counts as minus infinity. */
 };
 
 /* A QuantizeLinear and its DequantizeLinear on the way from the scoring to the Softmax. */
@@ -63,12 +66,16 @@ struct score_rounding {
 struct attention {
     bool is_int8;   /* Given, not found: whether to look through Q/DQ pairs. */
     bool is_single; /* Given too: the caller promises a batch of 1. */
+    /* And this: it stands for a standard Attention. That takes no empty tensor, and from release
+     * 1.28 on takes the lowest number in its mask for minus infinity. */
+    bool was_fused;
     struct node *softmax, *scoring, *mixing;
     struct alignment query_input, key_input, value_input;
-    const struct value
-        *scores; /* In the scoring's layout, but with any dims that a mask widens them to. */
-    const struct value *probabilities; /* As the mixing reads them. */
-    int result_axes[MAX_RANK];         /* Each axis of its result, in [batch..., queries, size]. */
+    struct frame
+        scores; /* In the scoring's layout, but with any dims that a mask widens them to. */
+    struct frame probabilities; /* As the mixing reads them. */
+    bool is_turned;             /* Some frame between the two is not plain. */
+    int result_axes[MAX_RANK];  /* Each axis of its result, in [batch..., queries, size]. */
 
     struct shape score_frame, weight_frame; /* Of those two, with the batch of the result. */
     struct dim blocks;                      /* Batch times heads. */
@@ -78,16 +85,27 @@ struct attention {
     int64_t key_size, value_size;
     enum dtype dtype;
     double scale; /* Between the two contractions. The cuts have the rest. */
+    double cap;   /* Unless it is 0, the scaled scores become cap * tanh(scores / cap). */
 
     size_t step_count;
     struct mask_step steps[MAX_MASK_STEPS]; /* In the order in which they apply. */
     bool is_guarded;                        /* NaN probabilities become 0. */
+    struct mask_step clearing;              /* A mask on the probabilities, if it has an operand. */
+
+    /* If it has an operand: the score of one more key, whose value is 0. */
+    struct mask_step sink;
+    bool sink_comes_first;
 
     size_t rounding_count;
     struct score_rounding roundings[MAX_SCORE_ROUNDINGS];
 
     size_t inner_count;
-    struct value *inner[MAX_INNER_VALUES]; /* From the scores to the probabilities. */
+    struct value *inner[MAX_INNER_VALUES]; /* From the Softmax back, and then forwards. */
+    size_t first_probability;
+    size_t first_final;     /* From here on, the probabilities only change their type and dims. */
+    struct value *unmasked; /* The scores when they are scaled and capped, or NULL. */
+    struct value *exposed;  /* An inner value that the fused node must give too, or NULL. */
+    bool exposes_probabilities;
 
     struct chain query, key, value, result;
 };
@@ -109,7 +127,14 @@ bool attention_add_inner(struct attention *a, struct value *value);
 bool read_scores(struct attention *a, struct reason *why);
 bool read_probabilities(struct attention *a, struct reason *why);
 bool read_contractions(struct attention *a, struct reason *why);
+bool read_selections(struct attention *a, struct reason *why);
 bool read_chains(struct attention *a, struct reason *why);
+
+/* Whether every element is proved to be the number, or too near it to change a weight. */
+bool holds_only(const struct value *value, double number);
+
+/* Whether `maximum` is that of x over the axis, which it keeps. */
+bool is_maximum_over(const struct value *maximum, const struct value *x, int axis);
 
 /*
  * Takes two dims for equal, for this block alone, if their names say so. That is for where the

@@ -78,7 +78,12 @@ static bool suits_group_query(const struct site *site, const struct plan *plan)
     const struct attention *a = &site->a;
     struct shape lengths = {2, {plan->batch, a->keys}};
     /* Folded MultiHeadAttention reads the cache once per group, and is faster for one token. */
-    if (allows(site, FORM_FOLDED_GROUPS) && (dim_is(a->queries, 1) || plan->group == 1))
+    if (allows(site, FORM_FOLDED_GROUPS) && (dim_is(a->queries, 1) || plan->group == 1) &&
+        a->cap == 0 && !a->sink.operand)
+        return false;
+    if ((a->cap != 0 && !allows(site, FORM_GROUP_QUERY_WITH_CAP)) ||
+        (a->sink.operand &&
+         !(allows(site, FORM_GROUP_QUERY_WITH_SINKS) && sink_is_by_head(site, plan))))
         return false;
     bool is_single = dim_is(plan->batch, 1) || dim_is(a->queries, 1) || a->is_single;
     bool takes_keys = plan->form == KEYS_MERGED || (plan->form == KEYS_CACHED && is_single &&
@@ -99,7 +104,7 @@ static bool has_default_heads(const struct site *site, const struct plan *plan)
 static bool suits_packing(const struct site *site, const struct plan *plan)
 {
     return plan->group == 1 && plan->form == KEYS_MERGED && !plan_joins_rows(plan) &&
-           !plan_gates_queries(site, plan) &&
+           !plan_gates_queries(site, plan) && site->a.cap == 0 && !site->a.sink.operand &&
            (plan->masking != MASK_BIAS || allows(site, FORM_PACKED_WITH_BIAS)) &&
            (has_default_heads(site, plan) || allows(site, FORM_PACKED_WITH_ANY_HEADS));
 }
@@ -129,8 +134,26 @@ bool plan_has_empty_past(const struct site *site, const struct plan *plan)
            !dim_is_positive(value_dim(site->cache.past[KEY], 2), FOOTING_PROOF);
 }
 
+bool plan_has_masked_cap(const struct site *site, const struct plan *plan)
+{
+    return site->a.cap != 0 && (plan->masking != MASK_NONE || plan->is_causal);
+}
+
+bool plan_adds_key(const struct site *site, const struct plan *plan)
+{
+    return site->a.sink.operand && plan->op != OP_MS_GROUP_QUERY_ATTENTION;
+}
+
+struct dim plan_keys(const struct site *site, const struct plan *plan)
+{
+    return dim_add(site->a.keys, dim_of(plan_adds_key(site, plan)));
+}
+
 static bool suits_standard(const struct site *site, const struct plan *plan)
 {
+    if (site->a.cap != 0 &&
+        !allows(site, plan_has_masked_cap(site, plan) ? FORM_MASKED_CAP : FORM_CAP))
+        return false;
     if (plan->form == KEYS_SPLIT)
         return !plan_joins_rows(plan);
     return can_state_width(site, plan) &&
@@ -140,6 +163,8 @@ static bool suits_standard(const struct site *site, const struct plan *plan)
 
 static bool suits_operator(const struct site *site, const struct plan *plan)
 {
+    if (site->a.exposed && !plan_can_expose(site, plan))
+        return false;
     switch (plan->op) {
     case OP_MS_ATTENTION:
         return suits_packing(site, plan);
@@ -148,14 +173,14 @@ static bool suits_operator(const struct site *site, const struct plan *plan)
     case OP_ATTENTION:
         return suits_standard(site, plan);
     default:
-        return plan->group == 1 || allows(site, FORM_FOLDED_GROUPS);
+        return site->a.cap == 0 && (plan->group == 1 || allows(site, FORM_FOLDED_GROUPS));
     }
 }
 
 static bool is_feasible(const struct site *site, struct plan *plan)
 {
     /* Keys and values with their heads split must have one shape. */
-    if ((plan->form == KEYS_CACHED && !site->cache.exists) ||
+    if ((plan->form == KEYS_CACHED && (!site->cache.exists || plan_adds_key(site, plan))) ||
         (plan->form != KEYS_MERGED && site->a.key_size != site->a.value_size))
         return false;
     struct shape dims = {4, {plan->batch, plan->key_batch, site->a.queries, site->a.keys}};
@@ -185,11 +210,19 @@ static void try_forms(const struct site *site, struct plan *plan, struct plan *b
             *best = *plan;
 }
 
+/* CUDA has GroupQueryAttention in half precision alone, which pays only if the caches are so too.
+ */
+static enum dtype running_type(const struct site *site, enum op op)
+{
+    bool is_halved = op == OP_MS_GROUP_QUERY_ATTENTION && site->context->options->float16_io;
+    return is_halved ? target_type(site->context, site->a.dtype) : site->a.dtype;
+}
+
 static bool try_operator(const struct site *site, enum op op, struct plan *best)
 {
     struct candidates heads = head_counts(&site->a);
     struct reason unused;
-    bool runs = target_runs(site->context, op, site->a.dtype, &unused);
+    bool runs = target_runs(site->context, op, running_type(site, op), &unused);
     best->op = OP_UNKNOWN;
     for (size_t i = 0; runs && i < heads.count; i++) {
         struct plan plan = {.op = op, .heads = heads.items[i]};
@@ -234,8 +267,9 @@ static bool choose_operator(const struct site *site, struct plan *plan)
     /* Where there is a choice, the standard operator is for grouped heads that it takes as they
      * are. */
     if (try_operator(site, OP_ATTENTION, &other) &&
-        (!plan->op || (other.group > 1 && other.empty == EMPTY_PASSES &&
-                       (other.form == KEYS_CACHED || plan->form != KEYS_CACHED))))
+        (!plan->op ||
+         (other.group > 1 && other.empty == EMPTY_PASSES &&
+          (other.form == KEYS_CACHED || plan->form != KEYS_CACHED || site->a.was_fused))))
         *plan = other;
     return plan->op != OP_UNKNOWN;
 }
@@ -251,6 +285,36 @@ double plan_scale(const struct site *site, const struct plan *plan)
     return a->scale * plan->operands[QUERY].cut->scale * key->scale;
 }
 
+static bool decline_unplanned(const struct site *site, struct reason *why)
+{
+    const struct context *context = site->context;
+    const struct attention *a = &site->a;
+    bool has_standard = target_has(context, OP_ATTENTION);
+    if (a->exposed && !(has_standard && allows(site, FORM_SCORES_AS_OUTPUT)))
+        return decline(why, WHY_SHARED_VALUE,
+                       "%s is needed elsewhere, and only the Attention of opset 23 gives it, on "
+                       "targets cpu and onnx",
+                       value_label(a->exposed));
+    if (a->exposed && !dim_equal(a->blocks, a->key_blocks))
+        return decline(why, WHY_SHARED_VALUE,
+                       "%s is needed elsewhere, and the keys may have one row for the whole batch",
+                       value_label(a->exposed));
+    if (a->cap != 0 && !(has_standard && allows(site, FORM_CAP)))
+        return decline(why, WHY_TARGET,
+                       "a soft cap needs the Attention of opset 23 on target cpu or onnx, or a "
+                       "causal block that GroupQueryAttention takes");
+    bool is_masked = site->mask.rest != REST_ZERO || site->mask.hides_future || a->sink.operand;
+    if (a->cap != 0 && is_masked && !target_takes(context, FORM_MASKED_CAP, why))
+        return false;
+    if (has_standard || target_has(context, OP_MS_MULTI_HEAD_ATTENTION))
+        return decline(why, WHY_SHAPE,
+                       "the operands and the mask cannot be brought into a fused node's "
+                       "layout from the dims that are known, short of repeating the keys");
+    return decline(why, WHY_TARGET,
+                   "target %s fuses only projections of one input, at the default scale",
+                   target_name(context->options->target));
+}
+
 bool plan_choose(const struct site *site, struct plan *plan, struct reason *why)
 {
     const struct context *context = site->context;
@@ -258,13 +322,7 @@ bool plan_choose(const struct site *site, struct plan *plan, struct reason *why)
     if (!target_runs(context, is_standard ? OP_ATTENTION : OP_MS_ATTENTION, site->a.dtype, why))
         return false;
     if (!choose_operator(site, plan))
-        return is_standard || target_has(context, OP_MS_MULTI_HEAD_ATTENTION)
-                   ? decline(why, WHY_SHAPE,
-                             "the operands and the mask cannot be brought into a fused node's "
-                             "layout from the dims that are known, short of repeating the keys")
-                   : decline(why, WHY_TARGET,
-                             "target %s fuses only projections of one input, at the default scale",
-                             target_name(context->options->target));
+        return decline_unplanned(site, why);
     /* The kernels read a scale of 0 as their default. */
     double scale = dtype_round(DTYPE_F32, plan_scale(site, plan));
     if (!(scale > 0 && isfinite(scale)))

@@ -67,10 +67,20 @@ static char letter_missing_from(const char *letters, const char *others)
     return letters[strspn(letters, others)];
 }
 
+/* Puts a value's letters in its frame's order. */
+static bool turn(char *letters, const struct frame *frame)
+{
+    char own[MAX_RANK + 1];
+    memcpy(own, letters, sizeof own);
+    for (int i = 0; i < frame_rank(frame); i++)
+        letters[i] = own[frame->order[i]];
+    return (int)strlen(own) == frame_rank(frame);
+}
+
 static bool read_scoring(struct attention *a)
 {
     struct subscripts s;
-    if (!spell(a->scoring, &s))
+    if (!spell(a->scoring, &s) || !turn(s.output, &a->scores))
         return false;
     size_t rank = strlen(s.output);
     size_t query = strchr(s.inputs[0], s.output[rank - 2]) ? 0 : 1;
@@ -85,9 +95,10 @@ static bool read_scoring(struct attention *a)
 static bool read_mixing(struct attention *a)
 {
     struct subscripts s;
-    size_t values = node_input(a->mixing, 0) == a->probabilities;
+    size_t values = node_input(a->mixing, 0) == a->probabilities.value;
     if (!spell(a->mixing, &s) || node_float(a->mixing, "alpha", 1) != 1 ||
-        node_input(a->mixing, values) == a->probabilities)
+        node_input(a->mixing, values) == a->probabilities.value ||
+        !turn(s.inputs[!values], &a->probabilities))
         return false;
     char *frame = s.inputs[!values];
     size_t rank = strlen(frame);
@@ -139,10 +150,10 @@ static const struct value *passed_in(const struct value *value)
 /* To allow for a length of 1 in just one of two caches, both would be copied at every step. */
 static void settle_cache_pair(const struct attention *a)
 {
-    int rank = a->scores->rank;
+    int rank = frame_rank(&a->scores);
     const struct value *key = passed_in(a->key_input.value);
     const struct value *value = passed_in(a->value_input.value);
-    if (!key || !value || a->probabilities->rank != rank)
+    if (!key || !value || frame_rank(&a->probabilities) != rank)
         return;
     attention_settle(a, value_dim(key, -2), value_dim(value, -2));
     attention_settle(a, first_dim(&a->key_input), first_dim(&a->value_input));
@@ -154,13 +165,14 @@ static void settle_dims(const struct attention *a)
     settle_cache_pair(a);
     const struct alignment *inputs[] = {&a->query_input, &a->key_input, &a->value_input};
     /* The int8 operator takes one input for all three, which may be flattened. */
-    bool has_one_batch = a->is_int8 || (a->is_single && a->scores->rank == 4);
+    bool has_one_batch = a->is_int8 || (a->is_single && frame_rank(&a->scores) == 4);
     for (size_t i = 0; has_one_batch && i < COUNT_OF(inputs); i++)
-        attention_settle(a, value_dim(a->scores, 0), first_dim(inputs[i]));
-    attention_settle(a, value_dim(a->scores, -2), aligned_dim(&a->query_input, a->scores->rank, 2));
+        attention_settle(a, frame_dim(&a->scores, 0), first_dim(inputs[i]));
+    attention_settle(a, frame_dim(&a->scores, -2),
+                     aligned_dim(&a->query_input, frame_rank(&a->scores), 2));
     /* An Einsum would repeat the weight of a single key for all values. */
-    struct dim keys = value_dim(a->scores, -1);
-    struct dim values = aligned_dim(&a->value_input, a->probabilities->rank, 2);
+    struct dim keys = frame_dim(&a->scores, -1);
+    struct dim values = aligned_dim(&a->value_input, frame_rank(&a->probabilities), 2);
     if (!dim_broadcasts_to(values, keys))
         attention_settle(a, keys, values);
 }
@@ -169,8 +181,8 @@ static void settle_dims(const struct attention *a)
 static void read_frames(struct attention *a)
 {
     struct shape result = value_shape(a->mixing->outputs[0]);
-    a->score_frame = value_shape(a->scores);
-    a->weight_frame = value_shape(a->probabilities);
+    a->score_frame = frame_shape(&a->scores);
+    a->weight_frame = frame_shape(&a->probabilities);
     if (result.rank < 3 || !shape_equal(&a->score_frame, &a->weight_frame))
         return;
     for (int i = 0; i < result.rank; i++)
@@ -240,7 +252,7 @@ static bool read_type(struct attention *a, struct reason *why)
 
 bool read_contractions(struct attention *a, struct reason *why)
 {
-    if (a->scoring->outputs[0]->rank < 2 || a->probabilities->rank < 2 ||
+    if (a->scoring->outputs[0]->rank < 2 || frame_rank(&a->probabilities) < 2 ||
         a->mixing->outputs[0]->rank < 2)
         return decline(why, WHY_SHAPE, "the ranks of the queries, keys and values are not known");
     bool scores_fit = read_scoring(a);

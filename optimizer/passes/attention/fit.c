@@ -21,13 +21,15 @@ struct gaps {
 static struct gaps gaps_of(const struct site *site, const struct plan *plan, enum footing footing)
 {
     const struct attention *a = &site->a;
+    if (a->was_fused)
+        return (struct gaps){0};
     bool has_rows = a->is_single || dim_is_positive(plan->batch, footing);
     bool has_tokens =
         site->context->options->assumptions & TOKEN_ASSUMPTIONS && dim_at_most(a->queries, a->keys);
     return (struct gaps){!a->is_single && !dim_is_positive(plan->key_batch, footing),
                          !(has_tokens || dim_is_positive(a->queries, footing)) ||
                              (plan_joins_rows(plan) && !has_rows),
-                         !(has_tokens || dim_is_positive(a->keys, footing))};
+                         !(has_tokens || dim_is_positive(plan_keys(site, plan), footing))};
 }
 
 static bool has_gaps(struct gaps gaps)
@@ -99,7 +101,8 @@ bool plan_emptiness(const struct site *site, struct plan *plan)
     /* The other two take no empty tensor in any release. */
     if (!has_gaps(gaps))
         return true;
-    return plan->op == OP_ATTENTION && pad_instead(site, plan);
+    /* The copies are worth it only where no other operator has a cap. */
+    return (plan->op == OP_ATTENTION || site->a.cap != 0) && pad_instead(site, plan);
 }
 
 bool plan_needs_empty_form(const struct site *site, const struct plan *plan)
@@ -184,6 +187,11 @@ struct value *fit_query(struct builder *b, struct site *site, const struct plan 
 struct value *fit_key(struct builder *b, struct site *site, const struct plan *plan,
                       struct value *x)
 {
+    if (plan_adds_key(site, plan)) {
+        int64_t pads[8] = {0};
+        pads[x->rank + length_axis(x)] = 1;
+        x = BUILD(b, OP_PAD, x, build_ints(b, pads, 2 * (size_t)x->rank));
+    }
     if (plan->empty == EMPTY_PASSES)
         return x;
     return plan->empty == EMPTY_PADDED ? pad(b, site, x) : regroup(b, site, plan, x);

@@ -15,6 +15,12 @@ static bool narrows(const struct attention *a)
     return a->dtype == DTYPE_F16 && steps_type(a) != DTYPE_F16;
 }
 
+/* The operator that the block came from deals with a query that sees no key as it did before. */
+static bool keeps_operator(const struct site *site, const struct plan *plan)
+{
+    return site->a.was_fused && plan->op == OP_ATTENTION;
+}
+
 /* What the fused node gets in place of minus infinity, or that itself. */
 static double floor_of(const struct site *site, const struct plan *plan)
 {
@@ -23,10 +29,14 @@ static double floor_of(const struct site *site, const struct plan *plan)
     bool needs_numbers = a->is_guarded && !mask->sees_a_key;
     /* Some releases take a row of the lowest number for one of minus infinity. */
     bool avoids_lowest = plan->op == OP_ATTENTION && !mask->sees_a_key;
+    if (keeps_operator(site, plan))
+        return steps_only_fill(a) ? -dtype_largest(a->dtype) : -INFINITY;
     if (a->dtype == DTYPE_F16)
         return narrows(a) || needs_numbers || avoids_lowest ? LOWEST_HALF_BIAS : -INFINITY;
     bool is_too_low = avoids_lowest || !target_allows(site->context, FORM_LOWEST_BIAS) ||
                       steps_type(a) != a->dtype;
+    if (a->was_fused && needs_numbers && !is_too_low)
+        return -dtype_largest(a->dtype);
     return is_too_low || (needs_numbers && isinf(mask->lowest)) ? ABSORBING_SCORE : -INFINITY;
 }
 
@@ -54,13 +64,13 @@ bool plan_gates_result(const struct site *site, const struct plan *plan)
     if (plan->masking == MASK_KEYS)
         return isinf(padding_of(site)) && isfinite(key_mask_filter(site));
     return plan->masking == MASK_BIAS && !site->mask.sees_a_key && isinf(site->mask.lowest) &&
-           isfinite(floor_of(site, plan));
+           isfinite(floor_of(site, plan)) && !keeps_operator(site, plan);
 }
 
 /* Older releases refuse the maximum of no keys. */
-static struct value *row_maximum(struct builder *b, struct value *bias)
+static struct value *row_maximum(struct builder *b, const struct site *site, struct value *bias)
 {
-    if (!dim_is_positive(value_dim(bias, 3), FOOTING_PROOF))
+    if (!site->a.was_fused && !dim_is_positive(value_dim(bias, 3), FOOTING_PROOF))
         bias = BUILD(b, OP_PAD, bias, build_ints(b, INTS(0, 0, 0, 0, 0, 0, 0, 1)),
                      build_scalar(b, bias->dtype, -INFINITY));
     return build_reduce(b, OP_REDUCE_MAX, bias, INTS(3), true);
@@ -86,13 +96,14 @@ static bool ends_with_its_only_mild_fill(const struct attention *a)
 static struct value *build_query_gate(struct builder *b, struct site *site, const struct plan *plan,
                                       struct value *bias)
 {
-    struct value *highest = row_maximum(b, bias);
+    struct value *highest = row_maximum(b, site, bias);
     struct value *counts = NULL;
     if (ends_with_its_only_mild_fill(&site->a)) {
         double fill = site->a.steps[site->a.step_count - 1].number;
         counts = BUILD(b, OP_NOT, BUILD(b, OP_EQUAL, highest, build_scalar(b, bias->dtype, fill)));
     } else if (steps_have_mild_fill(&site->a)) {
-        counts = BUILD(b, OP_EQUAL, highest, row_maximum(b, steps_build(b, site, plan, false)));
+        counts =
+            BUILD(b, OP_EQUAL, highest, row_maximum(b, site, steps_build(b, site, plan, false)));
     }
     if (narrows(&site->a)) {
         struct value *is_moderate =
@@ -105,7 +116,8 @@ static struct value *build_query_gate(struct builder *b, struct site *site, cons
 static struct value *build_result_gate(struct builder *b, struct site *site, struct value *bias)
 {
     const struct attention *a = &site->a;
-    struct value *has_number = is_above(b, row_maximum(b, bias), -INFINITY);
+    double hidden = a->was_fused ? -dtype_largest(bias->dtype) : -INFINITY;
+    struct value *has_number = is_above(b, row_maximum(b, site, bias), hidden);
     if (a->is_guarded)
         return build_cast(b, has_number, a->dtype);
     /* With no keys there is no NaN either: the result is a sum of nothing. */
@@ -130,10 +142,10 @@ static struct value *build_floored(struct builder *b, const struct site *site,
     double lowest = -dtype_largest(bias->dtype);
     if (site->mask.lowest >= floor)
         return bias;
-    if (site->mask.sees_a_key || steps_only_fill(&site->a))
+    if (site->mask.sees_a_key || steps_only_fill(&site->a) || floor == lowest)
         return at_least(b, bias, floor);
     if (narrows(&site->a))
-        return at_least(b, BUILD(b, OP_SUB, bias, at_least(b, row_maximum(b, bias), lowest)),
+        return at_least(b, BUILD(b, OP_SUB, bias, at_least(b, row_maximum(b, site, bias), lowest)),
                         floor);
     double bend = bias->dtype == DTYPE_F16 ? floor / 2 : 100 * MILDEST_ABSORBING;
     struct value *slope = build_scalar(b, bias->dtype, (floor - bend) / lowest / 2);
@@ -211,10 +223,31 @@ static struct value *build_part(struct builder *b, struct site *site, const stru
     return value;
 }
 
+/* The bias with one more column, which holds the sinks. */
+static struct value *build_bias_with_sinks(struct builder *b, struct site *site,
+                                           const struct plan *plan)
+{
+    const struct attention *a = &site->a;
+    struct value *sinks = sink_build(b, site, plan);
+    struct value *bias = a->step_count ? build_part(b, site, plan, PART_STEPS) : NULL;
+    bias = bias ? build_cast(b, build_floored(b, site, plan, bias), a->dtype)
+                : build_filled(b, a->dtype, INTS(1, 1, 1, 1), 0);
+    struct shape shape = shape_broadcast(value_shape(bias), value_shape(sinks));
+    shape.dims[3] = a->keys;
+    bias = expand_to(b, &site->sizes, bias, shape);
+    shape.dims[3] = dim_of(1);
+    bias = build_concat(b, 3, VALUES(bias, expand_to(b, &site->sizes, sinks, shape)));
+    shape.dims[3] = plan_keys(site, plan);
+    value_refine(bias, a->dtype, shape);
+    return fold_groups(b, site, plan, bias);
+}
+
 struct masks masks_build(struct builder *b, struct site *site, const struct plan *plan)
 {
     struct masks masks = {0};
-    if (plan->masking != MASK_NONE)
+    if (plan_adds_key(site, plan))
+        masks.bias = build_bias_with_sinks(b, site, plan);
+    else if (plan->masking != MASK_NONE)
         masks.bias = build_part(b, site, plan, plan->masking == MASK_BIAS ? PART_BIAS : PART_STEPS);
     if (plan_gates_queries(site, plan))
         masks.query_gate = build_part(b, site, plan, PART_QUERY_GATE);

@@ -48,23 +48,24 @@ static struct node *stage_multi_head(struct builder *b, struct site *site, const
 
 /* The total length, or each row's length less one. Every row is full, so the present is the Concat.
  */
-static struct value *build_lengths(struct builder *b, struct site *site, const struct plan *plan,
+static struct value *build_lengths(struct builder *b, struct site *site, const struct shape *fitted,
                                    bool by_row)
 {
     struct {
         const struct graph *graph;
         struct dim keys, rows;
-    } key = {b->graph, dim_resolve(site->a.keys), by_row ? dim_resolve(plan->batch) : dim_of(-1)};
+    } key = {b->graph, dim_resolve(fitted->dims[3]),
+             by_row ? dim_resolve(fitted->dims[0]) : dim_of(-1)};
     struct value *value = context_recall(b->context, &key, sizeof key);
     if (value)
         return value;
     if (by_row) {
-        struct value *total = build_lengths(b, site, plan, false);
+        struct value *total = build_lengths(b, site, fitted, false);
         value = BUILD(b, OP_SUB, total, build_scalar(b, DTYPE_I32, 1));
         value = BUILD(b, OP_EXPAND, value,
-                      sizes_build(b, &site->sizes, &(struct shape){1, {plan->batch}}));
+                      sizes_build(b, &site->sizes, &(struct shape){1, {fitted->dims[0]}}));
     } else {
-        value = build_cast(b, sizes_build_scalar(b, &site->sizes, site->a.keys), DTYPE_I32);
+        value = build_cast(b, sizes_build_scalar(b, &site->sizes, fitted->dims[3]), DTYPE_I32);
     }
     context_remember(b->context, &key, sizeof key, value);
     return value;
@@ -74,15 +75,27 @@ static struct node *stage_group_query(struct builder *b, struct site *site, cons
                                       const struct parts *parts)
 {
     struct value *const *x = parts->operands;
-    struct value *lengths = build_lengths(b, site, plan, true);
-    struct node *node = STAGE(b, OP_MS_GROUP_QUERY_ATTENTION, x[QUERY], x[KEY], x[VALUE],
-                              parts->past[KEY], parts->past[VALUE], lengths,
-                              build_lengths(b, site, plan, false), NULL, NULL, NULL, parts->bias);
+    struct shape fitted = parts->fitted;
+    /* Each layer's cache has a length of its own, and the mask has one for all. */
+    if (site->mask.is_right_padded && sizes_source(&site->sizes, site->mask.columns))
+        fitted.dims[3] = site->mask.columns;
+    struct value *lengths = build_lengths(b, site, &fitted, true);
+    struct value *total = build_lengths(b, site, &fitted, false);
+    struct value *sinks = site->a.sink.operand
+                              ? build_reshape(b, sink_build(b, site, plan), INTS(plan->heads))
+                              : NULL;
+    struct node *node =
+        STAGE(b, OP_MS_GROUP_QUERY_ATTENTION, x[QUERY], x[KEY], x[VALUE], parts->past[KEY],
+              parts->past[VALUE], lengths, total, NULL, NULL, NULL, parts->bias, sinks);
     stage_int(node, "num_heads", plan->heads);
     stage_int(node, "kv_num_heads", plan->heads / plan->group);
     /* The releases that get a past wrong do not know this attribute, and so refuse the model. */
-    if (parts->past[KEY])
-        stage_float(node, "softcap", 0);
+    if (parts->past[KEY] || site->a.cap != 0)
+        stage_float(node, "softcap", (float)site->a.cap);
+    if (site->a.cap != 0)
+        target_note(b->context, node, FORM_GROUP_QUERY_WITH_CAP);
+    if (sinks)
+        target_note(b->context, node, FORM_GROUP_QUERY_WITH_SINKS);
     target_note(b->context, node, parts->past[KEY] ? FORM_GROUP_QUERY_WITH_PAST : FORM_GROUP_QUERY);
     return node;
 }
@@ -99,6 +112,12 @@ static struct node *stage_standard(struct builder *b, const struct site *site,
     }
     if (plan->is_causal)
         stage_int(node, "is_causal", 1);
+    if (site->a.cap != 0)
+        stage_float(node, "softcap", (float)site->a.cap);
+    if (site->a.exposed)
+        stage_int(node, "qk_matmul_output_mode", plan_output_mode(site, plan));
+    if (plan_has_masked_cap(site, plan))
+        target_note(b->context, node, FORM_MASKED_CAP);
     if (plan_has_empty_past(site, plan))
         target_note(b->context, node, FORM_EMPTY_PAST);
     if (plan_has_half_groups(site, plan))
@@ -223,12 +242,16 @@ void plan_carry_out(struct site *site, const struct plan *plan)
     for (int i = KEY;
          i <= VALUE && (plan->form == KEYS_CACHED || plan->op == OP_MS_GROUP_QUERY_ATTENTION); i++)
         present[i] = stage_output(b, node, (size_t)i);
+    struct value *exposed = site->a.exposed ? stage_output(b, node, OPERAND_COUNT) : NULL;
     struct value *result = unfit(b, site, plan, stage_finish(node), &plan->result.base);
     result = build_cast(b, gate_apply(b, result, parts.result_gate), old->dtype);
     result = relayout_build(b, &site->sizes, result, &plan->result.relayout);
 
     for (int i = KEY; i <= VALUE && plan->form == KEYS_CACHED; i++)
         builder_replace(b, site->cache.present[i]->value, present[i]);
+    if (exposed)
+        builder_replace(b, site->a.exposed,
+                        build_exposed(b, site, plan, exposed, parts.result_gate));
     builder_rewrite(b, old, result);
     if (parts.bias && !node->dead)
         list_an_operand_last(node);

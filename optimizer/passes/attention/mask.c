@@ -5,16 +5,11 @@
 #include <float.h>
 #include <math.h>
 
+#include "optimizer/passes/attention/cases.h"
 #include "optimizer/passes/attention/plan.h"
-#include "optimizer/shape/element.h"
 
 #define MAX_INPUTS_SEEN 256
 #define MAX_ALIKE_INPUTS 4
-
-/* The query is the key's own, moved by `distance`, so what does not depend on that is the key's. */
-struct position {
-    struct dim batch, query, key, distance;
-};
 
 struct prover {
     const struct attention *a;
@@ -32,39 +27,31 @@ struct prover {
     struct element kept[2], replaced[2];
 };
 
-static struct shape index_in(const struct attention *a, const struct value *frame,
+static struct shape index_in(const struct attention *a, const struct frame *frame,
                              const struct position *at)
 {
-    struct shape index = shape_of_rank(frame->rank);
+    struct shape index = shape_of_rank(frame_rank(frame));
     /* The other axes stay unknown, so what is proved holds along them. */
-    bool has_query_axis = index.rank >= 2 && dim_equal(value_dim(frame, -2), a->queries);
+    bool has_query_axis = index.rank >= 2 && dim_equal(frame_dim(frame, -2), a->queries);
     /* Without that axis the first may count queries, and a mask along it is no key mask. */
     if (has_query_axis && index.rank > 2 &&
-        dim_equal(value_dim(frame, 0), value_dim(a->steps[0].frame, 0)))
+        dim_equal(frame_dim(frame, 0), frame_dim(&a->steps[0].frame, 0)))
         index.dims[0] = at->batch;
     if (has_query_axis)
         index.dims[index.rank - 2] = at->query;
     if (index.rank >= 1)
         index.dims[index.rank - 1] = at->key;
-    return index;
+    return frame_unturn(frame, index);
 }
 
 static struct element after_step(struct prover *p, const struct mask_step *step,
                                  struct element bias, struct element operand)
 {
-    struct element number = element_of_real(step->number);
-    if (step->kind == STEP_ADD)
-        return element_apply(OP_ADD, step->dtype, bias,
-                             element_apply(OP_MUL, step->dtype, operand, number));
-    if (step->kind == STEP_FLOOR) {
+    if (step->kind == STEP_FLOOR)
         p->replaces_score |= bias.highest < step->number;
-        return element_apply(OP_MAX, step->dtype, bias, number);
-    }
-    if (operand.lowest != operand.highest)
-        return element_union(bias, number);
-    bool fills = (operand.lowest != 0) == step->fills_on;
-    p->replaces_score |= fills;
-    return fills ? number : bias;
+    if (step->kind == STEP_FILL && operand.lowest == operand.highest)
+        p->replaces_score |= (operand.lowest != 0) == step->fills_on;
+    return step_apply(step, bias, operand);
 }
 
 static bool is_zero(struct element bias)
@@ -100,21 +87,17 @@ static void follow_both(struct prover *p, const struct element *operands, bool i
 static struct element suppose(struct prover *p, const struct position *at, struct element supposed)
 {
     const struct attention *a = p->a;
-    struct element_probe probe = {.steps_left = PROBE_STEPS,
-                                  .supposes = true,
-                                  .query = at->distance,
-                                  .column = at->key,
-                                  .columns = a->keys,
-                                  .supposed = supposed,
-                                  .input = p->input,
-                                  .first_input = p->first_input};
+    struct element_probe probe = probe_at(a, at, supposed);
+    probe.input = p->input;
+    probe.first_input = p->first_input;
     struct element operands[MAX_MASK_STEPS] = {0};
     struct element bias = element_of_real(0);
     for (size_t i = 0; i < a->step_count; i++) {
         const struct mask_step *step = &a->steps[i];
-        struct shape index = index_in(a, step->frame, at);
-        operands[i] =
-            step->operand ? probe_broadcast(&probe, step->operand, step->frame, &index) : bias;
+        struct shape index = index_in(a, &step->frame, at);
+        operands[i] = step->operand
+                          ? probe_broadcast(&probe, step->operand, step->frame.value, &index)
+                          : bias;
         if (p->skips_unknown && step->kind == STEP_ADD && isinf(operands[i].highest))
             operands[i] = element_of_real(0);
     }
@@ -126,11 +109,6 @@ static struct element suppose(struct prover *p, const struct position *at, struc
     p->first_input = probe.first_input;
     p->reads_key = probe.has_place && dim_equal(probe.place[1], at->key);
     return bias;
-}
-
-static bool is_hiding(struct element bias)
-{
-    return bias.highest <= HIDING_SCORE;
 }
 
 static bool may_hold_other_numbers(const struct prover *p)
@@ -162,33 +140,18 @@ static bool is_padding_mask(struct prover *p, const struct position *at)
     if (!may_hold_other_numbers(p))
         return true;
     struct element two = suppose(p, at, element_of_real(2));
-    return is_zero(two) || is_hiding(two) || two.lowest >= -HIDING_SCORE;
-}
-
-struct positions {
-    struct position any, own, past, future;
-};
-
-static struct positions positions_of(const struct attention *a)
-{
-    struct dims *dims = a->softmax->graph->model->dims;
-    struct dim batch = dim_symbol(dims, 0, LARGEST_DIM);
-    struct dim key = dim_symbol(dims, 0, LARGEST_DIM);
-    struct dim distance = dim_symbol(dims, 0, LARGEST_DIM);
-    struct dim own = dim_sub(key, dim_sub(a->keys, a->queries));
-    return (struct positions){{batch, distance, key, distance},
-                              {batch, own, key, distance},
-                              {batch, dim_add(own, distance), key, distance},
-                              {batch, dim_sub(own, dim_add(distance, dim_of(1))), key, distance}};
+    return is_negligible(two) || is_hiding(two) || two.lowest >= -HIDING_SCORE;
 }
 
 static void prove_padding(struct prover *p, const struct positions *at, struct mask_facts *facts)
 {
     const struct position *rest = facts->hides_future ? &at->past : &at->any;
-    if (!is_zero(if_kept(p, rest)))
+    struct element kept = if_kept(p, rest);
+    if (!is_negligible(kept))
         return;
+    facts->is_nearly = !is_zero(kept);
     struct element dropped = suppose(p, rest, element_of_real(0));
-    if (is_zero(dropped))
+    if (is_negligible(dropped))
         facts->rest = REST_ZERO;
     if (!is_hiding(dropped) || dropped.lowest != dropped.highest)
         return;
@@ -254,6 +217,7 @@ static void prove_with_right_padding(const struct attention *a, const struct val
         return;
     /* A real token sees the first key, and the caller ignores the others. */
     *facts = assumed;
+    facts->columns = value_dim(mask, 1);
     facts->sees_a_key = facts->future_stays_hidden = facts->hides_future;
 }
 
@@ -266,8 +230,9 @@ static const struct mask_step *rival_of(const struct attention *a, bool is_paddi
     struct prover p = {a, .masks_are_binary = true, .skips_unknown = true};
     struct dims *dims = a->softmax->graph->model->dims;
     /* A single key that the mask repeats has one score, whatever is done to it. */
-    const struct graph *scope = dims_suppose(
-        dims, a->keys, value_dim(a->key_input.value, a->key_input.axes[a->scores->rank - 2]));
+    const struct graph *scope =
+        dims_suppose(dims, a->keys,
+                     value_dim(a->key_input.value, a->key_input.axes[frame_rank(&a->scores) - 2]));
     struct positions at = positions_of(a);
     bool real_tokens_see = is_padding || (dim_at_most(a->queries, a->keys) &&
                                           if_kept(&p, &at.own).lowest > HIDING_SCORE);
@@ -300,6 +265,9 @@ bool mask_analyze(struct site *site, struct reason *why)
     if (prover.first_input && !dim_is(value_dim(prover.first_input, 1), 1) &&
         site_assumes(site, ASSUME_RIGHT_PADDING))
         prove_with_right_padding(a, prover.first_input, &site->mask);
+    /* A sink takes all the weight of a query that sees no other key. */
+    if (a->sink.operand)
+        site->mask.sees_a_key = site->mask.future_stays_hidden = true;
     const struct mask_step *rival = site->mask.sees_a_key || !steps_have_mild_fill(a)
                                         ? NULL
                                         : rival_of(a, site->mask.rest == REST_PADDING);

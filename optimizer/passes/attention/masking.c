@@ -7,7 +7,8 @@
 static bool is_square(const struct site *site, const struct plan *plan)
 {
     struct dim fresh = plan->form == KEYS_CACHED ? site->cache.fresh_length : site->a.keys;
-    return plan_folds(plan) == 1 && !plan_joins_rows(plan) && dim_equal(fresh, site->a.queries);
+    return plan_folds(plan) == 1 && !plan_joins_rows(plan) && !plan_adds_key(site, plan) &&
+           dim_equal(fresh, site->a.queries);
 }
 
 /* The kernels align a causal mask with the last key only if they hold the past themselves. */
@@ -22,7 +23,7 @@ static bool key_mask_suffices(const struct site *site, const struct plan *plan,
 {
     const struct mask_facts *mask = &site->mask;
     if (plan->op == OP_ATTENTION || plan->op == OP_MS_GROUP_QUERY_ATTENTION ||
-        plan_joins_rows(plan) || !dim_is(bias->dims[1], 1))
+        plan_joins_rows(plan) || plan_adds_key(site, plan) || !dim_is(bias->dims[1], 1))
         return false;
     if (!is_square(site, plan) && !target_allows(site->context, FORM_KEY_MASK_OF_OTHER_LENGTH))
         return false;
@@ -34,14 +35,18 @@ bool masking_can_build(const struct site *site, const struct plan *plan)
 {
     const struct attention *a = &site->a;
     struct shape bias;
-    struct shape full = plan_shape(plan, dim_mul(a->queries, dim_of(plan_folds(plan))), a->keys);
-    bool has_gate = plan_gates_queries(site, plan) || plan_gates_result(site, plan);
+    struct shape full =
+        plan_shape(plan, dim_mul(a->queries, dim_of(plan_folds(plan))), plan_keys(site, plan));
+    bool pads = plan_gates_queries(site, plan) || plan_gates_result(site, plan) ||
+                plan_adds_key(site, plan);
     if (plan->masking == MASK_NONE)
         return true;
     /* Expand came with opset 8; Equal of floats, and Pad with inputs, with 11. */
-    if (site->context->model->opset < (plan->masking != MASK_BIAS || has_gate ? 11 : 8) ||
+    if (site->context->model->opset < (plan->masking != MASK_BIAS || pads ? 11 : 8) ||
         !steps_can_build(site, plan, &bias) || !sizes_can_build(&site->sizes, &full))
         return false;
+    if (plan_adds_key(site, plan))
+        bias.dims[3] = full.dims[3];
     struct shape folded = bias;
     bias.dims[2] = a->queries;
     folded.dims[1] = dim_of(plan->heads / plan_folds(plan));
@@ -57,8 +62,9 @@ bool plan_masking(const struct site *site, struct plan *plan)
     plan->is_causal = is_causal;
     plan->masking = MASK_NONE;
     /* With the padding at the end, a causal mask hides it from every real token. */
-    if ((mask->rest == REST_ZERO && (is_causal || !mask->hides_future)) ||
-        (is_causal && mask->is_right_padded))
+    if (!plan_adds_key(site, plan) &&
+        ((mask->rest == REST_ZERO && (is_causal || !mask->hides_future)) ||
+         (is_causal && mask->is_right_padded)))
         return true;
     if (!steps_can_build(site, plan, &bias))
         return false;
@@ -75,13 +81,15 @@ bool plan_masking(const struct site *site, struct plan *plan)
 }
 
 /* The last query has no key in its future, so its row of the bias shows the key mask alone. */
-static struct value *build_key_mask(struct builder *b, struct value *bias)
+static struct value *build_key_mask(struct builder *b, const struct site *site, struct value *bias)
 {
     bool has_queries = !dim_is(value_dim(bias, 2), 1);
     if (has_queries)
         bias = build_slice(b, bias, 2, -1, INT64_MAX);
-    struct value *seen =
-        build_cast(b, BUILD(b, OP_EQUAL, bias, build_scalar(b, bias->dtype, 0)), DTYPE_I32);
+    struct value *seen = site->mask.is_nearly
+                             ? BUILD(b, OP_GREATER, bias, build_scalar(b, bias->dtype, -1))
+                             : BUILD(b, OP_EQUAL, bias, build_scalar(b, bias->dtype, 0));
+    seen = build_cast(b, seen, DTYPE_I32);
     /* With no queries there is no such row, and a sum still gives the right shape. */
     return dim_is(value_dim(seen, 2), 1) ? build_squeeze(b, seen, INTS(1, 2))
                                          : build_reduce(b, OP_REDUCE_SUM, seen, INTS(1, 2), false);
@@ -90,7 +98,7 @@ static struct value *build_key_mask(struct builder *b, struct value *bias)
 static struct value *finish_key_mask(struct builder *b, struct site *site, const struct plan *plan,
                                      struct value *bias, const struct shape *fitted)
 {
-    struct value *mask = build_key_mask(b, bias);
+    struct value *mask = build_key_mask(b, site, bias);
     mask = expand_to(b, &site->sizes, mask, (struct shape){2, {plan->batch, site->a.keys}});
     mask = fit_mask(b, site, plan, mask, &(struct shape){2, {fitted->dims[0], fitted->dims[3]}});
     return plan->masking == MASK_LENGTHS ? build_reduce(b, OP_REDUCE_SUM, mask, INTS(1), false)
@@ -115,7 +123,7 @@ static struct value *finish_bias(struct builder *b, struct site *site, const str
                                  struct value *bias, const struct shape *fitted)
 {
     struct dim rows = dim_mul(site->a.queries, dim_of(plan_folds(plan)));
-    struct shape full = {4, {plan->batch, dim_of(1), rows, site->a.keys}};
+    struct shape full = {4, {plan->batch, dim_of(1), rows, plan_keys(site, plan)}};
     struct shape heads = {4, {dim_of(1), fitted->dims[1], dim_of(1), dim_of(1)}};
     if (plan->empty != EMPTY_PASSES || plan_joins_rows(plan)) {
         struct shape own = *fitted;

@@ -29,14 +29,36 @@ static bool read_weight(struct projection *p)
     return true;
 }
 
+/* A product over several axes is one of matrices, between Reshapes that only the Add reads. */
+static const struct value *before_reshapes(const struct value *value)
+{
+    for (int i = 0; i < MAX_CHAIN && value->producer &&
+                    op_has(value->producer->op, TRAIT_RESHAPES) && value_only_reader(value);
+         i++)
+        value = node_input(value->producer, 0);
+    return value;
+}
+
+static bool spans_columns(const struct value *bias, const struct value *sum, struct dim columns)
+{
+    struct shape shape = value_shape(sum);
+    for (int axes = 1; axes <= shape.rank; axes++)
+        if (dim_equal(shape_product(&shape, shape.rank - axes, shape.rank), columns) &&
+            spans_last_axes(bias, sum, axes))
+            return true;
+    return false;
+}
+
 bool projection_read(const struct value *result, struct projection *p)
 {
     const struct node *add = value_made_by(result, OP_ADD);
+    const struct value *biased = result;
     *p = (struct projection){0};
     if (add) {
-        const struct node *left = node_input(add, 0)->producer;
+        const struct node *left = before_reshapes(node_input(add, 0))->producer;
         p->bias = node_input(add, left && is_contraction(left));
-        result = node_other_input(add, p->bias);
+        biased = node_other_input(add, p->bias);
+        result = before_reshapes(biased);
     }
     const struct node *node = result->producer;
     if (!node || (add && !value_only_reader(result)) ||
@@ -49,7 +71,8 @@ bool projection_read(const struct value *result, struct projection *p)
     p->input = node_input(node, 0);
     p->weight = node_input(node, 1);
     p->is_transposed = node_int(node, "transB", 0);
-    return p->input->rank >= 1 && (!p->bias || spans_last_axes(p->bias, result, 1));
+    return p->input->rank >= 1 &&
+           (!p->bias || spans_columns(p->bias, biased, value_dim(result, -1)));
 }
 
 /*
@@ -117,8 +140,9 @@ static bool vanishes(const struct attention *a, const struct chain *chain)
 }
 
 /* A product keeps the rows of its input, so that can be expanded in its place. */
-static bool expand_input(const struct attention *a, struct plan *plan, struct shape *input)
+static bool expand_input(const struct site *site, struct plan *plan, struct shape *input)
 {
+    const struct attention *a = &site->a;
     const struct cut *query = &a->query.cuts[a->query.count - 1];
     for (int i = KEY; i <= VALUE; i++) {
         const struct chain *chain = attention_chain(a, i);
@@ -128,9 +152,16 @@ static bool expand_input(const struct attention *a, struct plan *plan, struct sh
     plan->input_expansion = query->expansion;
     if (!query->expansion.rank)
         return true;
-    for (int axis = 0; axis + 1 < input->rank; axis++)
-        input->dims[axis] = query->shape.dims[axis];
-    return input->rank == query->shape.rank && dim_is(query->expansion.dims[input->rank - 1], 1);
+    /* The input gets the rows of the result, which may have more axes. */
+    struct shape rows = value_shape(query->value);
+    plan->input_shape = rows;
+    plan->input_shape.dims[rows.rank - 1] = input->dims[input->rank - 1];
+    if (!dim_is(rows.dims[rows.rank - 1], plan->projections[QUERY].columns) ||
+        !sizes_can_reshape(&site->sizes, input, &plan->input_shape))
+        return false;
+    *input = query->shape;
+    input->dims[rows.rank - 1] = plan->input_shape.dims[rows.rank - 1];
+    return dim_is(query->expansion.dims[rows.rank - 1], 1);
 }
 
 bool plan_projections(const struct site *site, struct plan *plan)
@@ -147,7 +178,7 @@ bool plan_projections(const struct site *site, struct plan *plan)
             return false;
     }
     struct shape input = value_shape(plan->projections[QUERY].input);
-    return expand_input(&site->a, plan, &input) &&
+    return expand_input(site, plan, &input) &&
            sizes_can_build(&site->sizes, &plan->input_expansion) &&
            relayout_plan(&input, &rows[QUERY], &site->sizes, &plan->input);
 }
@@ -167,6 +198,8 @@ bool plan_packing(const struct site *site, struct plan *plan)
 struct value *build_packed_input(struct builder *b, struct site *site, const struct plan *plan,
                                  struct value *x)
 {
+    if (plan->input_expansion.rank)
+        x = sizes_reshape(b, &site->sizes, x, &plan->input_shape);
     x = sizes_expand(b, &site->sizes, x, &plan->input_expansion);
     return relayout_build(b, &site->sizes, x, &plan->input);
 }
@@ -236,7 +269,7 @@ struct value *build_packed_bias(struct builder *b, const struct plan *plan)
 {
     struct arena *arena = b->graph->model->arena;
     const struct projection *p = plan->projections;
-    if (is_packed(plan) && p->bias)
+    if (is_packed(plan) && p->bias && dim_is(value_dim(p->bias, -1), p->columns))
         return build_last_axes(b, p->bias, 1);
     struct blob parts[OPERAND_COUNT];
     for (int i = QUERY; i <= VALUE; i++) {

@@ -2,42 +2,6 @@
 #include "optimizer/rewrite/pass.h"
 #include "optimizer/passes/attention/plan.h"
 
-static bool is_block_node(const struct attention *a, const struct node *node)
-{
-    for (size_t i = 0; i < a->inner_count; i++)
-        if (a->inner[i]->producer == node)
-            return true;
-    return node == a->mixing;
-}
-
-/* An inner value may feed the block only as the scores do, never as a mask or an operand. */
-static bool is_an_input_of_block(const struct attention *a, const struct value *value)
-{
-    for (size_t i = 0; i < a->step_count; i++)
-        if (a->steps[i].operand == value)
-            return true;
-    return value == a->value_input.value;
-}
-
-static bool inner_values_vanish(const struct site *site, struct reason *why)
-{
-    const struct attention *a = &site->a;
-    for (size_t i = 0; i < a->inner_count; i++) {
-        const struct value *value = a->inner[i];
-        const struct use *use = value->uses;
-        while (use && use->node && (is_shape_use(use) || is_block_node(a, use->node)))
-            use = use->next;
-        if (use && !use->node)
-            return decline(why, WHY_SHARED_VALUE, "%s is also an output of a graph",
-                           value_label(value));
-        if (use || value->pinned || is_an_input_of_block(a, value) ||
-            !shape_uses_can_move(value, &site->sizes))
-            return decline(why, WHY_SHARED_VALUE, "%s is also read by %s", value_label(value),
-                           use ? node_label(use->node) : "another node");
-    }
-    return true;
-}
-
 /* Deepest first, so that no node that could go is kept just to be asked for its shape. */
 static void offer_chain(struct sizes *sizes, const struct chain *chain)
 {
@@ -55,11 +19,20 @@ static void offer_chain(struct sizes *sizes, const struct chain *chain)
         sizes_offer(sizes, chain->cuts[i].value);
 }
 
-static bool analyze(struct site *site, struct reason *why)
+struct site *site_create(struct context *context, struct node *softmax)
+{
+    struct site *site = NEW(context->model->scratch, struct site, 1);
+    site->context = context;
+    site->a.softmax = softmax;
+    site->a.is_single = site_assumes(site, ASSUME_BATCH_1);
+    return site;
+}
+
+bool site_analyze(struct site *site, struct reason *why)
 {
     struct attention *a = &site->a;
     if (!read_scores(a, why) || !read_probabilities(a, why) || !read_contractions(a, why) ||
-        !read_chains(a, why))
+        !read_selections(a, why) || !read_chains(a, why))
         return false;
     /* The values are not offered: they may be computed from the mask, or from a Shape of the
      * scores. */
@@ -69,9 +42,7 @@ static bool analyze(struct site *site, struct reason *why)
     offer_chain(&site->sizes, &a->query);
     /* The present may come out of the fused node, so nothing that goes in may ask for its dims. */
     offer_chain(&site->sizes, site->cache.exists ? &site->cache.fresh[KEY] : &a->key);
-    if (!inner_values_vanish(site, why))
-        return false;
-    return mask_analyze(site, why);
+    return read_outputs(site, why) && mask_analyze(site, why);
 }
 
 struct visitor {
@@ -79,23 +50,29 @@ struct visitor {
     bool (*fuse)(struct site *site, struct reason *why);
 };
 
+static void visit_softmax(struct context *context, struct node *node, const struct visitor *visitor)
+{
+    if (!follows_contraction(node_input(node, 0)) || !precedes_contraction(node))
+        return;
+    struct site *site = site_create(context, node);
+    struct reason why = {0};
+    site->a.is_int8 = visitor->is_int8;
+    if (!(site_analyze(site, &why) && visitor->fuse(site, &why)) && why.given)
+        context_note(context, node, node, &why);
+}
+
 static void visit(struct context *context, struct node *node, void *data)
 {
     const struct visitor *visitor = data;
-    if (node->op != OP_SOFTMAX || !follows_contraction(node_input(node, 0)) ||
-        !precedes_contraction(node))
+    if (node->op != OP_SOFTMAX && (node->op != OP_ATTENTION || visitor->is_int8))
         return;
     struct arena *scratch = context->model->scratch;
     struct arena_mark mark = arena_mark(scratch);
-    struct site *site = NEW(scratch, struct site, 1);
     const struct graph *graph = node->graph;
-    struct reason why = {0};
-    site->context = context;
-    site->a.softmax = node;
-    site->a.is_int8 = visitor->is_int8;
-    site->a.is_single = site_assumes(site, ASSUME_BATCH_1);
-    if (!(analyze(site, &why) && visitor->fuse(site, &why)) && why.given)
-        context_note(context, node, node, &why);
+    if (node->op == OP_SOFTMAX)
+        visit_softmax(context, node, visitor);
+    else
+        standard_lower(context, node);
     dims_enter(context->model->dims, graph, false);
     arena_rewind(scratch, mark);
 }
@@ -103,7 +80,7 @@ static void visit(struct context *context, struct node *node, void *data)
 void attention_visit(struct context *context, bool is_int8,
                      bool (*fuse)(struct site *site, struct reason *why))
 {
-    if (context->model->has_had[OP_SOFTMAX])
+    if (context->model->has_had[OP_SOFTMAX] || context->model->has_had[OP_ATTENTION])
         context_visit(context, visit, &(struct visitor){is_int8, fuse});
 }
 
@@ -128,7 +105,7 @@ const struct pass attention_pass = {
     .info.usable_on = ON_ALL,
     .info.default_on = ON_ALL,
     .info.operators = "Attention com.microsoft.Attention com.microsoft.MultiHeadAttention "
-                      "com.microsoft.GroupQueryAttention",
+                      "com.microsoft.GroupQueryAttention com.microsoft.QAttention",
     .stage = STAGE_ATTENTION,
     .run = run,
 };

@@ -27,6 +27,8 @@ struct mask_facts {
         REST_ZERO,
     } rest;
     bool is_right_padded;
+    struct dim columns; /* Of that mask, which is promised to have one for each key. */
+    bool is_nearly;     /* What `rest` takes for 0 is only too small to matter. */
 
     /* Where a query may see no key, how the keys are hidden decides its result. */
     bool sees_a_key;
@@ -96,7 +98,7 @@ struct plan {
 
     /* For OP_MS_ATTENTION, which takes the projections' input in place of the operands. */
     struct projection projections[OPERAND_COUNT];
-    struct shape input_expansion;
+    struct shape input_shape, input_expansion; /* The first is set only where it is expanded. */
     struct relayout input;
 };
 
@@ -106,6 +108,13 @@ struct candidates {
     size_t count;
     int64_t items[MAX_CANDIDATES];
 };
+
+/* The site lives in the scratch arena. Analysis may leave the dims in a scope of its own. */
+struct site *site_create(struct context *context, struct node *softmax);
+bool site_analyze(struct site *site, struct reason *why);
+
+/* Replaces a standard Attention if a plan for it is faster. It leaves the dims likewise. */
+void standard_lower(struct context *context, struct node *node);
 
 /* Calls `fuse` on each block. If that returns false with a reason, the reason is reported. */
 void attention_visit(struct context *context, bool is_int8,
@@ -124,6 +133,9 @@ struct shape plan_shape(const struct plan *plan, struct dim length, struct dim s
 
 bool site_assumes(const struct site *site, enum assumption assumption);
 
+/* Finds the inner value to expose, if any, or declines those that are needed elsewhere. */
+bool read_outputs(struct site *site, struct reason *why);
+
 /* Fills site->mask, or declines a mask that no bias can stand for. */
 bool mask_analyze(struct site *site, struct reason *why);
 
@@ -135,6 +147,18 @@ bool plan_choose(const struct site *site, struct plan *plan, struct reason *why)
 /* Whether the standard operator would have these forms. */
 bool plan_has_empty_past(const struct site *site, const struct plan *plan);
 bool plan_has_half_groups(const struct site *site, const struct plan *plan);
+bool plan_has_masked_cap(const struct site *site, const struct plan *plan);
+
+/* An operator that has no sinks gets one more key, of zeros, whose bias is the sink. */
+bool plan_adds_key(const struct site *site, const struct plan *plan);
+struct dim plan_keys(const struct site *site, const struct plan *plan);
+
+bool plan_can_expose(const struct site *site, const struct plan *plan);
+int64_t plan_output_mode(const struct site *site, const struct plan *plan);
+
+/* From the standard operator's fourth output to the exposed value. */
+struct value *build_exposed(struct builder *b, struct site *site, const struct plan *plan,
+                            struct value *x, struct value *result_gate);
 
 double plan_scale(const struct site *site, const struct plan *plan);
 
@@ -204,6 +228,10 @@ bool steps_can_build(const struct site *site, const struct plan *plan, struct sh
 struct value *steps_build(struct builder *b, struct site *site, const struct plan *plan,
                           bool fills);
 
+/* The sinks are built like a step. */
+bool sink_is_by_head(const struct site *site, const struct plan *plan);
+struct value *sink_build(struct builder *b, struct site *site, const struct plan *plan);
+
 /* Whether it replaces scores by a number so mild that adding that would not do the same. */
 bool step_is_mild(const struct attention *a, const struct mask_step *step);
 bool steps_have_mild_fill(const struct attention *a);
@@ -217,6 +245,7 @@ enum dtype steps_type(const struct attention *a);
 /* Equal for two blocks' steps exactly when they build the same. It has no padding. */
 struct step_key {
     int64_t kind, operand;
+    uint64_t order;
     double number;
     struct dim frame[MAX_RANK];
 };

@@ -1,4 +1,5 @@
 /* Reads backwards from the Softmax, and reduces the scores to scale * QK' and masking steps. */
+#include <float.h>
 #include <math.h>
 
 #include "optimizer/passes/attention/attention.h"
@@ -13,6 +14,9 @@ struct score_reader {
     int steps_left;
     const struct node *widening; /* The last node that may broadcast the scores. */
     bool reshapes;
+    bool is_shifted;  /* By each row's maximum, which only the Softmax is sure not to notice. */
+    struct frame at;  /* Of the value that is being read. */
+    struct frame top; /* The last scores that have no sink. */
 };
 
 static bool read_value(struct score_reader *r, struct value *value, double factor);
@@ -31,35 +35,46 @@ static bool may_broadcast(struct score_reader *r, const struct node *node)
 }
 
 /* A length that varies may be 1 where the mask's is not, but a fixed one is meant as it is. */
-static bool keeps_length(const struct value *from, const struct value *to, int axis)
+static bool keeps_length(const struct frame *from, const struct frame *to, int axis)
 {
-    return dim_equal(value_dim(from, axis), value_dim(to, axis)) || value_dim(from, axis).terms;
+    return dim_equal(frame_dim(from, axis), frame_dim(to, axis)) || frame_dim(from, axis).terms;
+}
+
+static bool read_at(struct score_reader *r, struct value *value, struct frame at, double factor)
+{
+    struct frame outer = r->at;
+    r->at = at;
+    bool is_read = read_value(r, value, factor);
+    r->a->is_turned |= is_read && !frame_is_plain(&at);
+    r->at = outer;
+    return is_read;
 }
 
 /* Goes on from one input of a node that must not add queries or keys. */
 static bool read_input(struct score_reader *r, const struct node *node, size_t index, double factor)
 {
-    if (!read_value(r, node_input(node, index), factor))
+    struct frame from = frame_moved_to(r->at, node_input(node, index));
+    if (!read_at(r, node_input(node, index), from, factor))
         return false;
-    const struct value *from = node_input(node, index);
-    const struct value *to = node->outputs[0];
-    if (value_same_shape(from, to))
+    if (value_same_shape(from.value, r->at.value))
         return true;
     r->widening = node;
-    return (from->rank == to->rank && keeps_length(from, to, -1) && keeps_length(from, to, -2)) ||
+    return (frame_rank(&from) == frame_rank(&r->at) && keeps_length(&from, &r->at, -1) &&
+            keeps_length(&from, &r->at, -2)) ||
            may_broadcast(r, node);
 }
 
 static bool add_step(struct score_reader *r, const struct node *node, struct mask_step step)
 {
-    if (r->a->step_count == MAX_MASK_STEPS)
+    if (r->a->step_count == MAX_MASK_STEPS || r->a->sink.operand)
         return is_in_the_way(r, node);
-    if (step.kind != STEP_ADD && !(step.number <= HIDING_SCORE))
+    if (step.kind != STEP_ADD && step.kind != STEP_PRODUCT && !(step.number <= HIDING_SCORE))
         return decline(r->why, WHY_CONSTANT,
                        "%s sets scores to %g, which is too high to hide a key", node_label(node),
                        step.number);
-    step.frame = node->outputs[0];
-    step.dtype = step.frame->dtype;
+    step.frame = r->at;
+    step.lowest_hides = r->a->was_fused;
+    step.dtype = node->outputs[0]->dtype;
     r->a->steps[r->a->step_count++] = step;
     return true;
 }
@@ -82,14 +97,12 @@ static bool uniform_number(const struct value *value, double *number)
     return value_scalar(value, number);
 }
 
-/* Whether `shift` is each row's maximum, which Softmax does not notice being subtracted. */
-static bool is_row_maximum(const struct value *shift, const struct value *scores)
+bool is_maximum_over(const struct value *maximum, const struct value *x, int axis)
 {
-    const struct node *node = value_made_by(shift, OP_REDUCE_MAX);
+    const struct node *node = value_made_by(maximum, OP_REDUCE_MAX);
     unsigned axes = 0;
-    return node && node_input(node, 0) == scores && scores->rank > 0 &&
-           shift->rank == scores->rank && reduce_axes(node, &axes) &&
-           axes == 1U << (scores->rank - 1);
+    return node && node_input(node, 0) == x && x->rank > 0 && maximum->rank == x->rank &&
+           reduce_axes(node, &axes) && axes == 1U << axis;
 }
 
 bool attention_add_inner(struct attention *a, struct value *value)
@@ -127,23 +140,41 @@ static bool read_rounding(struct score_reader *r, const struct node *dequantize,
     return true;
 }
 
+/* Softmax does not notice that each row's maximum is subtracted. */
+static bool read_shift(struct score_reader *r, const struct node *node, double factor)
+{
+    if (!attention_add_inner(r->a, node_input(node, 1)) || !read_input(r, node, 0, factor))
+        return false;
+    r->is_shifted = true;
+    return true;
+}
+
+static bool read_sum(struct score_reader *r, const struct node *node, size_t index,
+                     struct value *operand, double factor)
+{
+    struct mask_step step = {STEP_ADD, .number = node->op == OP_SUB ? -factor : factor,
+                             .operand = operand};
+    bool is_idle = value_count(operand) == 1 && factor <= 1 && holds_only(operand, 0);
+    return read_input(r, node, index, factor) && (is_idle || add_step(r, node, step));
+}
+
 /* Reads a node with the scores at input `index`, and its other input at `other`. */
 static bool read_binary(struct score_reader *r, const struct node *node, size_t index, size_t other,
                         double factor)
 {
     struct value *operand = node_input(node, other);
     double number = 0;
-    if (node->op == OP_SUB && is_row_maximum(operand, node_input(node, index)))
-        return attention_add_inner(r->a, operand) && read_input(r, node, index, factor);
+    if (node->op == OP_SUB &&
+        is_maximum_over(operand, node_input(node, index), frame_key_axis(&r->at)))
+        return read_shift(r, node, factor);
     if (node->op == OP_ADD || node->op == OP_SUB)
-        return read_input(r, node, index, factor) &&
-               add_step(r, node,
-                        (struct mask_step){STEP_ADD,
-                                           .number = node->op == OP_SUB ? -factor : factor,
-                                           .operand = operand});
+        return read_sum(r, node, index, operand, factor);
     if (!uniform_number(operand, &number) &&
         !(r->a->is_int8 && read_dequantized_scalar(operand, &number)))
-        return is_in_the_way(r, node);
+        return node->op == OP_MUL && !r->a->is_int8
+                   ? read_input(r, node, index, factor) &&
+                         add_step(r, node, (struct mask_step){STEP_PRODUCT, .operand = operand})
+                   : is_in_the_way(r, node);
     if (node->op == OP_MUL || node->op == OP_DIV)
         return number > 0 ? read_input(r, node, index,
                                        node->op == OP_MUL ? factor * number : factor / number)
@@ -168,7 +199,6 @@ static bool read_either(struct score_reader *r, const struct node *node, size_t 
         return false;
     struct reason first_reason = *r->why;
     a->inner_count = inner_count;
-    a->step_count = a->rounding_count = 0;
     if (read_binary(r, node, first + 1, first, factor))
         return true;
     if (leads_there)
@@ -176,38 +206,95 @@ static bool read_either(struct score_reader *r, const struct node *node, size_t 
     return false;
 }
 
-static bool read_reshape(struct score_reader *r, const struct node *node, double factor)
+static bool read_layout(struct score_reader *r, const struct node *node, double factor)
 {
-    if (!read_value(r, node_input(node, 0), factor))
+    struct frame from = r->at;
+    bool keeps_rows = frame_cross(&from, node);
+    struct value *input = node_input(node, 0);
+    if (!read_at(r, input, keeps_rows ? from : frame_with_keys_at(input, input->rank - 1), factor))
         return false;
     r->reshapes = true;
-    if (!dim_equal(value_dim(node_input(node, 0), -1), value_dim(node->outputs[0], -1)))
-        return decline(r->why, WHY_LAYOUT, "%s is not known to keep each row of scores whole",
-                       node_label(node));
+    if (r->a->sink.operand)
+        return is_in_the_way(r, node);
+    return keeps_rows ||
+           decline(r->why, WHY_LAYOUT, "%s is not known to keep each row of scores whole",
+                   node_label(node));
+}
+
+static bool is_bare(const struct score_reader *r)
+{
+    return !r->a->step_count && !r->a->sink.operand && !r->is_shifted;
+}
+
+/* The factors after the Tanh are the cap. With those before it, they are the scale. */
+static bool read_cap(struct score_reader *r, const struct node *node, double factor)
+{
+    if (!read_input(r, node, 0, factor))
+        return false;
+    if (!is_bare(r) || r->a->cap != 0 || r->a->is_int8 || !(factor >= FLT_MIN && factor <= FLT_MAX))
+        return is_in_the_way(r, node);
+    r->a->cap = factor;
+    r->a->unmasked = NULL;
     return true;
 }
 
-static bool read_value(struct score_reader *r, struct value *value, double factor)
+static bool read_sink(struct score_reader *r, const struct node *node, double factor)
 {
-    struct node *node = value->producer;
-    if (!node || node->graph != r->a->softmax->graph || --r->steps_left < 0 ||
-        !attention_add_inner(r->a, value))
-        return decline(r->why, WHY_UNEXPECTED_OP,
-                       "the scores come from %s, out of reach of the Softmax", value_label(value));
+    struct attention *a = r->a;
+    int axis = frame_key_axis(&r->at);
+    size_t index = !follows_contraction(node_input(node, 0));
+    if (a->is_int8 || node->input_count != 2 ||
+        axis_within(node_int(node, "axis", 0), frame_rank(&r->at)) != axis ||
+        !dim_is(value_dim(node_input(node, !index), axis), 1))
+        return is_in_the_way(r, node);
+    struct frame scores = frame_moved_to(r->at, node_input(node, index));
+    if (!read_at(r, node_input(node, index), scores, factor))
+        return false;
+    if (a->sink.operand || r->is_shifted)
+        return is_in_the_way(r, node);
+    /* Concat joins no parts whose other dims differ, unless one is empty. */
+    for (int other = 0; other < scores.value->rank; other++)
+        for (int i = 0; i < 2 && other != axis; i++)
+            dims_suppose(node->graph->model->dims, value_dim(scores.value, other),
+                         value_dim(i ? node_input(node, !index) : node->outputs[0], other));
+    a->sink = (struct mask_step){
+        STEP_ADD, false, factor, node_input(node, !index), scores, .dtype = scores.value->dtype};
+    a->sink_comes_first = index;
+    r->top = scores;
+    return true;
+}
+
+/* All else is found on the way back from here, so this also forgets what a wrong branch found. */
+static void start_at_scoring(struct score_reader *r, struct node *node, double factor)
+{
+    struct attention *a = r->a;
+    r->widening = NULL;
+    r->reshapes = r->is_shifted = a->is_turned = false;
+    a->step_count = a->rounding_count = 0;
+    a->sink.operand = a->unmasked = NULL;
+    a->cap = 0;
+    a->scoring = node;
+    a->scores = r->at;
+    a->scale = factor;
+}
+
+static bool read_node(struct score_reader *r, struct node *node, double factor)
+{
     if (is_contraction(node)) {
-        r->widening = NULL;
-        r->reshapes = false;
-        r->a->scoring = node;
-        r->a->scale = factor;
+        start_at_scoring(r, node, factor);
         return true;
     }
-    if (op_has(node->op, TRAIT_RESHAPES))
-        return read_reshape(r, node, factor);
+    if (op_has(node->op, TRAIT_RESHAPES) || node->op == OP_TRANSPOSE)
+        return read_layout(r, node, factor);
     switch (node->op) {
     case OP_IDENTITY:
     case OP_CAST:
         return dtype_is_float(node_input(node, 0)->dtype) ? read_input(r, node, 0, factor)
                                                           : is_in_the_way(r, node);
+    case OP_TANH:
+        return read_cap(r, node, factor);
+    case OP_CONCAT:
+        return read_sink(r, node, factor);
     case OP_DEQUANTIZE:
         return read_rounding(r, node, factor);
     case OP_MAX:
@@ -228,6 +315,20 @@ static bool read_value(struct score_reader *r, struct value *value, double facto
     }
 }
 
+static bool read_value(struct score_reader *r, struct value *value, double factor)
+{
+    struct node *node = value->producer;
+    if (!node || node->graph != r->a->softmax->graph || --r->steps_left < 0 ||
+        !attention_add_inner(r->a, value))
+        return decline(r->why, WHY_UNEXPECTED_OP,
+                       "the scores come from %s, out of reach of the Softmax", value_label(value));
+    if (!read_node(r, node, factor))
+        return false;
+    if (!r->a->unmasked && factor == 1 && is_bare(r))
+        r->a->unmasked = value;
+    return true;
+}
+
 /* Between two Reshapes, an axis that a mask widens is no axis of the queries or the keys. */
 static bool settle_widening(struct score_reader *r)
 {
@@ -235,9 +336,9 @@ static bool settle_widening(struct score_reader *r)
     for (size_t i = a->inner_count - 1; i--;) {
         const struct value *from = a->inner[i + 1];
         const struct value *to = a->inner[i];
-        /* Neither a row's maximum nor a Reshape's result is a step's result. */
+        /* A row's maximum is no step's result. */
         from = value_made_by(from, OP_REDUCE_MAX) ? to : from;
-        if (op_has(to->producer->op, TRAIT_RESHAPES) || to->producer->op == OP_REDUCE_MAX)
+        if (!op_has(to->producer->op, TRAIT_POINTWISE))
             continue;
         for (int axis = 0; axis < to->rank; axis++)
             if (!attention_settle(a, value_dim(to, axis), value_dim(from, axis)))
@@ -248,9 +349,9 @@ static bool settle_widening(struct score_reader *r)
 }
 
 /* Whether the product is sure to be made once where a fused node would make it for each row. */
-static bool serves_all_rows(const struct attention *a, const struct value *scores)
+static bool serves_all_rows(const struct attention *a, const struct frame *scores)
 {
-    return dim_is(value_dim(a->scoring->outputs[0], 0), 1) && !dim_is(value_dim(scores, 0), 1);
+    return dim_is(frame_dim(&a->scores, 0), 1) && !dim_is(frame_dim(scores, 0), 1);
 }
 
 bool read_scores(struct attention *a, struct reason *why)
@@ -260,17 +361,21 @@ bool read_scores(struct attention *a, struct reason *why)
     struct score_reader reader = {a, why, .steps_left = MAX_SEARCH_STEPS};
     if (scores->rank < 2)
         return decline(why, WHY_SHAPE, "the rank of the scores is not known to be 2 or more");
-    int64_t axis = node_int(softmax, "axis", softmax->graph->model->opset < 13 ? 1 : -1);
-    if (axis_within(axis, scores->rank) != scores->rank - 1)
-        return decline(why, WHY_LAYOUT, "the Softmax is not over the last axis alone");
-    if (!read_value(&reader, scores, 1) ||
+    bool flattens = softmax->graph->model->opset < 13;
+    int axis = axis_within(node_int(softmax, "axis", flattens ? 1 : -1), scores->rank);
+    if (axis < 0 || (flattens && axis != scores->rank - 1))
+        return decline(why, WHY_LAYOUT, "the Softmax is not over one axis alone");
+    a->probabilities = reader.top = frame_with_keys_at(scores, axis);
+    if (!read_at(&reader, scores, reader.top, 1) ||
         (reader.widening && reader.reshapes && !settle_widening(&reader)))
         return false;
-    if (reader.widening && serves_all_rows(a, scores))
+    if (!reader.widening)
+        return true;
+    if (serves_all_rows(a, &reader.top))
         return may_broadcast(&reader, reader.widening);
     /* The dims of different inputs may broadcast. Then all is done at the full size. */
-    a->scores = reader.widening ? scores : a->scoring->outputs[0];
-    for (size_t i = 0; reader.widening && i < a->step_count; i++)
-        a->steps[i].frame = scores;
+    a->scores = reader.top;
+    for (size_t i = 0; i < a->step_count; i++)
+        a->steps[i].frame = reader.top;
     return true;
 }

@@ -18,8 +18,7 @@ static void narrow(const struct shape *operand, bool is_alone, struct shape *fra
 {
     const int axes[][2] = {{frame->rank - 1, 3}, {frame->rank - 2, 2}, {0, 0}};
     for (int i = 0; i < 3 && i < frame->rank; i++) {
-        int at = axes[i][0] - (frame->rank - operand->rank);
-        struct dim own = at < 0 ? dim_of(1) : operand->dims[at];
+        struct dim own = operand->dims[axes[i][0]];
         if (dim_equal(frame->dims[axes[i][0]], scores->dims[axes[i][1]]) &&
             (is_alone || dim_is(own, 1)))
             frame->dims[axes[i][0]] = scores->dims[axes[i][1]] = own;
@@ -29,13 +28,15 @@ static void narrow(const struct shape *operand, bool is_alone, struct shape *fra
 static struct shape frame_of(const struct attention *a, const struct plan *plan,
                              const struct mask_step *step, struct shape *scores)
 {
-    struct shape frame = value_shape(step->frame);
+    struct shape frame = frame_shape(&step->frame);
     struct shape operand = value_shape(step->operand);
-    struct shape unwidened = value_shape(a->scores);
+    struct shape unwidened = frame_shape(&a->scores);
     frame = shape_equal(&frame, &unwidened) ? a->score_frame : frame;
     *scores = plan_shape(plan, a->queries, a->keys);
-    if (operand.rank >= 0 && operand.rank <= frame.rank)
-        narrow(&operand, a->step_count == 1, &frame, scores);
+    if (operand.rank >= 0 && operand.rank <= frame.rank) {
+        operand = frame_turn(&step->frame, operand);
+        narrow(&operand, a->step_count == 1 && !a->sink.operand, &frame, scores);
+    }
     return frame;
 }
 
@@ -43,14 +44,16 @@ static bool plan_term(const struct site *site, const struct plan *plan,
                       const struct mask_step *step, struct term *term)
 {
     struct shape scores;
-    struct shape frame = frame_of(&site->a, plan, step, &scores);
+    struct shape frame = frame_unturn(&step->frame, frame_of(&site->a, plan, step, &scores));
     struct shape shape = value_shape(step->operand);
     if (shape.rank < 0 || shape.rank > frame.rank)
         return false;
     term->expansion = settle_broadcast(&shape, &frame);
     struct view view = view_of(&shape);
-    if (!sizes_can_build(&site->sizes, &term->expansion) || !view_broadcast(&view, &frame) ||
-        !view_reshape(&view, &scores))
+    if (!sizes_can_build(&site->sizes, &term->expansion) || !view_broadcast(&view, &frame))
+        return false;
+    view_permute(&view, step->frame.order, frame.rank);
+    if (!view_reshape(&view, &scores))
         return false;
     for (int axis = 0; axis < 4; axis++)
         view_drop_repeats(&view, axis);
@@ -61,11 +64,12 @@ bool steps_can_build(const struct site *site, const struct plan *plan, struct sh
 {
     const struct attention *a = &site->a;
     *shape = shape_of_rank(0);
-    for (size_t i = 0; i < a->step_count; i++) {
+    for (size_t i = 0; i < a->step_count + plan_adds_key(site, plan); i++) {
+        const struct mask_step *step = i < a->step_count ? &a->steps[i] : &a->sink;
         struct term term;
-        if (!a->steps[i].operand)
+        if (!step->operand)
             continue;
-        if (!plan_term(site, plan, &a->steps[i], &term))
+        if (!plan_term(site, plan, step, &term))
             return false;
         *shape = shape_broadcast(*shape, term.relayout.result);
     }
@@ -129,6 +133,7 @@ static struct value *apply(struct builder *b, const struct mask_step *step, doub
     if (step->kind == STEP_FLOOR)
         return bias ? BUILD(b, OP_MAX, bias, build_scalar(b, dtype, number)) : NULL;
     struct value *fill = build_scalar(b, dtype, number);
+    term = build_cast(b, term, DTYPE_BOOL);
     bias = bias ? bias : build_scalar(b, dtype, 0);
     return step->fills_on ? BUILD(b, OP_WHERE, term, fill, bias)
                           : BUILD(b, OP_WHERE, term, bias, fill);
@@ -146,18 +151,34 @@ struct value *steps_build(struct builder *b, struct site *site, const struct pla
     return bias;
 }
 
+bool sink_is_by_head(const struct site *site, const struct plan *plan)
+{
+    struct term term;
+    struct shape by_head = {4, {dim_of(1), dim_of(plan->heads), dim_of(1), dim_of(1)}};
+    return plan_term(site, plan, &site->a.sink, &term) &&
+           shape_equal(&term.relayout.result, &by_head);
+}
+
+struct value *sink_build(struct builder *b, struct site *site, const struct plan *plan)
+{
+    const struct mask_step *sink = &site->a.sink;
+    return apply(b, sink, sink->number, NULL, build_term(b, site, plan, sink), site->a.dtype);
+}
+
 size_t steps_make_key(const struct attention *a, const struct plan *plan, struct step_key *keys)
 {
     for (size_t i = 0; i < a->step_count; i++) {
         const struct mask_step *step = &a->steps[i];
         struct shape scores;
         struct shape frame = step->operand ? frame_of(a, plan, step, &scores) : shape_of_rank(0);
-        keys[i].kind =
-            (int)step->kind | step->fills_on << 2 | frame.rank << 3 | (int)step->dtype << 8;
+        keys[i].kind = (int)step->kind | step->fills_on << 2 | step->lowest_hides << 3 |
+                       frame.rank << 4 | (int)step->dtype << 9;
         keys[i].operand = step->operand ? step->operand->id : 0;
         keys[i].number = step->number;
-        for (int axis = 0; axis < frame.rank; axis++)
+        for (int axis = 0; axis < frame.rank; axis++) {
             keys[i].frame[axis] = dim_resolve(frame.dims[axis]);
+            keys[i].order = keys[i].order * MAX_RANK + (uint64_t)step->frame.order[axis];
+        }
     }
     return a->step_count * sizeof *keys;
 }
