@@ -70,6 +70,9 @@ static const struct row {
                                        .targets = ALL, V(25, 0)},
     [FORM_HALF_GROUPS_WITHOUT_PAST] = {"grouped float16 Attention without a past", .targets = ALL,
                                        V(25, 0)},
+    /* Before, the standard operator gives such a query NaN or the plain average of the values. */
+    [FORM_ZEROS_FOR_BLIND_QUERIES] = {"zeros for a query that sees no key", .targets = CPU,
+                                      V(28, 0)},
     /* 1.21 to 1.23 refuse to run it. */
     [FORM_NORM_OF_ONE_ELEMENT] = {"a norm over one element", .targets = ALL, V(24, 0)},
     [FORM_BYTE_BLOCKS] = {"a weight in blocks of 8 bits", .targets = CPU | CUDA, V(22, 0), true,

@@ -41,6 +41,7 @@ enum form {
     FORM_SCORES_AS_OUTPUT,
     FORM_GROUPS_WITH_BIAS_BY_HEAD,
     FORM_HALF_GROUPS_WITHOUT_PAST,
+    FORM_ZEROS_FOR_BLIND_QUERIES, /* From another operator, in place of the standard one. */
     FORM_NORM_OF_ONE_ELEMENT,
     FORM_BYTE_BLOCKS,    /* MatMulNBits with 8 bits. */
     FORM_INTEGER_BLOCKS, /* The same operator with an accuracy_level. */

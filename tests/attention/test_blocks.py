@@ -171,7 +171,7 @@ def test_a_block_fuses(program, name, target, turn):
 @pytest.mark.parametrize(("name", "target", "turn"), in_turns(STANDARD_FEATURES, ("cpu", "onnx")))
 def test_the_standard_operator_takes_caps_and_gives_outputs(program, name, target, turn):
     seed, fixed = f"{name} {target} {turn}", STANDARD_FEATURES[name]
-    for result in results(program, seed, target, fixed, runtime=onnxruntime.__version__):
+    for result in results(program, seed, target, fixed, runtime="1.27"):
         check_fused(result)
 
 

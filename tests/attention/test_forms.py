@@ -21,6 +21,7 @@ RELATIVE = Design(relative=True)
 OPAQUE = Design(padding="select", causal="range", sliding=True)
 DECODER = Design(causal="range", padding="where", cache=True, mask_length="sliced", group=2)
 STANDARD = replace(DECODER, opset=23, standard="repeated")
+PADDED = Design(23, standard="repeated", padding="select")
 ORDERED = ["Add", "MultiHeadAttention"]
 SLOTS = {"Attention": (3, 5), "MultiHeadAttention": (4, 5), "GroupQueryAttention": (11, 10)}
 
@@ -216,13 +217,15 @@ def test_weights_are_packed_only_where_later_tools_keep_the_node(program, design
 @pytest.mark.parametrize(
     ("design", "options", "fused"),
     [
-        (Design(23, standard="repeated", padding="select"), {}, ("com.microsoft", "Attention")),
+        (Design(23, standard="repeated"), {}, ("com.microsoft", "Attention")),
+        (PADDED, {}, None),
+        (PADDED, {"runtime": "1.28"}, ("com.microsoft", "Attention")),
         (STANDARD, {}, ("", "Attention")),
         (STANDARD, {"assume": "right_padding,batch_1"}, ("com.microsoft", "GroupQueryAttention")),
         (replace(STANDARD, standard="grouped"), {}, None),
         (STANDARD, {"target": "onnx"}, None),
     ],
-    ids=["packed", "repeated", "promised", "grouped", "onnx"],
+    ids=["packed", "padded", "padded_later", "repeated", "promised", "grouped", "onnx"],
 )
 def test_a_standard_attention_is_replaced_where_that_is_faster(program, design, options, fused):
     result = optimize(program, design, **options)

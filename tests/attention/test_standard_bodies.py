@@ -5,7 +5,6 @@ import warnings
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 from onnx.backend.test.case import node
 from onnx.reference import ReferenceEvaluator
@@ -54,7 +53,7 @@ def test_each_body_fuses_or_names_the_release_that_it_needs(program, cases):
         if not is_fused(result):
             reasons = [d["message"] for d in result.report["declined"] if d["pass"] == "attention"]
             assert reasons == [MASKED_CAP]
-            assert is_fused(optimize(program, case, runtime=onnxruntime.__version__))
+            assert is_fused(optimize(program, case, runtime="1.27"))
             declined.append(case.name)
     assert len(cases) >= 90
     assert len(declined) <= len(cases) / 10

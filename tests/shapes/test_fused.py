@@ -59,6 +59,8 @@ CASES = [
     (f"{QKV}, {PAST}",
      "y, nk, nv = Attention<q_num_heads = 2, kv_num_heads = 2>(q, k, v, , pk, pv)"),
     ("float[B, 4, S, 4] q, float[B, 2, T, 4] k, float[B, 2, T, 6] v", "y = Attention(q, k, v)"),
+    ("float[B, S, 8] q, float[B, T, 4] k, float[B, T, 6] v",
+     'y, "", "", scores = Attention<q_num_heads = 2, kv_num_heads = 1>(q, k, v)'),
 ]  # fmt: skip
 
 

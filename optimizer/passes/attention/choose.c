@@ -161,8 +161,16 @@ static bool suits_standard(const struct site *site, const struct plan *plan)
            (!plan_has_half_groups(site, plan) || allows(site, FORM_HALF_GROUPS_WITHOUT_PAST));
 }
 
+bool plan_settles_blind_queries(const struct site *site, const struct plan *plan)
+{
+    return site->a.was_fused && plan->op != OP_ATTENTION && !site->mask.sees_a_key &&
+           !site->mask.is_right_padded;
+}
+
 static bool suits_operator(const struct site *site, const struct plan *plan)
 {
+    if (plan_settles_blind_queries(site, plan) && !allows(site, FORM_ZEROS_FOR_BLIND_QUERIES))
+        return false;
     if (site->a.exposed && !plan_can_expose(site, plan))
         return false;
     switch (plan->op) {

@@ -237,6 +237,8 @@ void plan_carry_out(struct site *site, const struct plan *plan)
     struct parts parts = build_parts(b, site, plan);
     struct node *node = stage_fused(b, site, plan, &parts);
     stage_float(node, "scale", (float)plan_scale(site, plan));
+    if (plan_settles_blind_queries(site, plan))
+        target_note(b->context, node, FORM_ZEROS_FOR_BLIND_QUERIES);
     masking_note(site, plan, node, parts.bias, &parts.fitted);
     struct value *present[OPERAND_COUNT] = {0};
     for (int i = KEY;

@@ -147,6 +147,9 @@ bool plan_choose(const struct site *site, struct plan *plan, struct reason *why)
 /* Whether the standard operator would have these forms. */
 bool plan_has_empty_past(const struct site *site, const struct plan *plan);
 bool plan_has_half_groups(const struct site *site, const struct plan *plan);
+/* Whether it replaces a standard Attention whose result depends on the release. */
+bool plan_settles_blind_queries(const struct site *site, const struct plan *plan);
+
 bool plan_has_masked_cap(const struct site *site, const struct plan *plan);
 
 /* An operator that has no sinks gets one more key, of zeros, whose bias is the sink. */
