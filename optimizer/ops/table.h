@@ -50,7 +50,8 @@ OP(CAST_LIKE, CastLike, 2, 2, 1, "round_mode saturate", RETYPED, NO_HALF,
    TRAIT_CASTS | TRAIT_FOLDS_REALS)
 OP(CEIL, Ceil, 1, 1, 1, "", SAME, NO_HALF, TRAIT_POINTWISE | TRAIT_FOLDS_REALS | TRAIT_NEEDS_DIGITS)
 OP(CELU, Celu, 1, 1, 1, "*", SAME, NO_HALF, TRAIT_POINTWISE)
-OP(CLIP, Clip, 1, 3, 1, "max min", SAME, HALF("T", "T"), TRAIT_POINTWISE)
+OP(CLIP, Clip, 1, 3, 1, "max min", SAME, HALF("T", "T"), TRAIT_POINTWISE,
+   .written = {COMMON, COMMON, COMMON, COMMON})
 OP(COL2IM, Col2Im, 3, 3, 1, "dilations pads strides", SPATIAL, NO_HALF, 0)
 OP(COMPRESS, Compress, 2, 2, 1, "axis", INDEXING, HALF_MOVES("T-", "T"), 0)
 OP(CONCAT, Concat, 1, ANY_COUNT, 1, "axis", LAYOUT, HALF_MOVES("T", "T"), TRAIT_VARIADIC)
@@ -77,7 +78,10 @@ OP(EINSUM, Einsum, 1, ANY_COUNT, 1, "equation", CONTRACTION, HALF_CONTRACTS("T",
 OP(ELU, Elu, 1, 1, 1, "*", SAME, HALF("T", "T"), TRAIT_POINTWISE)
 OP(EQUAL, Equal, 2, 2, 1, "", TEST, HALF("T", "-"),
    TRAIT_POINTWISE | TRAIT_COMMUTES | TRAIT_FOLDS_INTEGERS | TRAIT_FOLDS_REALS | TRAIT_FOLDS_BOUNDS)
-OP(ERF, Erf, 1, 1, 1, "", SAME, HALF("T", "T"), TRAIT_POINTWISE | TRAIT_BOUNDED)
+OP(ERF, Erf, 1, 1, 1, "", SAME, HALF("T", "T"), TRAIT_POINTWISE | TRAIT_BOUNDED,
+   .written = {COMMON, COMMON, COMMON, FLOATS}, .since = 9)
+/* No opset has it and no runtime loads it, but tf2onnx writes it. */
+OP(ERFC, Erfc, 1, 1, 1, "", SAME, HALF("T", "T"), TRAIT_POINTWISE | TRAIT_BOUNDED)
 OP(EXP, Exp, 1, 1, 1, "", SAME, NO_HALF, TRAIT_POINTWISE | TRAIT_GROWS)
 OP(EXPAND, Expand, 2, 2, 1, "", LAYOUT, HALF_MOVES("T-", "T"), TRAIT_VIEW | TRAIT_CARRIES_CACHE)
 OP(EXPM1, Expm1, 1, 1, 1, "", SAME, NO_HALF, 0)
@@ -105,13 +109,16 @@ OP(GREATER_OR_EQUAL, GreaterOrEqual, 2, 2, 1, "", TEST, HALF("T", "-"),
 OP(GRID_SAMPLE, GridSample, 2, 2, 1, "align_corners mode padding_mode", SPATIAL, NO_HALF, 0)
 OP(GROUP_NORM, GroupNormalization, 3, 3, 1, "epsilon num_groups stash_type", SAME, HALF("T", "T"),
    TRAIT_BOUNDED)
-OP(HARD_SIGMOID, HardSigmoid, 1, 1, 1, "*", SAME, HALF("T", "T"), TRAIT_POINTWISE | TRAIT_BOUNDED)
-OP(HARD_SWISH, HardSwish, 1, 1, 1, "", SAME, HALF("T", "T"), TRAIT_POINTWISE)
+OP(HARD_SIGMOID, HardSigmoid, 1, 1, 1, "*", SAME, HALF("T", "T"), TRAIT_POINTWISE | TRAIT_BOUNDED,
+   .written = {COMMON, COMMON, COMMON, COMMON})
+OP(HARD_SWISH, HardSwish, 1, 1, 1, "", SAME, HALF("T", "T"), TRAIT_POINTWISE,
+   .written = {COMMON, COMMON, COMMON, COMMON}, .since = 14)
 OP(HARDMAX, Hardmax, 1, 1, 1, "*", SAME, NO_HALF, 0)
 OP(IDENTITY, Identity, 1, 1, 1, "", SAME, HALF_MOVES("T", "T"),
    TRAIT_POINTWISE | TRAIT_VIEW | TRAIT_CARRIES_CACHE)
 OP(IF, If, 1, 1, ANY_COUNT, "else_branch then_branch", CONTROL, NO_HALF, TRAIT_MAY_VARY)
-OP(INSTANCE_NORM, InstanceNormalization, 3, 3, 1, "epsilon", SAME, HALF("T", "T"), TRAIT_BOUNDED)
+OP(INSTANCE_NORM, InstanceNormalization, 3, 3, 1, "epsilon", SAME, HALF("T", "T"), TRAIT_BOUNDED,
+   .written = {COMMON, COMMON, COMMON, COMMON})
 OP(IS_INF, IsInf, 1, 1, 1, "*", TEST, NO_HALF, TRAIT_POINTWISE)
 OP(IS_NAN, IsNaN, 1, 1, 1, "", TEST, HALF("T", "-"), TRAIT_POINTWISE)
 OP(LRN, LRN, 1, 1, 1, "*", SAME, HALF("T", "T"), 0)

@@ -16,10 +16,13 @@
     X(merge_chains)                                                                                \
     X(group_norm)                                                                                  \
     X(layer_norm)                                                                                  \
+    X(instance_norm)                                                                               \
+    X(channel_norm)                                                                                \
     X(rms_norm)                                                                                    \
     X(gelu)                                                                                        \
     X(fast_gelu)                                                                                   \
     X(quick_gelu)                                                                                  \
+    X(erfc)                                                                                        \
     X(rotary_embedding)                                                                            \
     X(attention)                                                                                   \
     X(qordered_attention)                                                                          \
@@ -33,6 +36,8 @@
     X(bias_split_gelu)                                                                             \
     X(bias_gelu)                                                                                   \
     X(gemm_fast_gelu)                                                                              \
+    X(hard_swish)                                                                                  \
+    X(clip)                                                                                        \
     X(conv_fold)                                                                                   \
     X(gemm)                                                                                        \
     X(nhwc_conv)                                                                                   \

@@ -1,6 +1,7 @@
 #include "optimizer/rewrite/pattern.h"
 
 #include <ctype.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -113,6 +114,7 @@ static void parse_arguments(struct parser *parser, struct pattern *pattern)
 
 static void read_head(struct parser *parser, struct pattern *pattern, char *word)
 {
+    pattern->is_negated |= accept(parser, '-');
     pattern->is_anchor |= accept(parser, '@');
     pattern->may_be_shared |= accept(parser, '*');
     read_word(parser, word);
@@ -122,13 +124,50 @@ static void read_head(struct parser *parser, struct pattern *pattern, char *word
     }
 }
 
-static enum pattern_kind kind_of(const char *word)
+static const struct {
+    const char *word;
+    enum pattern_kind kind;
+    size_t children; /* 0 for any number. */
+    enum op ops[MAX_ALTERNATIVES];
+} keywords[] = {
+    {"prod", .kind = PATTERN_PRODUCT},
+    {"sum", .kind = PATTERN_SUM},
+    {"either", .kind = PATTERN_EITHER},
+    {"poly", PATTERN_POLYNOMIAL, .children = 1},
+    {"multiple", PATTERN_MULTIPLE, .children = 1},
+    {"mean",
+     PATTERN_MEAN,
+     1,
+     {OP_REDUCE_MEAN, OP_GLOBAL_AVERAGE_POOL, OP_REDUCE_SUM, OP_REDUCE_SUM_SQUARE}},
+    {"clamp", PATTERN_CLAMP, 1, {OP_CLIP, OP_MAX, OP_MIN, OP_RELU}},
+};
+
+static void widen_addition(struct pattern *pattern)
 {
-    return !strcmp(word, "prod")       ? PATTERN_PRODUCT
-           : !strcmp(word, "sum")      ? PATTERN_SUM
-           : !strcmp(word, "poly")     ? PATTERN_POLYNOMIAL
-           : !strcmp(word, "multiple") ? PATTERN_MULTIPLE
-                                       : PATTERN_OP;
+    static const enum op ops[MAX_ALTERNATIVES] = {OP_ADD, OP_SUB, OP_SUM, OP_MEAN};
+    enum op op = pattern->ops[0];
+    if ((op != OP_ADD && op != OP_SUB) || pattern->ops[1] || pattern->child_count != 2)
+        return;
+    pattern->kind = PATTERN_ADDITION;
+    pattern->children[1]->is_negated ^= op == OP_SUB;
+    memcpy(pattern->ops, ops, sizeof ops);
+}
+
+static void parse_call(struct parser *parser, char *word, struct pattern *pattern)
+{
+    for (size_t i = 0; i < COUNT_OF(keywords); i++) {
+        if (strcmp(word, keywords[i].word) != 0)
+            continue;
+        pattern->kind = keywords[i].kind;
+        memcpy(pattern->ops, keywords[i].ops, sizeof pattern->ops);
+        parse_arguments(parser, pattern);
+        expect(parser, !keywords[i].children || pattern->child_count == keywords[i].children);
+        return;
+    }
+    pattern->kind = PATTERN_OP;
+    parse_operators(parser, word, pattern);
+    parse_arguments(parser, pattern);
+    widen_addition(pattern);
 }
 
 static struct pattern *parse(struct parser *parser)
@@ -139,13 +178,9 @@ static struct pattern *parse(struct parser *parser)
     if (*parser->at != '(' && *parser->at != '|') {
         pattern->name = name_index(parser, word);
     } else {
-        pattern->kind = kind_of(word);
-        if (pattern->kind == PATTERN_OP)
-            parse_operators(parser, word, pattern);
-        parse_arguments(parser, pattern);
+        parse_call(parser, word, pattern);
         expect(parser, pattern->kind != PATTERN_MULTIPLE ||
-                           (pattern->scalar != NO_NAME && !pattern->has_needed &&
-                            pattern->child_count == 1));
+                           (pattern->scalar != NO_NAME && !pattern->has_needed));
     }
     if (accept(parser, '^'))
         pattern->exponent = read_number(parser);
@@ -231,12 +266,23 @@ struct pattern *pattern_parse_right(struct arena *arena, const char *text, struc
     return right;
 }
 
-bool pattern_may_occur(const struct pattern *pattern, const struct model *model)
+static bool has_operator(const struct pattern *pattern, const bool *present)
 {
-    bool may = pattern->kind != PATTERN_OP;
-    for (size_t i = 0; i < MAX_ALTERNATIVES && pattern->ops[i]; i++)
-        may = may || model->has_had[pattern->ops[i]];
+    bool has = !pattern->ops[0];
+    for (size_t i = 0; i < MAX_ALTERNATIVES && pattern->ops[i]; i++) {
+        enum op op = pattern->ops[i];
+        has = has || present[op] || (op == OP_ERF && present[OP_ERFC]) ||
+              (op == OP_SIGMOID && present[OP_EXP]);
+    }
+    bool is_root = pattern->exponent != floor(pattern->exponent);
+    return has && (!is_root || present[OP_SQRT] || present[OP_POW]);
+}
+
+bool pattern_may_occur(const struct pattern *pattern, const bool present[OP_COUNT])
+{
+    size_t possible = 0;
     for (size_t i = 0; i < pattern->child_count; i++)
-        may = may && pattern_may_occur(pattern->children[i], model);
-    return may;
+        possible += pattern_may_occur(pattern->children[i], present);
+    return has_operator(pattern, present) &&
+           possible >= (pattern->kind == PATTERN_EITHER ? 1 : pattern->child_count);
 }

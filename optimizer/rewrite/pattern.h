@@ -2,19 +2,28 @@
  * The language in which a rule spells what it looks for.
  *
  *   x                any value; a name that is repeated means the same value
- *   Erf(p)           an operator, with patterns for its leading inputs; Add and Mul in either order
+ *   Erf(p)           an operator, with patterns for its leading inputs; Mul in either order
+ *   Add(p, q)        two terms in either order, joined by Add, Sub, Sum or Mean
+ *   -p               its negative, so Sub(p, q) is Add(p, -q)
  *   Gelu|ms.Gelu(p)  one of several; ms. stands for the com.microsoft domain
  *   n=Erf(p)         also names the result
  *   *Erf(p)          the result, and what it is made of, may have other readers
  *   @Erf(p)          the anchor: declines with the same anchor are one near miss
  *   prod(#k, p, q^2) a product in any order and grouping, through Mul, Div, Neg, Pow, Sqrt and
  *                    Reciprocal; #k gathers its scalar constants into one number
- *   sum(#k, p, q)    likewise a sum
- *   poly(x)          any polynomial of degree 3 at most in x, which must be bound further left
+ *   sum(#k, p, q)    likewise a sum, through Add, Sub, Sum and Mean
+ *   poly(x)          any polynomial of degree 3 at most in x; a linear one unless x is bound
+ *                    further left
  *   multiple(#k, x)  such a polynomial, which is declined unless it is k times x
+ *   m=mean(p)        an average of p, by any operator and in any layout; see means.h
+ *   clamp(p)         p between constant bounds, through Clip, Max, Min and Relu
+ *   either(p, q)     the first that fits; names in the others stay unbound
  *   #outer=1         a constant that is declined unless it is 1: "outer factor is 2, need 1"
  *
- * Identity nodes, and Casts that change nothing, are looked through everywhere.
+ * Identity nodes, and Casts that change nothing, are looked through everywhere. In a sum, Erfc
+ * is 1 - Erf. In a product, 1 / (1 + Exp(-p)) is Sigmoid(p). So a guard reads names, and not the
+ * operators or inputs of matched nodes. Alternatives, as in Add|Sub, match only as they are
+ * written.
  *
  * A right side spells what takes the place of a match, with the names that the pattern has bound.
  *
@@ -43,6 +52,10 @@ enum pattern_kind {
     PATTERN_SUM,
     PATTERN_POLYNOMIAL,
     PATTERN_MULTIPLE,
+    PATTERN_MEAN,
+    PATTERN_CLAMP,
+    PATTERN_EITHER,
+    PATTERN_ADDITION,
     PATTERN_VECTOR,
 };
 
@@ -55,7 +68,7 @@ struct pattern {
     enum pattern_kind kind;
     int name;   /* Index into the names, for the matched value. */
     int scalar; /* Likewise for a product's or a sum's constant. */
-    bool may_be_shared, is_anchor;
+    bool may_be_shared, is_anchor, is_negated;
     bool has_needed; /* The constant must be `needed`. */
     double needed, exponent;
     enum op ops[MAX_ALTERNATIVES]; /* Padded with OP_UNKNOWN. */
@@ -82,7 +95,7 @@ struct pattern *pattern_parse_right(struct arena *arena, const char *text, struc
 
 int pattern_name_index(const struct names *names, const char *name);
 
-/* Whether the model has ever had the operators that the pattern needs. */
-bool pattern_may_occur(const struct pattern *pattern, const struct model *model);
+/* Whether the operators that the pattern needs are among those `present`. */
+bool pattern_may_occur(const struct pattern *pattern, const bool present[OP_COUNT]);
 
 #endif

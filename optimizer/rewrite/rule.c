@@ -16,9 +16,11 @@ static void list_roots(const struct pattern *pattern, bool *roots)
     for (size_t i = 0; i < MAX_ALTERNATIVES && pattern->ops[i]; i++)
         roots[pattern->ops[i]] = true;
     if (pattern->kind == PATTERN_PRODUCT)
-        roots[OP_MUL] = roots[OP_DIV] = true;
+        roots[OP_MUL] = roots[OP_DIV] = roots[OP_NEG] = true;
     if (pattern->kind == PATTERN_SUM)
-        roots[OP_ADD] = roots[OP_SUB] = true;
+        roots[OP_ADD] = roots[OP_SUB] = roots[OP_SUM] = roots[OP_MEAN] = true;
+    for (size_t i = 0; pattern->kind == PATTERN_EITHER && i < pattern->child_count; i++)
+        list_roots(pattern->children[i], roots);
 }
 
 /* A right side has one type and one output, and only an operator has further inputs. */
@@ -43,6 +45,14 @@ static struct parsed_rule parse_rule(struct arena *arena, const struct rule *rul
     return parsed;
 }
 
+static bool is_explained(const struct context *context, const struct node *anchor)
+{
+    for (const struct note *note = anchor->notes; note; note = note->next)
+        if (note->run == context->run)
+            return true;
+    return false;
+}
+
 static void try_rule(struct context *context, struct node *node, void *data)
 {
     const struct prepared_rule *prepared = data;
@@ -64,19 +74,44 @@ static void try_rule(struct context *context, struct node *node, void *data)
             builder_replace(&b, node->outputs[0], result);
         builder_commit(&b);
         context->rewrites++;
-    } else if (why.given) {
+    } else if (why.given && !(parsed->rule->is_last_resort && is_explained(context, m.anchor))) {
         context_note(context, m.anchor, node, &why);
     }
+}
+
+/* The operators that the model has now. One sweep to list them can spare several to match. */
+struct inventory {
+    bool is_taken;
+    size_t rewrites; /* Of the pass, at that time. */
+    bool present[OP_COUNT];
+};
+
+static bool may_occur(const struct context *context, const struct prepared_rule *prepared,
+                      struct inventory *inventory)
+{
+    const struct pattern *pattern = prepared->parsed.pattern;
+    if (!pattern_may_occur(pattern, context->model->has_had))
+        return false;
+    if (!inventory->is_taken || inventory->rewrites != context->rewrites) {
+        if (!prepared->parsed.rule[1].pattern)
+            return true;
+        *inventory = (struct inventory){.is_taken = true, .rewrites = context->rewrites};
+        FOR_EACH_GRAPH (graph, context->model)
+            FOR_EACH_NODE (node, graph)
+                inventory->present[node->op] = true;
+    }
+    return pattern_may_occur(pattern, inventory->present);
 }
 
 void rules_run(struct context *context, const struct rule *rules)
 {
     struct arena *scratch = context->model->scratch;
+    struct inventory inventory = {0};
     for (const struct rule *rule = rules; rule->pattern; rule++) {
         struct arena_mark mark = arena_mark(scratch);
         struct prepared_rule prepared = {.parsed = parse_rule(scratch, rule)};
         list_roots(prepared.parsed.pattern, prepared.roots);
-        if (pattern_may_occur(prepared.parsed.pattern, context->model))
+        if (may_occur(context, &prepared, &inventory))
             context_visit(context, try_rule, &prepared);
         arena_rewind(scratch, mark);
     }
@@ -98,6 +133,12 @@ double match_scalar(const struct match *m, const char *name)
 {
     int index = pattern_name_index(m->names, name);
     return index == NO_NAME ? 1 : m->scalars[index];
+}
+
+const struct averaging *match_mean(const struct match *m, const char *name)
+{
+    int index = pattern_name_index(m->names, name);
+    return index == NO_NAME || !m->values[index] ? NULL : &m->means[index];
 }
 
 enum dtype match_dtype(const struct match *m)

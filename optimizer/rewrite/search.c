@@ -2,13 +2,14 @@
 
 #include <math.h>
 
-#include "optimizer/rewrite/right_side.h"
-#include "optimizer/rewrite/terms.h"
+#include "optimizer/rewrite/clamps.h"
+#include "optimizer/rewrite/means.h"
+#include "optimizer/rewrite/verdict.h"
 
 /* What remains to be matched. It is a list on the stack, so that backtracking is just returning. */
 struct goal {
     const struct pattern *pattern;
-    struct value *value;
+    struct term term; /* What the pattern must equal. */
     const struct goal *next;
     /* For a product or a sum whose children from `child` on are still to be paired off. */
     const struct operands *operands;
@@ -25,92 +26,11 @@ struct search {
     struct node *declined_anchor;
 };
 
-static bool is_matched(const struct match *m, const struct node *node)
-{
-    for (size_t i = 0; i < m->node_count; i++)
-        if (m->nodes[i] == node)
-            return true;
-    return false;
-}
-
-static bool stays_inside(const struct match *m, const struct value *value, struct reason *why)
-{
-    if (value->pinned)
-        return decline(why, WHY_SHARED_VALUE, "%s is named by an annotation", value_label(value));
-    FOR_EACH_USE (use, value) {
-        if (!use->node)
-            return decline(why, WHY_SHARED_VALUE, "%s is also an output of a graph",
-                           value_label(value));
-        if (!is_matched(m, use->node))
-            return decline(why, WHY_SHARED_VALUE, "%s is also read by %s", value_label(value),
-                           node_label(use->node));
-    }
-    return true;
-}
-
-bool match_is_needed_elsewhere(const struct match *m, const struct value *value)
-{
-    struct reason unused;
-    return !stays_inside(m, value, &unused);
-}
-
-static bool inner_values_vanish(const struct search *s, struct reason *why)
-{
-    const struct match *m = s->reader.match;
-    for (size_t i = 0; i < m->node_count; i++) {
-        const struct node *node = m->nodes[i];
-        if (m->shareable >> i & 1 || (node == m->root && s->parsed->rule->keeps_outputs))
-            continue;
-        for (size_t at = node == m->root; at < node->output_count; at++)
-            if (node->outputs[at] && !stays_inside(m, node->outputs[at], why))
-                return false;
-    }
-    return true;
-}
-
-static bool is_plain_multiple(const double *terms)
-{
-    return terms[0] == 0 && terms[2] == 0 && terms[3] == 0 &&
-           isfinite(dtype_round(DTYPE_F32, terms[1]));
-}
-
-/* `reader` is the type of the node whose input the pattern is. */
-static bool constants_fit(const struct pattern *pattern, const char *reader, const struct match *m,
-                          struct reason *why)
-{
-    if (pattern->has_needed && m->scalars[pattern->scalar] != pattern->needed)
-        return decline(why, WHY_CONSTANT, "%s %s is %g, need %g", m->names->items[pattern->scalar],
-                       pattern->kind == PATTERN_SUM ? "term" : "factor",
-                       m->scalars[pattern->scalar], pattern->needed);
-    if (pattern->kind == PATTERN_MULTIPLE && !is_plain_multiple(m->polynomial))
-        return decline(why, WHY_CONSTANT, "%s reads no plain multiple of %s", reader,
-                       value_label(m->values[pattern->children[0]->name]));
-    bool fit = true;
-    for (size_t i = 0; fit && i < pattern->child_count; i++)
-        fit =
-            constants_fit(pattern->children[i],
-                          pattern->kind == PATTERN_OP ? op_type(pattern->ops[0]) : reader, m, why);
-    return fit;
-}
-
-/* A guard that sees no near miss has the last word. Otherwise the target's reason comes first. */
-static bool rule_agrees(const struct parsed_rule *parsed, const struct match *m, struct reason *why)
-{
-    const struct pattern *right = parsed->right;
-    bool agrees = !parsed->rule->guard || parsed->rule->guard(m, why);
-    if (!agrees && !why->given)
-        return false;
-    return (!right || right_side_runs(right, m, why)) && agrees &&
-           constants_fit(parsed->pattern, m->root->type, m, why) &&
-           (!right || right_side_fits(right, m, why));
-}
-
 static bool judge(struct search *s)
 {
     const struct match *m = s->reader.match;
     struct reason why = {0};
-    if ((!m->unsent || decline_unsent(&why, m->unsent)) && rule_agrees(s->parsed, m, &why) &&
-        inner_values_vanish(s, &why))
+    if (match_is_accepted(m, s->parsed, &why))
         return true;
     if (why.given && !s->why->given) {
         *s->why = why;
@@ -121,6 +41,20 @@ static bool judge(struct search *s)
 
 static bool solve(struct search *s, const struct goal *goal);
 
+/* The goal's one child against a term, and then what remains. */
+static bool solve_child(struct search *s, const struct goal *goal, size_t child, struct term term)
+{
+    bool shareable = s->reader.shareable;
+    const struct goal inner = {.pattern = goal->pattern->children[child],
+                               .term = term,
+                               .shareable = shareable,
+                               .next = goal->next};
+    if (solve(s, &inner))
+        return true;
+    s->reader.shareable = shareable;
+    return false;
+}
+
 static bool solve_inputs(struct search *s, const struct goal *goal, const struct node *node,
                          bool swapped)
 {
@@ -128,32 +62,87 @@ static bool solve_inputs(struct search *s, const struct goal *goal, const struct
     struct goal inputs[MAX_CHILDREN];
     const struct goal *next = goal->next;
     for (size_t i = pattern->child_count; i--;) {
-        inputs[i] = (struct goal){
-            .pattern = pattern->children[i], .shareable = s->reader.shareable, .next = next};
-        inputs[i].value = node_input(node, swapped ? 1 - i : i);
-        if (!inputs[i].value)
+        size_t at = swapped ? 1 - i : i;
+        double factor = pattern->kind == PATTERN_ADDITION ? terms_weight(node, at) : 1;
+        inputs[i] = (struct goal){.pattern = pattern->children[i],
+                                  .term = term_of(node_input(node, at), factor),
+                                  .shareable = s->reader.shareable,
+                                  .next = next};
+        if (!inputs[i].term.value)
             return false;
         next = &inputs[i];
     }
     return solve(s, next);
 }
 
-static bool solve_op(struct search *s, const struct goal *goal, struct value *value)
+static bool is_wanted(const struct pattern *pattern, enum op op)
 {
-    struct node *node = value->producer;
-    bool is_wanted = false;
-    for (size_t i = 0; node && i < MAX_ALTERNATIVES && goal->pattern->ops[i]; i++)
-        is_wanted = is_wanted || node->op == goal->pattern->ops[i];
-    if (!is_wanted || node->outputs[0] != value || !terms_add_node(&s->reader, node))
-        return false;
-    if (goal->pattern->is_anchor)
+    for (size_t i = 0; i < MAX_ALTERNATIVES && pattern->ops[i]; i++)
+        if (pattern->ops[i] == op)
+            return true;
+    return false;
+}
+
+static bool take_node(struct search *s, const struct pattern *pattern, struct node *node)
+{
+    if (pattern->is_anchor)
         s->reader.match->anchor = node;
+    return terms_add_node(&s->reader, node);
+}
+
+static bool solve_op(struct search *s, const struct goal *goal, struct term term)
+{
+    const struct pattern *pattern = goal->pattern;
+    struct node *node = term.value->producer;
+    bool is_addition = pattern->kind == PATTERN_ADDITION;
+    if (!node || !is_wanted(pattern, term.guise == GUISE_ERF ? OP_ERF : node->op) ||
+        (is_addition && node->input_count != 2) || node->outputs[0] != term.value ||
+        !take_node(s, pattern, node))
+        return false;
     bool shareable = s->reader.shareable;
     if (solve_inputs(s, goal, node, false))
         return true;
     s->reader.shareable = shareable;
-    return op_has(node->op, TRAIT_COMMUTES) && goal->pattern->child_count == 2 &&
+    return (is_addition || op_has(node->op, TRAIT_COMMUTES)) && pattern->child_count == 2 &&
            solve_inputs(s, goal, node, true);
+}
+
+/* 1 + Exp(z) is the reciprocal of Sigmoid(-z). */
+static bool solve_sigmoid(struct search *s, const struct goal *goal, struct value *reciprocal)
+{
+    struct operands sum;
+    if (!terms_read_sum(&s->reader, term_of(reciprocal, 1), &sum) || sum.scalar != 1 ||
+        sum.count != 1 || sum.terms[0].factor != 1)
+        return false;
+    struct node *node = value_made_by(terms_skip(&s->reader, sum.terms[0].value), OP_EXP);
+    return node && take_node(s, goal->pattern, node) &&
+           solve_child(s, goal, 0, term_of(node_input(node, 0), -1));
+}
+
+static bool solve_mean(struct search *s, const struct goal *goal, struct value *value)
+{
+    struct mean mean;
+    if (!mean_read(&s->reader, value, &mean))
+        return false;
+    do {
+        if (goal->pattern->name != NO_NAME)
+            s->reader.match->means[goal->pattern->name] = mean.averaging;
+        if (take_node(s, goal->pattern, mean.reduction) && solve_child(s, goal, 0, mean.averaged))
+            return true;
+    } while (mean_step_back(&s->reader, &mean));
+    return false;
+}
+
+static bool solve_clamp(struct search *s, const struct goal *goal, struct value *value)
+{
+    struct match *m = s->reader.match;
+    struct bounds before = m->bounds;
+    struct value *input = clamps_read(&s->reader, value, &m->bounds);
+    if (input && take_node(s, goal->pattern, value->producer) &&
+        solve_child(s, goal, 0, term_of(input, 1)))
+        return true;
+    m->bounds = before;
+    return false;
 }
 
 static bool solve_pairing(struct search *s, const struct goal *goal)
@@ -162,28 +151,32 @@ static bool solve_pairing(struct search *s, const struct goal *goal)
     if (goal->child == operands->count)
         return solve(s, goal->next);
     const struct pattern *child = goal->pattern->children[goal->child];
+    bool is_sigmoid = child->ops[0] == OP_SIGMOID && child->child_count == 1;
     for (size_t i = 0; i < operands->count; i++) {
-        if (goal->taken >> i & 1 || operands->exponents[i] != child->exponent)
+        struct term term = operands->terms[i];
+        if (goal->taken >> i & 1 ||
+            (term.power != child->exponent && !(is_sigmoid && term.power == -child->exponent)))
             continue;
+        if (term.power != child->exponent)
+            term.guise = GUISE_SIGMOID;
+        term.power = 1;
         struct goal rest = *goal;
         rest.child++;
         rest.taken |= 1U << i;
-        struct goal pair = {.pattern = child,
-                            .value = operands->values[i],
-                            .shareable = goal->shareable,
-                            .next = &rest};
+        struct goal pair = {
+            .pattern = child, .term = term, .shareable = goal->shareable, .next = &rest};
         if (solve(s, &pair))
             return true;
     }
     return false;
 }
 
-static bool solve_group(struct search *s, const struct goal *goal)
+static bool solve_group(struct search *s, const struct goal *goal, struct term term)
 {
     const struct pattern *pattern = goal->pattern;
     bool is_product = pattern->kind == PATTERN_PRODUCT;
     struct operands operands;
-    if (!(is_product ? terms_read_product : terms_read_sum)(&s->reader, goal->value, &operands) ||
+    if (!(is_product ? terms_read_product : terms_read_sum)(&s->reader, term, &operands) ||
         operands.count != pattern->child_count)
         return false;
     if (pattern->scalar != NO_NAME)
@@ -196,9 +189,29 @@ static bool solve_group(struct search *s, const struct goal *goal)
     return solve_pairing(s, &pairing);
 }
 
-static bool wants_conversion(const struct pattern *pattern)
+static bool solve_polynomial(struct search *s, const struct goal *goal, struct term term)
 {
-    return pattern->ops[0] == OP_CAST || pattern->ops[0] == OP_IDENTITY;
+    struct match *m = s->reader.match;
+    struct value **x = &m->values[goal->pattern->children[0]->name];
+    struct value *bound = *x;
+    if (!bound)
+        *x = terms_find_variable(&s->reader, term.value);
+    if (terms_read_polynomial(&s->reader, term, *x, m->polynomial)) {
+        if (goal->pattern->kind == PATTERN_MULTIPLE)
+            m->scalars[goal->pattern->scalar] = m->polynomial[1];
+        if (solve(s, goal->next))
+            return true;
+    }
+    *x = bound;
+    return false;
+}
+
+static bool solve_either(struct search *s, const struct goal *goal, struct term term)
+{
+    for (size_t i = 0; i < goal->pattern->child_count; i++)
+        if (solve_child(s, goal, i, term))
+            return true;
+    return false;
 }
 
 static bool bind(struct match *m, int name, struct value *value)
@@ -210,29 +223,58 @@ static bool bind(struct match *m, int name, struct value *value)
     return m->values[name] == value;
 }
 
+/* Leaves in the term only what the pattern can take in. A name needs a value of the graph. */
+static bool settle_term(struct search *s, const struct pattern *pattern, struct term *term)
+{
+    enum pattern_kind kind = pattern->name == NO_NAME ? pattern->kind : PATTERN_VALUE;
+    if (pattern->is_negated)
+        term->factor = -term->factor;
+    if (kind == PATTERN_PRODUCT || kind == PATTERN_EITHER)
+        return true;
+    if (term->power != 1 || (term->guise && (kind != PATTERN_OP || term->factor != 1)))
+        return false;
+    if (term->factor != 1 && kind != PATTERN_SUM && kind != PATTERN_POLYNOMIAL &&
+        kind != PATTERN_MULTIPLE)
+        *term = term_of(terms_unscale(&s->reader, term->value, term->factor), 1);
+    return term->value;
+}
+
 static bool solve_value(struct search *s, const struct goal *goal)
 {
     const struct pattern *pattern = goal->pattern;
-    struct match *m = s->reader.match;
+    struct term term = goal->term;
     s->reader.shareable = goal->shareable || pattern->may_be_shared;
-    if (pattern->kind == PATTERN_OP) {
-        struct value *value =
-            wants_conversion(pattern) ? goal->value : terms_skip(&s->reader, goal->value);
-        return value && bind(m, pattern->name, value) && solve_op(s, goal, value);
+    if (!settle_term(s, pattern, &term))
+        return false;
+    enum op op = pattern->ops[0];
+    if (op && op != OP_CAST && op != OP_IDENTITY)
+        term.value = terms_skip(&s->reader, term.value);
+    if (!term.value || !bind(s->reader.match, pattern->name,
+                             op ? term.value : terms_strip(&s->reader, term.value)))
+        return false;
+    switch (pattern->kind) {
+    case PATTERN_OP:
+    case PATTERN_ADDITION:
+        return term.guise == GUISE_SIGMOID ? solve_sigmoid(s, goal, term.value)
+                                           : solve_op(s, goal, term);
+    case PATTERN_PRODUCT:
+    case PATTERN_SUM:
+        return solve_group(s, goal, term);
+    case PATTERN_POLYNOMIAL:
+    case PATTERN_MULTIPLE:
+        return solve_polynomial(s, goal, term);
+    case PATTERN_MEAN:
+        return solve_mean(s, goal, term.value);
+    case PATTERN_CLAMP:
+        return solve_clamp(s, goal, term.value);
+    case PATTERN_EITHER:
+        return solve_either(s, goal, term);
+    default:
+        return solve(s, goal->next);
     }
-    if (!bind(m, pattern->name, terms_strip(&s->reader, goal->value)))
-        return false;
-    if ((pattern->kind == PATTERN_POLYNOMIAL || pattern->kind == PATTERN_MULTIPLE) &&
-        !terms_read_polynomial(&s->reader, goal->value, m->values[pattern->children[0]->name],
-                               m->polynomial))
-        return false;
-    if (pattern->kind == PATTERN_MULTIPLE)
-        m->scalars[pattern->scalar] = m->polynomial[1];
-    bool is_group = pattern->kind == PATTERN_PRODUCT || pattern->kind == PATTERN_SUM;
-    return is_group ? solve_group(s, goal) : solve(s, goal->next);
 }
 
-/* On failure the match is as it was. Scalars need no undoing: a fit overwrites them all. */
+/* On failure the match is as it was. */
 static bool solve(struct search *s, const struct goal *goal)
 {
     if (!goal)
@@ -250,6 +292,8 @@ static bool solve(struct search *s, const struct goal *goal)
         return true;
     if (name != NO_NAME)
         m->values[name] = bound;
+    if (goal->pattern->scalar != NO_NAME)
+        m->scalars[goal->pattern->scalar] = 1;
     m->node_count = node_count;
     m->shareable = shareable;
     m->scalar_rank = scalar_rank;
@@ -261,7 +305,10 @@ bool match_search(struct match *m, const struct parsed_rule *parsed, struct reas
 {
     struct search s = {.parsed = parsed, .why = why};
     s.reader = (struct term_reader){.match = m, .through_casts = parsed->rule->through_casts};
-    const struct goal goal = {.pattern = parsed->pattern, .value = m->root->outputs[0]};
+    const struct goal goal = {.pattern = parsed->pattern, .term = term_of(m->root->outputs[0], 1)};
+    for (int i = 0; i < parsed->names.count; i++)
+        m->scalars[i] = 1;
+    m->bounds = (struct bounds){-INFINITY, INFINITY};
     m->anchor = m->root;
     if (solve(&s, &goal))
         return true;

@@ -5,6 +5,7 @@
 
 #define MAX_DEPTH 10
 #define MAX_CASTS 8
+#define MAX_STEPS 256 /* Sums that share their terms would take exponentially many. */
 
 bool terms_add_node(struct term_reader *reader, struct node *node)
 {
@@ -24,10 +25,14 @@ static struct value *behind(const struct term_reader *reader, const struct value
                             bool may_round)
 {
     const struct node *node = value->producer;
-    if (!node || (node->op != OP_IDENTITY && !op_has(node->op, TRAIT_CASTS)))
+    if (!node)
+        return NULL;
+    bool is_idle = node->op == OP_IDENTITY ||
+                   ((node->op == OP_SUM || node->op == OP_MEAN) && node->input_count == 1);
+    if (!is_idle && !op_has(node->op, TRAIT_CASTS))
         return NULL;
     struct value *input = node_input(node, 0);
-    if (node->op == OP_IDENTITY || (input->dtype == value->dtype && value->dtype))
+    if (is_idle || (input->dtype == value->dtype && value->dtype))
         return input;
     bool is_between_floats = dtype_is_float(input->dtype) && dtype_is_float(value->dtype);
     return reader->through_casts && is_between_floats &&
@@ -50,7 +55,7 @@ struct value *terms_skip(struct term_reader *reader, struct value *value)
     return value;
 }
 
-static bool take_scalar(struct term_reader *reader, const struct value *value, double *scalar)
+bool terms_take_scalar(struct term_reader *reader, const struct value *value, double *scalar)
 {
     if (value_is_unsent(value) && value_count(value) == 1) {
         /* Any number will do, since the engine declines such a match. */
@@ -62,6 +67,49 @@ static bool take_scalar(struct term_reader *reader, const struct value *value, d
     if (value->rank > reader->match->scalar_rank)
         reader->match->scalar_rank = value->rank;
     return true;
+}
+
+struct value *terms_scaled_input(struct term_reader *reader, const struct node *node, double *scale)
+{
+    *scale = -1;
+    if (node->op == OP_NEG)
+        return node_input(node, 0);
+    if (node->op != OP_MUL && node->op != OP_DIV)
+        return NULL;
+    if (terms_take_scalar(reader, node_input(node, 1), scale)) {
+        *scale = node->op == OP_DIV ? 1 / *scale : *scale;
+        return node_input(node, 0);
+    }
+    return node->op == OP_MUL && terms_take_scalar(reader, node_input(node, 0), scale)
+               ? node_input(node, 1)
+               : NULL;
+}
+
+struct value *terms_unscale(struct term_reader *reader, struct value *value, double factor)
+{
+    double scale = 0;
+    value = dtype_is_float(value->dtype) ? terms_skip(reader, value) : NULL;
+    struct node *node = value ? value->producer : NULL;
+    struct value *input = node ? terms_scaled_input(reader, node, &scale) : NULL;
+    /* Not every rule asks whether a constant has raised a rank. */
+    bool keeps_rank =
+        input && (node->op == OP_NEG || (value->rank >= 0 && input->rank == value->rank));
+    return keeps_rank && factor * scale == 1 && terms_add_node(reader, node) ? input : NULL;
+}
+
+double terms_weight(const struct node *node, size_t input)
+{
+    switch (node->op) {
+    case OP_ADD:
+    case OP_SUM:
+        return 1;
+    case OP_SUB:
+        return input ? -1 : 1;
+    case OP_MEAN:
+        return 1 / (double)node->input_count;
+    default:
+        return 0;
+    }
 }
 
 /*
@@ -91,9 +139,8 @@ static bool opens_product(const struct node *node, double exponent)
 
 static bool opens_sum(const struct node *node, double exponent)
 {
-    double scalar = 0;
     (void)exponent;
-    return node->op == OP_ADD || (node->op == OP_SUB && value_scalar(node_input(node, 1), &scalar));
+    return terms_weight(node, 0) != 0 && node->input_count <= MAX_CHILDREN;
 }
 
 /* The node under `value` if it is part of the same product or sum, with the way to it added. */
@@ -117,12 +164,11 @@ static struct node *open_up(struct term_reader *reader, struct value *value, dou
     return terms_skip(reader, value) && terms_add_node(reader, node) ? node : NULL;
 }
 
-static bool add_operand(struct operands *out, struct value *value, double exponent)
+static bool add_operand(struct operands *out, struct term term)
 {
     if (out->count == MAX_CHILDREN)
         return false;
-    out->values[out->count] = value;
-    out->exponents[out->count++] = exponent;
+    out->terms[out->count++] = term;
     return true;
 }
 
@@ -130,22 +176,22 @@ static bool add_factor(struct term_reader *reader, struct operands *out, struct 
                        double exponent)
 {
     for (size_t i = 0; i < out->count; i++) {
-        bool both_whole =
-            exponent == floor(exponent) && out->exponents[i] == floor(out->exponents[i]);
-        if (both_whole && exponent * out->exponents[i] > 0 &&
-            terms_strip(reader, out->values[i]) == terms_strip(reader, value)) {
-            out->exponents[i] += exponent;
+        struct term *known = &out->terms[i];
+        bool both_whole = exponent == floor(exponent) && known->power == floor(known->power);
+        if (both_whole && exponent * known->power > 0 &&
+            terms_strip(reader, known->value) == terms_strip(reader, value)) {
+            known->power += exponent;
             return true;
         }
     }
-    return add_operand(out, value, exponent);
+    return add_operand(out, (struct term){value, 1, exponent, GUISE_NONE});
 }
 
 static bool read_factors(struct term_reader *reader, struct value *value, double exponent,
                          int depth, struct operands *out)
 {
     double scalar = 0;
-    if (take_scalar(reader, value, &scalar)) {
+    if (terms_take_scalar(reader, value, &scalar)) {
         out->scalar *= pow(scalar, exponent);
         return true;
     }
@@ -158,37 +204,78 @@ static bool read_factors(struct term_reader *reader, struct value *value, double
                             depth + 1, out);
     double power = node->op == OP_SQRT ? 0.5 : node->op == OP_RECIPROCAL ? -1 : 1;
     if (node->op == OP_POW)
-        take_scalar(reader, node_input(node, 1), &power);
+        terms_take_scalar(reader, node_input(node, 1), &power);
     if (node->op == OP_NEG)
         out->scalar *= pow(-1, exponent);
     return read_factors(reader, node_input(node, 0), exponent * power, depth + 1, out);
 }
 
-bool terms_read_product(struct term_reader *reader, struct value *value, struct operands *out)
+bool terms_read_product(struct term_reader *reader, struct term term, struct operands *out)
 {
-    *out = (struct operands){.scalar = 1};
-    return read_factors(reader, value, 1, 0, out);
+    *out = (struct operands){.scalar = term.factor};
+    if (term.guise)
+        return add_operand(out, (struct term){term.value, 1, term.power, term.guise});
+    return read_factors(reader, term.value, term.power, term.power != 1, out);
 }
 
-static bool read_addends(struct term_reader *reader, struct value *value, double sign, int depth,
+static bool read_addends(struct term_reader *reader, struct value *value, double weight, int depth,
                          struct operands *out)
 {
     double scalar = 0;
-    if (take_scalar(reader, value, &scalar)) {
-        out->scalar += sign * scalar;
+    if (terms_take_scalar(reader, value, &scalar)) {
+        out->scalar += weight * scalar;
         return true;
+    }
+    if (value_made_by(terms_strip(reader, value), OP_ERFC)) {
+        out->scalar += weight;
+        return add_operand(out, (struct term){value, -weight, 1, GUISE_ERF});
     }
     const struct node *node = open_up(reader, value, 1, depth, opens_sum);
     if (!node)
-        return add_operand(out, value, 1);
-    return read_addends(reader, node_input(node, 0), 1, depth + 1, out) &&
-           read_addends(reader, node_input(node, 1), node->op == OP_SUB ? -1 : 1, depth + 1, out);
+        return add_operand(out, term_of(value, weight));
+    bool is_read = --reader->steps_left > 0;
+    for (size_t i = 0; is_read && i < node->input_count; i++)
+        is_read = read_addends(reader, node_input(node, i), weight * terms_weight(node, i),
+                               depth + 1, out);
+    return is_read;
 }
 
-bool terms_read_sum(struct term_reader *reader, struct value *value, struct operands *out)
+bool terms_read_sum(struct term_reader *reader, struct term term, struct operands *out)
 {
     *out = (struct operands){0};
-    return read_addends(reader, value, 1, 0, out);
+    reader->steps_left = MAX_STEPS;
+    return read_addends(reader, term.value, term.factor, 0, out);
+}
+
+/* The one input that is no scalar constant, if the node is linear in it. */
+static struct value *linear_input(const struct node *node)
+{
+    struct value *found = NULL;
+    double scalar = 0;
+    if (!opens_sum(node, 1) && node->op != OP_MUL && node->op != OP_DIV && node->op != OP_NEG)
+        return NULL;
+    for (size_t i = 0; i < node->input_count; i++) {
+        if (value_scalar(node_input(node, i), &scalar))
+            continue;
+        if (found || (i && node->op == OP_DIV))
+            return NULL;
+        found = node_input(node, i);
+    }
+    return found;
+}
+
+struct value *terms_find_variable(const struct term_reader *reader, struct value *value)
+{
+    for (int depth = 0; depth < MAX_DEPTH; depth++) {
+        bool is_shared = !value_only_reader(value);
+        value = terms_strip(reader, value);
+        const struct node *node = value->producer;
+        if (is_shared || !value_only_reader(value) || !node ||
+            node->graph != reader->match->root->graph || !linear_input(node))
+            break;
+        value = linear_input(node);
+    }
+    return terms_strip(reader, value);
 }
 
 struct cubic {
@@ -210,8 +297,9 @@ static bool multiply(struct cubic *a, const struct cubic *b)
     return true;
 }
 
-static bool combine(enum op op, struct cubic *a, const struct cubic *b)
+static bool combine(const struct node *node, size_t input, struct cubic *a, const struct cubic *b)
 {
+    enum op op = node->op;
     const struct cubic base = *a;
     bool is_constant = b->c[1] == 0 && b->c[2] == 0 && b->c[3] == 0;
     if (op == OP_MUL)
@@ -222,7 +310,7 @@ static bool combine(enum op op, struct cubic *a, const struct cubic *b)
         return is_constant && (b->c[0] == 2 || b->c[0] == 3) && multiply(a, &base) &&
                (b->c[0] == 2 || multiply(a, &base));
     for (int i = 0; i < POLYNOMIAL_TERMS; i++)
-        a->c[i] += op == OP_SUB ? -b->c[i] : b->c[i];
+        a->c[i] += terms_weight(node, input) * b->c[i];
     return true;
 }
 
@@ -234,28 +322,34 @@ static bool read_cubic(struct term_reader *reader, struct value *value, const st
         out->c[1] = 1;
         return true;
     }
-    if (take_scalar(reader, value, &out->c[0]))
+    if (terms_take_scalar(reader, value, &out->c[0]))
         return true;
     value = terms_skip(reader, value);
     struct node *node = value ? value->producer : NULL;
-    enum op op = node ? node->op : OP_UNKNOWN;
-    bool is_binary = op == OP_ADD || op == OP_SUB || op == OP_MUL || op == OP_DIV || op == OP_POW;
-    if ((!is_binary && op != OP_NEG) || depth > MAX_DEPTH || !terms_add_node(reader, node) ||
+    if (!node || depth > MAX_DEPTH || --reader->steps_left < 0)
+        return false;
+    enum op op = node->op;
+    bool is_sum = opens_sum(node, 1);
+    if ((!is_sum && op != OP_MUL && op != OP_DIV && op != OP_POW && op != OP_NEG) ||
+        !terms_add_node(reader, node) ||
         !read_cubic(reader, node_input(node, 0), x, depth + 1, out))
         return false;
-    struct cubic other = {{-1}};
-    if (op == OP_NEG)
-        return multiply(out, &other);
-    return read_cubic(reader, node_input(node, 1), x, depth + 1, &other) &&
-           combine(op, out, &other);
+    struct cubic other = {{is_sum ? terms_weight(node, 0) : op == OP_NEG ? -1 : 1}};
+    bool is_read = multiply(out, &other);
+    for (size_t i = 1; is_read && i < node->input_count; i++)
+        is_read = read_cubic(reader, node_input(node, i), x, depth + 1, &other) &&
+                  combine(node, i, out, &other);
+    return is_read;
 }
 
-bool terms_read_polynomial(struct term_reader *reader, struct value *value, const struct value *x,
+bool terms_read_polynomial(struct term_reader *reader, struct term term, const struct value *x,
                            double *coefficients)
 {
     struct cubic cubic;
-    if (!read_cubic(reader, value, x, 0, &cubic))
+    reader->steps_left = MAX_STEPS;
+    if (!read_cubic(reader, term.value, x, 0, &cubic))
         return false;
-    memcpy(coefficients, cubic.c, sizeof cubic.c);
+    for (int i = 0; i < POLYNOMIAL_TERMS; i++)
+        coefficients[i] = term.factor * cubic.c[i] + 0.0; /* The sum turns -0 into 0. */
     return true;
 }

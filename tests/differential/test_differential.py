@@ -20,8 +20,7 @@ SEEDS = range(400)
 # About two thirds of what those seeds give.
 LEAST_FEEDS = {USUAL: 750, EMPTY: 340, UNEQUAL: 450, ONE: 300, BLIND: 80, LEFT: 90}
 WITH_FORMULA = {formula.passes.split(",")[0] for formula in FORMULAS.values()}
-# sink_slices has no formula, but the random graphs give it work.
-EXACT_PASSES = (WITH_FORMULA - LOSSY_PASSES) | {"sink_slices"}
+EXACT_PASSES = WITH_FORMULA - LOSSY_PASSES
 
 
 @pytest.fixture(scope="module")

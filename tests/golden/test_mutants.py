@@ -20,6 +20,8 @@ CASES = all_cases()
 WITH_FORMULA = {formula.passes.split(",")[0] for formula in FORMULAS.values()}
 # A changed constant can push an activation past 65504, which that pass does not promise to see.
 FORMULA_ONLY = {"float16"}
+# No runtime loads what it rewrites, so test_erfc.py compares its results with Python's.
+NOT_RUNNABLE = {"erfc"}
 
 
 def cases_of(name):
@@ -48,7 +50,9 @@ def test_every_pass_has_a_case_that_it_rewrites_and_one_that_it_leaves():
         assert {rewrites(name, case) for case in cases_of(name)} == {True, False}, name
 
 
-@pytest.mark.parametrize("name", sorted({case.name.split("/")[0] for case in CASES} - FORMULA_ONLY))
+@pytest.mark.parametrize(
+    "name", sorted({case.name.split("/")[0] for case in CASES} - FORMULA_ONLY - NOT_RUNNABLE)
+)
 def test_a_changed_case_stays_equal(program, name):
     cases = [case for case in cases_of(name) if rewrites(name, case)]
     candidates = [(case, *mutant) for case in cases for mutant in mutants(case.model())]

@@ -1,19 +1,5 @@
-/*
- * c / sqrt(mean(c^2) + epsilon) * gamma + beta becomes one node. In a layer norm c is x - mean(x),
- * and in an RMS norm it is x. The rules go from the most to the least complete form.
- */
-#include <math.h>
-
-#include "optimizer/rewrite/operands.h"
-#include "optimizer/rewrite/pass.h"
-
-/* A norm without gamma gets one of ones, up to this length. */
-#define MAX_ONES (1 << 16)
-
-#define INVERSE_DEVIATION(c) "sum(#epsilon, @variance=ReduceMean(prod(#square, " c "^2)))^-0.5"
-#define CENTRED(mean) "Sub(x, " mean "=ReduceMean(x))"
-#define STANDARDIZED "#factor, " CENTRED("mean") ", " INVERSE_DEVIATION(CENTRED("mean2"))
-#define RESCALED "#factor, x, " INVERSE_DEVIATION("x")
+/* A norm over the last axes becomes LayerNormalization or, if it does not centre, an RMS norm. */
+#include "optimizer/passes/norm/norm.h"
 
 static enum op fused_op(const struct match *m)
 {
@@ -24,27 +10,22 @@ static enum op fused_op(const struct match *m)
     return is_standard ? OP_RMS_NORM : OP_SIMPLIFIED_NORM;
 }
 
-/* The type to compute in: one that holds the input, the parameters and the result. */
-static enum dtype working_type(const struct match *m)
-{
-    static const char *const names[] = {"x", "gamma", "beta"};
-    enum dtype dtype = match_dtype(m);
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        const struct value *value = match_value(m, names[i]);
-        if (value && value->dtype && !dtype_holds(dtype, value->dtype))
-            dtype = dtype_holds(value->dtype, dtype) ? value->dtype : DTYPE_F32;
-    }
-    return dtype;
-}
-
 /* How many trailing axes a mean covers while keeping them; 0 if it does something else. */
-static int trailing_axes(const struct node *mean)
+static int trailing_axes(const struct match *m, const char *name)
 {
-    unsigned axes = 0;
-    if (!node_int(mean, "keepdims", 1) || !reduce_axes(mean, &axes) || !axes)
+    const struct averaging *mean = match_mean(m, name);
+    const struct value *x = match_value(m, "x");
+    if (!mean->keeps_axes || !mean->axes)
         return 0;
-    int count = __builtin_popcount(axes);
-    return __builtin_ctz(axes) + count == node_input(mean, 0)->rank ? count : 0;
+    if (__builtin_ctz(mean->axes) + __builtin_popcount(mean->axes) == mean->rank)
+        return __builtin_popcount(mean->axes);
+    /* It makes no difference whether an axis of length 1 is averaged. */
+    unsigned units = mean->rank == x->rank ? unit_axes(x) : 0;
+    if (!(mean->axes & ~units))
+        return 0;
+    int first = __builtin_ctz(mean->axes & ~units);
+    int count = mean->rank - first;
+    return __builtin_popcount((mean->axes | units) >> first) == count ? count : 0;
 }
 
 static bool check_axes(const struct match *m, struct reason *why)
@@ -53,141 +34,92 @@ static bool check_axes(const struct match *m, struct reason *why)
     const struct value *x = match_value(m, "x");
     if (x->rank < 0)
         return decline(why, WHY_SHAPE, "the rank of %s is unknown", value_label(x));
-    for (size_t i = 0; i < COUNT_OF(means); i++) {
-        const struct node *mean = match_node(m, means[i]);
-        if (mean && !trailing_axes(mean))
+    for (size_t i = 0; i < COUNT_OF(means); i++)
+        if (match_mean(m, means[i]) && !trailing_axes(m, means[i]))
             return decline(why, WHY_LAYOUT, "%s does not average over the last axes and keep them",
-                           node_label(mean));
-        if (mean && trailing_axes(mean) != trailing_axes(m->anchor))
-            return decline(why, WHY_LAYOUT, "the mean and the variance cover different axes");
-    }
-    return match_keeps_rank(m, x, why);
-}
-
-static bool check_numbers(const struct match *m, struct reason *why)
-{
-    double epsilon = match_scalar(m, "epsilon");
-    if (match_scalar(m, "factor") != 1 || match_scalar(m, "square") != 1)
-        return decline(why, WHY_CONSTANT,
-                       "the result is scaled by %g and the squares by %g, need 1",
-                       match_scalar(m, "factor"), match_scalar(m, "square"));
-    if (!(epsilon >= 0 && epsilon <= dtype_largest(DTYPE_F32)))
-        return decline(why, WHY_CONSTANT, "epsilon is %g, need a finite number from 0 up", epsilon);
+                           node_label(match_node(m, means[i])));
     return true;
 }
 
-/* Dropping a rounding is harmless only where the result is rounded at least as coarsely. */
-static bool check_casts(const struct match *m, struct reason *why)
+static bool covers_one_element(const struct value *x, int count)
 {
-    for (size_t i = 0; i < m->node_count; i++) {
-        const struct node *node = m->nodes[i];
-        enum dtype dtype = node->outputs[0]->dtype;
-        bool is_cast = op_has(node->op, TRAIT_CASTS);
-        if (is_cast && !dtype_holds(dtype, node_input(node, 0)->dtype) &&
-            !dtype_holds(dtype, match_dtype(m)))
-            return decline(why, WHY_TYPE, "%s rounds to %s on the way to a %s result",
-                           node_label(node), dtype_name(dtype), dtype_name(match_dtype(m)));
-    }
-    return true;
+    struct shape shape = value_shape(x);
+    return dim_is(shape_product(&shape, shape.rank - count, shape.rank), 1);
 }
 
-static bool normalized_dims(const struct match *m, int64_t *dims)
+bool check_last_axes(const struct match *m, const struct value *x, int count, struct reason *why)
 {
-    int count = trailing_axes(m->anchor);
-    for (int i = 0; i < count; i++)
-        if (!dim_constant(value_dim(match_value(m, "x"), i - count), &dims[i]))
-            return false;
-    int64_t length = dims_product(dims, (size_t)count);
-    return length > 0 && length <= MAX_ONES;
-}
-
-static bool check_parameters(const struct match *m, struct reason *why)
-{
-    const struct value *x = match_value(m, "x");
     const struct value *parameters[] = {match_value(m, "gamma"), match_value(m, "beta")};
     int64_t dims[MAX_RANK] = {0};
     for (size_t i = 0; i < COUNT_OF(parameters); i++)
-        if (parameters[i] && !spans_last_axes(parameters[i], x, trailing_axes(m->anchor)))
+        if (parameters[i] && !spans_last_axes(parameters[i], x, count))
             return decline(why, WHY_SHAPE, "%s is not known to have the normalized dims of %s",
                            value_label(parameters[i]), value_label(x));
-    if (!parameters[0] && !normalized_dims(m, dims))
+    if (!parameters[0] && !norm_dims(x, count, dims))
         return decline(why, WHY_SHAPE,
                        "the normalized dims of %s are not known to be constant and to have at most "
                        "%d elements",
                        value_label(x), MAX_ONES);
-    return true;
-}
-
-static bool covers_one_element(const struct match *m)
-{
-    struct shape shape = value_shape(match_value(m, "x"));
-    return dim_is(shape_product(&shape, shape.rank - trailing_axes(m->anchor), shape.rank), 1);
+    return !covers_one_element(x, count) || target_takes(m->context, FORM_NORM_OF_ONE_ELEMENT, why);
 }
 
 static bool guard(const struct match *m, struct reason *why)
 {
-    return target_runs(m->context, fused_op(m), working_type(m), why) && check_axes(m, why) &&
-           check_numbers(m, why) && check_casts(m, why) && check_parameters(m, why) &&
-           (!covers_one_element(m) || target_takes(m->context, FORM_NORM_OF_ONE_ELEMENT, why));
+    return target_runs(m->context, fused_op(m), norm_type(m), why) && check_axes(m, why) &&
+           check_formula(m, why) &&
+           check_last_axes(m, match_value(m, "x"), trailing_axes(m, "variance"), why);
 }
 
-static struct value *build_parameter(struct builder *b, const struct match *m, const char *name)
+static struct value *build_parameter(struct builder *b, const struct match *m, const char *name,
+                                     int count)
 {
-    struct value *value = build_last_axes(b, match_value(m, name), trailing_axes(m->anchor));
-    return value ? build_cast(b, value, working_type(m)) : NULL;
+    struct value *value = build_last_axes(b, match_value(m, name), count);
+    return value ? build_cast(b, value, norm_type(m)) : NULL;
+}
+
+struct node *stage_norm(struct builder *b, const struct match *m, struct value *x, int count)
+{
+    int64_t dims[MAX_RANK] = {0};
+    struct value *input = build_cast(b, x, norm_type(m));
+    struct value *gamma = build_parameter(b, m, "gamma", count);
+    if (!gamma && norm_dims(x, count, dims))
+        gamma = build_filled(b, norm_type(m), dims, (size_t)count, 1);
+    struct node *node = STAGE(b, fused_op(m), input, gamma, build_parameter(b, m, "beta", count));
+    stage_int(node, "axis", -count);
+    if (covers_one_element(x, count))
+        target_note(b->context, node, FORM_NORM_OF_ONE_ELEMENT);
+    return node;
 }
 
 static struct value *rewrite(struct builder *b, const struct match *m)
 {
-    int count = trailing_axes(m->anchor);
-    int64_t dims[MAX_RANK] = {0};
-    struct value *x = build_cast(b, match_value(m, "x"), working_type(m));
-    struct value *gamma = build_parameter(b, m, "gamma");
-    if (!gamma && normalized_dims(m, dims))
-        gamma = build_filled(b, working_type(m), dims, (size_t)count, 1);
-    struct node *node = STAGE(b, fused_op(m), x, gamma, build_parameter(b, m, "beta"));
-    stage_int(node, "axis", -count);
+    struct node *node = stage_norm(b, m, match_value(m, "x"), trailing_axes(m, "variance"));
     stage_float(node, "epsilon", (float)match_scalar(m, "epsilon"));
-    if (covers_one_element(m))
-        target_note(b->context, node, FORM_NORM_OF_ONE_ELEMENT);
+    give_statistics(b, m, node);
     return build_cast(b, stage_finish(node), match_dtype(m));
 }
 
-static bool explain_epsilon(const struct match *m, struct reason *why)
-{
-    return decline(why, WHY_UNEXPECTED_OP,
-                   "epsilon is added after the square root of %s, not before",
-                   node_label(m->anchor));
-}
-
-static bool explain_power(const struct match *m, struct reason *why)
-{
-    double power = 0;
-    return !(value_scalar(match_value(m, "power"), &power) && power == 2) &&
-           decline(why, WHY_CONSTANT, "%s averages a power other than the square",
-                   node_label(m->anchor));
-}
-
 #define NEAR_MISSES(c)                                                                             \
-    NEAR_MISS("prod(#factor, " c ", sum(#epsilon, Sqrt(@ReduceMean(prod(#square, " c "^2))))^-1)", \
+    NEAR_MISS("prod(#factor, " c ", sum(#epsilon, Sqrt(" MEAN_SQUARE(c) "))^-1)",                  \
               explain_epsilon),                                                                    \
-        NEAR_MISS("prod(#factor, " c ", sum(#epsilon, @ReduceMean(Pow(" c ", power)))^-0.5)",      \
+        NEAR_MISS("prod(#factor, " c ", sum(#epsilon, @mean(Pow(" c ", power)))^-0.5)",            \
                   explain_power)
 
-#define NORM_RULE(text)                                                                            \
+#define REDUCED_SQUARES                                                                            \
+    "either(ReduceMean|GlobalAveragePool|ReduceSum(prod(#square, c^2)), ReduceSumSquare(c))"
+
+#define BATCH_RULE(text)                                                                           \
     {                                                                                              \
-        text, .through_casts = true, .guard = guard, .rewrite = rewrite                            \
+        text, .through_casts = true, .guard = batch_form_guard, .rewrite = batch_form_rewrite      \
     }
 
 static const struct rule layer_norm_rules[] = {
-    NORM_RULE("Add(prod(" STANDARDIZED ", gamma), beta)"),
-    /* As Keras writes it: x * scale + (beta - mean * scale). */
-    NORM_RULE("Add(Mul(x, scale=prod(#factor, " INVERSE_DEVIATION(
-        CENTRED("mean2")) ", gamma)),"
-                          "    Sub(beta, Mul(mean=ReduceMean(x), scale)))"),
-    NORM_RULE("prod(" STANDARDIZED ", gamma)"),
-    NORM_RULE("prod(" STANDARDIZED ")"),
+    CENTRED_RULES(.guard = guard, .gives = norm_gives, .rewrite = rewrite),
+    BATCH_RULE("Add(Mul(" BATCH_FORM ", gamma), beta)"),
+    BATCH_RULE("Mul(" BATCH_FORM ", gamma)"),
+    BATCH_RULE(BATCH_FORM),
     NEAR_MISSES(CENTRED("mean")),
+    LAST_RESORT(REDUCED_SQUARES, explain_layer_norm),
     {0},
 };
 
@@ -202,10 +134,13 @@ const struct pass layer_norm_pass = {
     .rules = layer_norm_rules,
 };
 
+#define RESCALED "#factor, x, sum(#epsilon, " MEAN_SQUARE("x") ")^-0.5"
+
 static const struct rule rms_norm_rules[] = {
-    NORM_RULE("prod(" RESCALED ", gamma)"),
-    NORM_RULE("prod(" RESCALED ")"),
+    {"prod(" RESCALED ", gamma)", .through_casts = true, .guard = guard, .rewrite = rewrite},
+    {"prod(" RESCALED ")", .through_casts = true, .guard = guard, .rewrite = rewrite},
     NEAR_MISSES("x"),
+    LAST_RESORT(REDUCED_SQUARES, explain_rms_norm),
     {0},
 };
 

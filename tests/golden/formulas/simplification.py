@@ -72,6 +72,12 @@ def grid(d: Draft) -> str:
     return d.op("Relu", d.op("GatherND", x, d.op("Concat", *parts, axis=-1)))
 
 
+def selected_token(d: Draft) -> str:
+    rows = d.op("MatMul", d.input(["B", 6, 4]), d.weight(4, 4))
+    rows = d.op("Softmax", rows, axis=d.unless(-1, 1))
+    return d.op("Gather", rows, d.ints(d.any_of(0, -1)), axis=d.unless(1, 2))
+
+
 FORMULAS = {
     "idle_nodes": Formula("cleanup", idle_nodes, "Relu"),
     "repeated_work": Formula("cleanup", repeated_work, "Add? Mul? Softmax Max"),
@@ -80,4 +86,7 @@ FORMULAS = {
     "decided_if": Formula("shape_fold", decided_if, "Relu"),
     "split_heads": Formula("shape_fold", split_heads, "Reshape"),
     "grid": Formula("shape_fold", grid, "Neg Transpose MatMul Relu"),
+    "selected_token": Formula(
+        "sink_slices", selected_token, "Gather MatMul Softmax Squeeze? Reshape? Gather?"
+    ),
 }
