@@ -259,6 +259,30 @@ static void require_unit(struct dim product)
     }
 }
 
+/* Converters take the larger of two lengths for their broadcast, which it is unless one is 0. */
+static void settle_maximum(struct dim product, struct dim other)
+{
+    if (!product.terms || product.terms->count != 1)
+        return;
+    struct dims *dims = product.terms->dims;
+    const struct term *term = &product.terms->items[0];
+    for (size_t i = 0; i < term_degree(term); i++) {
+        struct atom *atom = atom_at(dims, term->atoms[i]);
+        if (atom->kind != ATOM_MAX || !dim_is_positive(atom->a, FOOTING_PROOF) ||
+            !dim_is_positive(atom->b, FOOTING_PROOF))
+            continue;
+        /* Only `other` can show that the two have met. */
+        dims->learning = false;
+        struct dim both = dim_broadcast(atom->a, atom->b);
+        dims->learning = true;
+        int steps = MENTION_STEPS;
+        if (both.terms && dim_is_known(dim_div_exact(other, both)) &&
+            dim_broadcasts_to(atom->a, both) && dim_broadcasts_to(atom->b, both) &&
+            !may_mention(both, atom, &steps))
+            settle(dims, atom, both);
+    }
+}
+
 /* A Reshape to the sizes of one input shows that the others did not broadcast it. */
 static void solve_products(struct dim zero)
 {
@@ -267,6 +291,8 @@ static void solve_products(struct dim zero)
     if (!second.terms) {
         require_unit(raw_div_exact(first, second));
     } else if (dim_is_positive(raw_mul(first, second), FOOTING_HABIT)) {
+        settle_maximum(first, second);
+        settle_maximum(second, first);
         require_unit(dim_ratio(first, second));
         require_unit(dim_ratio(second, first));
     }

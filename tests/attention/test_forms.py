@@ -313,6 +313,50 @@ def test_one_memory_is_not_copied_for_each_row(program, rows, padding, target):
     assert largest_value(result.model, feed) <= largest_value(model, feed)
 
 
+def converted_block(heads):
+    """As a converter writes it: each axis has its own name, and each product has rank 3."""
+    return parse(f"""<ir_version: 8, opset_import: ["" : 17]>
+        g (float[A,{heads},S,8] q, float[B,{heads},T,8] memory, float[C,1,U,V] mask)
+        => (float[?,?,?] y)
+        <int64[1] heads = {{{heads}}}, int64[2] rest = {{-1, 8}}> {{
+            q_rows = Shape<end = 1>(q)
+            rows = Shape<end = 1>(memory)
+            queries = Shape<start = 2, end = 3>(q)
+            keys = Shape<start = 2, end = 3>(memory)
+            q_blocks = Mul(q_rows, heads)
+            blocks = Mul(rows, heads)
+            q_dims = Concat<axis = 0>(q_blocks, rest)
+            k_dims = Concat<axis = 0>(blocks, rest)
+            flat_q = Reshape(q, q_dims)
+            k = Reshape(memory, k_dims)
+            t = Transpose<perm = [0, 2, 1]>(k)
+            flat_s = MatMul(flat_q, t)
+            most = Max(q_rows, rows)
+            s_dims = Concat<axis = 0>(most, heads, queries, keys)
+            s = Reshape(flat_s, s_dims)
+            m = Add(s, mask)
+            p = Softmax(m)
+            p_rows = Shape<end = 1>(p)
+            p_blocks = Mul(p_rows, heads)
+            p_rest = Shape<start = 2>(p)
+            p_dims = Concat<axis = 0>(p_blocks, p_rest)
+            flat_p = Reshape(p, p_dims)
+            v = Neg(k)
+            y = MatMul(flat_p, v)
+        }}""")
+
+
+@pytest.mark.parametrize("heads", [1, 2])
+def test_any_axis_of_a_converted_block_may_broadcast(program, heads):
+    model = converted_block(heads)
+    usual = {"A": 9, "B": 9, "C": 9, "S": 2, "U": 2, "T": 40, "V": 40}
+    ones = ["", "C", "S", "U", "V", "CUV"] + (["A", "AB", "B"] if heads == 1 else [])
+    feeds = make_feeds(model, [usual | dict.fromkeys(names, 1) for names in ones])
+    result = Judge(program, model, [Trial(feed) for feed in feeds]).optimize()
+    assert result.fused["attention"] == 1
+    assert largest_value(result.model, feeds[-1]) <= largest_value(model, feeds[-1])
+
+
 LAYER = """
     t{n} = Transpose<perm = [0, 2, 1]>(x{n})
     v{n} = Neg(x{n})

@@ -71,8 +71,9 @@ struct attention {
     bool was_fused;
     struct node *softmax, *scoring, *mixing;
     struct alignment query_input, key_input, value_input;
-    struct frame
-        scores; /* In the scoring's layout, but with any dims that a mask widens them to. */
+    struct frame product; /* The scoring's result. */
+    struct frame scores;  /* That, or what the Softmax reads if a mask widens it. */
+    struct frame narrow;  /* Has a value if the two differ in layout: the scores before any mask. */
     struct frame probabilities; /* As the mixing reads them. */
     bool is_turned;             /* Some frame between the two is not plain. */
     int result_axes[MAX_RANK];  /* Each axis of its result, in [batch..., queries, size]. */
@@ -141,6 +142,9 @@ bool is_maximum_over(const struct value *maximum, const struct value *x, int axi
  * fused node cannot allow for a 1 in either, and fails if they differ.
  */
 bool attention_settle(const struct attention *a, struct dim x, struct dim y);
+
+/* Whether the layout of the narrow scores leaves the scoring's first axis as it is. */
+bool layout_keeps_rows(const struct attention *a);
 
 bool decline_disagreement(struct reason *why);
 

@@ -95,8 +95,23 @@ static bool fit_frame(struct cut *cut, const struct shape *frame)
     return view_broadcast(&cut->view, frame);
 }
 
+/* From the batch axes of the scoring to those of the scores, before a mask widens them. */
+static bool lay_out_like_scores(const struct attention *a, const struct alignment *input,
+                                struct dim rows, struct cut *cut)
+{
+    struct shape product = frame_shape(&a->product);
+    struct shape narrow = frame_shape(&a->narrow);
+    view_permute(&cut->view, input->axes, product.rank);
+    struct shape own = view_shape(&cut->view);
+    for (int i = 1; i <= 2; i++)
+        narrow.dims[narrow.rank - i] = product.dims[product.rank - i] = own.dims[own.rank - i];
+    if (layout_keeps_rows(a))
+        narrow.dims[0] = product.dims[0] = rows;
+    return fit_frame(cut, &product) && view_reshape(&cut->view, &narrow);
+}
+
 static bool trace(const struct attention *a, const struct alignment *input,
-                  const struct shape *frame, bool takes_scale, struct chain *chain)
+                  const struct shape *frame, bool is_scored, struct chain *chain)
 {
     double scale = 1;
     chain->count = 0;
@@ -105,10 +120,13 @@ static bool trace(const struct attention *a, const struct alignment *input,
         *cut = (struct cut){value, value_shape(value), .scale = scale};
         if (!compose(chain, &cut->view))
             break;
-        view_permute(&cut->view, input->axes, frame->rank);
-        if (!fit_frame(cut, frame))
+        bool is_laid_out = is_scored && a->narrow.value;
+        if (!is_laid_out)
+            view_permute(&cut->view, input->axes, frame->rank);
+        if ((is_laid_out && !lay_out_like_scores(a, input, frame->dims[0], cut)) ||
+            !fit_frame(cut, frame))
             break;
-        value = step_back(a, value, takes_scale ? &scale : NULL);
+        value = step_back(a, value, is_scored ? &scale : NULL);
     }
     add_costs(chain);
     return chain->count > 0;

@@ -80,7 +80,7 @@ static bool turn(char *letters, const struct frame *frame)
 static bool read_scoring(struct attention *a)
 {
     struct subscripts s;
-    if (!spell(a->scoring, &s) || !turn(s.output, &a->scores))
+    if (!spell(a->scoring, &s) || !turn(s.output, &a->product))
         return false;
     size_t rank = strlen(s.output);
     size_t query = strchr(s.inputs[0], s.output[rank - 2]) ? 0 : 1;
@@ -150,7 +150,7 @@ static const struct value *passed_in(const struct value *value)
 /* To allow for a length of 1 in just one of two caches, both would be copied at every step. */
 static void settle_cache_pair(const struct attention *a)
 {
-    int rank = frame_rank(&a->scores);
+    int rank = frame_rank(&a->product);
     const struct value *key = passed_in(a->key_input.value);
     const struct value *value = passed_in(a->value_input.value);
     if (!key || !value || frame_rank(&a->probabilities) != rank)
@@ -165,11 +165,11 @@ static void settle_dims(const struct attention *a)
     settle_cache_pair(a);
     const struct alignment *inputs[] = {&a->query_input, &a->key_input, &a->value_input};
     /* The int8 operator takes one input for all three, which may be flattened. */
-    bool has_one_batch = a->is_int8 || (a->is_single && frame_rank(&a->scores) == 4);
+    bool has_one_batch = a->is_int8 || (a->is_single && frame_rank(&a->product) == 4);
     for (size_t i = 0; has_one_batch && i < COUNT_OF(inputs); i++)
         attention_settle(a, frame_dim(&a->scores, 0), first_dim(inputs[i]));
     attention_settle(a, frame_dim(&a->scores, -2),
-                     aligned_dim(&a->query_input, frame_rank(&a->scores), 2));
+                     aligned_dim(&a->query_input, frame_rank(&a->product), 2));
     /* An Einsum would repeat the weight of a single key for all values. */
     struct dim keys = frame_dim(&a->scores, -1);
     struct dim values = aligned_dim(&a->value_input, frame_rank(&a->probabilities), 2);
@@ -190,12 +190,27 @@ static void read_frames(struct attention *a)
             a->score_frame.dims[0] = a->weight_frame.dims[0] = result.dims[i];
 }
 
+bool layout_keeps_rows(const struct attention *a)
+{
+    return frame_rank(&a->product) > 2 && frame_rank(&a->narrow) > 2 &&
+           dim_equal(frame_dim(&a->product, 0), frame_dim(&a->narrow, 0));
+}
+
+/* Whether the first axes of the queries, the keys and the values are all the same one. */
+static bool shares_first_axis(const struct attention *a)
+{
+    if (!a->narrow.value)
+        return a->score_frame.rank > 2 && shape_equal(&a->score_frame, &a->weight_frame);
+    return layout_keeps_rows(a) && a->weight_frame.rank > 2 &&
+           dim_equal(a->score_frame.dims[0], a->weight_frame.dims[0]);
+}
+
 /* In self-attention the keys are no larger than the result, so they may as well be repeated. */
 static void read_key_rows(struct attention *a)
 {
     struct shape frame = a->score_frame;
     a->key_rows = frame.dims[0];
-    if (frame.rank > 2 && shape_equal(&frame, &a->weight_frame)) {
+    if (shares_first_axis(a)) {
         struct dim rows = dim_broadcast(first_dim(&a->key_input), first_dim(&a->value_input));
         if (!dim_equal(rows, first_dim(&a->query_input)) || !dim_equal(a->queries, a->keys))
             a->key_rows = frame.dims[0] = rows;
@@ -214,7 +229,7 @@ static bool read_sizes(struct attention *a, struct reason *why)
     a->queries = scores.dims[scores.rank - 2];
     a->keys = scores.dims[scores.rank - 1];
     read_key_rows(a);
-    if (!dim_constant(aligned_dim(&a->query_input, scores.rank, 1), &a->key_size) ||
+    if (!dim_constant(aligned_dim(&a->query_input, frame_rank(&a->product), 1), &a->key_size) ||
         !dim_constant(aligned_dim(&a->value_input, weights.rank, 1), &a->value_size) ||
         a->key_size < 1 || a->value_size < 1 || a->key_size > INT16_MAX ||
         a->value_size > INT16_MAX)
@@ -222,7 +237,7 @@ static bool read_sizes(struct attention *a, struct reason *why)
                        "the size of a head is not known to be a constant from 1 to %d", INT16_MAX);
     bool agrees = dim_equal(weights.dims[weights.rank - 2], a->queries) &&
                   dim_broadcasts_to(aligned_dim(&a->value_input, weights.rank, 2), a->keys) &&
-                  dim_is(aligned_dim(&a->key_input, scores.rank, 1), a->key_size);
+                  dim_is(aligned_dim(&a->key_input, frame_rank(&a->product), 1), a->key_size);
     weights.dims[weights.rank - 1] = dim_of(a->value_size);
     for (int i = 0; i < result.rank; i++)
         agrees = agrees && dim_equal(result.dims[i], weights.dims[a->result_axes[i]]);

@@ -257,7 +257,7 @@ static struct value *part_rows(struct builder *b, struct site *site, struct valu
 
 static struct value *zeros_without_keys(struct builder *b, struct site *site, struct value *x)
 {
-    struct value *keys = sizes_build_scalar(b, &site->sizes, site->a.keys);
+    struct value *keys = sizes_build(b, &site->sizes, &(struct shape){1, {site->a.keys}});
     return BUILD(b, OP_WHERE, build_cast(b, keys, DTYPE_BOOL), x, build_scalar(b, x->dtype, 0));
 }
 

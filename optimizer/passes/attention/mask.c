@@ -232,7 +232,7 @@ static const struct mask_step *rival_of(const struct attention *a, bool is_paddi
     /* A single key that the mask repeats has one score, whatever is done to it. */
     const struct graph *scope =
         dims_suppose(dims, a->keys,
-                     value_dim(a->key_input.value, a->key_input.axes[frame_rank(&a->scores) - 2]));
+                     value_dim(a->key_input.value, a->key_input.axes[frame_rank(&a->product) - 2]));
     struct positions at = positions_of(a);
     bool real_tokens_see = is_padding || (dim_at_most(a->queries, a->keys) &&
                                           if_kept(&p, &at.own).lowest > HIDING_SCORE);

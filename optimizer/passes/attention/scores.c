@@ -13,7 +13,8 @@ struct score_reader {
     struct reason *why;
     int steps_left;
     const struct node *widening; /* The last node that may broadcast the scores. */
-    bool reshapes;
+    struct frame laid_out;       /* Has a value if a node has changed the layout: its result. */
+    bool is_masked_earlier;      /* Than that. */
     bool is_shifted;  /* By each row's maximum, which only the Softmax is sure not to notice. */
     struct frame at;  /* Of the value that is being read. */
     struct frame top; /* The last scores that have no sink. */
@@ -213,7 +214,8 @@ static bool read_layout(struct score_reader *r, const struct node *node, double 
     struct value *input = node_input(node, 0);
     if (!read_at(r, input, keeps_rows ? from : frame_with_keys_at(input, input->rank - 1), factor))
         return false;
-    r->reshapes = true;
+    r->laid_out = r->at;
+    r->is_masked_earlier = r->widening || r->a->step_count;
     if (r->a->sink.operand)
         return is_in_the_way(r, node);
     return keeps_rows ||
@@ -269,12 +271,13 @@ static void start_at_scoring(struct score_reader *r, struct node *node, double f
 {
     struct attention *a = r->a;
     r->widening = NULL;
-    r->reshapes = r->is_shifted = a->is_turned = false;
+    r->laid_out.value = NULL;
+    r->is_shifted = a->is_turned = false;
     a->step_count = a->rounding_count = 0;
     a->sink.operand = a->unmasked = NULL;
     a->cap = 0;
     a->scoring = node;
-    a->scores = r->at;
+    a->product = a->scores = r->at;
     a->scale = factor;
 }
 
@@ -348,10 +351,23 @@ static bool settle_widening(struct score_reader *r)
     return true;
 }
 
+/* Queries and keys can be laid out like the scores, and then widened, if both lengths stay. */
+static bool widens_after_layout(struct score_reader *r)
+{
+    struct attention *a = r->a;
+    if (r->is_masked_earlier || frame_rank(&r->laid_out) < 2 ||
+        !dim_equal(frame_dim(&r->laid_out, -2), frame_dim(&a->product, -2)))
+        return false;
+    a->narrow = r->laid_out;
+    *r->why = (struct reason){0};
+    return true;
+}
+
 /* Whether the product is sure to be made once where a fused node would make it for each row. */
 static bool serves_all_rows(const struct attention *a, const struct frame *scores)
 {
-    return dim_is(frame_dim(&a->scores, 0), 1) && !dim_is(frame_dim(scores, 0), 1);
+    return dim_is(frame_dim(a->narrow.value ? &a->narrow : &a->product, 0), 1) &&
+           !dim_is(frame_dim(scores, 0), 1);
 }
 
 bool read_scores(struct attention *a, struct reason *why)
@@ -367,7 +383,8 @@ bool read_scores(struct attention *a, struct reason *why)
         return decline(why, WHY_LAYOUT, "the Softmax is not over one axis alone");
     a->probabilities = reader.top = frame_with_keys_at(scores, axis);
     if (!read_at(&reader, scores, reader.top, 1) ||
-        (reader.widening && reader.reshapes && !settle_widening(&reader)))
+        (reader.widening && reader.laid_out.value && !settle_widening(&reader) &&
+         !widens_after_layout(&reader)))
         return false;
     if (!reader.widening)
         return true;
