@@ -1,5 +1,7 @@
 """Write the attention block that a design describes, from input x to output y."""
 
+from functools import cached_property
+
 import numpy as np
 import onnx
 from onnx import helper
@@ -66,8 +68,11 @@ class Block:
         past = s.dim("past_key", 2) if design.cache else 0
         keys = s.dim("memory", 1) if design.cross else s.op("Add", s.vector(past), queries)
         self.n = Lengths(s.dim(self.x, 0), queries, keys, past)
-        self.masks = Masks(s, design, self.n)
         self.factor = design.size**-0.5
+
+    @cached_property
+    def masks(self) -> Masks:
+        return Masks(self.s, self.design, self.n)
 
     def write(self, prefix: str) -> None:
         s, design = self.s, self.design
