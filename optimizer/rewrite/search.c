@@ -4,6 +4,7 @@
 
 #include "optimizer/rewrite/clamps.h"
 #include "optimizer/rewrite/means.h"
+#include "optimizer/rewrite/polynomials.h"
 #include "optimizer/rewrite/verdict.h"
 
 /* What remains to be matched. It is a list on the stack, so that backtracking is just returning. */
@@ -195,8 +196,8 @@ static bool solve_polynomial(struct search *s, const struct goal *goal, struct t
     struct value **x = &m->values[goal->pattern->children[0]->name];
     struct value *bound = *x;
     if (!bound)
-        *x = terms_find_variable(&s->reader, term.value);
-    if (terms_read_polynomial(&s->reader, term, *x, m->polynomial)) {
+        *x = polynomials_find_variable(&s->reader, term.value);
+    if (polynomials_read(&s->reader, term, *x, m->polynomial)) {
         if (goal->pattern->kind == PATTERN_MULTIPLE)
             m->scalars[goal->pattern->scalar] = m->polynomial[1];
         if (solve(s, goal->next))

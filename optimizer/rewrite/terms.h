@@ -1,8 +1,11 @@
-/* Reads a tree of arithmetic nodes as a product, a sum or a polynomial, whatever its grouping. */
+/* Reads a tree of arithmetic nodes as a product or a sum, whatever its grouping. */
 #ifndef OPTIMIZER_REWRITE_TERMS_H
 #define OPTIMIZER_REWRITE_TERMS_H
 
 #include "optimizer/rewrite/rule.h"
+
+#define MAX_TERM_DEPTH 10
+#define MAX_TERM_STEPS 256 /* Sums that share their terms would take exponentially many. */
 
 /* The nodes that a reader passes through are added to the match. */
 struct term_reader {
@@ -59,12 +62,10 @@ struct value *terms_unscale(struct term_reader *reader, struct value *value, dou
 /* The factor with which an Add, Sub, Sum or Mean takes an input. 0 for another operator. */
 double terms_weight(const struct node *node, size_t input);
 
+/* Whether it is one of those, with few enough inputs to be read. */
+bool terms_is_sum(const struct node *node);
+
 bool terms_read_product(struct term_reader *reader, struct term term, struct operands *out);
 bool terms_read_sum(struct term_reader *reader, struct term term, struct operands *out);
-
-/* The furthest value of which this one is a linear function, and the only reader. */
-struct value *terms_find_variable(const struct term_reader *reader, struct value *value);
-bool terms_read_polynomial(struct term_reader *reader, struct term term, const struct value *x,
-                           double *coefficients);
 
 #endif
