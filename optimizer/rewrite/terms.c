@@ -52,13 +52,30 @@ struct value *terms_skip(struct term_reader *reader, struct value *value)
     return value;
 }
 
+/* Inference computes all arithmetic on constants but this. */
+static bool adds_up_scalars(const struct value *value, double *total)
+{
+    const struct node *node = value->producer;
+    if (!node || (node->op != OP_SUM && node->op != OP_MEAN) || !terms_is_sum(node))
+        return false;
+    double sum = 0;
+    for (size_t i = 0; i < node->input_count; i++) {
+        double scalar = 0;
+        if (!value_scalar(node_input(node, i), &scalar))
+            return false;
+        sum += terms_weight(node, i) * scalar;
+    }
+    *total = dtype_round(value->dtype, sum);
+    return true;
+}
+
 bool terms_take_scalar(struct term_reader *reader, const struct value *value, double *scalar)
 {
     if (value_is_unsent(value) && value_count(value) == 1) {
         /* Any number will do, since the engine declines such a match. */
         reader->match->unsent = value;
         *scalar = 1;
-    } else if (!value_scalar(value, scalar)) {
+    } else if (!value_scalar(value, scalar) && !adds_up_scalars(value, scalar)) {
         return false;
     }
     if (value->rank > reader->match->scalar_rank)
