@@ -240,8 +240,8 @@ enum status presets_define_built_in(struct error *err)
         const char *name, *list;
     } built_in[] = {
         {"simplify", "cleanup, constant_fold, shape_fold, transpose"},
-        {"activations", "gelu, fast_gelu, quick_gelu, bias_gelu"},
-        {"norms", "layer_norm, rms_norm"},
+        {"activations", "gelu, fast_gelu, quick_gelu, hard_swish, bias_gelu"},
+        {"norms", "layer_norm, rms_norm, instance_norm, channel_norm"},
         {"approximate", "default, gelu_approximation"},
         {"O1", "simplify, inline_functions, merge_chains, conv_fold, gemm"},
         {"O2", "default"},

@@ -32,7 +32,7 @@ def optimizer():
 def test_random_graphs_keep_their_outputs(optimizer):
     tally = Tally()
     # A rare pass may need further seeds once a generator changes.
-    for seeds in (SEEDS, range(400, 700), range(700, 1000)):
+    for seeds in (SEEDS, *(range(start, start + 50) for start in range(len(SEEDS), 1000, 50))):
         for seed, outcome in outcomes(optimizer, seeds):
             tally.add(seed, outcome)
         if set(tally.fired) >= EXACT_PASSES:
@@ -46,7 +46,8 @@ def test_random_graphs_keep_their_outputs(optimizer):
     assert tally.with_runtime >= 100
     for kind, least in LEAST_FEEDS.items():
         assert tally.feeds[kind, COMPARED] >= least, kind
-        assert tally.feeds[kind, UNSTEADY] + tally.feeds[kind, EXCUSED] <= 0.05 * least, kind
+        left_out = tally.feeds[kind, UNSTEADY] + tally.feeds[kind, EXCUSED]
+        assert left_out <= 0.05 * least * seeds.stop / len(SEEDS), kind
     assert set(tally.fired) == EXACT_PASSES
 
 

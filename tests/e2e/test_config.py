@@ -248,7 +248,7 @@ def test_presets_mean_the_same_over_http_and_on_the_command_line(config, model_p
             assert fused == on_command_line(passes, file, "--target", target)
             return set(fused)
 
-        mine = {"layer_norm", "gelu", "cleanup"}
+        mine = {"layer_norm", "instance_norm", "channel_norm", "gelu", "cleanup"}
         assert selected("mine") == mine
         assert selected("mine,-norms,attention") == {"gelu", "cleanup", "attention"}
         assert selected("lean", "cuda") == selected("default", "cuda") - mine
