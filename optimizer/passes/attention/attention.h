@@ -75,7 +75,6 @@ struct attention {
     struct frame scores;  /* That, or what the Softmax reads if a mask widens it. */
     struct frame narrow;  /* Has a value if the two differ in layout: the scores before any mask. */
     struct frame probabilities; /* As the mixing reads them. */
-    bool is_turned;             /* Some frame between the two is not plain. */
     int result_axes[MAX_RANK];  /* Each axis of its result, in [batch..., queries, size]. */
 
     struct shape score_frame, weight_frame; /* Of those two, with the batch of the result. */
@@ -95,7 +94,6 @@ struct attention {
 
     /* If it has an operand: the score of one more key, whose value is 0. */
     struct mask_step sink;
-    bool sink_comes_first;
 
     size_t rounding_count;
     struct score_rounding roundings[MAX_SCORE_ROUNDINGS];
@@ -106,9 +104,12 @@ struct attention {
     size_t first_final;     /* From here on, the probabilities only change their type and dims. */
     struct value *unmasked; /* The scores when they are scaled and capped, or NULL. */
     struct value *exposed;  /* An inner value that the fused node must give too, or NULL. */
-    bool exposes_probabilities;
 
     struct chain query, key, value, result;
+
+    bool is_turned; /* Some frame between the contractions is not plain. */
+    bool sink_comes_first;
+    bool exposes_probabilities; /* And not the unmasked scores. */
 };
 
 bool is_contraction(const struct node *node);
