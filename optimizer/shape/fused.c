@@ -101,6 +101,22 @@ static void group_query_attention(const struct node *node)
     }
 }
 
+/* From opset 25 on, a runtime may run the function body, whose products and sum broadcast. */
+static struct shape broadcast_rows(const struct node *node, struct shape shape)
+{
+    const struct value *mask = node_input(node, 3);
+    int length = shape.rank - 2;
+    if (node->graph->model->opset < 25 || shape.rank < 3)
+        return shape;
+    for (size_t i = 1; i <= 2; i++)
+        shape.dims[0] = dim_broadcast(shape.dims[0], value_dim(node_input(node, i), 0));
+    if (mask && (mask->rank < 0 || mask->rank >= 4))
+        shape.dims[0] = dim_broadcast(shape.dims[0], value_dim(mask, 0));
+    if (mask && mask->rank != 1)
+        shape.dims[length] = dim_broadcast(shape.dims[length], value_dim(mask, -2));
+    return shape;
+}
+
 static void standard_attention(const struct node *node)
 {
     int64_t key_heads = node_int(node, "kv_num_heads", 0);
@@ -108,14 +124,14 @@ static void standard_attention(const struct node *node)
     struct dim size = by_head(node_input(node, 2), key_heads).dims[3];
     if (shape.rank == 3)
         size = dim_mul(size, dim_of(node_int(node, "q_num_heads", -1)));
-    refine_output(node, 0, with_last(shape, size));
+    refine_output(node, 0, broadcast_rows(node, with_last(shape, size)));
     for (size_t i = 1; i <= 2 && node_input(node, 2)->dtype == node_input(node, 0)->dtype; i++)
         present(node, i, key_heads, 3 + i);
     struct shape scores = by_head(node_input(node, 0), node_int(node, "q_num_heads", 0));
     const struct value *past = node_input(node, 4);
     scores.dims[3] = dim_add(by_head(node_input(node, 1), key_heads).dims[2],
                              past ? value_dim(past, 2) : dim_of(0));
-    refine_output(node, 3, scores);
+    refine_output(node, 3, broadcast_rows(node, scores));
 }
 
 bool infer_fused(const struct node *node)

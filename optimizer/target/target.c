@@ -54,6 +54,11 @@ bool target_runs(const struct context *context, enum op op, enum dtype dtype, st
     return true;
 }
 
+bool target_has_attention_kernel(const struct context *context)
+{
+    return context->model->opset < 25;
+}
+
 enum dtype target_type(const struct context *context, enum dtype dtype)
 {
     bool halves = context->options->passes & PASS_BIT(pass_index("float16"));

@@ -10,6 +10,12 @@ bool target_has(const struct context *context, enum op op);
 /* Declines, with WHY_TARGET or WHY_TYPE, unless it runs in `dtype`. Its row needs .written. */
 bool target_runs(const struct context *context, enum op op, enum dtype dtype, struct reason *why);
 
+/*
+ * Release 1.32 has no kernel for the Attention of opset 25, and runs its function body. That is
+ * slower, and takes all that the standard does.
+ */
+bool target_has_attention_kernel(const struct context *context);
+
 /* The type that a node of this type may have in the result. */
 enum dtype target_type(const struct context *context, enum dtype dtype);
 

@@ -88,6 +88,7 @@ STANDARD_FEATURES = {
 
 FUSED = {
     "repeated": {"group": 2},
+    "without_a_kernel": {"opset": 25, "padding": "where"},
     "packable": {**PACKABLE, "projection": "matmul", "padding": "select", "value_size": 0},
     "grouped": {**DECODER, "standard": "grouped", "group": 2, "half": True, "value_size": 0},
 }
@@ -175,7 +176,7 @@ def test_the_standard_operator_takes_caps_and_gives_outputs(program, name, targe
         check_fused(result)
 
 
-@pytest.mark.parametrize(("name", "target", "turn"), in_turns(FUSED, ("cpu", "cpu", "cuda")))
+@pytest.mark.parametrize(("name", "target", "turn"), in_turns(FUSED, ("cpu", "cpu", "cpu", "cuda")))
 def test_a_standard_attention_stays_equal(program, name, target, turn):
     fixed = {**BY_HEAD, "opset": 23, "relative": False, "standard": "repeated", **FUSED[name]}
     for result in results(program, f"{name} {target} {turn}", target, fixed):

@@ -224,15 +224,37 @@ def test_weights_are_packed_only_where_later_tools_keep_the_node(program, design
         (STANDARD, {"assume": "right_padding,batch_1"}, ("com.microsoft", "GroupQueryAttention")),
         (replace(STANDARD, standard="grouped"), {}, None),
         (STANDARD, {"target": "onnx"}, None),
+        (replace(STANDARD, opset=25), {}, ("com.microsoft", "MultiHeadAttention")),
     ],
-    ids=["packed", "padded", "padded_later", "repeated", "promised", "grouped", "onnx"],
+    ids=[
+        "packed",
+        "padded",
+        "padded_later",
+        "repeated",
+        "promised",
+        "grouped",
+        "onnx",
+        "without_a_kernel",
+    ],
 )
 def test_a_standard_attention_is_replaced_where_that_is_faster(program, design, options, fused):
     result = optimize(program, design, **options)
     node = fused_node(result.model)
     assert result.fused.get("attention", 0) == bool(fused)
     assert (node.domain, node.op_type) == (fused or ("", "Attention"))
-    assert attribute(node, "kv_num_heads") == (2 if fused and design.group > 1 else None)
+    if fused and design.group > 1:
+        assert (attribute(node, "kv_num_heads") or attribute(node, "num_heads")) == 2
+
+
+@pytest.mark.parametrize("mask", ["bool", "float"])
+def test_a_function_body_takes_a_short_mask_and_keys_of_one_row(program, mask):
+    model = parse(f"""<ir_version: 10, opset_import: ["" : 25]>
+        g (float[B,2,S,8] q, float[C,2,T,8] k, float[C,2,T,8] v, {mask}[S,M] m)
+        => (float[B,2,S,8] y) {{ y = Attention(q, k, v, m) }}""")
+    sizes = [(3, 5), (3, 1), (3, 2), (1, 5)]
+    feeds = make_feeds(model, [{"B": 3, "C": c, "S": 4, "T": 5, "M": m} for c, m in sizes])
+    result = Judge(program, model, [Trial(feed) for feed in feeds]).optimize()
+    assert fused_node(result.model).op_type == "MultiHeadAttention"
 
 
 @pytest.mark.parametrize(

@@ -66,8 +66,8 @@ struct score_rounding {
 struct attention {
     bool is_int8;   /* Given, not found: whether to look through Q/DQ pairs. */
     bool is_single; /* Given too: the caller promises a batch of 1. */
-    /* And this: it stands for a standard Attention. That takes no empty tensor, and from release
-     * 1.28 on takes the lowest number in its mask for minus infinity. */
+    /* And this: it stands for the kernel of a standard Attention. That takes no empty tensor, and
+     * from release 1.28 on takes the lowest number in its mask for minus infinity. */
     bool was_fused;
     struct node *softmax, *scoring, *mixing;
     struct alignment query_input, key_input, value_input;

@@ -277,6 +277,7 @@ static bool choose_operator(const struct site *site, struct plan *plan)
     if (try_operator(site, OP_ATTENTION, &other) &&
         (!plan->op ||
          (other.group > 1 && other.empty == EMPTY_PASSES &&
+          target_has_attention_kernel(site->context) &&
           (other.form == KEYS_CACHED || plan->form != KEYS_CACHED || site->a.was_fused))))
         *plan = other;
     return plan->op != OP_UNKNOWN;

@@ -6,10 +6,14 @@
 
 #define MAX_WIDTH (1 << 16)
 
+/* A weight is yet to be transposed, cut, joined and perhaps rounded. */
+#define STEPS_LEFT 4
+
 static bool is_readable(const struct value *value)
 {
     struct tensor *tensor = value_tensor(value);
-    return tensor && !blob_depth(&tensor->data) && tensor_open(value->graph->model, tensor);
+    return tensor && blob_depth(&tensor->data) + STEPS_LEFT <= RECIPE_MAX_DEPTH &&
+           tensor_open(value->graph->model, tensor);
 }
 
 /* A weight that others read too, or that must stay as an input, would be stored twice. */

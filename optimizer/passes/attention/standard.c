@@ -13,6 +13,8 @@ enum { MASK = 3, FIRST_PAST = 4, INPUT_COUNT = 6 };
 struct trial {
     struct builder b;
     struct node *node;
+    bool has_kernel;
+    struct sizes dims;
     int64_t heads[OPERAND_COUNT], sizes[OPERAND_COUNT];
     struct value *inputs[INPUT_COUNT];
     struct value *outputs[OPERAND_COUNT], *stand_ins[OPERAND_COUNT]; /* Those that were swapped. */
@@ -93,16 +95,23 @@ static bool require(const struct trial *t, struct dim x, struct dim y)
     return dim_equal(x, y);
 }
 
+static struct dim total_length(const struct trial *t, size_t operand)
+{
+    const struct value *past = t->inputs[FIRST_PAST + operand - KEY];
+    return dim_add(length_of(t->inputs[operand]), past ? length_of(past) : dim_of(0));
+}
+
+/* The kernel checks more than the function body does. */
 static bool require_agreement(const struct trial *t)
 {
     struct value *const *x = t->inputs;
-    struct value *const *past = x + FIRST_PAST;
-    bool agrees = require(t, length_of(x[KEY]), length_of(x[VALUE])) &&
-                  (!*past || require(t, length_of(past[0]), length_of(past[1])));
-    for (size_t i = KEY; agrees && i < INPUT_COUNT; i++)
+    bool agrees = !t->has_kernel || require(t, length_of(x[KEY]), length_of(x[VALUE]));
+    for (size_t i = KEY; agrees && t->has_kernel && i < INPUT_COUNT; i++)
         agrees = i == MASK || !x[i] || require(t, value_dim(x[QUERY], 0), value_dim(x[i], 0));
-    struct dim keys = dim_add(length_of(x[KEY]), *past ? length_of(*past) : dim_of(0));
-    return agrees && (!x[MASK] || require(t, keys, value_dim(x[MASK], -1)));
+    bool covers_keys =
+        t->has_kernel || t->b.context->options->assumptions & ASSUMPTION_BIT(ASSUME_RIGHT_PADDING);
+    return agrees && require(t, total_length(t, KEY), total_length(t, VALUE)) &&
+           (!x[MASK] || !covers_keys || require(t, total_length(t, KEY), value_dim(x[MASK], -1)));
 }
 
 static struct value *take_output(struct trial *t, size_t index, struct value *stand_in)
@@ -129,8 +138,11 @@ static struct value *spell_operand(struct trial *t, size_t operand)
                         build_concat(b, 2, VALUES(t->inputs[FIRST_PAST + operand - KEY], x)));
     if (group == 1)
         return x;
+    struct shape repeated = value_shape(x);
+    repeated.dims[1] = dim_of(t->heads[QUERY]);
+    sizes_offer(&t->dims, x);
     x = BUILD(b, OP_EXPAND, build_unsqueeze(b, x, INTS(2)), build_ints(b, INTS(1, 1, group, 1, 1)));
-    return build_reshape(b, x, INTS(0, t->heads[QUERY], -1, size));
+    return sizes_reshape(b, &t->dims, x, &repeated);
 }
 
 static struct value *spell_past_keys(struct trial *t, struct value *query, struct value *key)
@@ -146,12 +158,31 @@ static struct value *spell_past_keys(struct trial *t, struct value *query, struc
     return stage_finish(triangle);
 }
 
+/* A mask that is too short hides the keys after it. */
+static struct value *spell_full_mask(struct trial *t, struct value *hidden)
+{
+    struct builder *b = &t->b;
+    struct value *mask = t->inputs[MASK];
+    struct shape shape = value_shape(mask);
+    struct shape keys = {1, {total_length(t, KEY)}};
+    if (dim_equal(shape.dims[shape.rank - 1], keys.dims[0]))
+        return mask;
+    struct value *length = build_slice(b, BUILD(b, OP_SHAPE, mask), 0, -1, INT64_MAX);
+    struct value *missing = BUILD(b, OP_SUB, sizes_build(b, &t->dims, &keys), length);
+    struct value *pads = build_concat(b, 0, VALUES(build_ints(b, INTS(0)), missing));
+    mask = BUILD(b, OP_PAD, mask, pads, mask->dtype == DTYPE_BOOL ? NULL : hidden,
+                 build_ints(b, INTS(-1)));
+    shape.dims[shape.rank - 1] = keys.dims[0];
+    value_refine(mask, mask->dtype, shape);
+    return mask;
+}
+
 static struct value *spell_mask(struct trial *t, struct value *scores, struct value *hidden)
 {
-    struct value *mask = t->inputs[MASK];
+    struct value *mask = spell_full_mask(t, hidden);
     struct value *masked = mask->dtype == DTYPE_BOOL ? BUILD(&t->b, OP_WHERE, mask, scores, hidden)
                                                      : BUILD(&t->b, OP_ADD, scores, mask);
-    for (int axis = 0; axis < 4; axis++)
+    for (int axis = 0; t->has_kernel && axis < 4; axis++)
         require(t, value_dim(scores, axis), value_dim(masked, axis));
     return masked;
 }
@@ -198,27 +229,42 @@ static void put_back(struct trial *t)
             value_swap_producers(t->outputs[i], t->stand_ins[i]);
 }
 
-/* These measure faster. MultiHeadAttention does so only with a long cache, and loses otherwise. */
+/* These measure faster. MultiHeadAttention beats the kernel only with a long cache. */
 static bool is_faster(const struct trial *t, const struct site *site, const struct plan *plan)
 {
     if (plan->op == OP_MS_GROUP_QUERY_ATTENTION)
         return true;
-    return site->context->options->target == TARGET_CPU &&
-           (plan->op == OP_MS_ATTENTION ||
-            (plan->op == OP_ATTENTION && plan->group > t->heads[QUERY] / t->heads[KEY]));
+    if (site->context->options->target != TARGET_CPU)
+        return false;
+    if (plan->op == OP_ATTENTION)
+        return t->has_kernel && plan->group > t->heads[QUERY] / t->heads[KEY];
+    return plan->op == OP_MS_ATTENTION || !t->has_kernel;
+}
+
+/* False if a length of the keys cannot be had from them. */
+static bool offer_dims(struct trial *t)
+{
+    sizes_init(&t->dims, t->node->graph);
+    t->dims.computes = true;
+    for (size_t i = 0; i < INPUT_COUNT; i++)
+        if (t->inputs[i])
+            sizes_offer(&t->dims, t->inputs[i]);
+    return sizes_can_build(&t->dims, &(struct shape){1, {total_length(t, KEY)}});
 }
 
 void standard_lower(struct context *context, struct node *node)
 {
-    struct trial t = {.b = builder_at(context, node), .node = node};
+    struct trial t = {.b = builder_at(context, node),
+                      .node = node,
+                      .has_kernel = target_has_attention_kernel(context)};
     struct reason unused = {0};
     if (!target_has(context, OP_MS_MULTI_HEAD_ATTENTION) || !read_node(&t) ||
-        !require_agreement(&t))
+        !require_agreement(&t) || !offer_dims(&t))
         return;
     struct site *site = site_create(context, spell_out(&t));
     struct plan *plan = NEW(context->model->scratch, struct plan, 1);
     connect_inputs(&t, false);
-    site->a.was_fused = true;
+    site->a.was_fused = t.has_kernel;
     bool is_read = site_analyze(site, &unused);
     site->a.scale = node_float(node, "scale", (float)(1 / sqrt((double)t.sizes[QUERY])));
     if (is_read && plan_choose(site, plan, &unused) && is_faster(&t, site, plan))
