@@ -255,4 +255,9 @@ def test_presets_mean_the_same_over_http_and_on_the_command_line(config, model_p
         assert 'did you mean "mine"?' in detail(
             service.optimize(passes="mime"), 400, "invalid_option"
         )
-    assert on_command_line("norms").keys() == {"layer_norm", "rms_norm"}
+    assert on_command_line("norms").keys() == {
+        "layer_norm",
+        "rms_norm",
+        "instance_norm",
+        "channel_norm",
+    }
