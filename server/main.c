@@ -10,8 +10,22 @@
 #include "server/cli/command.h"
 #include "server/options/presets.h"
 
-static const struct command *const commands[] = {&command_serve, &command_optimize, &command_verify,
-                                                 &command_inspect, &command_passes};
+static const struct command *const commands[] = {&command_serve,  &command_optimize,
+                                                 &command_verify, &command_inspect,
+                                                 &command_passes, &command_completion};
+
+struct names command_names(void)
+{
+    struct names names = {.kind = "command"};
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        names_add(&names, commands[i]->name);
+    return names;
+}
+
+const struct command *command_at(size_t index)
+{
+    return commands[index];
+}
 
 static void print_overview(FILE *stream)
 {
@@ -53,7 +67,7 @@ static enum outcome run(const struct command *command, char **args, struct error
 
 static enum outcome dispatch(char **args, struct error *err)
 {
-    if (strcmp(args[0], "--version") == 0) {
+    if (strcmp(args[0], "--version") == 0 || strcmp(args[0], "version") == 0) {
         puts("onnxfuse " ONNXFUSE_VERSION);
         return OUTCOME_DONE;
     }
@@ -62,9 +76,7 @@ static enum outcome dispatch(char **args, struct error *err)
         return OUTCOME_DONE;
     }
 
-    struct names names = {.kind = "command"};
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
-        names_add(&names, commands[i]->name);
+    struct names names = command_names();
     size_t index;
     if (names_find(&names, args[0], &index, err))
         return OUTCOME_WRONG_USAGE;

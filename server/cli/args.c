@@ -13,6 +13,8 @@ static enum status find_flag(const char *arg, const struct names *flags, size_t 
 {
     if (strcmp(arg, "-o") == 0)
         arg = "--output";
+    if (strcmp(arg, "-q") == 0)
+        arg = "--quiet";
     if (arg[1] != '-')
         return error_set(err, STATUS_INVALID_OPTION, "unknown option \"%.64s\"", arg);
     char typed[80];
@@ -97,11 +99,16 @@ enum status args_extract(char **args, const char *name, const char **value, stru
     return STATUS_OK;
 }
 
-bool args_ask_for_help(char **args)
+bool args_have(char **args, const char *flag)
 {
     for (; *args && strcmp(*args, "--") != 0; args++) {
-        if (strcmp(*args, "--help") == 0 || strcmp(*args, "-h") == 0)
+        if (strcmp(*args, flag) == 0)
             return true;
     }
     return false;
+}
+
+bool args_ask_for_help(char **args)
+{
+    return args_have(args, "--help") || args_have(args, "-h");
 }

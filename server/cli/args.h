@@ -8,7 +8,7 @@
 typedef enum status (*argument_fn)(void *context, const char *flag, const char *value,
                                    struct error *err);
 
-/* Takes --flag VALUE, --flag=VALUE, -o for --output, and -- to end the flags. */
+/* Takes --flag VALUE, --flag=VALUE, -o for --output, -q for --quiet, and -- to end the flags. */
 MUST_CHECK enum status args_parse(char **args, const struct names *flags, argument_fn take,
                                   void *context, struct error *err);
 
@@ -16,6 +16,7 @@ MUST_CHECK enum status args_parse(char **args, const struct names *flags, argume
 MUST_CHECK enum status args_extract(char **args, const char *name, const char **value,
                                     struct error *err);
 
+bool args_have(char **args, const char *flag);
 bool args_ask_for_help(char **args);
 
 #endif

@@ -30,10 +30,16 @@ static enum status take_argument(void *context, const char *flag, const char *va
     return STATUS_OK;
 }
 
-static enum status parse(char **args, struct inspect_args *parsed, struct error *err)
+static struct names flag_names(void)
 {
     struct names flags = {.kind = "option", .are_flags = true, .switch_count = 1};
     names_add(&flags, "json");
+    return flags;
+}
+
+static enum status parse(char **args, struct inspect_args *parsed, struct error *err)
+{
+    struct names flags = flag_names();
     if (args_parse(args, &flags, take_argument, parsed, err))
         return err->status;
     if (!parsed->input)
@@ -89,5 +95,6 @@ const struct command command_inspect = {
     .synopsis = SYNOPSIS,
     .summary = "Describe a model: its interface, operators and sizes.",
     .print_flags = print_flags,
+    .flag_names = flag_names,
     .run = run,
 };

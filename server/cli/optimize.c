@@ -4,11 +4,11 @@
 
 #include "server/base/files.h"
 #include "server/base/json_print.h"
-#include "server/cli/candidates.h"
+#include "server/base/text.h"
+#include "server/cli/args.h"
 #include "server/cli/command.h"
 #include "server/cli/crew.h"
 #include "server/cli/data_path.h"
-#include "server/cli/findings.h"
 #include "server/cli/input.h"
 #include "server/cli/links.h"
 #include "server/cli/local_verifier.h"
@@ -52,7 +52,7 @@ static enum status open_paths(void *context, struct error *err)
     const struct optimize_args *args = files->args;
     struct job *job = files->job;
     if (input_open(args->input, &job->model_fd, err) ||
-        output_open(&files->model, args->output, err) ||
+        (args->output && output_open(&files->model, args->output, err)) ||
         (args->report && output_open(&files->report, args->report, err)))
         return err->status;
     for (size_t row = 0; row < option_count(); row++) {
@@ -149,16 +149,20 @@ static enum status run_job(const struct optimize_args *args, struct local_verifi
     output_init(&files.model);
     output_init(&files.data);
     output_init(&files.report);
-    files.model.replaces_input = path_leads_through(args->input, args->output);
-    data_path_init(&files.data_path, args->input, args->output);
+    files.model.replaces_input = args->output && path_leads_through(args->input, args->output);
+    if (args->output)
+        data_path_init(&files.data_path, args->input, args->output);
     progress_init(&progress, stderr, PROGRESS_DELAY_MS);
     job->options = args->options;
     job->place = (struct workplace){
         .folder = temporary_folder(), .crew = crew_of_all_cores(), .verifier = &local->verifier};
     job->ends = (struct ends){open_paths,   name_data,         check_outputs,
                               write_result, .context = &files, .writes_once = true};
+    if (args->is_dry)
+        job->ends = (struct ends){
+            .fetch = open_paths, .check = check_outputs, .context = &files, .needs_no_spill = true};
     job->data.model_path = args->input;
-    job->progress = isatty(STDERR_FILENO) ? progress_update : NULL;
+    job->progress = isatty(STDERR_FILENO) && !args->is_quiet ? progress_update : NULL;
     job->progress_context = &progress;
 
     enum status status = produce(&files, err);
@@ -168,7 +172,7 @@ static enum status run_job(const struct optimize_args *args, struct local_verifi
     job->progress = NULL;
     job->progress_context = NULL;
     progress_fini(&progress);
-    if (!status)
+    if (!status && args->output)
         data_path_explain(&files.data_path, stderr);
     output_fini(&files.report);
     output_fini(&files.data);
@@ -176,38 +180,54 @@ static enum status run_job(const struct optimize_args *args, struct local_verifi
     return status;
 }
 
-static FILE *summary_stream(const struct optimize_args *args)
-{
-    bool taken = output_is_stdout(args->output) || (args->report && output_is_stdout(args->report));
-    return taken ? stderr : stdout;
-}
-
 static enum outcome optimize_file(const struct optimize_args *args, struct local_verifier *local,
-                                  struct error *err)
+                                  json_t **report, struct error *err)
 {
     struct job job;
     job_init(&job);
     enum status status = run_job(args, local, &job, err);
-    if (status == STATUS_OK || acceptance_refused(status))
-        summary_print(summary_stream(args), result_report(job.result));
-    if (status == STATUS_OK && job.tuning)
-        candidates_print(summary_stream(args), job.tuning);
-    if (status == STATUS_OK && job.verification)
-        findings_print_verdict(summary_stream(args), job.verification);
+    bool has_report = status == STATUS_OK || acceptance_refused(status);
+    if (has_report && args->as_json)
+        *report = job_report_to_json(&job);
+    else if (has_report && !args->is_quiet)
+        summary_print(optimize_args_take_stdout(args) ? stderr : stdout, result_report(job.result),
+                      status ? NULL : job.tuning, status ? NULL : job.verification);
     job_fini(&job);
     return status ? OUTCOME_FAILED : OUTCOME_DONE;
+}
+
+/* Takes the report, which a failure may lack. */
+static enum outcome print_json(enum outcome outcome, json_t *report, struct error *err)
+{
+    json_t *json = outcome == OUTCOME_DONE
+                       ? report
+                       : json_pack("{ss so so*}", "code", status_code(err->status), "detail",
+                                   text_to_json(err->message), "report", report);
+    size_t size;
+    char *text = json_print_take(json, &size);
+    struct error own;
+    enum status status = text ? file_write(STDOUT_FILENO, "standard output", text, size, &own)
+                              : error_no_memory(&own);
+    free(text);
+    if (!status || outcome != OUTCOME_DONE)
+        return outcome;
+    *err = own;
+    return OUTCOME_FAILED;
 }
 
 static enum outcome run(char **args, struct error *err)
 {
     struct local_verifier local;
-    struct optimize_args parsed;
+    struct optimize_args parsed = {0};
+    json_t *report = NULL;
+    /* A program that asks for JSON gets it for wrong usage too. */
+    bool as_json = args_have(args, "--json");
     enum outcome outcome =
         local_verifier_init(&local, args, err) || optimize_args_parse(args, &parsed, err)
             ? OUTCOME_WRONG_USAGE
-            : optimize_file(&parsed, &local, err);
+            : optimize_file(&parsed, &local, &report, err);
     local_verifier_fini(&local);
-    return outcome;
+    return as_json || parsed.as_json ? print_json(outcome, report, err) : outcome;
 }
 
 const struct command command_optimize = {
@@ -215,5 +235,6 @@ const struct command command_optimize = {
     .synopsis = "optimize IN -o OUT [OPTIONS]",
     .summary = "Optimize one model file.",
     .print_flags = optimize_args_print_flags,
+    .flag_names = optimize_flag_names,
     .run = run,
 };

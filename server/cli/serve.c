@@ -70,5 +70,6 @@ const struct command command_serve = {
     .synopsis = "serve [OPTIONS]",
     .summary = "Run the HTTP service.",
     .print_flags = serve_args_print_flags,
+    .flag_names = serve_flag_names,
     .run = run,
 };

@@ -8,7 +8,7 @@
 #include "server/config/environment.h"
 #include "server/config/print.h"
 
-static struct names flag_names(void)
+struct names serve_flag_names(void)
 {
     struct names flags = {.kind = "option", .are_flags = true};
     names_add(&flags, "print_config");
@@ -52,7 +52,7 @@ static enum status take_argument(void *context, const char *flag, const char *va
 enum status serve_args_parse(char **args, struct serve_args *parsed, struct error *err)
 {
     struct settings *settings = &parsed->settings;
-    struct names flags = flag_names();
+    struct names flags = serve_flag_names();
     parsed->prints_config = false;
     if (settings_init(settings, err) || args_read_config(args, settings, err) ||
         settings_read_environment(settings, err) ||

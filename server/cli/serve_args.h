@@ -12,6 +12,7 @@ struct serve_args {
 /* Call settings_fini even if it fails. */
 MUST_CHECK enum status serve_args_parse(char **args, struct serve_args *parsed, struct error *err);
 
+struct names serve_flag_names(void);
 void serve_args_print_flags(void);
 
 #endif

@@ -5,6 +5,9 @@
 
 #include "server/base/release.h"
 #include "server/base/text.h"
+#include "server/cli/candidates.h"
+#include "server/cli/findings.h"
+#include "server/cli/operators.h"
 
 /* A model repeats its layers, and so its declines. */
 #define DECLINES_SHOWN_PER_PASS 3
@@ -19,20 +22,42 @@ int summary_name_width(uint64_t passes)
     return (int)width;
 }
 
+/* One that only removes or rearranges has no number of places that it could have had. */
+static void print_counter(FILE *stream, const struct report *report, size_t pass, int width)
+{
+    size_t declined = 0;
+    for (size_t i = 0; i < report->decline_count; i++)
+        declined += report->declines[i].pass == pass && *report->declines[i].node;
+    size_t count = report->counters[pass];
+    if (!count && !declined)
+        return;
+    fprintf(stream, "%-*s %zu", width, pass_at(pass)->name, count);
+    if (pass_at(pass)->operators || declined)
+        fprintf(stream, " of %zu", count + declined);
+    fputc('\n', stream);
+}
+
+/* Attention, the other fusions, and then the clean-up. */
+static int place_of(size_t pass)
+{
+    return pass == pass_index("attention")                    ? 0
+           : pass_at(pass)->operators || pass_at(pass)->lossy ? 1
+                                                              : 2;
+}
+
 static void print_counters(FILE *stream, const struct report *report)
 {
-    size_t declined[PASS_MAX] = {0};
+    uint64_t active = 0;
+    for (size_t i = 0; i < pass_count(); i++)
+        active |= report->counters[i] ? PASS_BIT(i) : 0;
     for (size_t i = 0; i < report->decline_count; i++)
-        declined[report->declines[i].pass]++;
-
-    int width = summary_name_width(report->options.passes);
-    fprintf(stream, "%-*s  %8s  %8s\n", width, "pass", "rewrites", "declined");
-    for (size_t i = 0; i < pass_count(); i++) {
-        if (report->options.passes & PASS_BIT(i))
-            fprintf(stream, "%-*s  %8zu  %8zu\n", width, pass_at(i)->name, report->counters[i],
-                    declined[i]);
-    }
-    fputc('\n', stream);
+        active |= *report->declines[i].node ? PASS_BIT(report->declines[i].pass) : 0;
+    for (int place = 0; place < 3; place++)
+        for (size_t i = 0; i < pass_count(); i++)
+            if (place_of(i) == place)
+                print_counter(stream, report, i, summary_name_width(active));
+    if (report->options.passes)
+        fputs(active ? "\n" : "No pass found anything to rewrite.\n\n", stream);
 }
 
 static void print_decline(FILE *stream, const struct decline *decline)
@@ -56,7 +81,6 @@ static void print_declines(FILE *stream, const struct report *report)
     }
     if (hidden)
         fprintf(stream, "and %zu more; --report FILE lists them all\n", hidden);
-    fputc('\n', stream);
 }
 
 static void print_notes(FILE *stream, const struct report *report)
@@ -66,21 +90,25 @@ static void print_notes(FILE *stream, const struct report *report)
         text_print(stream, report->notes.items[i].message);
         fputc('\n', stream);
     }
-    fputc('\n', stream);
 }
 
-void summary_print(FILE *stream, const struct report *report)
+void summary_print(FILE *stream, const struct report *report, const json_t *tuning,
+                   const json_t *verification)
 {
-    if (report->options.passes)
-        print_counters(stream, report);
-    if (report->decline_count)
-        print_declines(stream, report);
-    if (report->notes.count)
-        print_notes(stream, report);
+    print_counters(stream, report);
+    operators_print(stream, &report->before, &report->after);
     fprintf(stream,
             "%zu -> %zu nodes, %" PRIu64 " -> %" PRIu64
             " bytes, target %s, runtime %s or later%s\n",
             report->before.nodes, report->after.nodes, report->before.size_bytes,
             report->after.size_bytes, target_name(report->options.target),
             release_name(report->runtime).text, report->exact ? "" : ", lossy");
+    if (tuning)
+        candidates_print(stream, tuning);
+    if (verification)
+        findings_print_verdict(stream, verification);
+    if (report->decline_count || report->notes.count)
+        fputc('\n', stream);
+    print_declines(stream, report);
+    print_notes(stream, report);
 }

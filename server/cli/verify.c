@@ -45,10 +45,16 @@ static enum status take_argument(void *context, const char *flag, const char *va
     return STATUS_OK;
 }
 
-static enum status parse(char **args, struct verify_args *parsed, struct error *err)
+static struct names flag_names(void)
 {
     struct names flags = {.kind = "option", .are_flags = true, .items = {"json"}, .count = 1};
     option_flags_add(&flags, PLACE_VERIFY);
+    return flags;
+}
+
+static enum status parse(char **args, struct verify_args *parsed, struct error *err)
+{
+    struct names flags = flag_names();
     enum status status = args_parse(args, &flags, take_argument, parsed, err);
     parsed->flags.parser.only_compares = true;
     if (!status)
@@ -148,5 +154,6 @@ const struct command command_verify = {
     .synopsis = SYNOPSIS,
     .summary = "Run two models in ONNX Runtime and compare their outputs.",
     .print_flags = print_flags,
+    .flag_names = flag_names,
     .run = run,
 };

@@ -16,7 +16,16 @@ struct names {
     size_t count;
 };
 
+#define NAME_LENGTH_MAX 64
+
+struct name_text {
+    char text[NAME_LENGTH_MAX + sizeof "--"];
+};
+
 void names_add(struct names *names, const char *name);
+
+/* As a person types it. */
+struct name_text names_spelling(const struct names *names, size_t index);
 
 /* How many edits lie between `typed` and the name at `index`, which is the nearest. */
 size_t names_nearest(const struct names *names, const char *typed, size_t *index);

@@ -61,8 +61,7 @@ struct names pass_names(void)
     return names;
 }
 
-/* The passes, then "default", then the presets. */
-static struct names list_names(void)
+struct names pass_list_names(void)
 {
     struct names names = pass_names();
     names_add(&names, "default");
@@ -82,7 +81,7 @@ static uint64_t passes_named(size_t index, enum target target)
 static enum status add_list(struct selection *selection, const json_t *list, enum target target,
                             struct error *err)
 {
-    struct names names = list_names();
+    struct names names = pass_list_names();
     for (size_t i = 0; i < json_array_size(list); i++) {
         const char *name = json_string_value(json_array_get(list, i));
         bool removes = name[0] == '-';
@@ -119,7 +118,7 @@ uint64_t passes_subtracted(const json_t *list, enum target target)
 
 enum status presets_value(const json_t *list, size_t row, const char **value, struct error *err)
 {
-    struct names names = list_names();
+    struct names names = pass_list_names();
     *value = "";
     for (size_t i = 0; i < json_array_size(list); i++) {
         const char *name = json_string_value(json_array_get(list, i));
@@ -157,7 +156,7 @@ static enum status find_slot(const char *name, size_t *slot, struct error *err)
                          "a preset's name is a letter and up to %d more letters, "
                          "digits, _ or -, not \"%.64s\"",
                          PRESET_NAME_LENGTH_MAX - 1, name);
-    struct names names = list_names();
+    struct names names = pass_list_names();
     size_t index;
     bool is_taken = names_nearest(&names, name, &index) == 0;
     if (is_taken && index <= pass_count())

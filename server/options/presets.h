@@ -29,6 +29,9 @@ MUST_CHECK enum status presets_value(const json_t *list, size_t row, const char 
 /* The catalogue's names, in its order. */
 struct names pass_names(void);
 
+/* The passes, then "default", then the presets. */
+struct names pass_list_names(void);
+
 /* `list` is a JSON array of passes, presets and "default", each perhaps after a minus. */
 MUST_CHECK enum status passes_select(const json_t *list, enum target target, uint64_t *passes,
                                      struct error *err);

@@ -43,6 +43,13 @@ def test_help(args, words):
         ("optimize model.onnx -o out --passes @list", "cannot open list"),
         ("optimize model.onnx -o out --report ./out", "would overwrite the model"),
         ("optimize model.onnx -o out --report model.onnx", "would overwrite the model"),
+        ("optimize model.onnx -o out --passes fuse_gelu", 'did you mean "gelu"?'),
+        ("optimize model.onnx -o out --passes fuse-bias-gelu", 'did you mean "bias_gelu"?'),
+        ("optimize model.onnx -o out --passes fsat_gelu", 'did you mean "fast_gelu"?'),
+        ("optimize model.onnx -o out --passes default,FP16", 'did you mean "float16"?'),
+        ("optimize model.onnx -o out --fp16", 'did you mean "--passes default,float16"?'),
+        ("optimize model.onnx -o out --device cuda", 'did you mean "--target"?'),
+        ("completion tcsh", "choose from bash, zsh, fish"),
         ("passes gelu", "takes no arguments"),
         ("serve 8080", "takes only options"),
         ("optimize --input model.onnx -o out", 'unknown option "--input"; choose from'),
@@ -80,8 +87,13 @@ def test_summary(tmp_path):
     done = run("optimize", "--passes", "gelu", "-o", "out", "--", "model.onnx")
     assert (done.returncode, done.stderr) == (0, "")
     assert done.stdout == (
-        "pass  rewrites  declined\n"
-        "gelu         1         0\n\n"
+        "gelu 1 of 1\n\n"
+        "before  after  operator\n"
+        "     0      1  com.microsoft.Gelu\n"
+        "     2      0  Mul\n"
+        "     1      0  Add\n"
+        "     1      0  Div\n"
+        "     1      0  Erf\n\n"
         f"7 -> 3 nodes, {len(GELU)} -> {(tmp_path / 'out').stat().st_size} bytes, "
         "target cpu, runtime 1.17 or later\n"
     )

@@ -81,7 +81,7 @@ def test_options_object(service, model_path, tmp_path, passes):
         ({"passes": '["gelu"'}, '"passes" is not valid JSON'),
         ({"passes": '["gelu", 1]'}, 'item 2 of "passes" is not a string'),
         ({"passes": '{"passes": []}'}, 'belongs in "options"'),
-        ({"target": "gpu"}, 'unknown target "gpu"; choose from cpu, cuda, rocm, onnx'),
+        ({"target": "gpu"}, 'unknown target "gpu"; did you mean "cuda"?'),
         ({"target": "cudaa"}, 'did you mean "cuda"?'),
         ({"target": "tensorrt"}, "choose from cpu, cuda, rocm, onnx"),
         ({"options": "{passes: []}"}, "(line 1, column 7)"),

@@ -37,7 +37,7 @@ Test(summary, shows_the_first_declines_of_each_pass)
     };
     const struct report report = {.declines = declines, .decline_count = COUNT_OF(declines)};
     FILE *terminal = fmemopen(screen, sizeof screen, "w");
-    summary_print(terminal, &report);
+    summary_print(terminal, &report, NULL, NULL);
     fclose(terminal);
     cr_assert_not_null(strstr(screen, ": declined at c: third\n"));
     cr_assert_null(strstr(screen, "fourth"));
