@@ -91,7 +91,6 @@ def test_summary(tmp_path):
         "before  after  operator\n"
         "     0      1  com.microsoft.Gelu\n"
         "     2      0  Mul\n"
-        "     1      0  Add\n"
         "     1      0  Div\n"
         "     1      0  Erf\n\n"
         f"7 -> 3 nodes, {len(GELU)} -> {(tmp_path / 'out').stat().st_size} bytes, "
