@@ -457,6 +457,12 @@ paths:
       operationId: inspect
       summary: Describe a model's interface, operators and sizes.
       description: No weight is read, and external data files need not be sent. It takes no options.
+      parameters:
+        # Every route takes it. Without an optional parameter here, openapi-python-client lacks an import.
+        - name: X-Request-Id
+          in: header
+          description: Names the request in the log.
+          schema: {type: string}
       requestBody:
         required: true
         content:
@@ -1014,7 +1020,9 @@ components:
           oneOf:
             - {$ref: "#/components/schemas/Shapes"}
             - {type: array, items: {type: string}}
-            - {type: object, additionalProperties: {type: [integer, array, string]}}
+            - type: object
+              additionalProperties:
+                oneOf: [{type: [integer, string]}, {type: array, items: {}}]
         float16_keep:
           oneOf:
             - {$ref: "#/components/schemas/Float16Keep"}
@@ -1361,8 +1369,8 @@ components:
             code: {type: string, description: "A problem's `code`, or `crashed`."}
             detail: {type: string}
             verification: {$ref: "#/components/schemas/Verification"}
-            unmet: {$ref: "#/components/schemas/Problem/properties/unmet"}
-            declined: {$ref: "#/components/schemas/Problem/properties/declined"}
+            unmet: {$ref: "#/components/schemas/Unmet"}
+            declined: {$ref: "#/components/schemas/UnmetDeclines"}
 
     Drawing:
       description: Nodes in an order in which they can run, without constants.
@@ -1396,8 +1404,8 @@ components:
           type: [array, "null"]
           items: {type: [integer, string, "null"], minimum: 0}
         has_default:
-          description: Present on an input that is also an initializer.
-          const: true
+          description: Present, and true, on an input that is also an initializer.
+          type: boolean
 
     Inspection:
       type: object
@@ -1589,18 +1597,22 @@ components:
         verification:
           $ref: "#/components/schemas/Verification"
           description: With `verification_failed`.
-        unmet:
-          description: With `requirement_unmet`, each required pass that fell short.
-          type: array
-          minItems: 1
-          items:
-            type: object
-            required: [pass, cause]
-            additionalProperties: false
-            properties:
-              pass: {type: string}
-              cause: {type: string, enum: [declined, no_operator]}
-        declined:
-          description: With `requirement_unmet`, the declines of the required passes.
-          type: array
-          items: {$ref: "#/components/schemas/Decline"}
+        unmet: {$ref: "#/components/schemas/Unmet"}
+        declined: {$ref: "#/components/schemas/UnmetDeclines"}
+
+    Unmet:
+      description: With `requirement_unmet`, each required pass that fell short.
+      type: array
+      minItems: 1
+      items:
+        type: object
+        required: [pass, cause]
+        additionalProperties: false
+        properties:
+          pass: {type: string}
+          cause: {type: string, enum: [declined, no_operator]}
+
+    UnmetDeclines:
+      description: With `requirement_unmet`, the declines of the required passes.
+      type: array
+      items: {$ref: "#/components/schemas/Decline"}

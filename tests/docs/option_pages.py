@@ -85,7 +85,9 @@ def _object(options: list[Option]) -> Iterator[str]:
             yield f"    - {_reference(option)}"
             yield f"    - {{type: array, items: {{type: string{choices}}}}}"
             if option["type"] == "sizes":
-                yield "    - {type: object, additionalProperties: {type: [integer, array, string]}}"
+                yield "    - type: object"
+                yield "      additionalProperties:"
+                yield "        oneOf: [{type: [integer, string]}, {type: array, items: {}}]"
         elif option["type"] == "file":
             yield f"{option['name']}:"
             yield "  description: A job shows `given` for a file. A request cannot say that."

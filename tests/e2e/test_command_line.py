@@ -92,7 +92,8 @@ def test_summary(tmp_path):
         "     0      1  com.microsoft.Gelu\n"
         "     2      0  Mul\n"
         "     1      0  Div\n"
-        "     1      0  Erf\n\n"
+        "     1      0  Erf\n"
+        "     1      0  Add\n\n"
         f"7 -> 3 nodes, {len(GELU)} -> {(tmp_path / 'out').stat().st_size} bytes, "
         "target cpu, runtime 1.17 or later\n"
     )
