@@ -69,6 +69,19 @@ static unsigned axes_in_place(const struct mean *mean)
     return is_same ? axes : 0;
 }
 
+static bool stays_in_order(const struct mean *mean)
+{
+    for (int i = 0; i < mean->after_count; i++) {
+        const struct value *step = mean->after[i];
+        int long_axes = 0;
+        for (int axis = 0; axis < step->rank; axis++)
+            long_axes += !dim_is(value_dim(step, axis), 1);
+        if (step->producer->op == OP_TRANSPOSE && (step->rank < 0 || long_axes > 1))
+            return false;
+    }
+    return true;
+}
+
 static bool averages(const struct node *node, struct scaling scaling)
 {
     struct dim count = dim_of(1);
@@ -128,7 +141,8 @@ bool mean_read(struct term_reader *reader, struct value *value, struct mean *mea
     mean->averaged.power = node->op == OP_REDUCE_SUM_SQUARE ? 2 : 1;
     mean->averaging = (struct averaging){node_input(node, 0)->rank, reduced_axes(node),
                                          mean->after_count ? axes_in_place(mean) != 0
-                                                           : node_int(node, "keepdims", 1) != 0};
+                                                           : node_int(node, "keepdims", 1) != 0,
+                                         stays_in_order(mean)};
     return averages(node, scaling);
 }
 
@@ -141,7 +155,7 @@ bool mean_step_back(struct term_reader *reader, struct mean *mean)
         mean->before[mean->before_count++] = mean->averaged.value;
         mean->averaged.value = node_input(node, 0);
         unsigned axes = axes_in_place(mean);
-        mean->averaging = (struct averaging){mean->averaged.value->rank, axes, true};
+        mean->averaging = (struct averaging){mean->averaged.value->rank, axes, true, true};
         if (axes)
             return true;
     }

@@ -11,9 +11,10 @@
 
 /* What a mean() covers. */
 struct averaging {
-    int rank;        /* Of what is averaged. */
-    unsigned axes;   /* A bit for each of its axes; none if they are unknown. */
-    bool keeps_axes; /* The result has those axes at length 1, and the others in their places. */
+    int rank;         /* Of what is averaged. */
+    unsigned axes;    /* A bit for each of its axes; none if they are unknown. */
+    bool keeps_axes;  /* The result has those axes at length 1, and the others in their places. */
+    bool is_in_order; /* No Transpose has moved the result's elements. */
 };
 
 struct bounds {

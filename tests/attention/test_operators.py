@@ -62,6 +62,29 @@ def test_cuda_gets_group_query_attention_if_its_caches_become_float16(program, o
         **options,
     )
     assert operators(result.model)[operator] == 1
+    assert KERNEL_LINE not in decline_lines(result)
+
+
+KERNEL_LINE = (
+    "(type): target cuda has no float32 GroupQueryAttention, so the 1 left in float32 will run on "
+    "the CPU; without float16_io, attention picks another operator"
+)
+
+
+def decline_lines(result):
+    return [f"({each['code']}): {each['message']}" for each in result.report["declined"]]
+
+
+def test_cuda_is_told_of_a_group_query_attention_that_stays_float32(program):
+    result = program.optimize(
+        build("operators", DECODER),
+        target="cuda",
+        passes="default,float16",
+        assume="right_padding,batch_1",
+        options='{"float16_io": true}',
+        float16_keep="GroupQueryAttention",
+    )
+    assert KERNEL_LINE in decline_lines(result)
 
 
 def test_a_quantized_attention_meets_the_requirement(program):

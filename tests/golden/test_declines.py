@@ -2,6 +2,7 @@
 
 import re
 
+from tests.attention.test_operators import KERNEL_LINE
 from tests.format.test_kept_data import UNSENT_LINE
 from tests.golden.case import all_cases
 from tests.golden.test_float16_io import PORT_LINES
@@ -34,6 +35,7 @@ def test_every_decline_has_a_case():
     lines.add(ATTRIBUTE_LINE)  # No pass gets this far; tests/unit/test_right_side.c pins it.
     lines |= REPORT_LINES  # Their weights are too large for text.
     lines.update(PORT_LINES)  # A text case keeps its interface.
+    lines.add(KERNEL_LINE)  # It takes a whole decoder.
     formats = list(reason_formats())
     assert formats
     assert [(file, text) for file, text in formats if not is_expected(text, lines)] == []

@@ -102,6 +102,7 @@ struct attention {
     struct value *inner[MAX_INNER_VALUES]; /* From the Softmax back, and then forwards. */
     size_t first_probability;
     size_t first_final;     /* From here on, the probabilities only change their type and dims. */
+    size_t first_offset;    /* From here on, they have a tiny number added. 0 if they never do. */
     struct value *unmasked; /* The scores when they are scaled and capped, or NULL. */
     struct value *exposed;  /* An inner value that the fused node must give too, or NULL. */
 

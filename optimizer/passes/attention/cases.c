@@ -60,10 +60,15 @@ bool is_negligible(struct element bias)
     return bias.lowest >= -NEGLIGIBLE_BIAS && bias.highest <= NEGLIGIBLE_BIAS;
 }
 
-bool holds_only(const struct value *value, double number)
+struct element any_element_of(const struct value *value)
 {
     struct element_probe probe = {.steps_left = PROBE_STEPS};
     struct shape anywhere = shape_of_rank(value->rank);
-    struct element element = probe_broadcast(&probe, value, value, &anywhere);
+    return probe_broadcast(&probe, value, value, &anywhere);
+}
+
+bool holds_only(const struct value *value, double number)
+{
+    struct element element = any_element_of(value);
     return is_negligible(element_between(element.lowest - number, element.highest - number));
 }

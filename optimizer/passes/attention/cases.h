@@ -24,6 +24,8 @@ struct element_probe probe_at(const struct attention *a, const struct position *
 struct element step_apply(const struct mask_step *step, struct element bias,
                           struct element operand);
 
+struct element any_element_of(const struct value *value);
+
 bool is_hiding(struct element bias);
 
 /* Whether it changes no weight by as much as float32 rounds it. */

@@ -246,6 +246,14 @@ static const struct mask_step *rival_of(const struct attention *a, bool is_paddi
     return NULL;
 }
 
+/* Of a sink without known bounds, as of any score, it is promised that it is far from that. */
+static bool may_be_hidden(const struct mask_step *sink)
+{
+    struct element bounds = any_element_of(sink->operand);
+    return bounds.highest < dtype_largest(sink->dtype) &&
+           bounds.lowest * sink->number <= HIDING_SCORE / 2;
+}
+
 bool mask_analyze(struct site *site, struct reason *why)
 {
     const struct attention *a = &site->a;
@@ -265,6 +273,9 @@ bool mask_analyze(struct site *site, struct reason *why)
     if (prover.first_input && !dim_is(value_dim(prover.first_input, 1), 1) &&
         site_assumes(site, ASSUME_RIGHT_PADDING))
         prove_with_right_padding(a, prover.first_input, &site->mask);
+    if (a->sink.operand && a->step_count && may_be_hidden(&a->sink))
+        return decline(why, WHY_CONSTANT, "a sink in %s may be as low as a hidden key's score",
+                       value_label(a->sink.operand));
     /* A sink takes all the weight of a query that sees no other key. */
     if (a->sink.operand)
         site->mask.sees_a_key = site->mask.future_stays_hidden = true;

@@ -52,6 +52,9 @@ static struct value *source_of(const struct attention *a, size_t index)
     if (index >= a->first_probability) {
         if (a->exposed && a->exposes_probabilities)
             return a->exposed;
+        /* An offset that is nothing to the product with the values is much to a Log. */
+        if (a->first_offset && index >= a->first_offset)
+            index = a->first_offset - 1;
         return index >= a->first_final ? a->inner[index] : NULL;
     }
     for (size_t i = index; i < a->first_probability; i++)

@@ -81,6 +81,15 @@ static bool drops_sink(const struct probability_reader *r, const struct node *no
     return drops;
 }
 
+static bool read_offset(struct attention *a, const struct value *offset)
+{
+    if (!holds_only(offset, 0))
+        return false;
+    if (!a->first_offset)
+        a->first_offset = a->inner_count;
+    return true;
+}
+
 static bool read_elementwise(struct probability_reader *r, const struct node *node)
 {
     const struct value *p = r->at.value;
@@ -91,7 +100,7 @@ static bool read_elementwise(struct probability_reader *r, const struct node *no
     if (r->holds_sink || !value_same_shape(p, node->outputs[0]))
         return false;
     if (node->op == OP_ADD)
-        return holds_only(node_other_input(node, p), 0);
+        return read_offset(r->a, node_other_input(node, p));
     return (node->op == OP_MUL || node->op == OP_WHERE) && read_clearing(r, node);
 }
 

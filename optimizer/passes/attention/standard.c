@@ -12,7 +12,7 @@ enum { MASK = 3, FIRST_PAST = 4, INPUT_COUNT = 6 };
 
 struct trial {
     struct builder b;
-    struct node *node;
+    struct node *node, *scoring;
     bool has_kernel;
     struct sizes dims;
     int64_t heads[OPERAND_COUNT], sizes[OPERAND_COUNT];
@@ -197,6 +197,7 @@ static struct node *spell_out(struct trial *t)
     enum dtype dtype = x[QUERY]->dtype;
     struct value *hidden = build_scalar(b, dtype, -INFINITY);
     struct value *p = BUILD(b, OP_MAT_MUL, x[QUERY], build_transpose(b, x[KEY], INTS(0, 1, 3, 2)));
+    t->scoring = p->producer;
     if (t->inputs[MASK])
         p = spell_mask(t, p, hidden);
     if (node_int(t->node, "is_causal", 0))
@@ -265,7 +266,9 @@ void standard_lower(struct context *context, struct node *node)
     struct plan *plan = NEW(context->model->scratch, struct plan, 1);
     connect_inputs(&t, false);
     site->a.was_fused = t.has_kernel;
-    bool is_read = site_analyze(site, &unused);
+    /* A mask that is a product may pass for the scores, but the node's scale is not meant for it.
+     */
+    bool is_read = site_analyze(site, &unused) && site->a.scoring == t.scoring;
     site->a.scale = node_float(node, "scale", (float)(1 / sqrt((double)t.sizes[QUERY])));
     if (is_read && plan_choose(site, plan, &unused) && is_faster(&t, site, plan))
         plan_carry_out(site, plan);

@@ -6,6 +6,9 @@
 #define SOFTMAX_OPSET 13
 #define AXES_INPUT 3
 
+/* Each part of a Split may have a Transpose that asks about all of them. */
+#define MAX_PARTS 512
+
 static bool is_softmax(const struct node *node)
 {
     return node->op == OP_SOFTMAX || node->op == OP_LOG_SOFTMAX;
@@ -48,7 +51,8 @@ bool works_along_axes(const struct node *node)
 {
     const struct value *x = node_input(node, 0);
     int64_t axes[MAX_RANK];
-    if (node->is_sharded || !is_transposable(x) || !node->output_count)
+    if (node->is_sharded || !is_transposable(x) || !node->output_count ||
+        node->output_count > MAX_PARTS)
         return false;
     for (size_t i = 0; i < node->output_count; i++)
         if (!is_transposable(node->outputs[i]) || node->outputs[i]->rank != x->rank)

@@ -37,7 +37,9 @@ static bool covers_rows(const struct match *m, const char *name, bool is_vector)
     const struct averaging *mean = match_mean(m, name);
     const struct value *x = match_value(m, "x");
     unsigned units = unit_axes(x);
-    return (is_vector ? match_value(m, name)->rank == 1 : mean->keeps_axes) && mean->axes &&
+    bool is_in_place =
+        is_vector ? match_value(m, name)->rank == 1 && mean->is_in_order : mean->keeps_axes;
+    return is_in_place && mean->axes &&
            (mean->axes | units) == ((((1U << x->rank) - 1) & ~2U) | units);
 }
 

@@ -106,7 +106,8 @@ static struct value *rewrite(struct builder *b, const struct match *m)
                   explain_power)
 
 #define REDUCED_SQUARES                                                                            \
-    "either(ReduceMean|GlobalAveragePool|ReduceSum(prod(#square, c^2)), ReduceSumSquare(c))"
+    "either(ReduceMean|GlobalAveragePool|ReduceSum(prod(#square, c^2)), "                          \
+    "ReduceSumSquare|ReduceL2(c))"
 
 #define BATCH_RULE(text)                                                                           \
     {                                                                                              \

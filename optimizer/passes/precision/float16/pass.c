@@ -80,11 +80,9 @@ static void tidy(struct context *context)
     merge_new_repeats(context);
 }
 
-static void run(struct context *context)
+static void halve_model(struct context *context)
 {
     struct model *model = context->model;
-    if (!model_can_start(context))
-        return;
     context_visit(context, remove_idle_cast, NULL);
 
     struct keep kept = {.option = "float16_keep", .list = context->options->float16_keep};
@@ -102,6 +100,31 @@ static void run(struct context *context)
     if (context->rewrites)
         tidy(context);
     keep_report_unmatched(&kept, context);
+}
+
+/* `attention` writes this operator in float32 where it counts on this pass to halve it. */
+static void report_missing_kernels(struct context *context)
+{
+    struct reason why = {0};
+    size_t count = 0;
+    FOR_EACH_GRAPH (graph, context->model)
+        FOR_EACH_NODE (node, graph)
+            count += node->op == OP_MS_GROUP_QUERY_ATTENTION && is_wide(node_input(node, 0));
+    if (!count || target_runs(context, OP_MS_GROUP_QUERY_ATTENTION, DTYPE_F32, &why) ||
+        why.code != WHY_TYPE)
+        return;
+    decline(&why, WHY_TYPE,
+            "target %s has no float32 GroupQueryAttention, so the %zu left in float32 will run on "
+            "the CPU; without float16_io, attention picks another operator",
+            target_name(context->options->target), count);
+    context_remark(context, &why);
+}
+
+static void run(struct context *context)
+{
+    if (model_can_start(context))
+        halve_model(context);
+    report_missing_kernels(context);
 }
 
 const struct pass float16_pass = {
