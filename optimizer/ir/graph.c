@@ -141,6 +141,15 @@ int64_t node_int(const struct node *node, const char *name, int64_t fallback)
     return attr ? attr->integer : fallback;
 }
 
+bool attr_is_odd_switch(const struct attr *attr)
+{
+    return attr->type == ATTR_INT && attr->integer != 0 && attr->integer != 1 &&
+           words_have(
+               "activation allowzero ceil_mode channels_last do_rotary interleaved is_causal "
+               "keepdims noop_with_empty_axes rotary_interleaved unidirectional",
+               attr->name);
+}
+
 float node_float(const struct node *node, const char *name, float fallback)
 {
     const struct attr *attr = node_attr(node, name, ATTR_FLOAT);

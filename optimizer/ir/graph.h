@@ -238,6 +238,10 @@ float node_float(const struct node *node, const char *name, float fallback);
 const char *node_text(const struct node *node, const char *name, const char *fallback);
 struct graph *node_graph(const struct node *node, const char *name);
 
+/* Whether it is a switch that is neither 0 nor 1. Some kernels take that for on, and some for off.
+ */
+bool attr_is_odd_switch(const struct attr *attr);
+
 /* Iterates over a node's subgraphs. Start from a zeroed cursor. */
 struct subgraph_cursor {
     const struct attr *attr;

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from tests.attention.design import LOWEST, WINDOW, Design
 from tests.attention.masks import DIAGONALS
 from tests.support.feeds import Feed, make_feeds
+from tests.support.releases import INSTALLED, release
 
 # Batch, queries, past, and the length of the memory.
 Size = tuple[int, int, int, int]
@@ -105,6 +106,9 @@ def _trial(design: Design, feed: Feed, real_only: bool) -> Trial:
     if design.clearing or design.sinks:
         return Trial(feed, ~is_real & real_only, ~sees_a_key)
     free = ~is_real if real_only else ~is_real & ~sees_a_key & mask.any(axis=1, keepdims=True)
+    if design.standard and release("1.24") > INSTALLED:
+        # That kernel gives NaN where a bool mask hides a whole row, and later ones give numbers.
+        free = free | ~sees_a_key
     return Trial(feed, free, ~sees_a_key, _rounding(design))
 
 

@@ -9,7 +9,7 @@ import pytest
 from tests.models.catalogue import EXPORTS
 from tests.models.test_exports import check_equal_outputs, compare_outputs
 from tests.support.promises import check_valid
-from tests.support.runtime import compare_runs
+from tests.support.runtime import compare_runs, open_session
 
 SPELLED_OUT = {"Softmax", "Erf", "ReduceMean"}
 
@@ -30,6 +30,7 @@ def test_only_standard_fused_operators_are_left(program, export):
 
 def by_the_runtime(program, export, folder):
     """What the runtime saves at the last level that suits every machine."""
+    open_session(export.model())  # An old release that refuses the export skips the test here.
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
     options.optimized_model_filepath = str(folder / "saved.onnx")

@@ -182,6 +182,12 @@ def test_a_float16_norm_does_not_square_in_float16(program):
     check_becomes_standard(program, model_of("T[1,4] x, T[4] g", node, 13, "float16"), [large])
 
 
+def test_a_mask_that_turns_out_to_have_one_column_is_ignored(program):
+    node = f"y3 = Attention<num_heads = 2, {LOWEST}>(x, w, b, m)"
+    model = model_of(f"{PACKED}, int32[B,L] m", node, 17, "float")
+    check_becomes_standard(program, model, [{"B": 2, "S": 3, "m": [[0], [1]]}, PADDED])
+
+
 def test_bias_add_is_the_sum_of_three(program):
     """Only CUDA has a kernel."""
     inputs = "T[B,S,8] x, T[8] b, T[B,S,8] skip"

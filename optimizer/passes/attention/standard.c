@@ -70,7 +70,7 @@ static bool read_node(struct trial *t)
 {
     const struct node *node = t->node;
     for (const struct attr *attr = node->attrs; attr; attr = attr->next)
-        if (!is_plain_attribute(attr))
+        if (!is_plain_attribute(attr) || attr_is_odd_switch(attr))
             return false;
     for (size_t i = 0; i < INPUT_COUNT; i++)
         t->inputs[i] = node_input(node, i);

@@ -65,6 +65,12 @@ static struct value *within_bounds(struct builder *b, struct value *list, struct
     return BUILD(b, OP_AND, before_end, BUILD(b, OP_NOT, early));
 }
 
+static struct value *has_one_column(struct builder *b, struct value *mask)
+{
+    struct value *columns = spell_length(b, mask, 1);
+    return BUILD(b, OP_EQUAL, columns, build_scalar(b, DTYPE_I64, 1));
+}
+
 static struct value *key_bias(struct spelling *s, struct value *mask, struct value *key)
 {
     struct builder *b = s->b;
@@ -76,6 +82,9 @@ static struct value *key_bias(struct spelling *s, struct value *mask, struct val
         visible = within_bounds(b, mask, key);
     } else {
         visible = BUILD(b, OP_GREATER, mask, build_scalar(b, DTYPE_I32, 0));
+        if (mask->rank == 2 && s->node->op == OP_MS_ATTENTION &&
+            !dim_equal(value_dim(mask, 1), value_dim(key, 2)))
+            visible = BUILD(b, OP_OR, visible, has_one_column(b, mask));
         visible = mask->rank == 2 ? build_unsqueeze(b, visible, INTS(1, 2))
                                   : build_unsqueeze(b, visible, INTS(1));
     }

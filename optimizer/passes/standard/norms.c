@@ -60,8 +60,19 @@ bool spell_rms_norm(struct spelling *s)
     return plain_norm(s, false);
 }
 
+/* The kernel repeats or cuts a skip with another batch, which no Add does. */
+static bool has_other_batch(const struct value *x, const struct value *skip)
+{
+    int64_t rows = 0;
+    int64_t skipped = 0;
+    return x->rank == skip->rank && dim_constant(value_dim(x, 0), &rows) &&
+           dim_constant(value_dim(skip, 0), &skipped) && skipped != rows && skipped != 1;
+}
+
 static bool skip_norm(struct spelling *s, bool centres)
 {
+    if (has_other_batch(operand(s, 0), operand(s, 1)))
+        return decline_shape_of(s, operand(s, 1));
     struct norm n = {centres, 1, node_float(s->node, "epsilon", SKIP_EPSILON), operand(s, 2),
                      centres ? operand(s, 3) : NULL};
     struct value *biased = spell_sum(s->b, operand(s, 0), operand(s, centres ? 4 : 3));

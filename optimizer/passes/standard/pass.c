@@ -79,7 +79,7 @@ static bool check_form(struct spelling *s, const struct form_row *row)
         if (operand(s, i) ? i >= count : i < count && row->inputs[i] != '-')
             return decline_feature(s, "these inputs");
     for (const struct attr *attr = s->node->attrs; attr; attr = attr->next)
-        if (!attr->type || !words_have(row->attributes, attr->name))
+        if (!attr->type || attr_is_odd_switch(attr) || !words_have(row->attributes, attr->name))
             return decline_feature(s, attr->name);
     s->dtype = operand(s, strcspn(row->inputs, "T"))->dtype;
     if (s->dtype != DTYPE_F32 && s->dtype != DTYPE_F16 && s->dtype != DTYPE_BF16 &&
