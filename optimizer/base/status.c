@@ -28,9 +28,15 @@ enum status error_set(struct error *err, enum status status, const char *format,
 enum status error_from_errno(struct error *err, const char *doing)
 {
     int cause = errno;
-    char text[128];
+    char buffer[128] = "";
+#ifdef __GLIBC__ /* Its strerror_r is not that of POSIX. */
+    const char *text = strerror_r(cause, buffer, sizeof buffer);
+#else
+    const char *text = buffer;
+    strerror_r(cause, buffer, sizeof buffer);
+#endif
     enum status status = cause == ENOSPC || cause == EDQUOT ? STATUS_NO_SPACE : STATUS_IO;
-    return error_set(err, status, "cannot %s: %s", doing, strerror_r(cause, text, sizeof text));
+    return error_set(err, status, "cannot %s: %s", doing, text);
 }
 
 enum status error_at(struct error *err, const char *place)

@@ -63,8 +63,10 @@ static uint8_t *buffer_create(size_t size)
         return malloc(size);
     size += -size % HUGE_PAGE_BYTES;
     uint8_t *buffer = aligned_alloc(HUGE_PAGE_BYTES, size);
+#ifdef MADV_HUGEPAGE
     if (buffer)
         madvise(buffer, size, MADV_HUGEPAGE);
+#endif
     return buffer;
 }
 

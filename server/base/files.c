@@ -6,10 +6,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/sendfile.h>
 #include <unistd.h>
 
-#define COPY_STEP_BYTES ((size_t)1 << 30)
+#ifdef __linux__
+#include <sys/sendfile.h>
+#endif
 
 const char *temporary_folder(void)
 {
@@ -44,10 +45,14 @@ static int create_and_unlink(const char *folder)
 
 enum status file_open_nameless(const char *folder, int *fd, struct error *err)
 {
+#ifdef O_TMPFILE
     *fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
     /* NFS and some container file systems lack O_TMPFILE. */
     if (*fd < 0 && (errno == EOPNOTSUPP || errno == EISDIR))
         *fd = create_and_unlink(folder);
+#else
+    *fd = create_and_unlink(folder);
+#endif
     return *fd < 0 ? file_error(err, "create a temporary file in", folder) : STATUS_OK;
 }
 
@@ -70,12 +75,25 @@ bool file_link(int fd, int folder, const char *name)
     return linkat(AT_FDCWD, source, folder, name, AT_SYMLINK_FOLLOW) == 0;
 }
 
+/* Like write, for the part of `source` that starts at `offset`. */
+static ssize_t copy_some(int source, off_t offset, int target)
+{
+#ifdef __linux__
+    return sendfile(target, source, &offset, (size_t)1 << 30);
+#else
+    char block[1 << 16];
+    ssize_t size = pread(source, block, sizeof block, offset);
+    return size > 0 ? write(target, block, (size_t)size) : size;
+#endif
+}
+
 bool file_copy(int source, int target)
 {
     off_t offset = 0;
     ssize_t sent;
-    do
-        sent = sendfile(target, source, &offset, COPY_STEP_BYTES);
-    while (sent > 0 || (sent < 0 && errno == EINTR));
+    do {
+        sent = copy_some(source, offset, target);
+        offset += sent > 0 ? sent : 0;
+    } while (sent > 0 || (sent < 0 && errno == EINTR));
     return sent == 0;
 }

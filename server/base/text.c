@@ -36,12 +36,23 @@ json_t *text_to_json(const char *text)
     char *end = clean;
     while (*text) {
         size_t length = sequence_length(text);
-        end = length ? mempcpy(end, text, length) : mempcpy(end, REPLACEMENT, REPLACEMENT_SIZE);
+        size_t size = length ? length : REPLACEMENT_SIZE;
+        memcpy(end, length ? text : REPLACEMENT, size);
+        end += size;
         text += length ? length : 1;
     }
     json_t *string = json_stringn_nocheck(clean, (size_t)(end - clean));
     free(clean);
     return string;
+}
+
+const char *text_find_last(const char *text, char wanted, size_t length)
+{
+    while (length--) {
+        if (text[length] == wanted)
+            return text + length;
+    }
+    return NULL;
 }
 
 /* Terminals also act on the C1 range, U+0080 to U+009F. */

@@ -9,6 +9,9 @@
 /* A JSON string with U+FFFD for each byte that is not UTF-8. NULL when out of memory. */
 json_t *text_to_json(const char *text);
 
+/* Among the first `length` bytes. NULL if it is not there. */
+const char *text_find_last(const char *text, char wanted, size_t length);
+
 /* Prints control characters and bytes that are not UTF-8 as \xNN. */
 void text_print(FILE *stream, const char *text);
 

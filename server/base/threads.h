@@ -10,10 +10,17 @@
 
 #include "optimizer/base/status.h"
 
+/* Only glibc can wait by the monotonic clock on any condition. */
+#ifdef __GLIBC__
+#define DEADLINE_CLOCK CLOCK_MONOTONIC
+#else
+#define DEADLINE_CLOCK CLOCK_REALTIME
+#endif
+
 static inline struct timespec deadline_after_ms(int64_t delay_ms)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(DEADLINE_CLOCK, &now);
     int64_t nanoseconds = now.tv_nsec + delay_ms % 1000 * 1000000;
     return (struct timespec){now.tv_sec + delay_ms / 1000 + nanoseconds / 1000000000,
                              nanoseconds % 1000000000};
@@ -28,7 +35,11 @@ static inline struct timespec deadline_after(int seconds)
 static inline bool wait_before(pthread_cond_t *condition, pthread_mutex_t *lock,
                                struct timespec deadline)
 {
-    return pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC, &deadline) == 0;
+#ifdef __GLIBC__
+    return pthread_cond_clockwait(condition, lock, DEADLINE_CLOCK, &deadline) == 0;
+#else
+    return pthread_cond_timedwait(condition, lock, &deadline) == 0;
+#endif
 }
 
 static inline enum status thread_start(pthread_t *thread, void *(*run)(void *), void *context,
