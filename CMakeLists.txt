@@ -6,6 +6,7 @@ option(ONNXFUSE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanit
        ${ONNXFUSE_FUZZ})
 option(ONNXFUSE_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
 option(ONNXFUSE_CHECK_PASSES "Validate the graph after every pass" ${ONNXFUSE_SANITIZE})
+option(ONNXFUSE_CARRY_LIBRARIES "Prepare the Python package for auditwheel" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -42,10 +43,19 @@ add_subdirectory(proto)
 # Generated code, above, is not held to these.
 # A fused multiply-add rounds once, so weights would differ from one processor to the next.
 add_compile_options(-ffp-contract=off)
-add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Werror)
+add_compile_options(-Wall -Wextra -Wconversion -Wshadow)
+# SKBUILD is set when pip builds the Python package. A new compiler's warning must not stop that.
+if(NOT SKBUILD)
+  add_compile_options(-Werror)
+endif()
 
 add_subdirectory(optimizer)
 add_subdirectory(server)
+# build/python is a link to the sources.
+add_subdirectory(python python-package)
+if(SKBUILD)
+  return()
+endif()
 add_subdirectory(packaging)
 
 # The image is built from a tree without them.

@@ -2,10 +2,12 @@
 #
 #   make run       build, then serve on LISTEN
 #   make verifier  the Python environment that `verify` needs, in build/
+#   make wheel     the Python package as a manylinux wheel, in build/dist/
 #   make deb       the Debian package, in build/
 #   make test-quick  the C tests and a few suites, in under a minute
 #   make test      the usual suites, against the release build (ARGS go to pytest)
 #   make test-integration  the tests against real MLflow, PostgreSQL and S3 servers
+#   make test-package  pip install of the wheel and of a git URL, in fresh environments
 #   make test-runtimes  the model and attention suites on older releases of ONNX Runtime
 #   make sanitize  the usual suites, under ASan and UBSan, validating the graph after each pass
 #   make sanitize-threads  the tests of the service and the command line, under ThreadSanitizer
@@ -18,13 +20,17 @@
 LISTEN ?= 127.0.0.1:8080
 JOBS ?= $(shell nproc)
 
-BUILD_PACKAGES := gcc libc6-dev cmake pkg-config libmicrohttpd-dev libjansson-dev \
-                  libprotobuf-c-dev protobuf-c-compiler libuv1-dev libsqlite3-dev \
-                  libarchive-dev libgnutls28-dev curl libjs-chart.js \
-                  python3-xstatic-dagre libcurl4-gnutls-dev libexpat1-dev libpq-dev libyaml-dev
+COMMAND_PACKAGES := gcc libc6-dev cmake pkg-config libjansson-dev libprotobuf-c-dev \
+                    protobuf-c-compiler libuv1-dev libarchive-dev
+BUILD_PACKAGES := $(COMMAND_PACKAGES) libmicrohttpd-dev libsqlite3-dev libgnutls28-dev curl \
+                  libjs-chart.js python3-xstatic-dagre libcurl4-gnutls-dev libexpat1-dev \
+                  libpq-dev libyaml-dev
+# What the static libarchive is linked with.
+WHEEL_PACKAGES := $(COMMAND_PACKAGES) libbz2-dev liblz4-dev liblzma-dev libzstd-dev nettle-dev \
+                  zlib1g-dev python3-venv
 DEB_PACKAGES := dpkg-dev file
 TEST_PACKAGES := libcriterion-dev openssl chromium jq gcc-aarch64-linux-gnu libc6-dev-arm64-cross \
-                 qemu-user
+                 qemu-user git
 FUZZ_PACKAGES := clang libclang-rt-dev
 LINT_PACKAGES := clang-format clang-tidy
 
@@ -38,6 +44,7 @@ QUICK_TESTS := tests/golden/test_cases.py tests/golden/test_declines.py tests/mo
 # They test the Python worker, the pages and the manual, of which a sanitizer sees nothing.
 # tests/e2e has the C around those.
 NOT_C_TESTS := tests/verify tests/samples tests/interface/test_verifier.py tests/dashboard tests/docs \
+               tests/package \
                tests/tuning/test_timing.py tests/tuning/test_results.py
 
 # Criterion reports a leaking test as passed unless the sanitizer aborts it.
@@ -55,7 +62,7 @@ endef
 define run_tests
 $(SANITIZER_ENV) $(1)/unit_tests --jobs $(JOBS)
 ONNXFUSE_BIN=$(CURDIR)/$(1)/onnxfuse $(VENV)/python -m pytest -n $(JOBS) \
-  --ignore tests/integration $(2) $(ARGS)
+  --ignore tests/integration --ignore tests/package/installing $(2) $(ARGS)
 endef
 
 # $(call run_on_release,RELEASE,LEAST_TESTS_THAT_RUN,PYTEST_OPTIONS)
@@ -72,7 +79,7 @@ MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: build verifier run deb test test-integration sanitize sanitize-threads lint format bench survey clean
 .PHONY: test-quick test-runtimes fuzz build-tools package-tools test-tools fuzz-tools lint-tools
-.PHONY: compile-sanitize compile-threads compile-fuzz
+.PHONY: wheel wheel-tools test-package compile-sanitize compile-threads compile-fuzz
 
 build: build-tools
 	$(call compile,build)
@@ -90,6 +97,9 @@ run: build
 deb: package-tools build
 	cpack --config build/CPackConfig.cmake
 
+wheel: wheel-tools
+	scripts/make-wheel build/dist
+
 test: test-tools build
 	$(call run_tests,build)
 
@@ -99,6 +109,9 @@ test-quick: test-tools build
 test-integration: test-tools build
 	@for tool in mlflow postgres seaweedfs; do PYTHON=$(VENV)/python scripts/get-$$tool || exit; done
 	ONNXFUSE_BIN=$(CURDIR)/build/onnxfuse $(VENV)/python -m pytest tests/integration $(ARGS)
+
+test-package: test-tools wheel-tools
+	$(VENV)/python -m pytest tests/package/installing $(ARGS)
 
 test-runtimes: test-tools build
 	$(call run_on_release,1.17.3,100,tests/rows tests/quantize tests/tuning/test_plans.py)
@@ -150,12 +163,16 @@ clean:
 build-tools:
 	@scripts/install-packages $(BUILD_PACKAGES)
 
+wheel-tools:
+	@scripts/install-packages $(WHEEL_PACKAGES)
+
 package-tools: build-tools
 	@scripts/install-packages $(DEB_PACKAGES)
 
 test-tools: package-tools
 	@scripts/install-packages $(TEST_PACKAGES)
 	@scripts/make-venv
+	@$(VENV)/python -m compileall -q python
 	@scripts/get-promtool
 
 fuzz-tools: test-tools

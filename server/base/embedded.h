@@ -12,6 +12,5 @@ struct embedded {
 
 extern const struct embedded contract_files[]; /* openapi.yaml alone */
 extern const struct embedded dashboard_files[];
-extern const struct embedded verifier_files[];
 
 #endif

@@ -7,17 +7,20 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include <uv.h>
 
 #include "optimizer/base/bounds.h"
 #include "optimizer/base/clock.h"
 #include "server/base/files.h"
 #include "server/base/json_parse.h"
 #include "server/base/json_print.h"
+#include "server/base/system.h"
+#include "server/runtime/installation.h"
 
 #define PAUSE_MS 10
 #define STREAM_COUNT 3
@@ -32,7 +35,7 @@ static bool is_signalled(const sigset_t *signals)
     sigset_t pending;
     if (!signals || sigpending(&pending) != 0)
         return false;
-    for (int number = 1; number < SIGRTMIN; number++) {
+    for (int number = 1; number < NSIG; number++) {
         if (sigismember(signals, number) == 1 && sigismember(&pending, number) == 1)
             return true;
     }
@@ -42,7 +45,7 @@ static bool is_signalled(const sigset_t *signals)
 enum status watch_pause(const struct watch *watch, int fd, struct error *err)
 {
     struct pollfd watched[] = {
-        {.fd = watch->client_socket, .events = POLLRDHUP},
+        {.fd = watch->client_socket, .events = POLL_HANG_UP},
         {.fd = fd, .events = POLLIN},
     };
     poll(watched, COUNT_OF(watched), PAUSE_MS);
@@ -57,6 +60,8 @@ enum status watch_pause(const struct watch *watch, int fd, struct error *err)
 /* What a runtime needs to find its libraries and devices. Any other variable may be a secret. */
 static const char *const passed_on[] = {
     "PATH=",
+    (HOST_PYTHON "="),
+    (HOST_PATH "="),
     "LD_LIBRARY_PATH=",
     "CUDA_VISIBLE_DEVICES=",
     "CUDA_DEVICE_ORDER=",
@@ -101,7 +106,7 @@ static bool keep_only_streams(const int *streams)
         if (copies[i] < 0 || dup2(copies[i], i) < 0)
             return false;
     }
-    closefrom(STREAM_COUNT);
+    descriptors_close_from(STREAM_COUNT);
     return true;
 }
 
@@ -119,8 +124,7 @@ static void volunteer_for_oom_killer(void)
 static _Noreturn void become(const char *const *args, const struct environment *environment,
                              const int *streams, pid_t parent, rlim_t file_bytes)
 {
-    if (setpgid(0, 0) != 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent ||
-        !keep_only_streams(streams))
+    if (setpgid(0, 0) != 0 || !die_with_parent(parent) || !keep_only_streams(streams))
         _exit(PROCESS_NOT_STARTED);
     for (int number = 1; number < NSIG; number++)
         signal(number, SIG_DFL);
@@ -130,7 +134,8 @@ static _Noreturn void become(const char *const *args, const struct environment *
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){file_bytes, file_bytes});
     volunteer_for_oom_killer();
-    execvpe(args[0], (char *const *)args, (char *const *)environment->entries);
+    environ = (char **)environment->entries;
+    execvp(args[0], (char *const *)args);
     _exit(PROCESS_NOT_STARTED);
 }
 
@@ -141,7 +146,8 @@ static enum status open_streams(struct process *process, const char *home, int *
         return err->status;
     /* A socket, since writing to a pipe whose reader has died would raise SIGPIPE. */
     int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
+    errno = -uv_socketpair(SOCK_STREAM, 0, ends, 0, 0);
+    if (errno) {
         error_from_errno(err, "start the verifier");
         close(process->log_fd);
         return err->status;
@@ -208,7 +214,8 @@ bool process_is_alive(const struct process *process)
 
 /*
  * It is measured and not capped, because a cap on address space stops GPU drivers, which reserve
- * terabytes, and makes a lack of memory look like any other crash.
+ * terabytes, and makes a lack of memory look like any other crash. Without Linux's /proc it reads
+ * 0.
  */
 static uint64_t memory_bytes(pid_t pid)
 {

@@ -10,6 +10,7 @@
 #include "server/base/files.h"
 #include "server/base/json_build.h"
 #include "server/base/json_read.h"
+#include "server/base/system.h"
 #include "server/base/text.h"
 #include "server/options/stored.h"
 #include "server/options/types.h"
@@ -52,11 +53,9 @@ static enum status create_statistics(struct run *run, struct error *err)
 {
     run->statistics_fd =
         openat(run->workspace.fd, STATISTICS_FILE, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (run->statistics_fd >= 0) {
-        errno = posix_fallocate(run->statistics_fd, 0, (off_t)run->report->probes.size_bytes);
-        if (!errno)
-            return STATUS_OK;
-    }
+    if (run->statistics_fd >= 0 &&
+        blocks_reserve(run->statistics_fd, (off_t)run->report->probes.size_bytes))
+        return STATUS_OK;
     return file_error(err, "create the verifier's file", STATISTICS_FILE);
 }
 

@@ -4,21 +4,27 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/eventfd.h>
 #include <sys/file.h>
 #include <unistd.h>
 
 #include "optimizer/base/clock.h"
 #include "server/base/files.h"
+#include "server/runtime/installation.h"
 
 #define PROBE_TIMEOUT_S 60
 
 /* So that requests cannot keep a broken interpreter starting without a pause. */
 #define PROBE_RETRY_S 2
 
-/* Like -m, for a package in the folder that the argument names: -I ignores PYTHONPATH. */
+/*
+ * Like -m, for a package in the folder that the argument names. -I ignores PYTHONPATH and the
+ * user's own packages, so the interpreter that started this program gets its search path back.
+ */
 #define RUN_MODULE                                                                                 \
-    "import runpy, sys; sys.path.insert(0, sys.argv.pop()); "                                      \
+    "import os, runpy, sys; "                                                                      \
+    "is_host = os.getenv('" HOST_PYTHON "') == sys.executable; "                                   \
+    "path = os.getenv('" HOST_PATH "', '').split(os.pathsep) if is_host else []; "                 \
+    "sys.path[:0] = [sys.argv.pop(), *filter(None, path)]; "                                       \
     "runpy.run_module('onnxfuse.worker', run_name='__main__')"
 
 enum status verifier_init(struct verifier *verifier, const struct config *config,
@@ -27,35 +33,19 @@ enum status verifier_init(struct verifier *verifier, const struct config *config
     *verifier =
         (struct verifier){.config = config, .folder = folder, .lock = PTHREAD_MUTEX_INITIALIZER};
     workspace_sweep(folder);
-    verifier->turns_fd =
-        eventfd((unsigned)config->verify_workers, EFD_SEMAPHORE | EFD_NONBLOCK | EFD_CLOEXEC);
-    return verifier->turns_fd < 0 ? error_from_errno(err, "set up the verifier") : STATUS_OK;
+    if (!tickets_init(&verifier->turns, (unsigned)config->verify_workers))
+        return error_from_errno(err, "set up the verifier");
+    return STATUS_OK;
 }
 
 void verifier_fini(struct verifier *verifier)
 {
-    close(verifier->turns_fd);
+    tickets_fini(&verifier->turns);
 }
 
 struct watch verifier_watch(const struct verifier *verifier, atomic_bool *cancel, int client_socket)
 {
     return (struct watch){cancel, client_socket, verifier->signals};
-}
-
-/* Where `make verifier` and the package put an environment, seen from the program's folder. */
-static bool find_own_python(struct path *python)
-{
-    static const char *const places[] = {"verifier", "../lib/onnxfuse/verifier"};
-    char program[PATH_MAX / 2] = "";
-    if (readlink("/proc/self/exe", program, sizeof program - 1) < 0)
-        return false;
-    for (size_t i = 0; i < COUNT_OF(places); i++) {
-        snprintf(python->text, sizeof python->text, "%.*s%s/bin/python",
-                 (int)(path_file_name(program) - program), program, places[i]);
-        if (access(python->text, X_OK) == 0)
-            return true;
-    }
-    return false;
 }
 
 enum status verifier_start(const struct verifier *verifier, const struct workspace *workspace,
@@ -91,17 +81,22 @@ static enum status explain(const struct verifier *verifier, const struct ending 
     if (ending->kind == ENDING_EXIT && ending->number == PROCESS_NOT_STARTED &&
         !*ending->last_words)
         cause = "it cannot be started";
-    return error_set(err, STATUS_NO_VERIFIER,
-                     "cannot verify with %.150s: %.180s; set verify_python to a Python that has "
-                     "onnxruntime, onnx and numpy, or run onnxfuse-setup-verifier",
-                     verifier->python.text, cause);
+    const char *remedy =
+        installation_is_host(verifier->python.text)
+            ? "run pip install \"onnxfuse[runtime]\", which adds onnxruntime, onnx and numpy"
+            : "set verify_python to a Python that has onnxruntime, onnx and numpy, or run "
+              "onnxfuse-setup-verifier";
+    return error_set(err, STATUS_NO_VERIFIER, "cannot verify with %.150s: %.180s; %s",
+                     verifier->python.text, cause, remedy);
 }
 
 static enum status probe(struct verifier *verifier, const struct watch *watch, struct error *err)
 {
     const char *chosen = verifier->config->verify_python;
-    if (chosen || !find_own_python(&verifier->python))
-        snprintf(verifier->python.text, PATH_MAX, "%s", chosen ? chosen : "python3");
+    if (chosen)
+        snprintf(verifier->python.text, PATH_MAX, "%s", chosen);
+    else
+        installation_find_python(verifier->python.text);
     struct workspace workspace;
     if (open_workspace(verifier, &workspace, err))
         return err->status;
@@ -146,20 +141,20 @@ enum status verifier_enter(struct verifier *verifier, const struct watch *watch,
 {
     if (verifier_check(verifier, watch, err))
         return err->status;
-    for (eventfd_t turn; eventfd_read(verifier->turns_fd, &turn) != 0;) {
-        if (watch_pause(watch, verifier->turns_fd, err))
+    while (!tickets_take(&verifier->turns)) {
+        if (watch_pause(watch, verifier->turns.fd, err))
             return err->status;
     }
     enum status status = open_workspace(verifier, workspace, err);
     if (status)
-        eventfd_write(verifier->turns_fd, 1);
+        tickets_give(&verifier->turns);
     return status;
 }
 
 void verifier_leave(struct verifier *verifier, struct workspace *workspace)
 {
     verifier_close(workspace);
-    eventfd_write(verifier->turns_fd, 1);
+    tickets_give(&verifier->turns);
 }
 
 enum status verifier_open(struct verifier *verifier, const struct watch *watch,

@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include "optimizer/api/options.h"
+#include "server/base/system.h"
 #include "server/config/config.h"
 #include "server/runtime/process.h"
 #include "server/runtime/workspace.h"
@@ -14,7 +15,7 @@ struct verifier {
     const struct config *config;
     const char *folder;      /* Where the workspaces go. */
     const sigset_t *signals; /* Optional. They are blocked while there is a workspace to remove. */
-    int turns_fd;            /* Counts the verifications that may still start. */
+    struct tickets turns;    /* Counts the verifications that may still start. */
     pthread_mutex_t lock;    /* Guards what follows, which is fixed once is_working is set. */
     bool is_working;
     struct path python;

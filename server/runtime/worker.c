@@ -116,12 +116,18 @@ static bool was_on_result(const struct worker *worker)
 }
 
 /* Other signals come from outside, such as the kernel's when memory runs out, and prove nothing. */
+static const char *crash_name(const struct ending *ending)
+{
+    static const char *const names[NSIG] = {
+        [SIGSEGV] = "SIGSEGV", [SIGABRT] = "SIGABRT", [SIGBUS] = "SIGBUS",
+        [SIGFPE] = "SIGFPE",   [SIGILL] = "SIGILL",   [SIGTRAP] = "SIGTRAP",
+    };
+    return ending->kind == ENDING_SIGNAL ? names[ending->number] : NULL;
+}
+
 static bool is_crash(const struct ending *ending)
 {
-    int number = ending->number;
-    return ending->kind == ENDING_SIGNAL &&
-           (number == SIGSEGV || number == SIGABRT || number == SIGBUS || number == SIGFPE ||
-            number == SIGILL || number == SIGTRAP);
+    return crash_name(ending) != NULL;
 }
 
 static json_t *explain_crash(const struct worker *worker, const struct comparison *comparison)
@@ -130,9 +136,9 @@ static json_t *explain_crash(const struct worker *worker, const struct compariso
     char step[STEP_SIZE_BYTES] = "";
     bool has_step = read_note(worker, STEP_FILE, step, sizeof step);
     return worker_verdict(worker, comparison, is_result ? VERDICT_MISMATCH : VERDICT_NOT_VERIFIED,
-                          "The %s crashed ONNX Runtime (SIG%s)%s%s.",
-                          is_result ? "result" : "original",
-                          sigabbrev_np(worker->process.ending.number), has_step ? " " : "", step);
+                          "The %s crashed ONNX Runtime (%s)%s%s.",
+                          is_result ? "result" : "original", crash_name(&worker->process.ending),
+                          has_step ? " " : "", step);
 }
 
 static json_t *explain_ending(const struct worker *worker, const struct comparison *comparison)

@@ -12,8 +12,8 @@
 #include <unistd.h>
 
 #include "optimizer/io/scan.h"
-#include "server/base/embedded.h"
 #include "server/base/files.h"
+#include "server/runtime/installation.h"
 
 #define PREFIX "onnxfuse-verify-"
 #define PARENT_LENGTH_MAX (PATH_MAX / 2)
@@ -93,18 +93,19 @@ enum status workspace_link(const struct workspace *workspace, const char *name, 
     return status;
 }
 
-static enum status write_program(const struct workspace *workspace, struct error *err)
+/* The folder around the package may hold others, which are not for the chosen interpreter. */
+static enum status link_program(const struct workspace *workspace, struct error *err)
 {
-    enum status status = STATUS_OK;
-    for (const struct embedded *file = verifier_files; file->name && !status; file++) {
-        struct path name = join(WORKSPACE_PROGRAM, file->name);
-        int fd;
-        if (create_file(workspace, name.text, &fd, err))
-            return err->status;
-        status = file_write(fd, "the verifier's program", file->bytes, file->size, err);
-        close(fd);
-    }
-    return status;
+    static const char name[] = WORKSPACE_PROGRAM "/onnxfuse";
+    struct path package;
+    if (!installation_find_package(package.text))
+        return error_set(err, STATUS_NO_VERIFIER,
+                         "cannot verify: the Python package that is installed with this program "
+                         "is missing or unreadable; a copy of the program alone cannot verify");
+    make_folders(workspace, name);
+    if (symlinkat(package.text, workspace->fd, name) != 0)
+        return file_error(err, "create the verifier's file", name);
+    return STATUS_OK;
 }
 
 enum status workspace_init(struct workspace *workspace, const char *parent, struct error *err)
@@ -121,7 +122,7 @@ enum status workspace_init(struct workspace *workspace, const char *parent, stru
     }
     /* Where the file system has no locks, a sweep gets none either. */
     flock(workspace->fd, LOCK_EX);
-    enum status status = write_program(workspace, err);
+    enum status status = link_program(workspace, err);
     if (status)
         workspace_fini(workspace);
     return status;

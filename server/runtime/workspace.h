@@ -9,7 +9,7 @@
 #include "optimizer/optimizer.h"
 #include "server/files/data_files.h"
 
-/* Holds the Python package. */
+/* Holds a link to the Python package. */
 #define WORKSPACE_PROGRAM "program"
 
 struct path {

@@ -1,8 +1,10 @@
 """What `cmake --install` and the Debian package deliver works away from the checkout."""
 
 import json
+import os
 import shutil
 import subprocess
+import sys
 
 import pytest
 import requests
@@ -40,6 +42,35 @@ def test_installed_program_fuses_its_sample(tmp_path):
     assert (tmp_path / "share/man/man1/onnxfuse.1.gz").is_file()
 
 
+def test_installed_package_is_the_worker_and_the_api(tmp_path):
+    output_of("cmake", "--install", BUILD_DIR, "--prefix", tmp_path, cwd=tmp_path)
+    code = f"""
+import sys; sys.path.insert(0, "lib/onnxfuse/python")
+import onnxfuse
+print(onnxfuse.optimize("{SAMPLE}", verify=True).report["verification"]["verdict"])"""
+    assert output_of(sys.executable, "-I", "-c", code, cwd=tmp_path) == "verified\n"
+
+    shutil.rmtree(tmp_path / "lib/onnxfuse/python")
+    command = ["bin/onnxfuse", "verify", SAMPLE, SAMPLE, "--verify-python", sys.executable]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 3
+    assert "the Python package that is installed with this program is missing" in done.stderr
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root installs for all users")
+def test_set_up_refuses_a_python_that_the_service_could_not_run(tmp_path):
+    output_of("cmake", "--install", BUILD_DIR, "--prefix", tmp_path, cwd=tmp_path)
+    private = tmp_path / "private"
+    private.mkdir(mode=0o700)
+    (private / "python").symlink_to(os.path.realpath(sys.executable))
+    variables = os.environ | {"PYTHON": str(private / "python")}
+    command = tmp_path / "bin/onnxfuse-setup-verifier"
+    done = subprocess.run(command, env=variables, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "Every user must be able to run it" in done.stderr
+    assert not (tmp_path / "lib/onnxfuse/verifier").exists()
+
+
 @pytest.mark.skipif(not shutil.which("dpkg-deb"), reason="needs Debian's packaging tools")
 def test_unpacked_package_serves_as_its_unit_says(tmp_path):
     output_of("cpack", "--config", BUILD_DIR / "CPackConfig.cmake", "-B", tmp_path, cwd=tmp_path)
@@ -58,3 +89,8 @@ def test_unpacked_package_serves_as_its_unit_says(tmp_path):
     assert any(json.loads(response.headers["X-Fusion-Counts"]).values())
     output_of(BINARY, "optimize", root / "usr" / SAMPLE, "-o", "expected.onnx", cwd=tmp_path)
     assert response.content == (tmp_path / "expected.onnx").read_bytes()
+
+    python = root / "usr/lib/onnxfuse/python/onnxfuse"
+    assert (python / "bin/onnxfuse").samefile(command[0])
+    assert (python / "worker/__main__.py").is_file()
+    assert [path for path in root.rglob("*") if not path.stat().st_mode & 0o004] == []

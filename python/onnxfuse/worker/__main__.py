@@ -23,7 +23,8 @@ def main() -> None:
 def _release_memory() -> None:
     """So that a later candidate needs no more than the first."""
     gc.collect()  # An exception's frames can hold a session, and with it a whole model.
-    ctypes.CDLL(None).malloc_trim(0)
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # Only glibc has it.
+        trim(0)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,5 @@
+"""`python -m onnxfuse` is the command."""
+
+from onnxfuse._program import main
+
+main()
