@@ -16,11 +16,12 @@ static enum status share_data_file(void *job_model, const char *location, int *f
     return STATUS_OK;
 }
 
+/* Once the job has raised the opset, it has inlined every call and lists none. */
 static void copy_choice(struct model *model, const struct calls *choice)
 {
     struct calls *calls = choice ? calls_find(model) : NULL;
     for (size_t i = 0; calls && i < calls->all.count; i++)
-        calls->all.items[i].is_chosen = choice->all.items[i].is_chosen;
+        calls->all.items[i].is_chosen = i >= choice->all.count || choice->all.items[i].is_chosen;
 }
 
 static bool run_trapped(struct trial *trial, const struct calls *choice)

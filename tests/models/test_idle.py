@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.models.catalogue import EXPORTS
+from tests.support.models import parse
 
 BERT, LLAMA = (
     next(each.path for each in EXPORTS if str(each).startswith(name)) for name in ("bert", "llama")
@@ -72,3 +73,16 @@ def test_an_assumption_that_changed_nothing_is_noted(program, model, options, id
     for name in needed:
         fewer = json.dumps([each for each in needed if each != name])
         assert program.optimize(model, **options | {"assume": fewer}).data != result.data
+
+
+@pytest.mark.parametrize("passes", ["default", "quick_gelu"])
+def test_an_assumption_is_judged_after_raising_the_opset_inlined_the_calls(program, passes):
+    model = parse("""<ir_version: 8, opset_import: ["" : 17, "local" : 1]>
+        g (float[B,3] x) => (float[B,3] y) { y = local.silu(x) }
+        <domain: "local", opset_import: ["" : 17]>
+        silu (x) => (y) {
+            gate = Sigmoid(x)
+            y = Mul(x, gate)
+        }""")
+    report = program.optimize(model, passes=passes, opset="23", assume="batch_1").report
+    assert notes(report) == [("assume", "batch_1 changed nothing, so you need not promise it")]
