@@ -31,6 +31,8 @@ paths:
         - {name: plan, in: query, schema: {$ref: "#/components/schemas/Plan"}}
         - {name: assume, in: query, schema: {$ref: "#/components/schemas/Assume"}}
         - {name: external_data, in: query, schema: {$ref: "#/components/schemas/ExternalData"}}
+        - {name: data_name, in: query, schema: {$ref: "#/components/schemas/DataName"}}
+        - {name: folder, in: query, schema: {$ref: "#/components/schemas/Folder"}}
         - {name: require, in: query, schema: {$ref: "#/components/schemas/Require"}}
         - {name: runtime, in: query, schema: {$ref: "#/components/schemas/Runtime"}}
         - {name: opset, in: query, schema: {$ref: "#/components/schemas/Opset"}}
@@ -60,9 +62,13 @@ paths:
               type: object
               additionalProperties: false
               properties:
-                model: {$ref: "#/components/schemas/File"}
+                model:
+                  description: >-
+                    A model, or a tar or zip of a folder. Several parts, each named by its path, are
+                    a folder too.
+                  $ref: "#/components/schemas/File"
                 data:
-                  description: The model's external data files, matched by file name.
+                  description: The model's external data files, or a folder's other files.
                   type: array
                   items: {$ref: "#/components/schemas/File"}
                 # Begin form, from the table of options.
@@ -73,6 +79,8 @@ paths:
                 plan: {$ref: "#/components/schemas/Plan"}
                 assume: {$ref: "#/components/schemas/Assume"}
                 external_data: {$ref: "#/components/schemas/ExternalData"}
+                data_name: {$ref: "#/components/schemas/DataName"}
+                folder: {$ref: "#/components/schemas/Folder"}
                 require: {$ref: "#/components/schemas/Require"}
                 runtime: {$ref: "#/components/schemas/Runtime"}
                 opset: {$ref: "#/components/schemas/Opset"}
@@ -95,12 +103,15 @@ paths:
             schema: {$ref: "#/components/schemas/File"}
           application/x-tar:
             schema: {$ref: "#/components/schemas/File"}
+          application/zip:
+            schema: {$ref: "#/components/schemas/File"}
       responses:
         "200":
           description: >-
             The optimized model, or the report if `Accept` prefers `application/json`. A result with
             a data file, or a preference for `application/x-tar`, gives a tar of `model.onnx`, its
-            data and `report.json`.
+            data and `report.json`. An archive with several models, or the option `folder`, gives a
+            tar of the whole folder and `report.json`.
           headers:
             X-Verification: {$ref: "#/components/headers/Verification"}
             X-Fusion-Counts:
@@ -169,6 +180,8 @@ paths:
         - {name: plan, in: query, schema: {$ref: "#/components/schemas/Plan"}}
         - {name: assume, in: query, schema: {$ref: "#/components/schemas/Assume"}}
         - {name: external_data, in: query, schema: {$ref: "#/components/schemas/ExternalData"}}
+        - {name: data_name, in: query, schema: {$ref: "#/components/schemas/DataName"}}
+        - {name: folder, in: query, schema: {$ref: "#/components/schemas/Folder"}}
         - {name: require, in: query, schema: {$ref: "#/components/schemas/Require"}}
         - {name: runtime, in: query, schema: {$ref: "#/components/schemas/Runtime"}}
         - {name: opset, in: query, schema: {$ref: "#/components/schemas/Opset"}}
@@ -198,9 +211,13 @@ paths:
               type: object
               additionalProperties: false
               properties:
-                model: {$ref: "#/components/schemas/File"}
+                model:
+                  description: >-
+                    A model, or a tar or zip of a folder. Several parts, each named by its path, are
+                    a folder too.
+                  $ref: "#/components/schemas/File"
                 data:
-                  description: The model's external data files, matched by file name.
+                  description: The model's external data files, or a folder's other files.
                   type: array
                   items: {$ref: "#/components/schemas/File"}
                 # Begin form, from the table of options.
@@ -211,6 +228,8 @@ paths:
                 plan: {$ref: "#/components/schemas/Plan"}
                 assume: {$ref: "#/components/schemas/Assume"}
                 external_data: {$ref: "#/components/schemas/ExternalData"}
+                data_name: {$ref: "#/components/schemas/DataName"}
+                folder: {$ref: "#/components/schemas/Folder"}
                 require: {$ref: "#/components/schemas/Require"}
                 runtime: {$ref: "#/components/schemas/Runtime"}
                 opset: {$ref: "#/components/schemas/Opset"}
@@ -232,6 +251,8 @@ paths:
           application/octet-stream:
             schema: {$ref: "#/components/schemas/File"}
           application/x-tar:
+            schema: {$ref: "#/components/schemas/File"}
+          application/zip:
             schema: {$ref: "#/components/schemas/File"}
       responses:
         "202":
@@ -340,7 +361,7 @@ paths:
       - {$ref: "#/components/parameters/JobId"}
     get:
       operationId: getJobModel
-      summary: Download the result, which is a tar if it has a data file.
+      summary: Download the result, which is a tar if it has a data file or is a folder.
       parameters:
         - name: Range
           in: header
@@ -474,12 +495,14 @@ paths:
               properties:
                 model: {$ref: "#/components/schemas/File"}
                 data:
-                  description: The model's external data files, matched by file name.
+                  description: The model's external data files, or a folder's other files.
                   type: array
                   items: {$ref: "#/components/schemas/File"}
           application/octet-stream:
             schema: {$ref: "#/components/schemas/File"}
           application/x-tar:
+            schema: {$ref: "#/components/schemas/File"}
+          application/zip:
             schema: {$ref: "#/components/schemas/File"}
       responses:
         "200":
@@ -871,6 +894,19 @@ components:
       type: "string"
       enum: ["auto", "always", "keep"]
 
+    DataName:
+      description: >-
+        What the result calls its data file. A `*` stands for the model's file name.
+      type: "string"
+      minLength: 1
+      examples: ["*_data"]
+
+    Folder:
+      description: >-
+        Give back the whole folder, even if it has only one model. A folder with several always
+        comes back whole, and so does one on the command line.
+      type: "boolean"
+
     Require:
       description: >-
         Selected passes that must succeed. The job fails if one of them declines anything, or leaves
@@ -1005,6 +1041,8 @@ components:
             - {$ref: "#/components/schemas/Assume"}
             - {type: array, items: {type: string, enum: ["right_padding", "batch_1", "padding_unread"]}}
         external_data: {$ref: "#/components/schemas/ExternalData"}
+        data_name: {$ref: "#/components/schemas/DataName"}
+        folder: {$ref: "#/components/schemas/Folder"}
         require:
           oneOf:
             - {$ref: "#/components/schemas/Require"}
@@ -1082,6 +1120,11 @@ components:
             - kept
             - unseen
         message: {type: string}
+        model: {$ref: "#/components/schemas/ModelPath"}
+
+    ModelPath:
+      description: In a folder's totals and refusals, the path of the model that is meant.
+      type: string
 
     Verification:
       type: object
@@ -1089,6 +1132,7 @@ components:
       additionalProperties: false
       properties:
         verdict: {type: string, enum: [verified, mismatch, not_verified]}
+        model: {$ref: "#/components/schemas/ModelPath"}
         reason:
           description: Null if verified, unless the rounding of activations had to be taken out.
           type: [string, "null"]
@@ -1286,6 +1330,7 @@ components:
             properties:
               option: {type: string}
               message: {type: string}
+              model: {$ref: "#/components/schemas/ModelPath"}
         exact:
           description: No lossy pass rewrote anything.
           type: boolean
@@ -1312,6 +1357,10 @@ components:
         bytes: {$ref: "#/components/schemas/Change"}
         tuning: {$ref: "#/components/schemas/Tuning"}
         verification: {$ref: "#/components/schemas/Verification"}
+        models:
+          description: A folder's reports, by each model's path. The other keys then hold the totals.
+          type: object
+          additionalProperties: {$ref: "#/components/schemas/Report"}
         timings_ms:
           type: object
           required: [read, passes, plan]
@@ -1369,6 +1418,7 @@ components:
             code: {type: string, description: "A problem's `code`, or `crashed`."}
             detail: {type: string}
             verification: {$ref: "#/components/schemas/Verification"}
+            model: {$ref: "#/components/schemas/ModelPath"}
             unmet: {$ref: "#/components/schemas/Unmet"}
             declined: {$ref: "#/components/schemas/UnmetDeclines"}
 
@@ -1597,6 +1647,7 @@ components:
         verification:
           $ref: "#/components/schemas/Verification"
           description: With `verification_failed`.
+        model: {$ref: "#/components/schemas/ModelPath"}
         unmet: {$ref: "#/components/schemas/Unmet"}
         declined: {$ref: "#/components/schemas/UnmetDeclines"}
 

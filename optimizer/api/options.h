@@ -110,6 +110,8 @@ struct options {
     uint64_t passes;
     uint64_t required; /* Among `passes`. The caller judges the report by it. */
     /* These too are the caller's to act on. */
+    char data_name[128]; /* A * stands for the model's file name. Empty for the default. */
+    bool folder;
     struct amount max_drift;
     uint64_t barred; /* The passes that `passes` subtracts, which a search must not add. */
     enum drift_measure drift;

@@ -5,9 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "optimizer/io/elements.h"
 #include "optimizer/io/scan.h"
+#include "optimizer/io/sniff.h"
 
 const char *external_data_name(enum external_data mode)
 {
@@ -18,6 +20,12 @@ const char *external_data_name(enum external_data mode)
 static bool keeps_references(const struct reader *reader)
 {
     return reader->request->options.external_data == EXTERNAL_DATA_KEEP;
+}
+
+static bool is_lfs_pointer(int fd)
+{
+    char head[sizeof LFS_POINTER_START] = "";
+    return pread(fd, head, sizeof head - 1, 0) > 0 && strcmp(head, LFS_POINTER_START) == 0;
 }
 
 /* The descriptor is -1 if the file is not at hand and the job can do without. */
@@ -36,6 +44,10 @@ static struct blob open_data_file(struct reader *reader, const char *name, const
             ? request->open_data(request->context, location, &file->fd, &trap->error)
             : error_set(&trap->error, STATUS_MISSING_DATA,
                         "tensor '%s' is in the data file '%s', which is missing", name, location);
+    if (!status && is_lfs_pointer(file->fd))
+        status = error_set(&trap->error, STATUS_MISSING_DATA,
+                           "the data file '%s' is a Git LFS pointer; fetch it with `git lfs pull`",
+                           location);
     if (status == STATUS_MISSING_DATA && keeps_references(reader)) {
         file->fd = -1;
         return *file;
@@ -104,6 +116,9 @@ void locate_external(struct reader *reader, const Onnx__TensorProto *header, con
                    "tensor '%s' has external data but names no file", name);
     uint64_t offset = reference_number(model, header, name, "offset", 0);
     uint64_t size = reference_number(model, header, name, "length", tensor_raw_size(tensor));
+    /* ONNX and its runtime take a length of 0 for none. */
+    if (!size)
+        size = tensor_raw_size(tensor);
     if (dtype_bits(tensor->dtype))
         tensor_require_size(model, name, tensor, size, tensor_raw_size(tensor), "bytes");
     else if (!size)

@@ -14,8 +14,9 @@ static const struct {
     size_t size;
     const char *verdict;
 } signatures[] = {
-    {MAGIC(0, "version https://git-lfs"), "a Git LFS pointer; fetch the model with `git lfs pull`"},
-    {MAGIC(0, "PK\3\4"), "a zip archive, such as a PyTorch checkpoint; export it to ONNX first"},
+    {MAGIC(0, LFS_POINTER_START), "a Git LFS pointer; fetch the model with `git lfs pull`"},
+    {MAGIC(0, "PK\3\4"),
+     "a zip archive; unpack it first, or export it to ONNX if it is a PyTorch checkpoint"},
     {MAGIC(0, "\x80\2"), "a Python pickle, such as a PyTorch checkpoint; export it to ONNX first"},
     {MAGIC(0, "\x80\3"), "a Python pickle, such as a PyTorch checkpoint; export it to ONNX first"},
     {MAGIC(0, "\x80\4"), "a Python pickle, such as a PyTorch checkpoint; export it to ONNX first"},
@@ -28,6 +29,13 @@ static const struct {
     {MAGIC(4, "ORTM"), "in ONNX Runtime's own .ort format; send the .onnx that it was made from"},
     {MAGIC(0, "\x1f\x8b"), "compressed with gzip; unpack it first"},
     {MAGIC(0, "\x28\xb5\x2f\xfd"), "compressed with Zstandard; unpack it first"},
+    {MAGIC(0, "BZh"), "compressed with bzip2; unpack it first"},
+    {MAGIC(0, "\3757zXZ"), "compressed with xz; unpack it first"},
+    {MAGIC(0, "\x04\x22\x4d\x18"), "compressed with LZ4; unpack it first"},
+    {MAGIC(0, "7z\xbc\xaf"), "a 7-Zip archive; unpack it first"},
+    {MAGIC(0, "Rar!"), "a RAR archive; unpack it first"},
+    {MAGIC(0, "PK\5\6"), "an empty zip archive"},
+    {MAGIC(0, "\0\5\x16\7"), "macOS's attributes of a file; take the one without ._ in its name"},
     {MAGIC(0, "\x93NUMPY"), "a NumPy array"},
 };
 

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #define SNIFF_BYTES 256
+#define LFS_POINTER_START "version https://git-lfs"
 
 /* Completes "the file is ..." from its first bytes, or returns NULL if it may be ONNX. */
 const char *sniff_foreign_file(const uint8_t *head, size_t size);

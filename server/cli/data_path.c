@@ -87,6 +87,21 @@ enum status data_path_choose(struct data_path *data, struct error *err)
     return find_other_reader(&usual, data->reader, err);
 }
 
+enum status data_path_claim(struct data_path *data, const char *name, struct error *err)
+{
+    bool is_free;
+    errno = ENAMETOOLONG;
+    if (!path_beside(data->output, name, data->path))
+        return file_error(err, "write", name);
+    if (is_of_old_output(data, &is_free, err) || (!is_free && is_absent(data, &is_free, err)) ||
+        find_other_reader(data, data->reader, err))
+        return err->status;
+    if (is_free && !*data->reader && !path_same_entry(data->path, data->output))
+        return STATUS_OK;
+    return error_set(err, STATUS_IO, "will not put the weights in %.200s, which is %s%.200s",
+                     data->path, *data->reader ? "needed by " : "another file", data->reader);
+}
+
 void data_path_explain(const struct data_path *data, FILE *stream)
 {
     if (!data->number)

@@ -1,4 +1,4 @@
-/* Where a result's weights go. The user did not name that file, so it must be nobody else's. */
+/* Where a result's weights go. That file must be nobody else's. */
 #ifndef SERVER_CLI_DATA_PATH_H
 #define SERVER_CLI_DATA_PATH_H
 
@@ -19,6 +19,9 @@ void data_path_init(struct data_path *data, const char *input, const char *outpu
 
 /* Moves to the file that the old OUT alone reads, or else to the first free name. */
 MUST_CHECK enum status data_path_choose(struct data_path *data, struct error *err);
+
+/* Takes the path that the user asked for, if it is free or the old OUT alone reads it. */
+MUST_CHECK enum status data_path_claim(struct data_path *data, const char *name, struct error *err);
 
 /* Says where the weights went and why, unless it was OUT.data. */
 void data_path_explain(const struct data_path *data, FILE *stream);

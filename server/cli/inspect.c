@@ -5,8 +5,11 @@
 #include "server/cli/args.h"
 #include "server/cli/command.h"
 #include "server/cli/description.h"
+#include "server/cli/folder_input.h"
 #include "server/cli/input.h"
+#include "server/config/settings.h"
 #include "server/job/pipeline.h"
+#include "server/job/unpack.h"
 #include "server/report/inspection.h"
 
 #define SYNOPSIS "inspect IN [--json]"
@@ -59,11 +62,23 @@ static enum status print_json(const struct inspection *inspection, struct error 
     return STATUS_OK;
 }
 
+static enum status open_model(const char *path, struct job *job, struct error *err)
+{
+    if (path_is_folder(path))
+        return error_set(err, STATUS_NOT_ONNX, "%.400s is a folder; name one model in it", path);
+    struct settings settings;
+    bool was_archive = false;
+    bool has_failed = settings_init(&settings, err) || input_open(path, &job->model_fd, err) ||
+                      job_unpack(job, &settings.config, true, &was_archive, err);
+    settings_fini(&settings);
+    job->data.model_path = was_archive ? NULL : path;
+    return has_failed ? err->status : STATUS_OK;
+}
+
 static enum status describe(const struct inspect_args *args, struct job *job, struct error *err)
 {
     job->kind = JOB_INSPECT;
-    job->data.model_path = args->input;
-    if (input_open(args->input, &job->model_fd, err) || pipeline_run(job, err))
+    if (open_model(args->input, job, err) || pipeline_run(job, err))
         return err->status;
     if (!args->as_json)
         description_print(stdout, result_inspection(job->result));

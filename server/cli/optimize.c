@@ -1,4 +1,4 @@
-/* onnxfuse optimize: one job, from a file to a file. */
+/* onnxfuse optimize: one job, from a file or a folder to another. */
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -9,7 +9,9 @@
 #include "server/cli/command.h"
 #include "server/cli/crew.h"
 #include "server/cli/data_path.h"
+#include "server/cli/folder_ends.h"
 #include "server/cli/input.h"
+#include "server/cli/kept_data.h"
 #include "server/cli/links.h"
 #include "server/cli/local_verifier.h"
 #include "server/cli/optimize_args.h"
@@ -18,6 +20,7 @@
 #include "server/cli/readers.h"
 #include "server/cli/summary.h"
 #include "server/job/acceptance.h"
+#include "server/job/data_name.h"
 #include "server/job/delivery.h"
 #include "server/job/pipeline.h"
 #include "server/runtime/inputs.h"
@@ -43,7 +46,46 @@ struct files {
     struct job *job;
     struct output model, data, report;
     struct data_path data_path;
+    struct folder_ends folder;
 };
+
+/* A file that the user named may be replaced, unless a model would be left without its weights. */
+static enum status protect_weights(const struct files *files, const struct output *output,
+                                   struct error *err)
+{
+    if (output_is_stream(output) || output->replaces_input)
+        return STATUS_OK;
+    if (data_files_include(&files->job->data, output->path))
+        return error_set(err, STATUS_IO,
+                         "will not overwrite %.200s, which %.200s needs; choose another name",
+                         output->path, files->args->input);
+    return readers_protect(output->path, err);
+}
+
+static enum status check_outputs(void *context, struct error *err)
+{
+    const struct files *files = context;
+    struct job *job = files->job;
+    if (protect_weights(files, &files->model, err))
+        return err->status;
+    if (job->options.external_data == EXTERNAL_DATA_KEEP && !job->options.folder &&
+        !output_is_stream(&files->model) && kept_data_check(job, files->model.path, err))
+        return err->status;
+    return protect_weights(files, &files->report, err);
+}
+
+static enum status open_outputs(struct files *files, struct error *err)
+{
+    const struct optimize_args *args = files->args;
+    bool is_folder = files->job->options.folder;
+    if (is_folder ? folder_ends_open(&files->folder, err)
+                  : args->output && output_open(&files->model, args->output, err))
+        return err->status;
+    if (args->report && output_open(&files->report, args->report, err))
+        return err->status;
+    /* All of a folder's files are known by now. */
+    return is_folder ? check_outputs(files, err) : STATUS_OK;
+}
 
 /* Paths are opened first, so that a mistyped one fails before the work and not after it. */
 static enum status open_paths(void *context, struct error *err)
@@ -51,9 +93,7 @@ static enum status open_paths(void *context, struct error *err)
     struct files *files = context;
     const struct optimize_args *args = files->args;
     struct job *job = files->job;
-    if (input_open(args->input, &job->model_fd, err) ||
-        (args->output && output_open(&files->model, args->output, err)) ||
-        (args->report && output_open(&files->report, args->report, err)))
+    if (folder_ends_fetch(&files->folder, err) || open_outputs(files, err))
         return err->status;
     for (size_t row = 0; row < option_count(); row++) {
         int *fd = &job->option_fds[row];
@@ -77,31 +117,14 @@ static enum status name_data(void *context, const char **name, struct error *err
     struct files *files = context;
     if (output_is_stream(&files->model))
         return STATUS_OK;
-    if (data_path_choose(&files->data_path, err))
+    struct job *job = files->job;
+    if (*job->options.data_name)
+        data_name_as_asked(job, path_file_name(files->args->output));
+    if (*job->options.data_name ? data_path_claim(&files->data_path, job->data_path, err)
+                                : data_path_choose(&files->data_path, err))
         return err->status;
     *name = path_file_name(files->data_path.path);
     return STATUS_OK;
-}
-
-/* A file that the user named may be replaced, unless a model would be left without its weights. */
-static enum status protect_weights(const struct files *files, const struct output *output,
-                                   struct error *err)
-{
-    if (output_is_stream(output) || output->replaces_input)
-        return STATUS_OK;
-    if (data_files_include(&files->job->data, output->path))
-        return error_set(err, STATUS_IO,
-                         "will not overwrite %.200s, which %.200s needs; choose another name",
-                         output->path, files->args->input);
-    return readers_protect(output->path, err);
-}
-
-static enum status check_outputs(void *context, struct error *err)
-{
-    const struct files *files = context;
-    if (protect_weights(files, &files->model, err))
-        return err->status;
-    return protect_weights(files, &files->report, err);
 }
 
 static enum status write_data(struct files *files, struct error *err)
@@ -136,6 +159,7 @@ static enum status produce(struct files *files, struct error *err)
     if (verdict)
         output_fini(&files->model);
     if ((files->args->report && write_report(files->job, &files->report, err)) ||
+        (!verdict && folder_ends_commit(&files->folder, err)) ||
         output_commit(&files->model, &files->data, &files->report, err))
         return err->status;
     return verdict;
@@ -153,6 +177,8 @@ static enum status run_job(const struct optimize_args *args, struct local_verifi
     if (args->output)
         data_path_init(&files.data_path, args->input, args->output);
     progress_init(&progress, stderr, PROGRESS_DELAY_MS);
+    files.folder = (struct folder_ends){args, &local->settings.config, job, &progress,
+                                        .archive = &files.model};
     job->options = args->options;
     job->place = (struct workplace){
         .folder = temporary_folder(), .crew = crew_of_all_cores(), .verifier = &local->verifier};
@@ -161,7 +187,6 @@ static enum status run_job(const struct optimize_args *args, struct local_verifi
     if (args->is_dry)
         job->ends = (struct ends){
             .fetch = open_paths, .check = check_outputs, .context = &files, .needs_no_spill = true};
-    job->data.model_path = args->input;
     job->progress = isatty(STDERR_FILENO) && !args->is_quiet ? progress_update : NULL;
     job->progress_context = &progress;
 
@@ -174,6 +199,7 @@ static enum status run_job(const struct optimize_args *args, struct local_verifi
     progress_fini(&progress);
     if (!status && args->output)
         data_path_explain(&files.data_path, stderr);
+    folder_output_fini(&files.folder.folder);
     output_fini(&files.report);
     output_fini(&files.data);
     output_fini(&files.model);
@@ -187,11 +213,15 @@ static enum outcome optimize_file(const struct optimize_args *args, struct local
     job_init(&job);
     enum status status = run_job(args, local, &job, err);
     bool has_report = status == STATUS_OK || acceptance_refused(status);
+    FILE *stream = optimize_args_take_stdout(args) ? stderr : stdout;
     if (has_report && args->as_json)
         *report = job_report_to_json(&job);
-    else if (has_report && !args->is_quiet)
-        summary_print(optimize_args_take_stdout(args) ? stderr : stdout, result_report(job.result),
-                      status ? NULL : job.tuning, status ? NULL : job.verification);
+    else if (has_report && !job.folder && !args->is_quiet)
+        summary_print_model(stream, &job, !status);
+    else if (!status && !args->is_quiet)
+        summary_print_totals(stream, &job);
+    else if (!status && !job.folder)
+        summary_print_job_notes(stderr, &job);
     job_fini(&job);
     return status ? OUTCOME_FAILED : OUTCOME_DONE;
 }
@@ -233,7 +263,7 @@ static enum outcome run(char **args, struct error *err)
 const struct command command_optimize = {
     .name = "optimize",
     .synopsis = "optimize IN -o OUT [OPTIONS]",
-    .summary = "Optimize one model file.",
+    .summary = "Optimize a model, or all in a folder, a tar or a zip.",
     .print_flags = optimize_args_print_flags,
     .flag_names = optimize_flag_names,
     .run = run,

@@ -96,7 +96,7 @@ enum status optimize_args_parse(char **args, struct optimize_args *parsed, struc
 
 void optimize_args_print_flags(void)
 {
-    flag_print("-o, --output OUT", "where the result goes; it may be IN");
+    flag_print("-o, --output OUT", "a model, or for a folder a folder, .tar or .zip; it may be IN");
     flag_print("--report FILE", "also write the whole report, as JSON");
     flag_print("--json", "print the report, or the error, as JSON and nothing else");
     flag_print("-q, --quiet", "print only errors");

@@ -16,11 +16,14 @@ static const int fatal_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM};
 
 /* The signal handler reads this list, so it changes only while signals are blocked. */
 static struct output *drafts;
+static void (*remove_other_drafts)(void);
 
 static void remove_drafts_and_die(int number)
 {
     for (const struct output *output = drafts; output; output = output->next_draft)
         unlink(output->draft_path);
+    if (remove_other_drafts)
+        remove_other_drafts();
     signal(number, SIG_DFL);
     raise(number);
 }
@@ -34,7 +37,7 @@ static void catch_fatal_signals(void)
     }
 }
 
-static sigset_t block_signals(void)
+sigset_t output_block_signals(void)
 {
     sigset_t all;
     sigset_t before;
@@ -43,9 +46,15 @@ static sigset_t block_signals(void)
     return before;
 }
 
+void output_on_signal(void (*remove_drafts)(void))
+{
+    remove_other_drafts = remove_drafts;
+    catch_fatal_signals();
+}
+
 static void create_draft(struct output *output)
 {
-    sigset_t before = block_signals();
+    sigset_t before = output_block_signals();
     catch_fatal_signals();
     output->fd = mkostemp(output->draft_path, O_CLOEXEC);
     if (output->fd >= 0) {
@@ -59,7 +68,7 @@ static void create_draft(struct output *output)
 
 static void forget_draft(struct output *output)
 {
-    sigset_t before = block_signals();
+    sigset_t before = output_block_signals();
     struct output **link = &drafts;
     while (*link != output)
         link = &(*link)->next_draft;
@@ -220,7 +229,7 @@ enum status output_commit(struct output *model, struct output *data, struct outp
         if (!output_is_stream(outputs[i]))
             swaps[count++] = (struct swap){.output = outputs[i]};
     }
-    sigset_t before = block_signals();
+    sigset_t before = output_block_signals();
     enum status status = replace_all(swaps, count, !output_is_stream(data), err);
     for (size_t i = 0; !status && i < COUNT_OF(outputs); i++) {
         if (!output_is_stream(outputs[i]))

@@ -6,6 +6,7 @@
 #define SERVER_CLI_OUTPUT_H
 
 #include <limits.h>
+#include <signal.h>
 #include <stdbool.h>
 
 #include "optimizer/base/status.h"
@@ -37,6 +38,12 @@ void output_fini(struct output *output);
 
 /* Whether it is a pipe, a device or a descriptor. Ask between output_open and the commit. */
 bool output_is_stream(const struct output *output);
+
+/* For drafts of another kind. NULL for none. */
+void output_on_signal(void (*remove_drafts)(void));
+
+/* Returns the mask to restore. */
+sigset_t output_block_signals(void);
 
 bool output_is_stdout(const char *path);
 

@@ -29,4 +29,5 @@ void progress_fini(struct progress *progress)
 {
     if (progress->drawn)
         fputs(ERASE_LINE, progress->terminal);
+    progress->drawn = false;
 }

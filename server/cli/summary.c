@@ -3,11 +3,14 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "server/base/json_read.h"
 #include "server/base/release.h"
 #include "server/base/text.h"
 #include "server/cli/candidates.h"
 #include "server/cli/findings.h"
 #include "server/cli/operators.h"
+#include "server/job/folder.h"
+#include "server/report/verdict.h"
 
 /* A model repeats its layers, and so its declines. */
 #define DECLINES_SHOWN_PER_PASS 3
@@ -92,17 +95,22 @@ static void print_notes(FILE *stream, const struct report *report)
     }
 }
 
-void summary_print(FILE *stream, const struct report *report, const json_t *tuning,
-                   const json_t *verification)
+static void print_figures(FILE *stream, const struct report *report)
 {
-    print_counters(stream, report);
-    operators_print(stream, &report->before, &report->after);
     fprintf(stream,
             "%zu -> %zu nodes, %" PRIu64 " -> %" PRIu64
             " bytes, target %s, runtime %s or later%s\n",
             report->before.nodes, report->after.nodes, report->before.size_bytes,
             report->after.size_bytes, target_name(report->options.target),
             release_name(report->runtime).text, report->exact ? "" : ", lossy");
+}
+
+void summary_print(FILE *stream, const struct report *report, const json_t *tuning,
+                   const json_t *verification)
+{
+    print_counters(stream, report);
+    operators_print(stream, &report->before, &report->after);
+    print_figures(stream, report);
     if (tuning)
         candidates_print(stream, tuning);
     if (verification)
@@ -111,4 +119,33 @@ void summary_print(FILE *stream, const struct report *report, const json_t *tuni
         fputc('\n', stream);
     print_declines(stream, report);
     print_notes(stream, report);
+}
+
+void summary_print_job_notes(FILE *stream, const struct job *job)
+{
+    for (size_t i = 0; i < json_array_size(job->notes); i++) {
+        const json_t *note = json_array_get(job->notes, i);
+        fprintf(stream, "%s: ", text_in(note, "option"));
+        text_print(stream, text_in(note, "message"));
+        fputc('\n', stream);
+    }
+}
+
+void summary_print_model(FILE *stream, const struct job *job, bool is_accepted)
+{
+    summary_print(stream, result_report(job->result), is_accepted ? job->tuning : NULL,
+                  is_accepted ? job->verification : NULL);
+    summary_print_job_notes(stream, job);
+}
+
+void summary_print_totals(FILE *stream, const struct job *job)
+{
+    size_t models = job->folder->members.model_count;
+    fprintf(stream, "%zu model%s", models, models == 1 ? "" : "s");
+    if (job_verification(job))
+        fputs(verdict_of(job_verification(job)) == VERDICT_VERIFIED ? ", verified"
+                                                                    : ", not all verified",
+              stream);
+    fputs(": ", stream);
+    print_figures(stream, job_report(job));
 }

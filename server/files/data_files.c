@@ -12,10 +12,13 @@
 
 #include "server/base/files.h"
 
+#define NAMES_LISTED 3
+
 struct data_file {
     struct data_file *next;
     int fd;
     char *used_as; /* The location that an upload was matched to. */
+    char *keys[2]; /* Of its name as it came, and as its sender may have meant it. */
     char name[];
 };
 
@@ -46,7 +49,11 @@ static enum status add(struct data_files *files, const char *name, int fd, struc
     file->fd = fd;
     memcpy(file->name, name, name_size);
     files->first = file;
-    return STATUS_OK;
+    path_restore(file->name);
+    file->keys[0] = path_key(name);
+    file->keys[1] = path_key(file->name);
+    memcpy(file->name, name, name_size);
+    return file->keys[0] && file->keys[1] ? STATUS_OK : error_no_memory(err);
 }
 
 enum status data_files_take(struct data_files *files, const char *name, int fd, struct error *err)
@@ -61,12 +68,19 @@ enum status data_files_take(struct data_files *files, const char *name, int fd, 
                      name);
 }
 
-/* Most clients drop a file's folders, and some send folders that the model does not know. */
-static struct data_file *find_only_namesake(const struct data_files *files, const char *location)
+static const char *whole(const char *path)
+{
+    return path;
+}
+
+/* The only file whose name is the key's in the part that `part_of` gives. */
+static struct data_file *find_only(const struct data_files *files, const char *key,
+                                   const char *(*part_of)(const char *path))
 {
     struct data_file *found = NULL;
     for (struct data_file *file = files->first; file; file = file->next) {
-        if (strcmp(path_file_name(file->name), path_file_name(location)) != 0)
+        if (strcmp(part_of(file->keys[0]), part_of(key)) != 0 &&
+            strcmp(part_of(file->keys[1]), part_of(key)) != 0)
             continue;
         if (found)
             return NULL;
@@ -75,17 +89,36 @@ static struct data_file *find_only_namesake(const struct data_files *files, cons
     return found;
 }
 
-static enum status match_upload(struct data_files *files, const char *location, int *fd,
-                                struct error *err)
+static enum status not_sent(const struct data_files *files, const char *location, struct error *err)
+{
+    error_set(err, STATUS_MISSING_DATA,
+              "the model keeps weights in \"%.100s\", which was not sent; add it to a multipart "
+              "request: -F 'data=@%.100s', or set external_data=keep",
+              location, location);
+    size_t count = 0;
+    for (const struct data_file *file = files->first; file; file = file->next) {
+        size_t used = strlen(err->message);
+        if (count++ < NAMES_LISTED)
+            snprintf(err->message + used, sizeof err->message - used, "%s\"%.80s\"",
+                     count == 1 ? "; what arrived is " : ", ", file->name);
+        else if (!file->next)
+            snprintf(err->message + used, sizeof err->message - used, " and %zu more",
+                     count - NAMES_LISTED);
+    }
+    return STATUS_MISSING_DATA;
+}
+
+static enum status match_upload(struct data_files *files, const char *location, const char *key,
+                                int *fd, struct error *err)
 {
     struct data_file *file = find(files, location);
     if (!file)
-        file = find_only_namesake(files, location);
+        file = find_only(files, key, whole);
+    /* Most clients drop a file's folders, and some send folders that the model does not know. */
     if (!file)
-        return error_set(err, STATUS_MISSING_DATA,
-                         "the model keeps weights in \"%.170s\", which was not sent; add it to a "
-                         "multipart request: -F 'data=@%.170s', or set external_data=keep",
-                         location, location);
+        file = find_only(files, key, path_file_name);
+    if (!file)
+        return not_sent(files, location, err);
     /* One upload for both a/w.bin and b/w.bin would silently give wrong weights. */
     if (file->used_as && strcmp(file->used_as, location) != 0)
         return error_set(err, STATUS_MISSING_DATA,
@@ -98,17 +131,18 @@ static enum status match_upload(struct data_files *files, const char *location, 
     return file->used_as ? STATUS_OK : error_no_memory(err);
 }
 
-bool path_leaves_folder(const char *location)
+/* A namesake elsewhere in a folder would be another model's. */
+static enum status match_member(const struct data_files *files, const char *path, const char *key,
+                                int *fd, struct error *err)
 {
-    if (location[0] == '/')
-        return true;
-    for (const char *step = location; *step; step += strspn(step, "/")) {
-        size_t length = strcspn(step, "/");
-        if (length == 2 && step[0] == '.' && step[1] == '.')
-            return true;
-        step += length;
-    }
-    return false;
+    const struct data_file *file = find(files, path);
+    if (!file)
+        file = find_only(files, key, whole);
+    if (!file)
+        return error_set(err, STATUS_MISSING_DATA,
+                         "the model keeps weights in \"%.300s\", which is not in the folder", path);
+    *fd = file->fd;
+    return STATUS_OK;
 }
 
 static enum status open_regular(const char *path, const char *location, int *fd, struct error *err)
@@ -129,30 +163,39 @@ static enum status open_regular(const char *path, const char *location, int *fd,
     return error_set(err, STATUS_MISSING_DATA, "external data %.400s is not a regular file", path);
 }
 
-static enum status open_beside_model(struct data_files *files, const char *location, int *fd,
-                                     struct error *err)
+static enum status join(const char *model, const char *location, char path[PATH_MAX],
+                        struct error *err)
 {
     if (path_leaves_folder(location))
         return error_set(err, STATUS_INVALID_MODEL,
                          "external data location \"%.300s\" must be a relative path without \"..\"",
                          location);
-    char path[PATH_MAX];
-    int folder_length = (int)(path_file_name(files->model_path) - files->model_path);
-    if (snprintf(path, sizeof path, "%.*s%s", folder_length, files->model_path, location) >=
-        PATH_MAX)
+    int folder_length = (int)(path_file_name(model) - model);
+    if (snprintf(path, PATH_MAX, "%.*s%s", folder_length, model, location) >= PATH_MAX)
         return error_set(err, STATUS_INVALID_MODEL,
                          "external data location \"%.100s...\" is too long", location);
-    if (open_regular(path, location, fd, err))
-        return err->status;
-    return add(files, location, *fd, err);
+    return STATUS_OK;
 }
 
 enum status data_files_open(struct data_files *files, const char *location, int *fd,
                             struct error *err)
 {
     location = without_dot_prefix(location);
-    return files->model_path ? open_beside_model(files, location, fd, err)
-                             : match_upload(files, location, fd, err);
+    const char *model = files->model_path ? files->model_path : files->member;
+    char path[PATH_MAX];
+    if (model && join(model, location, path, err))
+        return err->status;
+    if (files->model_path)
+        return open_regular(path, location, fd, err) ? err->status : add(files, location, *fd, err);
+    if (strlen(location) >= PATH_MAX)
+        return not_sent(files, location, err);
+    char *key = path_key(model ? path : location);
+    if (!key)
+        return error_no_memory(err);
+    enum status status = model ? match_member(files, path, key, fd, err)
+                               : match_upload(files, location, key, fd, err);
+    free(key);
+    return status;
 }
 
 bool data_files_at(const struct data_files *files, size_t index, const char **name, int *fd)
@@ -165,6 +208,14 @@ bool data_files_at(const struct data_files *files, size_t index, const char **na
         *fd = file->fd;
     }
     return file != NULL;
+}
+
+bool data_files_is_read(const struct data_files *files, size_t index)
+{
+    const struct data_file *file = files->first;
+    while (index--)
+        file = file->next;
+    return files->model_path || file->used_as;
 }
 
 bool data_files_has(const struct data_files *files, const char *name)
@@ -190,9 +241,21 @@ void data_files_drop_first(struct data_files *files)
 {
     struct data_file *file = files->first;
     files->first = file->next;
-    close(file->fd);
+    if (file->fd >= 0)
+        close(file->fd);
     free(file->used_as);
+    free(file->keys[0]);
+    free(file->keys[1]);
     free(file);
+}
+
+enum status data_files_move_first(struct data_files *files, struct data_files *others,
+                                  const char *name, struct error *err)
+{
+    enum status status = data_files_take(others, name, files->first->fd, err);
+    files->first->fd = -1;
+    data_files_drop_first(files);
+    return status;
 }
 
 void data_files_fini(struct data_files *files)

@@ -3,7 +3,9 @@
 #include <math.h>
 
 #include "optimizer/base/clock.h"
+#include "server/base/json_build.h"
 #include "server/base/json_read.h"
+#include "server/base/text.h"
 #include "server/job/blame.h"
 #include "server/monitor/metrics.h"
 #include "server/report/report.h"
@@ -75,9 +77,17 @@ static enum status verify(struct job *job, struct error *err)
     return status;
 }
 
+static struct report judged_report(const struct job *job)
+{
+    struct report report = *result_report(job->result);
+    report.options.required &= ~job->excused;
+    return report;
+}
+
 enum status acceptance_check(struct job *job, struct error *err)
 {
-    enum status status = require_check(result_report(job->result), err);
+    struct report report = judged_report(job);
+    enum status status = require_check(&report, err);
     if (status || !job->options.verify)
         return status;
     int64_t start_ms = monotonic_ms();
@@ -88,10 +98,12 @@ enum status acceptance_check(struct job *job, struct error *err)
 
 json_t *acceptance_evidence(const struct job *job, enum status status)
 {
-    if (status == STATUS_REQUIREMENT)
-        return report_shortfalls_to_json(result_report(job->result));
+    if (!acceptance_refused(status))
+        return NULL;
+    struct report report = judged_report(job);
     /* A copy, as a record that holds it may be written by another thread. */
-    if (status == STATUS_MISMATCH)
-        return json_pack("{so}", "verification", json_deep_copy(job->verification));
-    return NULL;
+    json_t *evidence = status == STATUS_REQUIREMENT
+                           ? report_shortfalls_to_json(&report)
+                           : json_pack("{so}", "verification", json_deep_copy(job->verification));
+    return job->folder ? with_member(evidence, "model", text_to_json(job->data.member)) : evidence;
 }

@@ -5,6 +5,7 @@
 #include "optimizer/base/bounds.h"
 #include "optimizer/base/clock.h"
 #include "server/base/files.h"
+#include "server/job/data_name.h"
 
 struct making {
     struct job *job;
@@ -24,6 +25,8 @@ static enum status name_data(void *context, const char **name, struct error *err
     const struct ends *ends = &job->ends;
     if (!job->data_name && ends->name_data && ends->name_data(ends->context, &job->data_name, err))
         return err->status;
+    if (!job->data_name && *job->options.data_name)
+        data_name_as_asked(job, "model.onnx");
     *name = job->data_name ? job->data_name : DEFAULT_DATA_NAME;
     return STATUS_OK;
 }
@@ -86,7 +89,8 @@ static enum status run_core(void *context, struct error *err)
     };
     if (candidate->is_draft && request.options.external_data != EXTERNAL_DATA_KEEP)
         request.options.external_data = EXTERNAL_DATA_ALWAYS;
-    return (job->kind == JOB_INSPECT ? inspect : optimize)(&request, &candidate->result, err);
+    bool inspects = job->kind == JOB_INSPECT || candidate->only_inspects;
+    return (inspects ? inspect : optimize)(&request, &candidate->result, err);
 }
 
 enum status candidate_make(struct job *job, struct candidate *candidate, struct error *err)

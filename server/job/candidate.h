@@ -9,6 +9,7 @@ struct candidate {
     bool spills;      /* Its costly weights are made at once, for all who will read it. */
     bool writes_once; /* But for those that its one write can make in place. */
     bool tells_progress;
+    bool only_inspects;
     bool is_draft;         /* Nobody gets it, so its weights go where the runtime can leave them. */
     bool probes;           /* It only serves to gather statistics; see optimizer/api/probes.h. */
     double deadline_s;     /* A search's, on the monotonic clock. Or 0. */

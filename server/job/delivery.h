@@ -1,4 +1,4 @@
-/* A job's result as one stream of bytes: the model alone, or a tar with its data and report. */
+/* A job's result as one stream of bytes: the model alone, or a tar of its files and report. */
 #ifndef SERVER_JOB_DELIVERY_H
 #define SERVER_JOB_DELIVERY_H
 
@@ -8,9 +8,9 @@
 struct delivery;
 
 /* Whether the result has more than one file. */
-bool delivery_needs_tar(const struct result *result);
+bool delivery_needs_tar(const struct job *job);
 
-/* The result must outlive every read, but not the delivery itself. */
+/* The job must outlive every read, but not the delivery itself. */
 MUST_CHECK enum status delivery_create(const struct job *job, bool as_tar,
                                        struct delivery **delivery, struct error *err);
 

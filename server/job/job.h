@@ -1,4 +1,5 @@
-/* One model with what is asked of it, and what has come of that. pipeline.h runs it. */
+/* One model or a folder of them, with what is asked of it, and what has come of that. pipeline.h
+ * runs it. */
 #ifndef SERVER_JOB_JOB_H
 #define SERVER_JOB_JOB_H
 
@@ -19,6 +20,7 @@ enum job_kind { JOB_OPTIMIZE, JOB_INSPECT };
 #define STEP_VERIFY "verify"
 #define STEP_PUBLISH "publish"
 
+struct job_folder;
 struct verifier;
 
 /* What a job runs on. All but `folder` may be zero. */
@@ -34,13 +36,19 @@ typedef enum status (*end_fn)(void *context, struct error *err);
 
 /* Where a job's model comes from and where its result goes. Each member is optional. */
 struct ends {
-    end_fn fetch; /* If it leaves the job without a model, the job has succeeded. */
+    end_fn fetch; /* If it leaves the job with no model and no folder, the job has succeeded. */
     name_data_fn name_data;
     end_fn check;   /* Sees the result before the wait for a verdict. */
     end_fn publish; /* Gets a result that has passed `require` and `verify`. */
     void *context;
     bool needs_no_spill; /* The bytes go nowhere. */
     bool writes_once;    /* The caller's own thread may make costly weights as it writes. */
+
+    /* These are for a folder. */
+    end_fn prepare; /* Sees its members before the first model's turn. */
+    /* Opens a file of the result for the job to keep. Without it, they are nameless. */
+    enum status (*create_file)(void *context, const char *path, int *fd, struct error *err);
+    void (*tell)(void *context, const char *model, bool is_accepted); /* After each turn. */
 };
 
 struct job_statistics {
@@ -68,9 +76,13 @@ struct job {
     struct job_statistics statistics;
     int search_turn_fd; /* While it is open, no other search runs. Else -1. */
     struct result *result;
-    const char *data_name; /* What ends.name_data gave, or NULL for DEFAULT_DATA_NAME. */
-    json_t *verification;  /* NULL unless there is a verdict. */
-    json_t *tuning;        /* NULL unless it has searched. */
+    struct job_folder *folder; /* NULL unless the option `folder` is set and the job has run. */
+    uint64_t excused;          /* Required passes that this model need not meet. */
+    const char *data_name;     /* The result's, or NULL for DEFAULT_DATA_NAME. */
+    char data_path[2 * MEMBER_PATH_MAX_BYTES]; /* See data_name.h. */
+    json_t *notes;        /* Those of the report that the core cannot know, or NULL. */
+    json_t *verification; /* NULL unless there is a verdict. */
+    json_t *tuning;       /* NULL unless it has searched. */
     int64_t samples_ms, search_ms, verify_ms;
 };
 
@@ -80,6 +92,10 @@ struct workplace workplace_of(const struct config *config, struct pool *pool,
 
 void job_init(struct job *job);
 void job_fini(struct job *job);
+
+/* Drops the result and, for the next of a folder's models, all else that belongs to one. */
+void job_forget_result(struct job *job);
+void job_forget_model(struct job *job);
 
 /* The file of that option, or -1. */
 int job_file(const struct job *job, const char *option);
@@ -99,7 +115,17 @@ void job_end_search_turn(struct job *job);
 void job_tell_progress(const struct job *job, const char *step);
 bool step_waits(const char *step);
 
-/* The report of a job that has run, with its tuning and verification. A new reference, or NULL. */
+MUST_CHECK enum status job_add_note(struct job *job, const char *option, const char *message,
+                                    struct error *err);
+
+/* The model's report or a folder's totals. NULL if the job has come to none. */
+const struct report *job_report(const struct job *job);
+
+/* Borrowed. For a folder it is that of the model that fared worst. NULL if there is none. */
+const json_t *job_verification(const struct job *job);
+
+/* The whole report, and that of the model in turn. New references, or NULL. */
 json_t *job_report_to_json(const struct job *job);
+json_t *job_model_report_to_json(const struct job *job);
 
 #endif

@@ -99,23 +99,22 @@ void metrics_work_ended(void)
     pthread_mutex_unlock(&lock);
 }
 
-static void count_report(const struct report *report)
+void metrics_result_made(const struct report *report)
 {
+    pthread_mutex_lock(&lock);
     for (size_t i = 0; i < pass_count(); i++)
         totals.fusions[i] += report->counters[i];
     for (size_t i = 0; i < report->decline_count; i++)
         totals.declines[report->declines[i].pass][report->declines[i].code]++;
+    pthread_mutex_unlock(&lock);
 }
 
-void metrics_job_ended(enum status status, double wait_s, double duration_s,
-                       const struct report *report)
+void metrics_job_ended(enum status status, double wait_s, double duration_s)
 {
     pthread_mutex_lock(&lock);
     observe(&totals.job_waits, wait_s);
     totals.outcomes[status]++;
     observe(&totals.job_durations, duration_s);
-    if (report)
-        count_report(report);
     pthread_mutex_unlock(&lock);
 }
 

@@ -73,9 +73,8 @@ void metrics_work_queued(void);
 void metrics_work_started(void);
 void metrics_work_ended(void);
 
-/* `report` may be NULL. */
-void metrics_job_ended(enum status status, double wait_s, double duration_s,
-                       const struct report *report);
+void metrics_result_made(const struct report *report);
+void metrics_job_ended(enum status status, double wait_s, double duration_s);
 
 void metrics_verification_ended(enum verdict verdict);
 

@@ -1,6 +1,7 @@
 #include "server/options/parser.h"
 
 #include <string.h>
+#include <strings.h>
 
 #include "server/options/help.h"
 #include "server/options/presets.h"
@@ -221,6 +222,22 @@ static enum status apply_row(const struct option_parser *parser, size_t row,
                : STATUS_OK;
 }
 
+static enum status check_data_name(const char *name, struct error *err)
+{
+    const char *star = strchr(name, '*');
+    const char *dot = strrchr(name, '.');
+    bool is_taken = strcmp(name, "report.json") == 0 || (dot && strcasecmp(dot, ".onnx") == 0) ||
+                    (star && !star[1]);
+    if (strpbrk(name, "/\\") || (star && strchr(star + 1, '*')) ||
+        (dot && !name[strspn(name, ".")]))
+        return error_set(err, STATUS_INVALID_OPTION,
+                         "\"data_name\" must be a file's name, with no folder and at most one *");
+    if (is_taken)
+        return error_set(err, STATUS_INVALID_OPTION,
+                         "\"data_name\" must not be a model's or the report's name; try *_data");
+    return STATUS_OK;
+}
+
 enum status option_parser_finish(const struct option_parser *parser, struct options *options,
                                  struct error *err)
 {
@@ -234,7 +251,7 @@ enum status option_parser_finish(const struct option_parser *parser, struct opti
                 : option->needed_by && check_is_dispensable(option, options, err))
             return err->status;
     }
-    return check_search(options, err);
+    return check_data_name(options->data_name, err) ? err->status : check_search(options, err);
 }
 
 /* Other rows are left out, as they may wait for an option that has yet to arrive. */

@@ -75,6 +75,12 @@ static const struct option_info table[] = {
      .help = "where the weights go",
      .details = "`auto` gives one file below 2 GiB, and a data file from there on. `keep` refers "
                 "to the input's data files, which need not be at hand."},
+    {"data_name", TEXT(data_name), .placeholder = "NAME",
+     .help = "what the result calls its data file",
+     .details = "A `*` stands for the model's file name.", .example = "*_data"},
+    {"folder", SWITCH(folder), .help = "give back the whole folder, even if it has only one model",
+     .details =
+         "A folder with several always comes back whole, and so does one on the command line."},
     {"require", SELECTED(required), .is_always_stored = true,
      .help = "selected passes that must succeed",
      .details = "The job fails if one of them declines anything, or leaves none of its operators.",

@@ -72,7 +72,7 @@ static enum status keep_result(struct attempt *attempt, int *result_fd, struct e
     if (fstat(*result_fd, &info) != 0)
         return error_from_errno(err, "measure the result");
     attempt->record.result_bytes = info.st_size;
-    attempt->record.result_is_tar = delivery_needs_tar(attempt->job.result);
+    attempt->record.result_is_tar = delivery_needs_tar(&attempt->job);
     return STATUS_OK;
 }
 

@@ -7,6 +7,7 @@
 #include "server/base/json_print.h"
 #include "server/base/text.h"
 #include "server/job/acceptance.h"
+#include "server/job/folder.h"
 #include "server/report/block.h"
 #include "server/report/report.h"
 
@@ -19,9 +20,11 @@ json_t *outcome_error(const struct error *failure)
 /* The block is stored with the report, and served apart from it. */
 static char *report_text(const struct job *job)
 {
-    const struct report *report = result_report(job->result);
+    const struct report *report = job_report(job);
     json_t *json = job_report_to_json(job);
-    if (report->block.repeats)
+    if (job->folder && job->folder->block)
+        json = with_member(json, "block", json_incref(job->folder->block));
+    else if (report->block.repeats)
         json = with_member(json, "block", block_to_json(&report->block));
     char *text = json_text(json, JSON_COMPACT);
     json_decref(json);
@@ -48,9 +51,9 @@ enum status outcome_describe(struct record *record, const struct job *job,
         record->state = STATE_CANCELLED;
     else if (failure && !(record->error = error_with_evidence(job, failure)))
         return error_no_memory(err);
-    if (!job->result)
+    if (!job_report(job))
         return STATUS_OK;
-    record->counters = report_counters_to_json(result_report(job->result));
+    record->counters = report_counters_to_json(job_report(job));
     *text = record->counters ? report_text(job) : NULL;
     return *text ? STATUS_OK : error_no_memory(err);
 }

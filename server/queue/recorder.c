@@ -94,7 +94,7 @@ enum status recorder_create(struct store *store, struct recorder **recorder, str
 
 static int64_t run_time_ms(const struct job *job)
 {
-    const struct report *report = job->result ? result_report(job->result) : NULL;
+    const struct report *report = job_report(job);
     return report ? (int64_t)(report->read_ms + report->passes_ms + report->plan_ms) +
                         job->samples_ms + job->search_ms + job->verify_ms
                   : 0;

@@ -34,6 +34,10 @@ static enum status check_rule(const struct hook_rule *rule, struct error *err)
         return error_set(err, STATUS_INVALID_OPTION,
                          "samples_artifact must be the path of an .npz file within the model's "
                          "folder, such as extra_files/samples.npz, with no step \".\" or \"..\"");
+    if (json_object_get(rule->options, "folder") || json_object_get(rule->options, "data_name"))
+        return error_set(err, STATUS_INVALID_OPTION,
+                         "a rule takes neither folder nor data_name, as its hook lays out what is "
+                         "published");
     bool publishes = rule->publish_to || source->always_publishes;
     if (publishes && !rule->verifies && !rule->publish_unverified)
         return error_set(err, STATUS_INVALID_OPTION,

@@ -35,9 +35,11 @@ def test_data_parts_add_to_the_folder(service):
     assert weights_of(service.post(files=parts).content) == weights_of(GELU)
 
 
-def test_usual_name_wins_among_several_models(service):
+def test_inspecting_several_models_takes_the_usual_name(service):
     tar = pack({"a.onnx": b"", "model.onnx": GELU, "model_q4.onnx": b""})
-    assert service.optimize(tar).content == service.optimize().content
+    assert service.request("POST", "/inspect", data=tar).json()["nodes"] == 7
+    response = service.request("POST", "/inspect", data=pack({"a.onnx": GELU, "b.onnx": GELU}))
+    assert "several models" in detail(response, 400, "invalid_request")
 
 
 def test_member_outside_the_models_folder_is_no_data(service):
@@ -59,7 +61,6 @@ BAD_TARS = {
     "absolute": (pack({"/m.onnx": GELU}), "relative path"),
     "long name": (pack({"m" * 2000: GELU}), "1024 bytes"),
     "same name": (pack({"m.onnx": GELU, "./m.onnx": GELU}), "two members named"),
-    "two models": (pack({"a.onnx": GELU, "b.onnx": GELU}), "several models"),
     "cut short": (pack({"m.onnx": GELU})[:700], "cut short"),
 }
 

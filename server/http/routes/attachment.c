@@ -22,8 +22,10 @@ static void copy_stem(const char *model_name, char stem[STEM_MAX_BYTES + 1])
 {
     const char *name = path_file_name(model_name);
     name += strspn(name, ".-");
-    size_t length = without_ending(name, strlen(name), ".gz");
-    length = without_ending(name, without_ending(name, length, ".tar"), ".onnx");
+    static const char *const endings[] = {".gz", ".bz2", ".zst", ".tgz", ".zip", ".tar", ".onnx"};
+    size_t length = strlen(name);
+    for (size_t i = 0; i < COUNT_OF(endings); i++)
+        length = without_ending(name, length, endings[i]);
     snprintf(stem, STEM_MAX_BYTES + 1, "%.*s", (int)length, name);
     for (; *stem; stem++) {
         if (!isalnum((unsigned char)*stem) && !strchr(".-", *stem))

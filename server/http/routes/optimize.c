@@ -82,7 +82,7 @@ static struct MHD_Response *stream(const struct exchange *exchange, struct deliv
 
 static struct MHD_Response *download_response(struct exchange *exchange, const struct job *job)
 {
-    bool as_tar = delivery_needs_tar(job->result) || wants_tar(exchange);
+    bool as_tar = delivery_needs_tar(job) || wants_tar(exchange);
     struct delivery *delivery;
     struct error err;
     if (delivery_create(job, as_tar, &delivery, &err)) {
@@ -112,10 +112,10 @@ static struct MHD_Response *respond(struct exchange *exchange)
     struct MHD_Response *response = wants_report(exchange)
                                         ? response_from_json(job_report_to_json(job), MEDIA_JSON)
                                         : download_response(exchange, job);
-    if (job->verification)
+    if (job_verification(job))
         response = response_with_header(response, "X-Verification",
-                                        verdict_name(verdict_of(job->verification)));
-    return with_counts(response, result_report(job->result));
+                                        verdict_name(verdict_of(job_verification(job))));
+    return with_counts(response, job_report(job));
 }
 
 const struct route route_optimize = {"POST",  "/optimize",   begin, submission_receive,

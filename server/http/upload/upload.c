@@ -10,7 +10,7 @@
 #include "optimizer/base/bounds.h"
 #include "server/base/files.h"
 #include "server/http/header.h"
-#include "server/job/tar_folder.h"
+#include "server/job/unpack.h"
 #include "server/net/client.h"
 #include "server/net/url.h"
 #include "server/runtime/inputs.h"
@@ -55,9 +55,15 @@ static enum status begin_part(void *context, const char *name, const char *file_
         return err->status;
     snprintf(upload->file_name, sizeof upload->file_name, "%s", file_name);
     upload->option_size = 0;
-    if (upload->kind == PART_MODEL && upload->job->model_fd >= 0)
-        return error_set(err, STATUS_INVALID_REQUEST,
-                         "the request has two \"model\" parts; external data goes in \"data\"");
+    if (upload->kind == PART_MODEL && upload->job->model_fd >= 0) {
+        if (upload->job->kind != JOB_OPTIMIZE || !path_names_model(file_name))
+            return error_set(err, STATUS_INVALID_REQUEST,
+                             "the request has two \"model\" parts; external data goes in \"data\", "
+                             "and several models to optimize need names that end in .onnx");
+        /* In a folder, a file's name says what it is. */
+        upload->kind = PART_DATA;
+        upload->has_more_models = true;
+    }
     return upload->kind == PART_OPTION ? STATUS_OK
                                        : spool_open(&upload->spool, upload->config->data_dir, err);
 }
@@ -267,8 +273,10 @@ enum status upload_finish(struct upload *upload, struct error *err)
         return err->status;
     upload->job->callback_url = json_incref(option_parser_value(&upload->options, "callback_url"));
     upload->job->pass_words = json_incref(option_parser_value(&upload->options, "passes"));
+    upload->job->options.folder |= upload->has_more_models;
+    bool was_archive;
     return has_url ? take_model_url(upload, err)
-                   : tar_folder_open(upload->job, upload->config, err);
+                   : job_unpack(upload->job, upload->config, false, &was_archive, err);
 }
 
 void upload_fini(struct upload *upload)

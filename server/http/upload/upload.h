@@ -14,7 +14,7 @@ struct upload {
     const struct config *config;
     uint64_t received_bytes, parts;
     struct option_parser options;
-    bool is_multipart;
+    bool is_multipart, has_more_models;
     struct multipart multipart;
 
     /* The part that is arriving. A raw body is one PART_MODEL. */

@@ -7,7 +7,7 @@
 
 #include "server/base/files.h"
 #include "server/base/text.h"
-#include "server/job/tar_folder.h"
+#include "server/job/unpack.h"
 #include "server/net/client.h"
 #include "server/net/url.h"
 #include "server/sources/list.h"
@@ -105,11 +105,10 @@ static enum status fetch_files(struct origin_run *run, struct error *err)
     charge_sent_files(run);
     if (download(run, fetch->url, &job->model_fd, &http_status, err))
         return err->status;
-    int downloaded_fd = job->model_fd;
-    if (tar_folder_open(job, run->config, err))
+    bool was_archive;
+    if (job_unpack(job, run->config, false, &was_archive, err))
         return err->status;
-    bool was_tar = job->model_fd != downloaded_fd;
-    if (was_tar || job->options.external_data == EXTERNAL_DATA_KEEP)
+    if (was_archive || job->options.external_data == EXTERNAL_DATA_KEEP)
         return STATUS_OK;
     fetch->sent = job->data;
     job->data = (struct data_files){0};
