@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "server/base/files.h"
+#include "server/base/system.h"
 #include "server/cli/links.h"
 #include "server/cli/output.h"
 #include "server/files/paths.h"
@@ -147,7 +148,7 @@ static enum status move_into_place(const struct folder_output *output, char *old
     if (errno != ENOTEMPTY && errno != EEXIST)
         return file_error(err, "replace", output->path);
     snprintf(old, capacity, "%s", output->draft_path);
-    if (renameat2(AT_FDCWD, output->draft_path, AT_FDCWD, output->path, RENAME_EXCHANGE) == 0)
+    if (names_swap(output->draft_path, output->path))
         return STATUS_OK;
     snprintf(old, capacity, "%s.old", output->draft_path);
     if (rename(output->path, old) != 0)

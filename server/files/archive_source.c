@@ -1,13 +1,13 @@
 #include "server/files/archive_source.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "server/base/system.h"
 
 #define TAR_MAGIC_OFFSET 257
 #define HEADER_MAX_BYTES ((uint64_t)1 << 20)
@@ -41,7 +41,7 @@ static int filter_of(int fd)
 
 enum status archive_source_poll(const struct archive_source *source, struct error *err)
 {
-    struct pollfd client = {source->unpacking.client_socket, POLLRDHUP, 0};
+    struct pollfd client = {source->unpacking.client_socket, POLL_HANG_UP, 0};
     if (!atomic_load(source->unpacking.cancel) && poll(&client, 1, 0) <= 0)
         return STATUS_OK;
     return error_set(err, STATUS_CANCELLED, "the connection closed while the %s was unpacked",
@@ -61,8 +61,7 @@ static void release_behind(struct archive_source *source)
     if (!source->is_open || source->is_zip || source->unpacking.is_local ||
         source->offset - source->released < RELEASE_STEP_BYTES)
         return;
-    fallocate(source->unpacking.fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, source->released,
-              source->offset - source->released);
+    blocks_release(source->unpacking.fd, source->released, source->offset - source->released);
     source->released = source->offset;
 }
 

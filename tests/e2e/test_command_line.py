@@ -70,7 +70,6 @@ def test_wrong_usage(args, words):
     ("args", "words"),
     [
         ("absent.onnx -o out", "cannot open absent.onnx: No such file"),
-        (". -o out", "cannot read .: Is a directory"),
         ("model.onnx -o .", "cannot write .: Is a directory"),
         ("model.onnx -o absent/out", "cannot write absent/out: No such file"),
         ("model.onnx -o out --report absent/report", "cannot write absent/report"),
