@@ -98,6 +98,7 @@ deb: package-tools build
 	cpack --config build/CPackConfig.cmake
 
 wheel: wheel-tools
+	rm -f build/dist/*.whl
 	scripts/make-wheel build/dist
 
 test: test-tools build
