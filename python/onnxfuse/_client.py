@@ -17,7 +17,7 @@ from onnxfuse._options import Options
 from onnxfuse._result import MODEL_NAME, Result, result_folder
 from onnxfuse._upload import BLOCK_BYTES, Form
 
-REPORT_NAME = "report.json"
+REPORT_NAMES = ("report.json", "onnxfuse-report.json")  # The second, if the folder has the first.
 PROBLEM_BYTES_MAX = 1 << 24
 
 
@@ -93,32 +93,32 @@ def _refusal(answer: HTTPResponse) -> Error:
 
 def _unpack(answer: HTTPResponse, folder: Path) -> dict[str, Any]:
     """Writes the tar's files into the folder, but for the report, which it returns."""
-    report: dict[str, Any] | None = None
+    report_file = None
     with tarfile.open(fileobj=answer, mode="r|", bufsize=1 << 16) as tar:
         for member in tar:
             name = PurePosixPath(member.name)
-            if member.isdir():
-                continue
-            content = tar.extractfile(member) if member.isfile() else None
-            if content is None or name.is_absolute() or ".." in name.parts:
+            if not (member.isfile() or member.isdir()) or name.is_absolute() or ".." in name.parts:
                 raise tarfile.TarError(f"{member.name!r} is no plain file inside the result")
-            if member.name == REPORT_NAME:
-                report = json.load(content)
-            else:
-                _write(content, folder / name)
+            _write(tar.extractfile(member), folder / name)
+            if member.name in REPORT_NAMES:  # The service's own comes last.
+                report_file = folder / name
     # A tar that is cut between two members looks whole.
     answer.read()
     if answer.length:
         raise IncompleteRead(b"", answer.length)
-    if report is None:
+    if report_file is None:
         raise tarfile.TarError("it has no report")
+    report: dict[str, Any] = json.loads(report_file.read_bytes())
+    report_file.unlink()
     return report
 
 
-def _write(content: IO[bytes], path: Path) -> None:
-    """A full disk must not pass for a lost connection, nor the reverse."""
+def _write(content: IO[bytes] | None, path: Path) -> None:
+    """None makes a folder. A full disk must not pass for a lost connection, nor the reverse."""
     with file_errors():
-        path.parent.mkdir(parents=True, exist_ok=True)
+        (path.parent if content else path).mkdir(parents=True, exist_ok=True)
+        if not content:
+            return
         file = path.open("wb")
     with file:
         while block := content.read(BLOCK_BYTES):

@@ -24,6 +24,8 @@ class Options(TypedDict, total=False):
     plan: str | None
     assume: Assumption | Sequence[Assumption] | None
     external_data: Literal["auto", "always", "keep"] | None
+    data_name: str | None
+    folder: bool | None
     require: Names | None
     runtime: str | None
     opset: int | None

@@ -4,7 +4,7 @@ import os
 import secrets
 import tarfile
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from onnxfuse._error import Error, file_errors
@@ -12,6 +12,8 @@ from onnxfuse._job import Job
 from onnxfuse._result import data_locations
 
 BLOCK_BYTES = 1 << 20
+# Zip, gzip, bzip2, xz and Zstandard.
+ARCHIVE_MAGIC = (b"PK\3\4", b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
 RUNNING_OPTIONS = ("verify", "samples", "max_drift")
 ESCAPES = str.maketrans({'"': '\\"', "\\": "\\\\", "\r": "%0D", "\n": "%0A"})
 
@@ -29,6 +31,9 @@ class Form:
     def __init__(self, job: Job) -> None:
         self._boundary = secrets.token_hex(16)
         self._pieces: list[Piece] = []
+        is_whole = job.model.is_dir() or _is_archive(job.model)
+        if is_whole:  # As the command does, even if there is only one model.
+            job = replace(job, settings=job.settings | {"folder": True})
         # First, so that the service refuses a wrong option before the model is stored.
         self._add("options", None, job.settings_text().encode())
         for option, path in job.files.items():
@@ -37,7 +42,7 @@ class Form:
             self._add("model", f"{job.model.name}.tar", *_tar(job.model))
         else:
             self._add("model", job.model.name, _file(job.model))
-            for location in _needed_data(job):
+            for location in [] if is_whole else _needed_data(job):
                 self._add("data", location, _file(job.model.parent / location))
         self._pieces.append(f"--{self._boundary}--\r\n".encode())
 
@@ -65,6 +70,12 @@ def _file(path: Path) -> File:
     return File(path, size)
 
 
+def _is_archive(path: Path) -> bool:
+    with _file(path).path.open("rb") as file:
+        head = file.read(tarfile.BLOCKSIZE)
+    return head.startswith(ARCHIVE_MAGIC) or head[257:262] == b"ustar"
+
+
 def _blocks(file: File) -> Iterator[bytes]:
     with file_errors(), file.path.open("rb") as opened:
         left = file.size
@@ -83,26 +94,31 @@ def _needed_data(job: Job) -> list[str]:
         return []
     try:
         files = data_locations(job.model)
-    except Error:  # An archive brings its own, and of anything else the service says what it is.
+    except Error:  # The service will say what is wrong with it.
         return []
     return [file["location"] for file in files if file["found_bytes"] is not None]
 
 
 def _tar(folder: Path) -> Iterator[Piece]:
     """Links are followed, since a Hugging Face cache is made of them."""
-    for path in _files_in(folder, ()):
-        file = _file(path)
+    for path in _leaves(folder, ()):
         member = tarfile.TarInfo(path.relative_to(folder).as_posix())
+        if path.is_dir():
+            member.type = tarfile.DIRTYPE
+            yield member.tobuf(tarfile.GNU_FORMAT)
+            continue
+        file = _file(path)
         member.size = file.size
         yield from (member.tobuf(tarfile.GNU_FORMAT), file, bytes(-file.size % tarfile.BLOCKSIZE))
     yield bytes(2 * tarfile.BLOCKSIZE)
 
 
-def _files_in(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
+def _leaves(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
+    """Its files and empty folders."""
     if folder.resolve() in above:
         raise Error("io_error", f"{folder} is a link to a folder that holds it")
     for path in sorted(folder.iterdir()):
-        if not path.is_dir():
+        if path.is_dir() and any(path.iterdir()):
+            yield from _leaves(path, (*above, folder.resolve()))
+        else:
             yield path
-        elif path.name != ".git":
-            yield from _files_in(path, (*above, folder.resolve()))

@@ -98,7 +98,9 @@ def from_wheel(wheel, tmp_path_factory):
 def from_git(tmp_path_factory):
     """Of the files as they are now, committed or not."""
     clone = tmp_path_factory.mktemp("repository")
-    left_out = shutil.ignore_patterns(".git", ".venv", ".*_cache", "tests")
+    left_out = shutil.ignore_patterns(
+        ".git", ".venv", ".*_cache", "__pycache__", ".hypothesis", "tests"
+    )
 
     def ignore(folder, names):
         built = [name for name in names if Path(folder) == ROOT and name.startswith("build")]
