@@ -1,5 +1,6 @@
 """`pip install` of the wheel and of a git URL, in fresh environments away from the checkout."""
 
+import itertools
 import json
 import os
 import re
@@ -11,6 +12,7 @@ import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
+import onnx
 import pytest
 
 from tests.support.program import ROOT
@@ -130,6 +132,15 @@ def test_the_wheel_is_for_any_python_and_carries_its_libraries(wheel, from_wheel
 def test_the_wheel_verifies_with_its_extra(from_wheel):
     from_wheel.run("python", "-c", "import onnxfuse.worker.server")  # Compiles it once for all.
     from_wheel.check_verifies()
+
+
+def test_the_wheel_packs_and_unpacks_with_its_own_libraries(from_wheel):
+    (from_wheel.folder / "export").mkdir()
+    shutil.copy(MODEL, from_wheel.folder / "export")
+    steps = ["export", "a.zip", "a.tar.gz", "a.tar.bz2", "a.tar.xz", "a.tar.zst", "back"]
+    for source, output in itertools.pairwise(steps):
+        from_wheel.run("onnxfuse", "optimize", source, "-o", output, "--passes=[]")
+    assert onnx.load(from_wheel.folder / "back" / MODEL.name) == onnx.load(MODEL)
 
 
 def test_the_base_package_optimizes_and_names_the_extra(from_git):
