@@ -173,13 +173,20 @@ enum status folder_ends_open(struct folder_ends *ends, struct error *err)
     return folder_output_open(&ends->folder, output, err) ? err->status : check_report(ends, err);
 }
 
-enum status folder_ends_commit(struct folder_ends *ends, struct error *err)
+static enum status commit_folder(void *folder, struct error *err)
+{
+    return folder_output_commit(folder, err);
+}
+
+enum status folder_ends_commit(struct folder_ends *ends, struct output *report, struct error *err)
 {
     bool holds_source;
-    if (!ends->folder.draft_path[0])
-        return STATUS_OK;
-    /* Again, as the job may have taken minutes. */
-    if (check_old(ends, &holds_source, err))
+    /* Again, as the job may have taken minutes. The source could not be made again. */
+    if (check_old(ends, &holds_source, err) ||
+        (holds_source && folder_output_sync(&ends->folder, err)))
         return err->status;
-    return folder_output_commit(&ends->folder, holds_source, err);
+    struct output none;
+    output_init(&none);
+    return output_commit(&none, &none, report, &(struct last_step){commit_folder, &ends->folder},
+                         err);
 }

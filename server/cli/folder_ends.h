@@ -23,7 +23,8 @@ MUST_CHECK enum status folder_ends_fetch(struct folder_ends *ends, struct error 
 /* Opens OUT for such a job, and gives the job its further ends. */
 MUST_CHECK enum status folder_ends_open(struct folder_ends *ends, struct error *err);
 
-/* Does nothing unless OUT is a folder. */
-MUST_CHECK enum status folder_ends_commit(struct folder_ends *ends, struct error *err);
+/* For an OUT that is a folder. The report, if it is open, is replaced with it or not at all. */
+MUST_CHECK enum status folder_ends_commit(struct folder_ends *ends, struct output *report,
+                                          struct error *err);
 
 #endif

@@ -125,7 +125,7 @@ enum status folder_output_create(struct folder_output *output, const char *membe
     return *fd < 0 ? file_error(err, "write the result's", member) : STATUS_OK;
 }
 
-static enum status sync_entries(const struct folder_output *output, struct error *err)
+enum status folder_output_sync(const struct folder_output *output, struct error *err)
 {
     for (const struct draft_entry *entry = output->entries; entry; entry = entry->next) {
         int fd = open(entry->path, O_RDONLY | O_CLOEXEC);
@@ -177,10 +177,8 @@ static void forget_draft(struct folder_output *output)
         output->entries = entry->next;
 }
 
-enum status folder_output_commit(struct folder_output *output, bool syncs, struct error *err)
+enum status folder_output_commit(struct folder_output *output, struct error *err)
 {
-    if (syncs && sync_entries(output, err))
-        return err->status;
     struct stat info;
     mode_t mask = umask(0);
     umask(mask);
@@ -189,14 +187,12 @@ enum status folder_output_commit(struct folder_output *output, bool syncs, struc
                                   ? (info.st_mode & 07777) | S_IRWXU
                                   : folder_mode(output->source, "", 0) & ~mask);
     char old[PATH_MAX + sizeof ".old"] = "";
-    sigset_t before = output_block_signals();
-    enum status status = move_into_place(output, old, sizeof old, err);
-    if (!status)
-        forget_draft(output);
-    if (!status && *old)
+    if (move_into_place(output, old, sizeof old, err))
+        return err->status;
+    forget_draft(output);
+    if (*old)
         nftw(old, remove_entry, OPEN_FOLDERS_MAX, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
-    sigprocmask(SIG_SETMASK, &before, NULL);
-    return status;
+    return STATUS_OK;
 }
 
 void folder_output_fini(struct folder_output *output)

@@ -24,9 +24,10 @@ MUST_CHECK enum status folder_output_open(struct folder_output *output, const ch
 MUST_CHECK enum status folder_output_create(struct folder_output *output, const char *member,
                                             mode_t mode, int *fd, struct error *err);
 
-/* Removes the folder that was there, with all in it. `syncs` if that could not be made again. */
-MUST_CHECK enum status folder_output_commit(struct folder_output *output, bool syncs,
-                                            struct error *err);
+MUST_CHECK enum status folder_output_sync(const struct folder_output *output, struct error *err);
+
+/* Removes the folder that was there, with all in it. Signals must be blocked. */
+MUST_CHECK enum status folder_output_commit(struct folder_output *output, struct error *err);
 
 /* Discards what was not committed. */
 void folder_output_fini(struct folder_output *output);

@@ -158,11 +158,12 @@ static enum status produce(struct files *files, struct error *err)
         return verdict;
     if (verdict)
         output_fini(&files->model);
-    if ((files->args->report && write_report(files->job, &files->report, err)) ||
-        (!verdict && folder_ends_commit(&files->folder, err)) ||
-        output_commit(&files->model, &files->data, &files->report, err))
+    if (files->args->report && write_report(files->job, &files->report, err))
         return err->status;
-    return verdict;
+    if (!verdict && files->folder.folder.draft_path[0])
+        return folder_ends_commit(&files->folder, &files->report, err);
+    return output_commit(&files->model, &files->data, &files->report, NULL, err) ? err->status
+                                                                                 : verdict;
 }
 
 static enum status run_job(const struct optimize_args *args, struct local_verifier *local,

@@ -199,15 +199,18 @@ static enum status take_back(const struct swap *swaps, size_t count, struct erro
  * Files cannot change at once, so each but the last is set aside first. The last is the model. If
  * its data changes too, the old model goes before all else.
  */
-static enum status replace_all(struct swap *swaps, size_t count, bool has_data, struct error *err)
+static enum status replace_all(struct swap *swaps, size_t count, bool has_data,
+                               const struct last_step *last, struct error *err)
 {
     enum status status = has_data ? set_aside(&swaps[count - 1], err) : STATUS_OK;
     for (size_t i = 0; !status && i < count; i++) {
-        if (i + 1 < count)
+        if (i + 1 < count || last)
             status = set_aside(&swaps[i], err);
         if (!status)
             status = put_in_place(&swaps[i], err);
     }
+    if (!status && last)
+        status = last->run(last->context, err);
     if (status)
         return take_back(swaps, count, err);
     for (size_t i = 0; i < count; i++) {
@@ -218,7 +221,7 @@ static enum status replace_all(struct swap *swaps, size_t count, bool has_data, 
 }
 
 enum status output_commit(struct output *model, struct output *data, struct output *report,
-                          struct error *err)
+                          const struct last_step *last, struct error *err)
 {
     struct output *outputs[] = {report, data, model};
     struct swap swaps[COUNT_OF(outputs)];
@@ -230,7 +233,7 @@ enum status output_commit(struct output *model, struct output *data, struct outp
             swaps[count++] = (struct swap){.output = outputs[i]};
     }
     sigset_t before = output_block_signals();
-    enum status status = replace_all(swaps, count, !output_is_stream(data), err);
+    enum status status = replace_all(swaps, count, !output_is_stream(data), last, err);
     for (size_t i = 0; !status && i < COUNT_OF(outputs); i++) {
         if (!output_is_stream(outputs[i]))
             forget_draft(outputs[i]);

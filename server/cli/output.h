@@ -26,12 +26,19 @@ void output_init(struct output *output);
 /* "-" is standard output. A signal that ends the program removes the draft first. */
 MUST_CHECK enum status output_open(struct output *output, const char *path, struct error *err);
 
+/* A further replacement, which happens in one step or not at all. */
+struct last_step {
+    enum status (*run)(void *context, struct error *err);
+    void *context;
+};
+
 /*
  * Replaces the files of those that are open, all or none. No model is ever seen with another's
- * data.
+ * data. They are taken back if the last step, which may be NULL, fails.
  */
 MUST_CHECK enum status output_commit(struct output *model, struct output *data,
-                                     struct output *report, struct error *err);
+                                     struct output *report, const struct last_step *last,
+                                     struct error *err);
 
 /* Discards what was not committed. */
 void output_fini(struct output *output);

@@ -90,7 +90,12 @@ def test_a_refused_preset_is_explained_and_the_form_is_kept(service, page, refus
     press(page, "Optimize")
     expect(page.get_by_role("alert")).to_contain_text('did you mean "gelu"')
     page.get_by_label("Preset or list").fill("norms")
-    assert job_of(service, optimize(page))["options"]["passes"] == ["layer_norm", "rms_norm"]
+    assert job_of(service, optimize(page))["options"]["passes"] == [
+        "layer_norm",
+        "instance_norm",
+        "channel_norm",
+        "rms_norm",
+    ]
 
 
 def test_the_token_is_asked_for_and_sent_everywhere(guarded, page, refusals):

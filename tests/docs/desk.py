@@ -76,6 +76,9 @@ def _lay_out(folder: Path) -> None:
     shutil.copy(ZOO / "unet.dynamo-eager-18.onnx", folder / "unet.onnx")
     shutil.copy(ZOO / "bert.npz", folder / "samples.npz")
     (folder / "llama").mkdir()
+    (folder / "whisper").mkdir()
+    shutil.copy(BERT, folder / "whisper/encoder_model.onnx")
+    shutil.copy(folder / "decoder.onnx", folder / "whisper/decoder_model.onnx")
     _save_with_data(BERT, folder / "model.onnx")
     _save_with_data(ZOO / "llama.dynamo-sdpa-20.onnx", folder / "llama/model.onnx")
 

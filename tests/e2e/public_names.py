@@ -30,9 +30,12 @@ def _members(node: Any, place: str) -> Iterator[str]:
     if "in" in node and "name" in node:
         place += f" {node['in']} {node['name']}"
         yield place
-    if "$ref" in node and "/schemas/" not in node["$ref"]:
+    if "$ref" in node:
         _, _, kind, name = node["$ref"].split("/")
-        yield from _members(CONTRACT["components"][kind][name], place)
+        target = CONTRACT["components"][kind][name]
+        # An object's schema is a place of its own. A list's items belong to the key that has it.
+        if kind != "schemas" or target.get("type") == "array":
+            yield from _members(target, place)
     yield from (f"{place} = {value}" for value in node.get("enum", []) if value is not None)
     for key, child in node.items():
         if key not in ("properties", "headers"):

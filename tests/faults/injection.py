@@ -75,9 +75,9 @@ class Injector:
             if shared.injected:
                 self.failed_calls.append(shared.call.decode())
 
-    def places(self) -> Iterator[int]:
-        """0, 1, 2 and so on, until a run has ended before its fault was due."""
-        for place in itertools.count():
+    def places(self, stride: int = 1) -> Iterator[int]:
+        """Every `stride`th from 0 on, until a run has ended before its fault was due."""
+        for place in itertools.count(step=stride):
             yield place
             if not self._shared.injected:
                 return

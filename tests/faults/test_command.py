@@ -9,7 +9,8 @@ import onnx
 import pytest
 from onnx.external_data_helper import set_external_data
 
-from tests.e2e.models import gelu_model
+from tests.e2e.folders import read_folder, write_folder
+from tests.e2e.models import GELU, gelu_model
 from tests.faults.injection import DISK_FAULTS, FAULTY, NO_MEMORY
 from tests.support.program import HANG_TIMEOUT_S
 
@@ -25,6 +26,9 @@ def reader_of(location):
 
 OLD_MODEL = reader_of("out.onnx.data")
 OLD_FILES = {"out.onnx": OLD_MODEL, "out.onnx.data": b"old data", "report.json": b'{"old": 1}'}
+FOLDER = {"in/a.onnx": GELU, "in/b/c.onnx": GELU, "in/config.json": b"{}"}
+OLD_FOLDER = {"out/a.onnx": OLD_MODEL, "out/out.onnx.data": b"old data"}
+FOLDER_STRIDE = 11  # Most of its many allocations are those of a single model again.
 SPLIT = ["--external-data", "always"]
 
 # The files that are there beside the input, and the arguments.
@@ -35,16 +39,20 @@ JOBS = {
     "old_pair": (OLD_FILES, ["-o", "out.onnx", "--report", "report.json", *SPLIT]),
     "shared_data": (OLD_FILES | {"copy.onnx": OLD_MODEL}, ["-o", "out.onnx", *SPLIT]),
     "in_place": ({}, ["-o", "in.onnx", *SPLIT]),
+    "folder": (FOLDER | OLD_FOLDER, ["-o", "out", "--report", "report.json"]),
     "several_writers": (OLD_FILES, ["-o", "out.onnx"]),
 }
 
 
 def files_in(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
+    assert not list(folder.glob(".onnxfuse-*"))
+    return read_folder(folder)
 
 
 def without_timings(files):
     report = json.loads(files.get("report.json", "{}"))
+    for each in report.get("models", {}).values():
+        del each["timings_ms"]
     return files | {"report.json": report | {"timings_ms": None}}
 
 
@@ -58,10 +66,16 @@ def sweep(injector, folder, fault, job):
     def run():
         shutil.rmtree(folder)
         folder.mkdir()
-        for name, content in before.items():
-            (folder / name).write_bytes(content)
+        write_folder(folder, before)
         return subprocess.run(
-            [FAULTY, "optimize", "in.onnx", "--passes", "gelu", *arguments],
+            [
+                FAULTY,
+                "optimize",
+                "in" if job == "folder" else "in.onnx",
+                "--passes",
+                "gelu",
+                *arguments,
+            ],
             cwd=folder,
             env=injector.environment,
             capture_output=True,
@@ -72,7 +86,7 @@ def sweep(injector, folder, fault, job):
     assert run().returncode == 0
     expected = without_timings(files_in(folder))
     failures = 0
-    for place in injector.places():
+    for place in injector.places(FOLDER_STRIDE if (job, fault) == ("folder", NO_MEMORY) else 1):
         with injector.failing(fault, place):
             done = run()
         if done.returncode == 0:
@@ -98,6 +112,6 @@ def test_disk(injector, tmp_path, fault, job):
         assert ("fsync" in calls) == (job == "in_place")
 
 
-@pytest.mark.parametrize("job", ["old_pair", "shared_data"])
+@pytest.mark.parametrize("job", ["old_pair", "shared_data", "folder"])
 def test_heap(injector, tmp_path, job):
     assert sweep(injector, tmp_path, NO_MEMORY, job) > 100

@@ -16,6 +16,7 @@ from urllib.parse import urlsplit
 import pytest
 import urllib3
 
+from tests.e2e.folders import zipped
 from tests.e2e.jobs import held_in_queue, stray_files
 from tests.e2e.models import GELU, gelu_model, with_external_data
 from tests.e2e.service import serving
@@ -39,6 +40,7 @@ def form(model, data, **options):
 
 PLAIN = form(GELU, {})
 SPLIT = form(*with_external_data("a.bin", "b.bin"), external_data="always")
+FOLDER = form(zipped({"a.onnx": GELU, "b/c.onnx": GELU, "d/": b"", "e": b"{}"}), {})
 LARGE = form(gelu_model(width=256).SerializeToString(), {}, external_data="always")
 SPILLED = form(one_block(320, transposed=True).SerializeToString(), {}, passes=["attention"])
 
@@ -48,7 +50,9 @@ class FailedError(Exception):
 
 
 def without_timings(report):
-    return json.loads(report) | {"timings_ms": None}
+    return json.loads(
+        report, object_hook=lambda own: own | {"timings_ms": None} if "timings_ms" in own else own
+    )
 
 
 def content_of(response, body):
@@ -57,7 +61,7 @@ def content_of(response, body):
     if response.headers["Content-Type"] != "application/x-tar":
         return counts, body
     with tarfile.open(fileobj=io.BytesIO(body)) as tar:
-        files = {member.name: tar.extractfile(member).read() for member in tar}
+        files = {member.name: tar.extractfile(member).read() for member in tar if member.isfile()}
     return counts, files | {"report.json": without_timings(files["report.json"])}
 
 
@@ -154,12 +158,12 @@ def client(injector, tmp_path):
     assert read_log(log, "stopped")  # And every line is JSON.
 
 
-def sweep(client, fault, job):
+def sweep(client, fault, job, stride=1):
     """Counts the runs by how they ended."""
     expected, expected_next = job(), client.optimize(PLAIN)
     expected_jobs = client.take_jobs()
     outcomes = Counter()
-    for place in client.injector.places():
+    for place in client.injector.places(stride):
         with client.injector.failing(fault, place):
             try:
                 assert job() == expected
@@ -182,6 +186,13 @@ def test_heap_in_optimize(client, upload):
     outcomes = sweep(client, NO_MEMORY, lambda: client.optimize(upload))
     # Most belong to the record, whose thread takes turns with the answer's in no fixed order.
     assert outcomes.total() > 300
+    assert outcomes["failed"] > 10
+    assert outcomes["hung_up"] <= HANG_UPS_PER_REQUEST
+
+
+def test_heap_in_a_folder(client):
+    """Most of its many allocations are those of a single model again."""
+    outcomes = sweep(client, NO_MEMORY, lambda: client.optimize(FOLDER), stride=11)
     assert outcomes["failed"] > 10
     assert outcomes["hung_up"] <= HANG_UPS_PER_REQUEST
 

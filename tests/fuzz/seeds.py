@@ -1,5 +1,6 @@
 """Writes each target's first inputs: python -m tests.fuzz.seeds FOLDER."""
 
+import bz2
 import gzip
 import io
 import json
@@ -7,6 +8,7 @@ import re
 import shutil
 import sys
 import tarfile
+import zipfile
 from pathlib import Path
 
 from tests.format.samples import relu
@@ -67,6 +69,14 @@ def tar_of(members: dict[str, bytes], tar_format: int) -> bytes:
     return packed.getvalue()[: size + 2 * tarfile.BLOCKSIZE]
 
 
+def zip_of(members: dict[str, bytes], method: int) -> bytes:
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(zipfile.ZipInfo(name), content, method)
+    return packed.getvalue()
+
+
 def form(*parts: tuple[str, bytes]) -> bytes:
     head = "--cut\r\nContent-Disposition: form-data; {}\r\nContent-Type: a/b\r\n\r\n"
     body = b"".join(head.format(names).encode() + content + b"\r\n" for names, content in parts)
@@ -86,6 +96,13 @@ def uploads():
     for tar_format in (tarfile.GNU_FORMAT, tarfile.PAX_FORMAT):
         tar = tar_of({"a/model.onnx": model, "a/" + "é" * 60: b"data", "b.onnx": b""}, tar_format)
         bodies += [b"\n" + tar, b"\n" + gzip.compress(tar, mtime=0)]
+    folder = {"a/m.onnx": model, "é.onnx": model, "empty/": b"", "__MACOSX/._m.onnx": b""}
+    bodies += [
+        b"\n" + bz2.compress(tar_of({"m.onnx": model}, tarfile.GNU_FORMAT)),
+        *(b"\n" + zip_of(folder, method) for method in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)),
+        form(model_part, ('name="model"; filename="./a%2Fb\\한ệ.onnx"', model)),
+        form(model_part, ('name="data"; filename="n.onnx"', model)),
+    ]
     return [bytes([cut]) + body for body in bodies for cut in (1, 7, 200)]
 
 

@@ -12,7 +12,11 @@ function fileWord(name) {
 }
 
 function fieldWords([name, value]) {
-  if (value instanceof File) return `-F ${quote(`${name}=@${fileWord(value.name)}`)}`;
+  if (value instanceof File) {
+    // By itself curl sends only what follows the last slash.
+    const path = value.name.includes("/") ? `;filename=${fileWord(value.name)}` : "";
+    return `-F ${quote(`${name}=@${fileWord(value.name)}${path}`)}`;
+  }
   return `${/^[\w,.-]+$/.test(value) ? "-F" : "--form-string"} ${quote(`${name}=${value}`)}`;
 }
 

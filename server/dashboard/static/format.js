@@ -37,6 +37,6 @@ export function change(before, after) {
 }
 
 export function resultName(modelName, isTar) {
-  const stem = (modelName || "model").split("/").pop().replace(/\.(onnx|tar)$/i, "");
+  const stem = (modelName || "model").split("/").pop().replace(/\.(onnx|tar(\.\w+)?|tgz|zip)$/i, "");
   return `${stem}.fused.${isTar ? "tar" : "onnx"}`;
 }

@@ -6,7 +6,7 @@ import { h, show } from "./dom.js";
 import { download, fileNameOf, saveBlob } from "./download.js";
 import { moment, nameOf, size, title } from "./format.js";
 import { badge, button, card, heading, meter, notice } from "./parts.js";
-import { countersCard, declinesCard, operatorsCard, reportFigures } from "./report.js";
+import { countersCard, declinesCard, modelsCard, operatorsCard, reportFigures } from "./report.js";
 import { tuningCard } from "./tuning.js";
 import { verificationCard } from "./verification.js";
 
@@ -142,7 +142,9 @@ export async function jobPage(main, signal, id) {
     job.state === "failed" && notice(`The job failed: ${job.error.code.replaceAll("_", " ")}`, job.error.detail),
     report && [
       reportFigures(job, report),
+      report.models && modelsCard(report),
       report.tuning && tuningCard(report.tuning),
+      Object.entries(report.models ?? {}).map(([path, { tuning }]) => tuning && [h("h2", {}, path), tuningCard(tuning)]),
       h("div.columns", {}, countersCard(report, signal), operatorsCard(report)),
       block && blockCard(block),
       h("div.columns", {}, verificationCard(verification), declinesCard(report)),

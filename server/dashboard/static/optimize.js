@@ -11,7 +11,7 @@ const TAR_FROM_BYTES = 2 ** 31;
 
 export async function optimizePage(main, signal) {
   const options = optionsCard(await get("passes", signal), describe);
-  const picker = filePicker(describe, signal);
+  const picker = filePicker(describe, (cause) => show(status, notice("The folder was not taken", cause, "warn")), signal);
   const curl = curlCard("The same with curl", "Run it in the folder that holds the files.");
   const status = h("div.stack");
   const start = h("button.primary", {}, "Optimize");
@@ -22,12 +22,18 @@ export async function optimizePage(main, signal) {
 
   const valueOf = (name) => form.elements[name].value;
 
+  function optionFields() {
+    const fields = options.fields(form);
+    return picker.isWhole() && !fields.some(([name]) => name === "folder") ? [...fields, ["folder", "true"]] : fields;
+  }
+
   function describe() {
     const files = picker.fields();
     if (!files.length && !valueOf("model_url")) files.push(["model", new File([], "model.onnx")]);
     const isLarge = sum(files.map(([, file]) => file.size)) >= TAR_FROM_BYTES;
-    const isTar = valueOf("external_data") === "auto" ? isLarge : valueOf("external_data") === "always";
-    curl.line.textContent = curlLine("optimize", [...files, ...options.fields(form)], resultName(files[0]?.[1].name, isTar));
+    const hasData = valueOf("external_data") === "auto" ? isLarge : valueOf("external_data") === "always";
+    const isTar = hasData || optionFields().some(([name]) => name === "folder");
+    curl.line.textContent = curlLine("optimize", [...files, ...optionFields()], resultName(files[0]?.[1].name, isTar));
   }
 
   async function send(event) {
@@ -45,7 +51,7 @@ export async function optimizePage(main, signal) {
     start.disabled = true;
     try {
       const onProgress = (done, total) => progress.set(`${size(done)} of ${size(total)}`, done, total);
-      const job = await submit([...picker.fields(), ...options.fields(form)], onProgress, upload.signal);
+      const job = await submit([...picker.fields(), ...optionFields()], onProgress, upload.signal);
       location.hash = `#/jobs/${job.id}`;
     } catch (error) {
       show(status, !upload.signal.aborted && notice("The job was not accepted", error.message));

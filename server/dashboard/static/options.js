@@ -26,6 +26,8 @@ const WORDING = {
     label: "Where the weights go", hint: "",
     choices: { auto: "In the model, below 2 GiB", always: "In a data file", keep: "In the input's data files" },
   },
+  data_name: { label: "Name of the data file" },
+  folder: { label: "Give back the whole folder", hint: "A chosen folder, an archive and several models always come back whole." },
   outputs: { label: "Outputs to keep", hint: "The others go, with all that only they need.", blank: "All" },
   token: { label: "Keep one token", choices: { first: "The first", last: "The last" } },
   shapes: { label: "Fixed sizes" },

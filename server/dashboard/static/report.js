@@ -29,6 +29,18 @@ export function reportFigures(job, { nodes, bytes, counters, exact }) {
     ["Time", runTime(job), exact ? "exact passes only" : "a lossy pass was applied"]);
 }
 
+export function modelsCard({ models }) {
+  const rows = Object.entries(models).map(([path, { nodes, bytes, counters, declined, verification }]) => [
+    [h("code", {}, path), " ", verification && badge(verification.verdict)],
+    `${count(nodes.before)} → ${count(nodes.after)}`,
+    count(fusionsOf({ counters })),
+    count(declined.length),
+    size(bytes.after),
+  ]);
+  return card("Models", h("span.muted", {}, count(rows.length)), scrolling("The folder's models",
+    table(["Model", "Nodes.number", "Rewrites.number", "Declined.number.wide-only", "Size.number"], rows)));
+}
+
 export function countersCard({ counters }, signal) {
   const title = "Rewrites by pass";
   const busy = Object.entries(counters).filter(([, number]) => number).sort((a, b) => b[1] - a[1]);
@@ -62,7 +74,7 @@ export function declinesCard({ declined }) {
     groups.map((group, index) => h("details", { open: index === 0 },
       h("summary", {}, REASONS[group[0].code] ?? group[0].code, " ", badge(count(group.length))),
       h("ul.declines", { tabindex: 0 },
-        group.slice(0, DECLINES_SHOWN).map(({ pass, node, message }) =>
-          h("li", {}, message, h("small", {}, pass, node && [" at ", h("code", {}, node)]))),
+        group.slice(0, DECLINES_SHOWN).map(({ pass, node, message, model }) =>
+          h("li", {}, message, h("small", {}, pass, node && [" at ", h("code", {}, node)], model && [" in ", h("code", {}, model)]))),
         group.length > DECLINES_SHOWN && h("li.muted", {}, `The report lists ${count(group.length - DECLINES_SHOWN)} more.`)))));
 }

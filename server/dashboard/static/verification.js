@@ -23,6 +23,7 @@ export function verificationCard(verification) {
   const { verdict, reason, pass, sets, timing, runtime, provider, inputs, tolerance, drift } = verification;
   const byDrift = verification.judged_by === "drift";
   const facts = [
+    verification.model && `${verification.model}, which fared worst`,
     sets.length && plural(sets.length, `${inputs} input set`),
     tolerance != null && (byDrift ? `tolerance ${tolerance} for relative drift` : `tolerance ${scientific(tolerance)}`),
     runtime && `ONNX Runtime ${runtime}`,
