@@ -129,7 +129,8 @@ static bool fits(const struct node *node, enum op op)
     size_t count = 0;
     for (const struct attr *attr = node->attrs; attr; attr = attr->next) {
         bool is_understood = attr->type >= ATTR_FLOAT && attr->type <= ATTR_INTS;
-        if (!is_understood || !op_takes_attribute(op, attr->name) || ++count > 32)
+        if (!is_understood || !op_takes_attribute(op, attr->name) || attr_is_odd_switch(attr) ||
+            ++count > 32)
             return false;
     }
     struct subgraph_cursor cursor = {0};
