@@ -13,7 +13,7 @@ enum target { TARGET_CPU, TARGET_CUDA, TARGET_ROCM, TARGET_ONNX, TARGET_COUNT };
 const char *target_name(enum target target);
 
 /* A set of passes is a uint64_t in which bit i stands for pass_at(i). */
-#define PASS_MAX 64
+#define PASS_COUNT_MAX 64
 #define PASS_BIT(index) (UINT64_C(1) << (index))
 #define TARGET_BIT(target) (1U << (target))
 

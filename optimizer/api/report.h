@@ -78,7 +78,7 @@ struct report {
     bool quantized;   /* A pass that quantizes did. */
     unsigned runtime; /* The oldest RELEASE that runs the result. */
     uint64_t digest;  /* Of the graph before the precision passes, if there are assumptions. */
-    size_t counters[PASS_MAX];
+    size_t counters[PASS_COUNT_MAX];
     const struct decline *declines;
     size_t decline_count;
     LIST(struct option_note) notes;

@@ -36,7 +36,7 @@ struct rounds {
         uint64_t idle_at;    /* The version at which it last found nothing to do. */
         uint64_t changed_to; /* The version that its last rewrite made. */
         struct table memory;
-    } passes[PASS_MAX];
+    } passes[PASS_COUNT_MAX];
 };
 
 static bool is_selected(const struct options *options, size_t index)

@@ -60,7 +60,9 @@ static void reserve(struct output *output)
         return;
     output->in_any_order = true;
     output->start = (uint64_t)start;
+#ifdef FALLOC_FL_KEEP_SIZE
     fallocate(output->fd, FALLOC_FL_KEEP_SIZE, start, (off_t)output->plan->size);
+#endif
 }
 
 enum status plan_write(const struct plan *plan, int fd, const struct request *request,

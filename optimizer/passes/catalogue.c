@@ -58,7 +58,7 @@ PASSES(DECLARE)
 #define ADDRESS(name) &name##_pass,
 static const struct pass *const passes[] = {PASSES(ADDRESS)};
 
-_Static_assert(COUNT_OF(passes) <= PASS_MAX, "a set of passes is one word");
+_Static_assert(COUNT_OF(passes) <= PASS_COUNT_MAX, "a set of passes is one word");
 
 const struct pass *catalogue_at(size_t index)
 {

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "server/base/files.h"
+#include "server/base/system.h"
 
 #define LINKS_MAX 40 /* As many as Linux follows. */
 
@@ -87,7 +88,7 @@ int path_descriptor(const char *path)
         char *end;
         long number = strtol(name, &end, 10);
         if (*name && !*end && number >= 0 && number <= INT_MAX &&
-            same_folder(walk.path, "/proc/self/fd/"))
+            same_folder(walk.path, DESCRIPTOR_FOLDER))
             return (int)number;
     } while (walk_on(&walk));
     return -1;

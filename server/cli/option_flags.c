@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "server/base/files.h"
+#include "server/base/text.h"
 #include "server/options/help.h"
 #include "server/options/types.h"
 
@@ -73,7 +74,7 @@ void flag_print(const char *flag, const char *help)
 {
     while (*help) {
         size_t length = strlen(help);
-        const char *space = length > HELP_WIDTH ? memrchr(help, ' ', HELP_WIDTH + 1) : NULL;
+        const char *space = length > HELP_WIDTH ? text_find_last(help, ' ', HELP_WIDTH + 1) : NULL;
         length = space ? (size_t)(space - help) : length;
         printf("  %-*s %.*s\n", FLAG_WIDTH, flag, (int)length, help);
         help += length + (space != NULL);

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "server/base/files.h"
+#include "server/base/system.h"
 #include "server/cli/links.h"
 
 static const int fatal_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM};
@@ -144,7 +145,7 @@ enum status output_open(struct output *output, const char *path, struct error *e
  */
 static bool move_into_place(const struct output *output)
 {
-    if (renameat2(AT_FDCWD, output->draft_path, AT_FDCWD, output->path, RENAME_EXCHANGE) != 0)
+    if (!names_swap(output->draft_path, output->path))
         return rename(output->draft_path, output->path) == 0;
     unlink(output->draft_path);
     return true;

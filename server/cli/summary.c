@@ -74,7 +74,7 @@ static void print_decline(FILE *stream, const struct decline *decline)
 
 static void print_declines(FILE *stream, const struct report *report)
 {
-    size_t seen[PASS_MAX] = {0};
+    size_t seen[PASS_COUNT_MAX] = {0};
     size_t hidden = 0;
     for (size_t i = 0; i < report->decline_count; i++) {
         if (seen[report->declines[i].pass]++ < DECLINES_SHOWN_PER_PASS)

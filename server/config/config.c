@@ -1,13 +1,11 @@
 #include "server/config/config.h"
 
-#include <sched.h>
-
+#include "server/base/system.h"
 #include "server/config/keys.h"
 
 unsigned usable_cores(void)
 {
-    cpu_set_t usable;
-    return sched_getaffinity(0, sizeof usable, &usable) == 0 ? (unsigned)CPU_COUNT(&usable) : 1;
+    return processor_count();
 }
 
 static unsigned default_workers(void)

@@ -7,6 +7,8 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "server/base/system.h"
+
 #define PREFIX "ONNXFUSE_"
 #define TYPO_EDITS_MAX 2
 

@@ -23,7 +23,7 @@ static void release(struct held_value *held)
 static enum status append_item(struct held_value *held, const char *text, size_t length,
                                struct error *err)
 {
-    char **items = reallocarray(held->items, held->item_count + 1, sizeof *items);
+    char **items = realloc(held->items, (held->item_count + 1) * sizeof *items);
     if (!items)
         return error_no_memory(err);
     held->items = items;

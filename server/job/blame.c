@@ -44,8 +44,8 @@ enum status blame_find(struct worker *worker, const struct comparison *mismatch,
     const struct report *report = result_report(job->result);
     bool only_raises =
         report->before.opset != report->after.opset && !options_change_interface(&job->options);
-    const char *names[PASS_MAX + 1] = {only_raises ? "opset" : NULL};
-    uint64_t prefixes[PASS_MAX + 1] = {0};
+    const char *names[PASS_COUNT_MAX + 1] = {only_raises ? "opset" : NULL};
+    uint64_t prefixes[PASS_COUNT_MAX + 1] = {0};
     size_t last = 0;
     for (size_t i = 0; i < pass_count(); i++) {
         if (!report->counters[i])

@@ -5,12 +5,12 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include <uv.h>
 
 #include "optimizer/base/clock.h"
+#include "server/base/system.h"
 #include "server/monitor/metrics.h"
 
 /* Lives on the stack of the thread that waits for it. */
@@ -19,7 +19,7 @@ struct task {
     struct task *next;
     struct pool *pool;
     void (*run)(struct task *task);
-    int done_fd; /* Or -1, if its waiter uses the pool's condition. */
+    const struct tickets *done; /* Or NULL, if its waiter uses the pool's condition. */
     bool is_done;
 };
 
@@ -60,8 +60,8 @@ static void finish_task(uv_work_t *request, int uv_status)
     pthread_mutex_lock(&pool->lock);
     set_unfinished(pool, pool->unfinished - 1);
     task->is_done = true;
-    if (task->done_fd >= 0)
-        eventfd_write(task->done_fd, 1);
+    if (task->done)
+        tickets_give(task->done);
     else
         pthread_cond_broadcast(&pool->done);
     pthread_mutex_unlock(&pool->lock);
@@ -136,7 +136,7 @@ static void share(struct crew *crew, shared_work_fn work, void *state)
     size_t count = 0;
     pthread_mutex_lock(&pool->lock);
     for (; count < HELPERS_MAX && pool->unfinished < pool->workers; count++) {
-        helpers[count] = (struct helper){{.run = run_helper, .done_fd = -1}, work, state};
+        helpers[count] = (struct helper){{.run = run_helper}, work, state};
         submit(pool, &helpers[count].task);
     }
     pthread_mutex_unlock(&pool->lock);
@@ -198,7 +198,7 @@ static void await(int done_fd, const struct pool_work *work)
 {
     struct pollfd watched[] = {
         {.fd = done_fd, .events = POLLIN},
-        {.fd = work->client_socket, .events = POLLRDHUP},
+        {.fd = work->client_socket, .events = POLL_HANG_UP},
     };
     while (!watched[0].revents) {
         if (poll(watched, COUNT_OF(watched), -1) > 0 && watched[1].revents) {
@@ -210,20 +210,21 @@ static void await(int done_fd, const struct pool_work *work)
 
 enum status pool_run(struct pool *pool, struct pool_work *work, struct error *err)
 {
-    struct work_task own = {.task = {.run = run_work, .done_fd = eventfd(0, EFD_CLOEXEC)},
+    struct tickets done;
+    struct work_task own = {.task = {.run = run_work, .done = &done},
                             .work = work,
                             .err = err,
                             .queued_s = monotonic_s()};
-    if (own.task.done_fd < 0)
+    if (!tickets_init(&done, 0))
         return error_from_errno(err, "queue the job");
     metrics_work_queued();
     pthread_mutex_lock(&pool->lock);
     submit(pool, &own.task);
     pthread_mutex_unlock(&pool->lock);
-    await(own.task.done_fd, work);
+    await(done.fd, work);
     /* poll orders no memory. The lock hands over what the worker wrote. */
     pthread_mutex_lock(&pool->lock);
-    close(own.task.done_fd);
+    tickets_fini(&done);
     pthread_mutex_unlock(&pool->lock);
     return own.status;
 }

@@ -51,8 +51,8 @@ struct metrics {
     uint64_t jobs_waiting, jobs_running;
     uint64_t outcomes[OUTCOME_COUNT];
     struct histogram job_waits, job_durations;
-    uint64_t fusions[PASS_MAX];
-    uint64_t declines[PASS_MAX][REASON_COUNT];
+    uint64_t fusions[PASS_COUNT_MAX];
+    uint64_t declines[PASS_COUNT_MAX][REASON_COUNT];
     uint64_t verifications[VERDICT_COUNT];
 };
 

@@ -6,7 +6,7 @@
 #include "optimizer/base/status.h"
 
 #define PRESETS_MAX 64
-#define NAMES_MAX (PASS_MAX + 1 + PRESETS_MAX)
+#define NAMES_MAX (PASS_COUNT_MAX + 1 + PRESETS_MAX)
 
 struct names {
     const char *kind;    /* What an error calls one of them: "pass". */

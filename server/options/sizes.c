@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "optimizer/shape/dim.h"
+#include "server/base/text.h"
 
 #define DIGITS "0123456789"
 #define QUOTES "\"'"
@@ -50,8 +51,8 @@ static const char *sizes_end(const char *at)
 /* A name may hold a colon, as input:0 does, so a colon is the sign only where there is no other. */
 static const char *find_sign(const char *text, size_t length, bool takes_last)
 {
-    const char *equals = takes_last ? memrchr(text, '=', length) : memchr(text, '=', length);
-    return equals ? equals : memrchr(text, ':', length);
+    const char *equals = takes_last ? text_find_last(text, '=', length) : memchr(text, '=', length);
+    return equals ? equals : text_find_last(text, ':', length);
 }
 
 size_t sizes_item_length(const char *text)

@@ -16,7 +16,7 @@
  * An input is these bytes and then the model: target, opset, assumptions, external_data, and a bit
  * that toggles each pass. Bits above the assumptions turn the default passes off and memory down.
  */
-#define CHOICE_BYTES (4 + PASS_MAX / 8)
+#define CHOICE_BYTES (4 + PASS_COUNT_MAX / 8)
 #define INTERFACE_CHOICES 128 /* From here on, the byte of the opset chooses other options. */
 
 /* The new size, or 0 if the bytes should be changed blindly this time. */
