@@ -29,6 +29,7 @@ static const struct {
     {MAGIC(4, "ORTM"), "in ONNX Runtime's own .ort format; send the .onnx that it was made from"},
     {MAGIC(0, "\x1f\x8b"), "compressed with gzip; unpack it first"},
     {MAGIC(0, "\x28\xb5\x2f\xfd"), "compressed with Zstandard; unpack it first"},
+    {MAGIC(257, "ustar"), "a tar archive; unpack it first"},
     {MAGIC(0, "BZh"), "compressed with bzip2; unpack it first"},
     {MAGIC(0, "\3757zXZ"), "compressed with xz; unpack it first"},
     {MAGIC(0, "\x04\x22\x4d\x18"), "compressed with LZ4; unpack it first"},

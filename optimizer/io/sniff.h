@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define SNIFF_BYTES 256
+#define SNIFF_BYTES 264
 #define LFS_POINTER_START "version https://git-lfs"
 
 /* Completes "the file is ..." from its first bytes, or returns NULL if it may be ONNX. */

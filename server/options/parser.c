@@ -1,5 +1,6 @@
 #include "server/options/parser.h"
 
+#include <ctype.h>
 #include <string.h>
 #include <strings.h>
 
@@ -232,6 +233,10 @@ static enum status check_data_name(const char *name, struct error *err)
         (dot && !name[strspn(name, ".")]))
         return error_set(err, STATUS_INVALID_OPTION,
                          "\"data_name\" must be a file's name, with no folder and at most one *");
+    for (const char *at = name; *at; at++) {
+        if (iscntrl((unsigned char)*at))
+            return error_set(err, STATUS_INVALID_OPTION, "\"data_name\" has a control character");
+    }
     if (is_taken)
         return error_set(err, STATUS_INVALID_OPTION,
                          "\"data_name\" must not be a model's or the report's name; try *_data");

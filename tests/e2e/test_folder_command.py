@@ -130,6 +130,11 @@ def test_the_services_tar_is_a_model_or_a_folder(service):
     assert json.loads(run("inspect", "a.tar", "--json").stdout)["external_data"][0]["found_bytes"]
 
 
+def test_an_archive_in_a_folder_is_not_opened():
+    (IN / "z.onnx").write_bytes(pack(EXPORT))
+    assert "a tar archive" in refusal(IN, "-o", OUT)
+
+
 def test_several_models_are_no_file():
     Path("a.zip").write_bytes(zipped(EXPORT))
     assert "has several models" in refusal("a.zip", "-o", "a.onnx")

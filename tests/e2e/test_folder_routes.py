@@ -138,7 +138,7 @@ def test_data_name(service):
     files = unpack(service.optimize(WIDE_GELU, external_data="always", data_name="*_data").content)
     assert list(files) == ["model.onnx", "model.onnx_data", "report.json"]
     assert references(files["model.onnx"])["first"]["location"] == "model.onnx_data"
-    for name in ("a/b", "..", "*", "**x", "model.onnx", "report.json"):
+    for name in ("a/b", "..", "*", "**x", "a\033b", "model.onnx", "report.json"):
         assert "data_name" in detail(service.optimize(data_name=name), 400, "invalid_option")
 
 

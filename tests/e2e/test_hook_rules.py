@@ -34,6 +34,8 @@ def config(tmp_path, text):
         (RULE + "publish_to = bucket/x\n", "s3://BUCKET/PREFIX"),
         (RULE + "publish_to = s3://b/x\nverify = no\n", "add publish_unverified = true"),
         (RULE + "external_data = keep\n", "without its weights"),
+        (RULE + "folder = true\n", "neither folder nor data_name"),
+        (RULE + "data_name = w.bin\n", "neither folder nor data_name"),
         (RULE + "passes = int8\nsamples = given\n", '"samples" must be "generated" or an .npz'),
         (RULE + "passes = int8_static\n", 'needs "samples"'),
         (RULE + "samples_artifact = s.npz\n", '"samples" needs the pass'),
