@@ -28,7 +28,7 @@ OLD_MODEL = reader_of("out.onnx.data")
 OLD_FILES = {"out.onnx": OLD_MODEL, "out.onnx.data": b"old data", "report.json": b'{"old": 1}'}
 FOLDER = {"in/a.onnx": GELU, "in/b/c.onnx": GELU, "in/config.json": b"{}"}
 OLD_FOLDER = {"out/a.onnx": OLD_MODEL, "out/out.onnx.data": b"old data"}
-FOLDER_STRIDE = 11  # Most of its many allocations are those of a single model again.
+FOLDER_STRIDE = 5  # Most of its many allocations are those of a single model again.
 SPLIT = ["--external-data", "always"]
 
 # The files that are there beside the input, and the arguments.
