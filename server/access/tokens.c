@@ -3,13 +3,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include <gnutls/gnutls.h>
 
 #include "server/base/files.h"
 
 #define TOKEN_LENGTH_MAX 512
-#define BLANKS " \t\r\n"
+#define SEPARATORS " \t,"
+#define QUOTES "\"'"
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
 struct token {
     char text[TOKEN_LENGTH_MAX + 1]; /* Padded with zeros, so that no length shows in a compare. */
@@ -24,44 +27,98 @@ static bool is_well_formed(const char *text)
     return !text[length] && length > 0 && length <= TOKEN_LENGTH_MAX;
 }
 
+static enum status refuse(const char *source, const char *cause, struct error *err)
+{
+    return error_set(err, STATUS_INVALID_OPTION, "%s: %s", source, cause);
+}
+
+/* Files and `docker --env-file` keep the quotes that a shell would take off. */
 static enum status add(struct tokens *tokens, const char *text, unsigned scopes, const char *source,
                        struct error *err)
 {
+    size_t length = strlen(text);
     if (!is_well_formed(text))
         return error_set(err, STATUS_INVALID_OPTION,
                          "%s: a token is 1 to %d printable ASCII characters without a space",
                          source, TOKEN_LENGTH_MAX);
+    bool is_quoted = strchr(QUOTES, *text);
+    if (is_quoted && (length < 3 || text[length - 1] != *text))
+        return refuse(source, "a token that starts with a quote must end with it", err);
+    struct token token = {.scopes = scopes};
+    memcpy(token.text, text + is_quoted, is_quoted ? length - 2 : length);
+    unsigned earlier = tokens_scopes(tokens, token.text);
+    if (earlier && earlier != scopes)
+        return refuse(source, "this token is given twice, with different scopes", err);
     struct token *items = reallocarray(tokens->items, tokens->count + 1, sizeof *items);
     if (!items)
         return error_no_memory(err);
     tokens->items = items;
-    struct token *token = &items[tokens->count++];
-    *token = (struct token){.scopes = scopes};
-    memcpy(token->text, text, strlen(text));
+    items[tokens->count++] = token;
     return STATUS_OK;
 }
 
-static unsigned parse_scopes(const char *word)
+static bool is_word(const char *text, size_t length, const char *word)
 {
-    if (!word || strcmp(word, "read,write") == 0 || strcmp(word, "write,read") == 0)
-        return SCOPE_READ | SCOPE_WRITE;
-    if (strcmp(word, "read") == 0)
-        return SCOPE_READ;
-    return strcmp(word, "write") == 0 ? SCOPE_WRITE : 0;
+    return length == strlen(word) && strncasecmp(text, word, length) == 0;
+}
+
+/* Up to a comment. Both if there are none, and 0 if there is another word. */
+static unsigned parse_scopes(const char *text)
+{
+    unsigned scopes = 0;
+    while (*(text += strspn(text, SEPARATORS QUOTES)) && *text != '#') {
+        size_t length = strcspn(text, SEPARATORS QUOTES);
+        if (!is_word(text, length, "read") && !is_word(text, length, "write"))
+            return 0;
+        scopes |= is_word(text, length, "read") ? SCOPE_READ : SCOPE_WRITE;
+        text += length;
+    }
+    return scopes ? scopes : SCOPE_READ | SCOPE_WRITE;
+}
+
+/* Such as abc:read, which would otherwise be a token that may write. */
+static bool holds_scope(const char *text)
+{
+    static const char *const words[] = {"read",      "write", "readonly", "read-only",
+                                        "read_only", "ro",    "rw"};
+    for (size_t length; *text; text += length + (text[length] != '\0')) {
+        length = strcspn(text, ":;=|" QUOTES);
+        for (size_t i = 0; i < COUNT_OF(words); i++)
+            if (is_word(text, length, words[i]))
+                return true;
+    }
+    return false;
 }
 
 static enum status add_line(struct tokens *tokens, char *line, const char *source,
                             struct error *err)
 {
-    char *rest;
-    const char *text = strtok_r(line, BLANKS, &rest);
-    if (!text || text[0] == '#')
+    if (strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+        line += strlen(BYTE_ORDER_MARK);
+    line += strspn(line, " \t");
+    if (!*line || *line == '#' || *line == ';')
         return STATUS_OK;
-    unsigned scopes = parse_scopes(strtok_r(NULL, BLANKS, &rest));
-    if (!scopes || strtok_r(NULL, BLANKS, &rest))
-        return error_set(err, STATUS_INVALID_OPTION,
-                         "%s: write a token, and after it read, write or read,write", source);
-    return add(tokens, text, scopes, source, err);
+    size_t length = strcspn(line, SEPARATORS);
+    unsigned scopes = parse_scopes(line + length);
+    line[length] = '\0';
+    if (!scopes)
+        return refuse(source, "write a token, and after it read, write or read,write", err);
+    if (holds_scope(line))
+        return refuse(source, "put a space between a token and its scopes, on one line", err);
+    return add(tokens, line, scopes, source, err);
+}
+
+/* What getline() gives may still hold lines that end with a lone CR. */
+static enum status add_lines(struct tokens *tokens, char *text, size_t size, const char *source,
+                             struct error *err)
+{
+    if (strlen(text) < size)
+        return refuse(source, "it holds NUL bytes, as UTF-16 does; save the file as UTF-8", err);
+    char *rest = NULL;
+    for (char *line; (line = strtok_r(text, "\r\n", &rest)); text = NULL)
+        if (add_line(tokens, line, source, err))
+            return err->status;
+    return STATUS_OK;
 }
 
 static enum status add_file(struct tokens *tokens, const char *path, struct error *err)
@@ -72,10 +129,11 @@ static enum status add_file(struct tokens *tokens, const char *path, struct erro
     enum status status = STATUS_OK;
     char *line = NULL;
     size_t capacity = 0;
-    for (size_t number = 1; !status && getline(&line, &capacity, file) >= 0; number++) {
+    ssize_t size = 0;
+    for (size_t number = 1; !status && (size = getline(&line, &capacity, file)) >= 0; number++) {
         char source[300];
         snprintf(source, sizeof source, "%.250s, line %zu", path, number);
-        status = add_line(tokens, line, source, err);
+        status = add_lines(tokens, line, (size_t)size, source, err);
     }
     if (!status && ferror(file))
         status = file_error(err, "read", path);

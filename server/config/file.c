@@ -108,9 +108,9 @@ static enum status set_rule_key(const struct reading *reading, const char *rule,
     if (names_nearest(&keys, name, &row) == 0)
         return error_set(err, STATUS_INVALID_OPTION, "%s is a setting; move it above the rules",
                          keys.items[row]);
-    /* The options' own parser skips the quotes around the items of a list. */
+    /* A list's own parser skips the quotes around the items of a list. */
     char unquoted[LINE_BYTES];
-    bool is_list = strchr(value, ',') != NULL && strcasecmp(name, "match") != 0;
+    bool is_list = strchr(value, ',') != NULL;
     if (!is_list && unquote(name, value, unquoted, err))
         return err->status;
     return hook_rules_set(&reading->settings->config.rules, rule, name, is_list ? value : unquoted,

@@ -1,6 +1,5 @@
 #include "server/config/hook_rules.h"
 
-#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,7 +21,7 @@ const struct hook_rule *hook_rules_find(const struct config *config, const char 
                                         const char *model)
 {
     for (const struct hook_rule *rule = config->rules; rule; rule = rule->next) {
-        if (strcmp(rule->hook, hook) == 0 && fnmatch(rule->match, model, 0) == 0)
+        if (strcmp(rule->hook, hook) == 0 && patterns_match(&rule->match, model))
             return rule;
     }
     return NULL;
@@ -82,7 +81,7 @@ enum status hook_rules_set(struct hook_rule **rules, const char *name, const cha
         rule->hook_line = line_number;
         return set_once(&rule->hook, key, value, err);
     case RULE_MATCH:
-        return set_once(&rule->match, key, value, err);
+        return patterns_add(&rule->match, value, err);
     case RULE_PUBLISH_TO:
         return set_once(&rule->publish_to, key, value, err);
     case RULE_PUBLISH_UNVERIFIED:
@@ -147,7 +146,7 @@ void hook_rules_destroy(struct hook_rule *rules)
         rules = rule->next;
         free(rule->name);
         free(rule->hook);
-        free(rule->match);
+        patterns_fini(&rule->match);
         free(rule->publish_to);
         free(rule->samples_artifact);
         free(rule->plan);

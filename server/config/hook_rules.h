@@ -6,13 +6,14 @@
 #define SERVER_CONFIG_HOOK_RULES_H
 
 #include "server/config/config.h"
+#include "server/config/patterns.h"
 #include "server/options/parser.h"
 
 struct hook_rule {
     char *name;
     char *hook;
-    int hook_line;    /* In the file. */
-    char *match;      /* A shell pattern, in which * also spans slashes. */
+    int hook_line; /* In the file. */
+    struct patterns match;
     char *publish_to; /* NULL by default. Its form is up to the source. */
     bool publish_unverified;
     char *samples_artifact; /* NULL, or the file that each job fetches as its `samples`. */

@@ -68,9 +68,24 @@ static const char *description(enum key_kind kind)
     return kind == KEY_DURATION ? "a duration such as 90s, 10m, 2h or 7d," : "a number";
 }
 
+/* Units ignore case, but for these two, whose case suggests another meaning. */
+static const char *ambiguity(const struct key *key, const char *text)
+{
+    const char *unit = text + strspn(text, DIGITS ". \t");
+    if (key->kind == KEY_DURATION && strcmp(unit, "M") == 0)
+        return "months or minutes; write days, as in 30d, or min";
+    bool is_rate = strstr(key->name, "_per_s") != NULL;
+    return is_rate && *unit && unit[strlen(unit) - 1] == 'b'
+               ? "bits or bytes; write bytes, with a B"
+               : NULL;
+}
+
 enum status quantity_parse(const struct key *key, const char *text, uint64_t *number,
                            struct error *err)
 {
+    if (ambiguity(key, text))
+        return error_set(err, STATUS_INVALID_OPTION, "%s = %.64s may mean %s", key->name, text,
+                         ambiguity(key, text));
     double amount = read_amount(key->kind, text);
     if (amount < (double)key->min || amount > (double)key->max)
         return error_set(err, STATUS_INVALID_OPTION, "%s takes %s from %s to %s, not \"%.64s\"",

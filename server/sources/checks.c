@@ -23,7 +23,7 @@ static enum status resolve_hook(struct hook_rule *rule, const char *path, struct
 
 static enum status check_rule(const struct hook_rule *rule, struct error *err)
 {
-    if (!rule->hook || !rule->match)
+    if (!rule->hook || !rule->match.count)
         return error_set(err, STATUS_INVALID_OPTION, "a rule needs hook (%s) and match (such as *)",
                          sources_spell_hooks().text);
     const struct source *source = source_named(rule->hook);

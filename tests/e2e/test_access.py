@@ -152,7 +152,7 @@ def test_listening_beyond_loopback_needs_a_token(tmp_path, address):
     [
         ("# Nothing.\n", "holds no token"),
         ("good\nread s3cret\n", "line 2: write a token"),
-        ("s3cret read write\n", "line 1: write a token"),
+        ("s3cret read admin\n", "line 1: write a token"),
         ("s3cret\x01\n", "line 1: a token is"),
         (None, "No such file"),
     ],

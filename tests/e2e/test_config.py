@@ -193,6 +193,14 @@ def test_bad_file(config, text, words):
     assert words in refusal(config(text))
 
 
+@pytest.mark.parametrize(
+    ("flag", "words"),
+    [("--retention-s=1M", "months or minutes"), ("--min-bytes-per-s=1Mb", "bits")],
+)
+def test_a_unit_with_two_meanings_is_refused(flag, words):
+    assert words in refusal(flag)
+
+
 def test_unreadable_file(tmp_path):
     assert "No such file" in refusal("--config", tmp_path / "absent.ini")
     assert "Is a directory" in refusal("--config", tmp_path)

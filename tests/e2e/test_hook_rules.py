@@ -29,7 +29,7 @@ def config(tmp_path, text):
         ("[rule a]\nhook = mlfow\n", 'my.ini:2: unknown hook "mlfow"; did you mean "mlflow"?'),
         (RULE + "pases = gelu\n", 'did you mean "passes"?'),
         (RULE + "passes = gleu\n", 'unknown pass "gleu"'),
-        (RULE + "match = b\n", "match is set twice"),
+        (RULE + "match = ,\n", "match is empty"),
         (RULE + "workers = 2\n", "move it above the rules"),
         (RULE + "publish_to = bucket/x\n", "s3://BUCKET/PREFIX"),
         (RULE + "publish_to = s3://b/x\nverify = no\n", "add publish_unverified = true"),
@@ -52,6 +52,7 @@ def config(tmp_path, text):
         ("[rule a]\nhook = MLflow\nmatch = *\nverify = no\n", "my.ini: [rule a]: with verify = "),
         ("[rule a]\nmatch = *\nhook = url\n", 'my.ini:3: unknown hook "url"; choose from mlflow,'),
         ("[rule a]\nhook = s3\n", "needs hook (mlflow, huggingface or s3) and match"),
+        (RULE + "match = b-*|c-*\n", "my.ini:4: match knows only *, ? and [...]"),
         (RULE + "hook = s3\n", "my.ini:4: hook is set twice"),
     ],
 )

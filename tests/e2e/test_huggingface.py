@@ -15,7 +15,7 @@ from tests.e2e.verifying import PYTHON
 RULES = """
 [rule verified]
 hook = huggingface
-match = verified/*
+match = unused/*, verified/*
 
 [rule sampled]
 hook = huggingface
