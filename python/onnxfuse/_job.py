@@ -12,6 +12,9 @@ from typing import Any, Protocol, TypeAlias
 from onnxfuse._error import Error, extra_for, file_errors
 from onnxfuse._options import Feed, Options, StrPath
 
+# Zip, gzip, bzip2, xz and Zstandard.
+ARCHIVE_MAGIC = (b"PK\3\4", b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
+
 
 class Message(Protocol):
     """An `onnx.ModelProto`."""
@@ -34,6 +37,13 @@ class Job:
     @property
     def keeps_data(self) -> bool:
         return str(self.settings.get("external_data")).strip().lower() == "keep"
+
+    def gives_folder(self) -> bool:
+        if not self.model.is_file():
+            return self.model.is_dir()
+        with self.model.open("rb") as file:
+            head = file.read(262)
+        return head.startswith(ARCHIVE_MAGIC) or head[257:] == b"ustar"
 
     def settings_text(self) -> str:
         try:

@@ -16,12 +16,17 @@ def optimize(model: Model, **options: Unpack[Options]) -> Result:
     Raises `onnxfuse.Error`.
     """
     with prepared(model, options) as job, result_folder() as scratch:
-        path = (
-            scratch / "result"
-        )  # With no suffix, it is a folder if the source is one or packs one.
+        # With no suffix, it is a folder if the source is one or packs one.
+        path = scratch / "result"
         flags = [f"--{name.replace('_', '-')}={file}" for name, file in job.files.items()]
         flags += ["--options", job.settings_text(), "--verify-python", sys.executable]
-        report = ask("optimize", job.model, "-o", path, *flags)
+        if job.keeps_data and not job.gives_folder():
+            # The command would refuse a path away from the data files. `save` checks its own.
+            with path.open("wb") as file:
+                fd = file.fileno()
+                report = ask("optimize", job.model, "-o", f"/dev/fd/{fd}", *flags, pass_fds=(fd,))
+        else:
+            report = ask("optimize", job.model, "-o", path, *flags)
         if path.is_file():
             path = path.rename(scratch / MODEL_NAME)
         return Result(scratch, path, report, job)

@@ -28,7 +28,7 @@ def main() -> NoReturn:
     os.execve(PROGRAM, [str(PROGRAM), *sys.argv[1:]], _environment())
 
 
-def ask(*args: str | Path) -> dict[str, Any]:
+def ask(*args: str | Path, pass_fds: tuple[int, ...] = ()) -> dict[str, Any]:
     """What a command prints with `--json`."""
     with subprocess.Popen(
         [PROGRAM, *args, "--json"],
@@ -36,6 +36,7 @@ def ask(*args: str | Path) -> dict[str, Any]:
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         env=_environment(),
+        pass_fds=pass_fds,
     ) as process:
         try:
             printed, complaint = process.communicate()

@@ -1,5 +1,6 @@
 """An optimized model or folder, which lies in a temporary folder until it is saved."""
 
+import filecmp
 import os
 import shutil
 import weakref
@@ -28,7 +29,7 @@ class Result:
         self.report = report
         """As the command's `--json` prints it."""
         self.path = path
-        """The temporary model file or folder, which a runtime can load as it is."""
+        """The temporary model file or folder, which loads as it is unless the data was kept."""
         self._data_home = job.home if job.keeps_data else None
         self._keeps_data = job.keeps_data
         self._data_name = job.settings.get("data_name")
@@ -75,6 +76,8 @@ class Result:
     def _save_folder(self, target: Path) -> None:
         if target.exists() and (not target.is_dir() or any(target.iterdir())):
             raise Error("io_error", f"{target} exists; a folder is saved as a new or empty one")
+        if target.exists() and target.samefile("."):  # The process would be left in the old one.
+            raise Error("io_error", f"{target} is the working directory; name a folder in it")
         with _draft_of(target) as draft:
             shutil.copytree(self.path, draft)
 
@@ -86,15 +89,26 @@ class Result:
     def _save_file(self, target: Path) -> None:
         if home := self._data_home:
             for location in (file["location"] for file in data_locations(self.path)):
-                if (home / location).exists() and not (target.parent / location).exists():
-                    detail = f'external_data="keep" left the weights in {home / location}'
-                    raise Error("missing_data", f"{detail}; save the model in that folder")
+                _check_kept(home / location, target.parent / location)
+        if target.exists() and target.suffix != ".onnx":  # The command knows if it holds weights.
+            ask("optimize", self.path, "-o", target, "--passes=[]", "--external-data=keep")
+            return
         with _draft_of(target) as draft:
             shutil.copyfile(self.path, draft)
             if target.exists():  # It may be the original, which could not be made again.
                 with draft.open("rb") as file:
                     os.fsync(file.fileno())
                 shutil.copymode(target, draft)
+
+
+def _check_kept(original: Path, beside: Path) -> None:
+    if not original.is_file():
+        return
+    detail = f'external_data="keep" left the weights in {original}'
+    if not beside.exists():
+        raise Error("missing_data", f"{detail}; save the model in that folder")
+    if not (beside.samefile(original) or filecmp.cmp(original, beside, shallow=False)):
+        raise Error("io_error", f"{detail}, and the model would read {beside}, which differs")
 
 
 def data_locations(model: Path) -> list[dict[str, Any]]:

@@ -12,8 +12,6 @@ from onnxfuse._job import Job
 from onnxfuse._result import data_locations
 
 BLOCK_BYTES = 1 << 20
-# Zip, gzip, bzip2, xz and Zstandard.
-ARCHIVE_MAGIC = (b"PK\3\4", b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
 RUNNING_OPTIONS = ("verify", "samples", "max_drift")
 ESCAPES = str.maketrans({'"': '\\"', "\\": "\\\\", "\r": "%0D", "\n": "%0A"})
 
@@ -31,7 +29,7 @@ class Form:
     def __init__(self, job: Job) -> None:
         self._boundary = secrets.token_hex(16)
         self._pieces: list[Piece] = []
-        is_whole = job.model.is_dir() or _is_archive(job.model)
+        is_whole = job.gives_folder()
         if is_whole:  # As the command does, even if there is only one model.
             job = replace(job, settings=job.settings | {"folder": True})
         # First, so that the service refuses a wrong option before the model is stored.
@@ -68,12 +66,6 @@ def _file(path: Path) -> File:
     if not path.is_file():
         raise Error("io_error", f"cannot send {path}: it is not a regular file")
     return File(path, size)
-
-
-def _is_archive(path: Path) -> bool:
-    with _file(path).path.open("rb") as file:
-        head = file.read(tarfile.BLOCKSIZE)
-    return head.startswith(ARCHIVE_MAGIC) or head[257:262] == b"ustar"
 
 
 def _blocks(file: File) -> Iterator[bytes]:

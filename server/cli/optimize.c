@@ -69,7 +69,7 @@ static enum status check_outputs(void *context, struct error *err)
     if (protect_weights(files, &files->model, err))
         return err->status;
     if (job->options.external_data == EXTERNAL_DATA_KEEP && !job->options.folder &&
-        !output_is_stream(&files->model) && kept_data_check(job, files->model.path, err))
+        !output_is_stream(&files->model) && kept_data_check(&job->data, files->model.path, err))
         return err->status;
     return protect_weights(files, &files->report, err);
 }

@@ -138,8 +138,11 @@ static enum status unpack_member(struct archive_reader *reader, struct archive_e
     char path[sizeof reader->empty_folder];
     snprintf(path, sizeof path, "%s%s", name, is_folder ? "/" : "");
     path_tidy(path);
+    /* Left to the next header, its bytes would count as that header's. */
     if (path_is_attributes(path))
-        return STATUS_OK;
+        return archive_read_data_skip(source->archive) == ARCHIVE_OK
+                   ? STATUS_OK
+                   : archive_source_failure(source, err);
     if (settle_folder(reader, path, err))
         return err->status;
     if (is_folder) {

@@ -68,6 +68,9 @@ static void release_behind(struct archive_source *source)
 static la_ssize_t read_file(struct archive *archive, void *context, const void **block)
 {
     struct archive_source *source = context;
+    /* Here, since compressed bytes can take long and yield nothing. */
+    if (archive_source_poll(source, &source->trouble))
+        return -1;
     release_behind(source);
     ssize_t size = pread(source->unpacking.fd, source->block, sizeof source->block, source->offset);
     if (size < 0)
@@ -214,8 +217,14 @@ enum status archive_source_next(struct archive_source *source, struct archive_en
     /* A name that is not UTF-8 gives a warning, and keeps its bytes. */
     if (source->trouble.status || (outcome < ARCHIVE_OK && outcome != ARCHIVE_WARN))
         return archive_source_failure(source, err);
-    if (outcome == ARCHIVE_EOF)
-        *entry = NULL;
+    if (outcome != ARCHIVE_EOF)
+        return STATUS_OK;
+    *entry = NULL;
+    /* To libarchive, a tar that is cut between two members is whole. */
+    if (!source->is_zip &&
+        archive_filter_bytes(source->archive, 0) == archive_read_header_position(source->archive))
+        return error_set(err, STATUS_INVALID_REQUEST,
+                         "the tar is damaged or cut short: it has no end mark");
     return STATUS_OK;
 }
 

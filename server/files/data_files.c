@@ -210,12 +210,12 @@ bool data_files_at(const struct data_files *files, size_t index, const char **na
     return file != NULL;
 }
 
-bool data_files_is_read(const struct data_files *files, size_t index)
+const char *data_files_read_as(const struct data_files *files, size_t index)
 {
     const struct data_file *file = files->first;
     while (index--)
         file = file->next;
-    return files->model_path || file->used_as;
+    return files->model_path ? file->name : file->used_as;
 }
 
 bool data_files_has(const struct data_files *files, const char *name)

@@ -26,8 +26,8 @@ MUST_CHECK enum status data_files_open(struct data_files *files, const char *loc
 /* The file at `index`, in no particular order, or false past the last. Both are borrowed. */
 bool data_files_at(const struct data_files *files, size_t index, const char **name, int *fd);
 
-/* Whether a single model has asked for the file at `index`, which must exist. */
-bool data_files_is_read(const struct data_files *files, size_t index);
+/* The location under which a single model has asked for the file at `index`, or NULL. */
+const char *data_files_read_as(const struct data_files *files, size_t index);
 
 bool data_files_has(const struct data_files *files, const char *name);
 

@@ -10,6 +10,12 @@
 
 #define BLOCK_BYTES ((size_t)64 << 10)
 
+struct packed_file packed_file_of(const char *path, int fd)
+{
+    struct stat info;
+    return (struct packed_file){path, fd, fstat(fd, &info) == 0 ? (uint64_t)info.st_size : 0};
+}
+
 enum status packed_file_read(const struct packed_file *file, uint64_t offset, void *buffer,
                              size_t size, struct error *err)
 {

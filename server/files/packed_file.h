@@ -14,6 +14,9 @@ struct packed_file {
     uint64_t size;
 };
 
+/* With the size that it has now. */
+struct packed_file packed_file_of(const char *path, int fd);
+
 /* Exactly `size` bytes of the file, from `offset` on. */
 MUST_CHECK enum status packed_file_read(const struct packed_file *file, uint64_t offset,
                                         void *buffer, size_t size, struct error *err);

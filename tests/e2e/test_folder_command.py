@@ -241,14 +241,40 @@ def test_data_name_of_one_model():
     assert [note["option"] for note in notes] == ["data_name"]
 
 
-def test_keep_into_another_folder_says_what_is_missing():
+def test_keep_into_another_folder_needs_the_data_there():
     args = (IN / MODELS[1], "-o", "kept.onnx", "--external-data", "keep")
-    assert 'copy "decoder.onnx_data"' in run("optimize", *args, "-q").stderr
-    assert optimize(*args)["notes"][0]["option"] == "external_data"
+    assert 'copy "decoder.onnx_data"' in refusal(*args)
+    piped = run("optimize", args[0], "-o", "-", *args[3:], text=False).stdout
     data = Path(shutil.copy(IN / "onnx/decoder.onnx_data", "."))
-    assert "notes" not in optimize(*args)
+    optimize(*args)
+    assert Path("kept.onnx").read_bytes() == piped
+    assert weights_of(onnx.load("kept.onnx").SerializeToString()) == weights_of(WIDE_GELU)
     data.write_bytes(data.read_bytes()[::-1])
     assert "differs from the original's" in refusal(*args)
+
+
+def test_keep_from_an_archive_looks_where_the_model_will():
+    files = saved_apart("a.onnx", "w.bin")
+    Path("a.tar").write_bytes(pack({"a.onnx": files["a.onnx"], "sub/w.bin": files["w.bin"]}))
+    args = ("a.tar", "-o", "a.onnx", "--external-data", "keep")
+    write_folder(Path(), {"sub/w.bin": files["w.bin"]})
+    assert 'copy "w.bin"' in refusal(*args)
+    Path("sub/w.bin").rename("w.bin")
+    optimize(*args)
+
+
+@pytest.mark.parametrize("compress", [bytes, lzma.compress])
+def test_a_tar_cut_between_two_members_gives_no_part_of_the_folder(compress):
+    whole = pack({"a.onnx": GELU, "config.json": b"{}"})
+    Path("a.tar").write_bytes(compress(whole[: whole.index(b"config.json")]))
+    assert "cut short" in refusal("a.tar", "-o", OUT)
+
+
+@pytest.mark.parametrize("packed", [pack, zipped])
+def test_large_attributes_are_left_out_too(packed):
+    Path("a").write_bytes(packed({"._encoder.onnx": bytes(3 << 20)} | EXPORT))
+    optimize("a", "-o", OUT)
+    check_export(read_folder(OUT))
 
 
 def test_require_wants_no_decline_anywhere_and_the_operator_somewhere():

@@ -52,6 +52,38 @@ def test_a_folder_replaces_only_an_empty_one(export, tmp_path):
     assert contents(tmp_path / "empty") == contents(result.path)
 
 
+def test_a_folder_does_not_replace_the_working_directory(export, tmp_path, monkeypatch):
+    (tmp_path / "empty").mkdir()
+    monkeypatch.chdir(tmp_path / "empty")
+    assert "working directory" in refusal(onnxfuse.optimize(export).save, ".").detail
+
+
+def test_kept_data_must_be_the_originals(optimize, export, tmp_path):
+    result = optimize(export / "onnx/encoder.onnx", external_data="keep")
+    assert "notes" not in result.report
+    weights = (export / "onnx/encoder.onnx_data").read_bytes()
+    (tmp_path / "encoder.onnx_data").write_bytes(weights[::-1])
+    assert "differs" in refusal(result.save, tmp_path / "kept.onnx").detail
+    (tmp_path / "encoder.onnx_data").write_bytes(weights)
+    result.save(tmp_path / "kept.onnx")
+    assert (tmp_path / "kept.onnx").read_bytes() == result.path.read_bytes()
+
+
+@pytest.mark.parametrize("mode", ["auto", "always", "keep"])
+def test_saving_spares_a_models_weights(export, mode):
+    result = onnxfuse.optimize(export / "onnx/encoder.onnx", external_data=mode)
+    before = contents(export)
+    assert "will not overwrite" in refusal(result.save, export / "onnx/encoder.onnx_data").detail
+    assert contents(export) == before
+
+
+def test_saving_again_under_another_ending(export, tmp_path):
+    result = onnxfuse.optimize(export / "onnx/encoder.onnx")
+    for _ in range(2):
+        result.save(tmp_path / "model.pb")
+        assert (tmp_path / "model.pb").read_bytes() == result.path.read_bytes()
+
+
 def test_a_loop_of_links_is_named(optimize, export):
     (export / "onnx/up").symlink_to(export)
     assert "a link to a folder that holds it" in refusal(optimize, export).detail

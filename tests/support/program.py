@@ -71,6 +71,9 @@ class Program:
 
     def _run(self, source: Source, options: dict[str, str]) -> tuple[int, str]:
         command: list[str | Path] = [COMMAND, "optimize", self._path_of(source)]
+        # Such a result must be written beside its data files.
+        is_tied = isinstance(source, Path) and options.get("external_data") == "keep"
+        self._output = (self._path_of(source).parent if is_tied else self._results) / "out.onnx"
         command += ["-o", self._output, "--report", self._report]
         for name, value in options.items():
             command += ["--" + name.replace("_", "-"), value]
