@@ -63,6 +63,18 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} uses {{ $value | humanizePercentage }} of its connections."
 
+      - alert: OnnxfuseConnectionsRefused
+        expr: increase(onnxfuse_http_refused_connections_total[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} turned clients away, as all its connections were in use."
+
+      - alert: OnnxfuseLogDropped
+        expr: increase(onnxfuse_log_dropped_lines_total[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} drops log lines, as its standard error does not take them."
+
       - alert: OnnxfuseRestarting
         expr: resets(onnxfuse_uptime_seconds[30m]) > 2
         labels: {severity: warning}

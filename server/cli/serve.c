@@ -8,24 +8,14 @@
 #include "server/cli/serve_args.h"
 #include "server/config/data_dir.h"
 #include "server/config/print.h"
+#include "server/monitor/log.h"
 #include "server/net/client.h"
-#include "server/service/service.h"
+#include "server/service/stopper.h"
 #include "server/sources/checks.h"
 
 enum status serve_check_rules(struct hook_rule *rules, const char *path, struct error *err)
 {
     return sources_check_rules(rules, path, err);
-}
-
-/* Threads inherit the mask, so these signals can only end up in sigwait. */
-static sigset_t block_stop_signals(void)
-{
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGTERM);
-    pthread_sigmask(SIG_BLOCK, &signals, NULL);
-    return signals;
 }
 
 static void announce(const struct config *config, const struct address *address)
@@ -36,19 +26,38 @@ static void announce(const struct config *config, const struct address *address)
     fflush(stdout);
 }
 
+static enum status serve_until_stopped(const struct config *config, struct stopper *stopper,
+                                       struct error *err)
+{
+    if (stopper_start(stopper, err))
+        return err->status;
+    struct service service;
+    if (net_init(config, err) || sources_check_settings(config, err) ||
+        data_dir_create(config->data_dir, err) || service_start(&service, config, err)) {
+        stopper_dismiss(stopper);
+        return err->status;
+    }
+    atomic_store(&stopper->service, &service);
+    announce(config, &service.address);
+    stopper_see_out(stopper);
+    return STATUS_OK;
+}
+
 static enum outcome serve(const struct config *config, struct error *err)
 {
     signal(SIGPIPE, SIG_IGN);
-    sigset_t stop_signals = block_stop_signals();
-    struct service service;
-    if (net_init(config, err) || sources_check_settings(config, err) ||
-        data_dir_create(config->data_dir, err) || service_start(&service, config, err))
-        return OUTCOME_FAILED;
-    announce(config, &service.address);
-    int received;
-    sigwait(&stop_signals, &received);
-    service_stop(&service);
-    return OUTCOME_DONE;
+    struct stopper stopper;
+    stopper_block_signals(&stopper);
+    log_set_level(config->log_level);
+    enum status status = log_start(err);
+    if (!status) {
+        status = serve_until_stopped(config, &stopper, err);
+        log_stop();
+    }
+    if (!status)
+        return OUTCOME_DONE;
+    stopper_unblock_signals(&stopper); /* Printing the cause may wait for a reader. */
+    return OUTCOME_FAILED;
 }
 
 static enum outcome run(char **args, struct error *err)

@@ -58,6 +58,17 @@ static inline const char *exchange_header(const struct exchange *exchange, const
     return MHD_lookup_connection_value(exchange->connection, MHD_HEADER_KIND, name);
 }
 
+/*
+ * Call it after a wait of our own, which libmicrohttpd would take for the client's silence. It
+ * starts its clock anew when a connection that had no timeout gets one.
+ */
+static inline void exchange_restart_timeout(const struct exchange *exchange)
+{
+    MHD_set_connection_option(exchange->connection, MHD_CONNECTION_OPTION_TIMEOUT, 0U);
+    MHD_set_connection_option(exchange->connection, MHD_CONNECTION_OPTION_TIMEOUT,
+                              (unsigned)exchange->resources->config->idle_timeout_s);
+}
+
 /* Tells the operator of a failure that is not the client's. */
 void exchange_log(const struct exchange *exchange, const char *message);
 

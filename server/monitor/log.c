@@ -7,9 +7,16 @@
 #include "optimizer/base/status.h"
 #include "server/base/json_print.h"
 #include "server/base/text.h"
+#include "server/monitor/log_writer.h"
+#include "server/monitor/metrics.h"
 
 static const char *const level_names[] = {"error", "info", "debug"};
 static enum log_level most_verbose = LOG_LEVEL_INFO;
+
+static void log_gap(uint64_t lines)
+{
+    log_event(LOG_LEVEL_ERROR, "log_dropped", json_pack("{sI}", "lines", (json_int_t)lines));
+}
 
 void log_set_level(const char *name)
 {
@@ -17,6 +24,16 @@ void log_set_level(const char *name)
         if (strcmp(name, level_names[i]) == 0)
             most_verbose = (enum log_level)i;
     }
+}
+
+enum status log_start(struct error *err)
+{
+    return log_writer_start(log_gap, err);
+}
+
+void log_stop(void)
+{
+    log_writer_stop();
 }
 
 static json_t *time_to_json(void)
@@ -33,11 +50,13 @@ static void print_line(const json_t *line)
 {
     /* As ASCII, no name from a request can steer the terminal that shows the log. */
     char *text = json_text(line, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(10));
-    if (!text)
+    if (!text) {
+        metrics_log_line_dropped();
         return;
+    }
     size_t length = strlen(text);
     text[length] = '\n';
-    fwrite(text, 1, length + 1, stderr);
+    log_writer_add(text, length + 1);
     free(text);
 }
 

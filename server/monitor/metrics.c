@@ -41,6 +41,21 @@ void metrics_connection_closed(bool was_slow)
     pthread_mutex_unlock(&lock);
 }
 
+void metrics_connection_limit_met(bool has_made_room)
+{
+    pthread_mutex_lock(&lock);
+    totals.evicted_connections += has_made_room;
+    totals.refused_connections += !has_made_room;
+    pthread_mutex_unlock(&lock);
+}
+
+void metrics_log_line_dropped(void)
+{
+    pthread_mutex_lock(&lock);
+    totals.dropped_log_lines++;
+    pthread_mutex_unlock(&lock);
+}
+
 static struct route_totals *find_route(const char *method, const char *path)
 {
     for (size_t i = 0; i < ROUTES_MAX; i++) {

@@ -47,7 +47,8 @@ struct metrics {
     double start_s;
     struct route_totals routes[ROUTES_MAX];
     uint64_t received_bytes, sent_bytes;
-    uint64_t connections, slow_connections;
+    uint64_t connections, slow_connections, evicted_connections, refused_connections;
+    uint64_t dropped_log_lines;
     uint64_t jobs_waiting, jobs_running;
     uint64_t outcomes[OUTCOME_COUNT];
     struct histogram job_waits, job_durations;
@@ -66,6 +67,8 @@ struct request_sample {
 void metrics_start(void);
 void metrics_connection_opened(void);
 void metrics_connection_closed(bool was_slow);
+void metrics_connection_limit_met(bool has_made_room);
+void metrics_log_line_dropped(void);
 void metrics_request_ended(const struct request_sample *sample);
 
 /* Each use of a worker. A job has one for each candidate. */

@@ -84,6 +84,12 @@ static void print_traffic(FILE *out, const struct metrics *metrics)
     print_counter(out, "http_slow_connections_total",
                   "Connections closed for slow headers or a slow download.",
                   metrics->slow_connections);
+    print_counter(out, "http_evicted_connections_total",
+                  "Idle connections closed to make room for a new one.",
+                  metrics->evicted_connections);
+    print_counter(out, "http_refused_connections_total",
+                  "New connections closed because all others were in use.",
+                  metrics->refused_connections);
 }
 
 static void print_jobs(FILE *out, const struct metrics *metrics)
@@ -137,6 +143,8 @@ static void print_service(FILE *out, const struct snapshot *snapshot)
     print_gauge(out, "uptime_seconds", "Time since the start.", (uint64_t)snapshot->uptime_s);
     print_gauge(out, "draining", "1 once the service is stopping.", snapshot->is_draining);
     print_gauge(out, "store_up", "1 if the store can be read.", snapshot->has_store);
+    print_counter(out, "log_dropped_lines_total", "Lines that standard error did not take.",
+                  snapshot->metrics.dropped_log_lines);
     print_gauge(out, "workers", "Jobs that can run at once.", config->workers);
     print_gauge(out, "max_connections", "The limit on connections.", config->max_connections);
     print_gauge(out, "max_queued_jobs", "The limit on stored jobs that have not started.",

@@ -122,16 +122,11 @@ static void log_end(const struct record *record)
                         "code", json_object_get(record->error, "code")));
 }
 
-static enum status finish(struct attempt *attempt, const struct error *failure, int result_fd,
-                          struct error *err)
+static enum status store_end(struct attempt *attempt, const char *report, int result_fd,
+                             struct error *err)
 {
     struct store *store = attempt->store;
-    char *report;
-    if (outcome_describe(&attempt->record, &attempt->job, failure, &report, err))
-        return err->status;
-    enum status status =
-        store->ops->finish(store, &attempt->record, report, failure ? -1 : result_fd, err);
-    free(report);
+    enum status status = store->ops->finish(store, &attempt->record, report, result_fd, err);
     /* The job is another worker's by now, or was cancelled. The store is not at fault. */
     if (status == STATUS_CANCELLED) {
         log_event(LOG_LEVEL_INFO, "lease_lost", json_pack("{ss}", "job_id", attempt->record.id));
@@ -140,6 +135,33 @@ static enum status finish(struct attempt *attempt, const struct error *failure, 
     if (!status && !atomic_load(&attempt->job.cancel))
         log_end(&attempt->record);
     return status;
+}
+
+static enum status finish(struct attempt *attempt, const struct error *failure, int result_fd,
+                          struct error *err)
+{
+    char *report;
+    if (outcome_describe(&attempt->record, &attempt->job, failure, &report, err))
+        return err->status;
+    enum status status = store_end(attempt, report, failure ? -1 : result_fd, err);
+    free(report);
+    return status;
+}
+
+/* Fails the job without its result and report, as either may be what the store cannot take. */
+static enum status give_up(struct attempt *attempt, struct error *err)
+{
+    struct record *record = &attempt->record;
+    error_at(err, "the job's end could not be stored");
+    log_store_trouble(record->id, err);
+    json_decref(record->counters);
+    json_decref(record->error);
+    record->counters = NULL;
+    record->error = outcome_error(err);
+    record->state = STATE_FAILED;
+    record->result_bytes = 0;
+    record->result_is_tar = false;
+    return record->error ? store_end(attempt, NULL, -1, err) : error_no_memory(err);
 }
 
 /* The client was promised a result, so a full disk makes the job wait rather than fail. */
@@ -184,6 +206,10 @@ bool attempt_run(struct attempt *attempt)
         postpone(attempt, &failure);
     } else if (status != STATUS_CANCELLED) {
         has_ended = !finish(attempt, status ? &failure : NULL, result_fd, &err);
+        uses_a_try =
+            !has_ended && err.status != STATUS_NO_SPACE && err.status != STATUS_UNREACHABLE;
+        if (uses_a_try && !has_tries_left(STATUS_IO, &attempt->record))
+            has_ended = !give_up(attempt, &err);
         if (!has_ended)
             postpone(attempt, &err);
     }

@@ -14,12 +14,16 @@
 
 #define PROGRESS_INTERVAL_MS 100
 
+/* How long an interrupted runner has to queue its job again by itself. */
+#define HAND_BACK_S 2
+
 struct runner {
     struct runners *all;
     pthread_t thread;
     struct attempt attempt;
     /* The lock guards these. While is_busy, others may read the attempt's id and cancel its job. */
     bool is_busy, is_waiting;
+    struct record claim; /* The id and the counts of its job, as they were at the start. */
     enum lane lane;
     struct job_progress progress;
     int64_t announced_ms;
@@ -35,7 +39,7 @@ struct runners {
     uint64_t changes; /* Counts submissions, cancellations and freed places. */
     bool is_claiming; /* One at a time, as each must know whether the last has a suspect. */
     bool has_lookout, is_closed, is_stopping;
-    bool has_suspect; /* A job that saw a crash runs alone, so that it takes no other with it. */
+    bool has_suspect; /* A job that runs alone. */
     size_t count;
     struct runner items[];
 };
@@ -73,19 +77,21 @@ static void note_progress(void *context, const char *step, uint64_t done, uint64
     pthread_mutex_unlock(&runner->all->lock);
 }
 
+/* All zeros if it has no job. */
+static struct record claim_of(struct runner *runner)
+{
+    pthread_mutex_lock(&runner->all->lock);
+    struct record claim = runner->is_busy ? runner->claim : (struct record){0};
+    pthread_mutex_unlock(&runner->all->lock);
+    return claim;
+}
+
 /* Stops the work on a job that has been cancelled, or given to another worker. */
 static void renew_lease(struct runner *runner)
 {
     struct runners *all = runner->all;
     struct store *store = runner->attempt.store;
-    const struct record *current = &runner->attempt.record;
-    struct record held = {0};
-    pthread_mutex_lock(&all->lock);
-    if (runner->is_busy) {
-        memcpy(held.id, current->id, sizeof held.id);
-        held.attempt = current->attempt;
-    }
-    pthread_mutex_unlock(&all->lock);
+    struct record held = claim_of(runner);
     struct error err;
     enum status status = record_exists(&held) ? store->ops->renew(store, &held, &err) : STATUS_OK;
     /* Without an answer the work goes on, as the store will refuse the end of a job that is lost.
@@ -95,7 +101,8 @@ static void renew_lease(struct runner *runner)
     if (status != STATUS_CANCELLED)
         return;
     pthread_mutex_lock(&all->lock);
-    if (runner->is_busy && strcmp(current->id, held.id) == 0 && current->attempt == held.attempt)
+    if (runner->is_busy && strcmp(runner->claim.id, held.id) == 0 &&
+        runner->claim.attempt == held.attempt)
         atomic_store(&runner->attempt.job.cancel, true);
     pthread_mutex_unlock(&all->lock);
 }
@@ -128,6 +135,15 @@ static unsigned open_lanes(const struct runners *all)
     return lanes;
 }
 
+/*
+ * A job that saw a crash runs alone, so that it takes no other with it. A search would hold the
+ * others back for too long, so it does that only on its last try.
+ */
+static bool runs_alone(const struct record *record)
+{
+    return record->crashes >= (record_lane(record) == LANE_SEARCHING ? STORE_CRASHES_MAX - 1 : 1);
+}
+
 /* With the lock held. It lets go meanwhile, as the store may be slow to answer. */
 static void try_claim(struct runner *runner, unsigned lanes)
 {
@@ -140,6 +156,8 @@ static void try_claim(struct runner *runner, unsigned lanes)
         log_store_trouble(NULL, &err);
     pthread_mutex_lock(&all->lock);
     all->is_claiming = false;
+    if (all->is_stopping)
+        announce(all);
     if (!record_exists(&attempt->record))
         return;
     job_init(&attempt->job);
@@ -147,11 +165,15 @@ static void try_claim(struct runner *runner, unsigned lanes)
     attempt->job.place = all->place;
     attempt->job.progress = note_progress;
     attempt->job.progress_context = runner;
+    runner->claim = (struct record){.attempt = attempt->record.attempt,
+                                    .excused = attempt->record.excused,
+                                    .crashes = attempt->record.crashes};
+    memcpy(runner->claim.id, attempt->record.id, sizeof runner->claim.id);
     runner->is_busy = true;
     runner->is_waiting = false;
     runner->lane = record_lane(&attempt->record);
     runner->progress = (struct job_progress){0};
-    all->has_suspect = attempt->record.crashes > 0;
+    all->has_suspect = runs_alone(&attempt->record);
     announce(all);
     pthread_cond_signal(&all->work); /* There may be more. */
 }
@@ -219,7 +241,7 @@ static void *run_jobs(void *context)
     struct runner *runner = context;
     struct runners *all = runner->all;
     while (await_job(runner)) {
-        bool is_suspect = runner->attempt.record.crashes > 0;
+        bool is_suspect = runs_alone(&runner->attempt.record);
         if (!attempt_run(&runner->attempt))
             queue_again(runner);
         pthread_mutex_lock(&all->lock);
@@ -317,12 +339,19 @@ struct job_progress runners_progress(struct runners *runners, const char *id)
     return progress;
 }
 
+/* With the lock held. */
+static bool is_any_busy(const struct runners *all)
+{
+    bool is_busy = all->is_claiming;
+    for (size_t i = 0; i < all->count; i++)
+        is_busy = is_busy || all->items[i].is_busy;
+    return is_busy;
+}
+
 bool runners_are_busy(struct runners *runners)
 {
     pthread_mutex_lock(&runners->lock);
-    bool is_busy = runners->is_claiming;
-    for (size_t i = 0; i < runners->count; i++)
-        is_busy = is_busy || runners->items[i].is_busy;
+    bool is_busy = is_any_busy(runners);
     pthread_mutex_unlock(&runners->lock);
     return is_busy;
 }
@@ -349,17 +378,37 @@ void runners_close(struct runners *runners)
     pthread_mutex_unlock(&runners->lock);
 }
 
+/*
+ * For a runner that waits for a server or a disk. The process may end before it wakes, which would
+ * count as a crash. If it does wake, the store ignores it, as its attempt is no longer running.
+ */
+static void hand_back(struct runner *runner)
+{
+    struct store *store = runner->attempt.store;
+    struct record held = claim_of(runner);
+    struct error err;
+    held.excused++;
+    if (record_exists(&held) && store->ops->release(store, &held, 0, &err))
+        log_store_trouble(held.id, &err);
+}
+
 void runners_stop(struct runners *runners)
 {
     runners_close(runners);
+    struct timespec deadline = deadline_after(HAND_BACK_S);
     pthread_mutex_lock(&runners->lock);
+    bool is_first = !runners->is_stopping;
     runners->is_stopping = true;
     for (size_t i = 0; i < runners->count; i++) {
         if (runners->items[i].is_busy)
             atomic_store(&runners->items[i].attempt.job.cancel, true);
     }
     announce(runners);
+    for (bool is_early = is_first; is_early && is_any_busy(runners);)
+        is_early = wait_before(&runners->news, &runners->lock, deadline);
     pthread_mutex_unlock(&runners->lock);
+    for (size_t i = 0; is_first && i < runners->count; i++)
+        hand_back(&runners->items[i]);
 }
 
 void runners_destroy(struct runners *runners)

@@ -41,7 +41,7 @@ enum news runners_await_news(struct runners *runners, uint64_t *seen, struct tim
 /* They start no further job. */
 void runners_close(struct runners *runners);
 
-/* Interrupts the running jobs, which are queued again. */
+/* Interrupts the running jobs, and waits until they are queued again. */
 void runners_stop(struct runners *runners);
 
 /* Stops them and waits for them. */

@@ -101,6 +101,8 @@ static enum MHD_Result answer(struct passage *passage)
         http_status = exchange->problem.http_status;
         response = with_common_headers(exchange, problem_response(exchange));
     }
+    if (!watchdog_lets_stay(exchange->connection))
+        response = response_with_header(response, MHD_HTTP_HEADER_CONNECTION, "close");
     if (!response)
         return MHD_NO;
     passage->trace.http_status = http_status;
@@ -152,7 +154,9 @@ static bool can_wait_for_body(const struct exchange *exchange)
 /* libmicrohttpd calls us for no byte of a chunk's header or a trailer, however many there are. */
 static enum MHD_Result await_body(const struct passage *passage)
 {
-    watchdog_set_phase(passage->exchange.connection, PHASE_RECEIVING);
+    const struct exchange *exchange = &passage->exchange;
+    bool is_needed = !has_failed(exchange) && exchange->route->receive;
+    watchdog_set_phase(exchange->connection, is_needed ? PHASE_RECEIVING : PHASE_DISCARDING);
     return MHD_YES;
 }
 
@@ -172,6 +176,7 @@ static enum MHD_Result begin(struct passage *passage, const char *method, const 
     passage->has_entered = !has_failed(exchange) && gate_enter(exchange);
     if (passage->has_entered && exchange->route->begin)
         exchange->route->begin(exchange);
+    exchange_restart_timeout(exchange);
     passage->body_deadline_s = pace_start(exchange->resources->config, monotonic_s());
     if (!has_failed(exchange))
         return await_body(passage);
@@ -207,8 +212,9 @@ static enum MHD_Result receive(struct passage *passage, const char *bytes, size_
     if (!has_failed(exchange) && exchange->route->receive) {
         double start_s = monotonic_s();
         exchange->route->receive(exchange, bytes, size);
-        /* A stalled disk is not the client's fault. */
+        /* A stalled disk, or a verifier that starts slowly, is not the client's fault. */
         passage->body_deadline_s += monotonic_s() - start_s;
+        exchange_restart_timeout(exchange);
     }
     return has_failed(exchange) ? refuse(passage) : await_body(passage);
 }

@@ -4,14 +4,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "optimizer/base/clock.h"
 #include "server/base/files.h"
 #include "server/base/text.h"
 #include "server/monitor/log.h"
 #include "server/monitor/metrics.h"
 #include "server/service/exchange.h"
 
-#define DRAIN_POLL_US 20000
+/* The watchdog holds max_connections. Those that it has closed count here until they are gone. */
+#define CLOSING_CONNECTIONS_MAX 1024
 
 /* The default of 32 KiB more than doubles the processor time that an upload takes. */
 #define CONNECTION_MEMORY_BYTES ((size_t)1 << 20)
@@ -35,7 +35,8 @@ static enum status start_daemon(struct service *service, int listener, struct er
     const struct tls *tls = &service->tls;
     struct MHD_OptionItem options[] = {
         {MHD_OPTION_LISTEN_SOCKET, listener, NULL},
-        {MHD_OPTION_CONNECTION_LIMIT, (intptr_t)config->max_connections, NULL},
+        {MHD_OPTION_CONNECTION_LIMIT, (intptr_t)config->max_connections + CLOSING_CONNECTIONS_MAX,
+         NULL},
         {MHD_OPTION_CONNECTION_TIMEOUT, (intptr_t)config->idle_timeout_s, NULL},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY_BYTES, NULL},
         /* For plain HTTP the list ends here. */
@@ -76,7 +77,7 @@ static enum status start_parts(struct service *service, struct error *err)
 }
 
 /* In this order, because connection threads use the queue, and both wait for the pool. */
-static void stop_parts(struct service *service)
+void service_stop(struct service *service)
 {
     /* A connection's thread may be waiting for a worker that a stored job has. */
     if (service->resources.queue)
@@ -96,10 +97,9 @@ static void stop_parts(struct service *service)
 enum status service_start(struct service *service, const struct config *config, struct error *err)
 {
     *service = (struct service){.resources = {.config = config, .gate = &service->gate}};
-    log_set_level(config->log_level);
     metrics_start();
     if (start_parts(service, err)) {
-        stop_parts(service);
+        service_stop(service);
         return err->status;
     }
     log_event(LOG_LEVEL_INFO, "started",
@@ -110,30 +110,14 @@ enum status service_start(struct service *service, const struct config *config, 
     return STATUS_OK;
 }
 
-static bool is_busy(struct service *service)
+void service_close(struct service *service)
+{
+    atomic_store(&service->gate.is_draining, true);
+    queue_close(service->resources.queue);
+}
+
+bool service_is_busy(struct service *service)
 {
     return atomic_load(&service->gate.requests) > 0 ||
            runners_are_busy(queue_runners(service->resources.queue));
-}
-
-/* False if work was still under way when the time was up. */
-static bool drain(struct service *service)
-{
-    double deadline_s = monotonic_s() + (double)service->resources.config->drain_timeout_s;
-    atomic_store(&service->gate.is_draining, true);
-    queue_close(service->resources.queue);
-    log_event(LOG_LEVEL_INFO, "draining", NULL);
-    while (is_busy(service)) {
-        if (monotonic_s() >= deadline_s)
-            return false;
-        usleep(DRAIN_POLL_US);
-    }
-    return true;
-}
-
-void service_stop(struct service *service)
-{
-    bool is_drained = drain(service);
-    stop_parts(service);
-    log_event(LOG_LEVEL_INFO, "stopped", json_pack("{sb}", "drained", is_drained));
 }

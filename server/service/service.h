@@ -21,10 +21,13 @@ struct service {
 MUST_CHECK enum status service_start(struct service *service, const struct config *config,
                                      struct error *err);
 
-/*
- * Refuses new work and lets running work finish, for up to drain_timeout_s. Then it closes every
- * connection, which cancels its job, and waits for all threads.
- */
+/* Refuses new work from now on, and lets running work go on. */
+void service_close(struct service *service);
+
+/* Whether a request or a stored job is under way. */
+bool service_is_busy(struct service *service);
+
+/* Closes every connection, which cancels its job, and waits for all threads. */
 void service_stop(struct service *service);
 
 #endif

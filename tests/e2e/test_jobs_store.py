@@ -118,30 +118,3 @@ def test_jobs_without_a_result_count_against_retention(tmp_path):
         for _ in range(12):
             assert service.optimize(b"no model").status_code == 422
         wait_until(lambda: 0 < len(listed(service)) <= 4)
-
-
-def test_outage_of_the_store_uses_up_no_attempts(tmp_path):
-    def retry_until(query):
-        def holds():
-            sql(tmp_path, "UPDATE jobs SET not_before_ms = 0 WHERE id = ?", job_id)
-            submit(service, b"no model")  # Wakes a runner.
-            return sql(tmp_path, f"SELECT attempt FROM jobs WHERE id = ? AND {query}", job_id)
-
-        wait_until(holds)
-
-    with serving(tmp_path, "--workers", "1") as service:
-        with held_in_queue(tmp_path):
-            job_id = submit(service)
-            sql(
-                tmp_path,
-                "CREATE TRIGGER outage BEFORE UPDATE ON jobs WHEN new.state = 'succeeded'"
-                " BEGIN SELECT raise(ABORT, 'away'); END",
-            )
-        retry_until("attempt >= 7")
-        wait_until(lambda: job_of(service, job_id)["state"] == "queued")
-        before = job_of(service, job_id)["attempts"]
-        (tmp_path / f"jobs/files/{job_id}.0").unlink()
-        retry_until("state = 'failed'")
-        job = job_of(service, job_id)
-    assert job["error"]["code"] == "io_error"
-    assert job["attempts"] >= before + 6

@@ -48,17 +48,16 @@ def test_full_queue_refuses_before_the_body(tmp_path):
         wait_until(lambda: service.optimize().status_code == 200)
 
 
-def test_connection_past_the_limit_is_closed(tmp_path):
-    with (
-        serving(tmp_path, "--max-connections", "2") as service,
-        service.connect() as first,
-        service.connect(),
-        service.connect() as third,
-    ):
-        third.sendall(upload_head(len(GELU)) + GELU)
-        assert is_closed(third)
-        first.sendall(upload_head(len(GELU)) + GELU)
+def test_connection_past_the_limit_is_closed_if_none_is_idle(tmp_path):
+    with serving(tmp_path, "--max-connections", "1") as service, service.connect() as first:
+        first.sendall(upload_head(len(GELU)) + GELU[:10])
+        wait_until(service.open_uploads)
+        with service.connect() as second:
+            assert is_closed(second)
+        first.sendall(GELU[10:])
         assert read_answer(first)[0].status == 200
+        first.sendall(b"GET /metrics HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        assert b"_http_refused_connections_total 1\n" in read_answer(first)[1]
 
 
 def test_slow_body_gets_408_and_idle_client_is_closed(impatient):

@@ -16,6 +16,7 @@
 #define HEARTBEAT_S 5
 
 struct stream {
+    const struct exchange *exchange; /* It lasts for as long as the stream is read. */
     struct queue *queue;
     char id[RECORD_ID_LENGTH + 1];
     uint64_t news_seen;
@@ -122,8 +123,10 @@ static ssize_t read_block(void *context, uint64_t offset, char *block, size_t ca
 {
     (void)offset;
     struct stream *stream = context;
-    if (stream->sent == stream->size)
+    if (stream->sent == stream->size) {
         await_event(stream);
+        exchange_restart_timeout(stream->exchange);
+    }
     if (!stream->text)
         return stream->has_failed ? MHD_CONTENT_READER_END_WITH_ERROR
                                   : MHD_CONTENT_READER_END_OF_STREAM;
@@ -150,7 +153,8 @@ static struct MHD_Response *respond(struct exchange *exchange)
     struct stream *stream = malloc(sizeof *stream);
     if (!stream)
         return NULL;
-    *stream = (struct stream){.queue = exchange->resources->queue, .state = STATE_COUNT};
+    *stream = (struct stream){
+        .exchange = exchange, .queue = exchange->resources->queue, .state = STATE_COUNT};
     memcpy(stream->id, exchange->job_id, sizeof stream->id);
     struct MHD_Response *response = MHD_create_response_from_callback(
         MHD_SIZE_UNKNOWN, BLOCK_SIZE_BYTES, read_block, stream, stream_destroy);

@@ -3,12 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <unistd.h>
 
 #include "server/base/json_print.h"
 #include "server/http/routes/attachment.h"
 #include "server/http/routes/jobs.h"
 #include "server/http/routes/relay.h"
+#include "server/http/routes/stored_file.h"
 #include "server/report/verdict.h"
 #include "server/store/record_json.h"
 
@@ -47,31 +47,14 @@ static bool parse_range(const char *text, uint64_t size, struct range *range)
     return true;
 }
 
-static struct MHD_Response *local_response(struct exchange *exchange, struct store *store,
-                                           const struct record *record, struct range range)
-{
-    int fd;
-    struct error err;
-    if (store->ops->open_result(store, record->id, &fd, &err))
-        return jobs_fail(exchange, &err);
-    if (fd < 0) {
-        jobs_refuse_part(exchange, record, "model");
-        return NULL;
-    }
-    struct MHD_Response *response =
-        MHD_create_response_from_fd_at_offset64(range.end - range.start, fd, range.start);
-    if (!response)
-        close(fd);
-    return response;
-}
-
 static struct MHD_Response *file_response(struct exchange *exchange, const struct record *record,
                                           struct range range)
 {
     struct store *store = queue_store(exchange->resources->queue);
     struct MHD_Response *response =
-        store->ops->open_result ? local_response(exchange, store, record, range)
-                                : relay_response(exchange, store, record, range.start, range.end);
+        store->ops->open_result
+            ? stored_file_response(exchange, store, record, range.start, range.end)
+            : relay_response(exchange, store, record, range.start, range.end);
     response =
         response_with_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, record_media_type(record));
     return response_as_attachment(response, record->name, record->result_is_tar);

@@ -50,7 +50,9 @@ static ssize_t read_block(void *context, uint64_t offset, char *block, size_t ca
     uint64_t left = delivery_size(download->delivery) - offset;
     size_t size = left < capacity ? (size_t)left : capacity;
     struct error err;
-    if (delivery_read(download->delivery, offset, block, size, &err) == STATUS_OK)
+    enum status status = delivery_read(download->delivery, offset, block, size, &err);
+    exchange_restart_timeout(download->exchange);
+    if (!status)
         return (ssize_t)size;
     /* The 200 has gone out, so all that the client can be shown is a short body. */
     exchange_log(download->exchange, err.message);

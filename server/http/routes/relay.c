@@ -12,6 +12,7 @@
 #define BLOCK_SIZE_BYTES ((size_t)256 << 10)
 
 struct relay {
+    const struct exchange *exchange; /* It lasts for as long as the relay is read. */
     struct store *store;
     struct record record; /* Only what tells the result. */
     uint64_t start, end;
@@ -24,6 +25,7 @@ static enum status load_piece(struct relay *relay, uint64_t at, struct error *er
     size_t size = smaller(relay->end - at, PIECE_BYTES);
     enum status status =
         relay->store->ops->read_result(relay->store, &relay->record, at, relay->piece, size, err);
+    exchange_restart_timeout(relay->exchange);
     relay->piece_start = at;
     relay->piece_end = status ? at : at + size;
     return status;
@@ -50,8 +52,11 @@ struct MHD_Response *relay_response(struct exchange *exchange, struct store *sto
     struct relay *relay = malloc(sizeof *relay + smaller(end - start, PIECE_BYTES));
     if (!relay)
         return NULL;
-    *relay = (struct relay){
-        .store = store, .record.attempt = record->attempt, .start = start, .end = end};
+    *relay = (struct relay){.exchange = exchange,
+                            .store = store,
+                            .record.attempt = record->attempt,
+                            .start = start,
+                            .end = end};
     memcpy(relay->record.id, record->id, sizeof record->id);
     struct error err;
     struct MHD_Response *response =
