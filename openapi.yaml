@@ -288,6 +288,7 @@ paths:
     get:
       operationId: listJobs
       summary: List jobs, newest first.
+      description: A job's `error` has only `code` and `detail` here. `/jobs/{id}` has the rest.
       parameters:
         - {name: state, in: query, schema: {$ref: "#/components/schemas/JobState"}}
         - {name: source, in: query, schema: {$ref: "#/components/schemas/JobSource"}}
@@ -584,7 +585,7 @@ paths:
         "403": {$ref: "#/components/responses/Forbidden"}
         "503":
           $ref: "#/components/responses/Problem"
-          description: "`shutting_down` or `not_ready`: it is draining, or cannot use its store."
+          description: "`shutting_down` or `not_ready`: it is draining, or could store no job."
 
   /metrics:
     get:

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "server/base/files.h"
+#include "server/files/room.h"
 
 #define NAME "the upload to disk"
 
@@ -15,14 +16,14 @@ void spool_init(struct spool *spool)
 
 enum status spool_open(struct spool *spool, const char *folder, struct error *err)
 {
-    return file_open_nameless(folder, &spool->fd, err);
+    return room_advise(file_open_nameless(folder, &spool->fd, err), err);
 }
 
 static enum status flush(struct spool *spool, struct error *err)
 {
     size_t size = spool->buffered;
     spool->buffered = 0;
-    return file_write(spool->fd, NAME, spool->buffer, size, err);
+    return room_advise(file_write(spool->fd, NAME, spool->buffer, size, err), err);
 }
 
 /* Small pieces are gathered, because a chunked body can come a few bytes at a time. */
@@ -31,7 +32,7 @@ enum status spool_write(struct spool *spool, const char *bytes, size_t size, str
     if (size > sizeof spool->buffer - spool->buffered && flush(spool, err))
         return err->status;
     if (size > sizeof spool->buffer)
-        return file_write(spool->fd, NAME, bytes, size, err);
+        return room_advise(file_write(spool->fd, NAME, bytes, size, err), err);
     memcpy(spool->buffer + spool->buffered, bytes, size);
     spool->buffered += size;
     return STATUS_OK;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "server/config/role.h"
+#include "server/files/room.h"
 #include "server/options/stored.h"
 #include "server/queue/attempt.h"
 #include "server/queue/callbacks.h"
@@ -107,6 +108,11 @@ static enum status add_once(struct store *store, const struct store_submission *
     return record_exists(stored) ? STATUS_OK : store->ops->add(store, submission, stored, err);
 }
 
+enum status queue_admit(struct queue *queue, uint64_t upload_bytes, struct error *err)
+{
+    return room_advise(queue->store->ops->admit(queue->store, upload_bytes, err), err);
+}
+
 enum status queue_submit(struct queue *queue, const char *id, const char *key,
                          const struct job *job, struct record *stored, bool *is_other_request,
                          struct error *err)
@@ -132,7 +138,7 @@ enum status queue_submit(struct queue *queue, const char *id, const char *key,
         status = fingerprint_take(&submission, job, &fingerprint, err);
     record.fingerprint = fingerprint.stored;
     if (!status)
-        status = add_once(queue->store, &submission, stored, err);
+        status = room_advise(add_once(queue->store, &submission, stored, err), err);
     if (!status)
         runners_wake(queue->runners);
     bool matches = true;

@@ -14,6 +14,9 @@ struct queue;
 MUST_CHECK enum status queue_start(const struct config *config, struct pool *pool,
                                    struct queue **queue, struct error *err);
 
+/* Fails if a job with an upload of this size could not be stored now. */
+MUST_CHECK enum status queue_admit(struct queue *queue, uint64_t upload_bytes, struct error *err);
+
 /*
  * Stores a job durably, and fills `stored`. If a job already has the idempotency key, `stored` is
  * that one instead, and `is_other_request` says whether it was asked to do something else.

@@ -14,6 +14,7 @@
 
 enum access {
     ACCESS_READ,
+    ACCESS_LIST,    /* A read that may take long, and that no other read waits for. */
     ACCESS_WRITE,   /* Survives the death of the process. */
     ACCESS_DURABLE, /* Survives a power cut too. */
 };
@@ -49,7 +50,8 @@ static inline int64_t cell_integer(struct cell cell)
     return strtoll(cell_text(cell), NULL, 10);
 }
 
-/* A write's rows may come before its commit, so they count only if the statement succeeds. */
+/* A write's rows may come before its commit, so they count only if the statement succeeds.
+ * They come again if it is tried again. */
 typedef enum status (*row_fn)(void *context, const struct cell *row, struct error *err);
 
 struct statement {

@@ -16,6 +16,9 @@
 /* So that a renewal or two may fail or be late. */
 #define STORE_RENEWALS_PER_LEASE 4
 
+/* With less free room than this, a disk takes no new job. */
+#define STORE_FLOOR_BYTES (UINT64_C(256) << 10)
+
 struct store;
 
 struct store_input {
@@ -49,11 +52,15 @@ typedef enum status (*input_fn)(void *context, size_t index, const char *name, i
 typedef void (*record_fn)(void *context, const struct record *record);
 
 struct store_ops {
+    /* Fails if a job with an upload of this size, which is yet to come, could not be stored now. */
+    enum status (*admit)(struct store *store, uint64_t upload_bytes, struct error *err);
+
     /* Durable on return. If the key is taken, nothing is added and `stored` is the job with it. */
     enum status (*add)(struct store *store, const struct store_submission *submission,
                        struct record *stored, struct error *err);
 
-    /* Adds a job that has ended and has no files. A power cut may lose it. */
+    /* Adds a job that has ended and has no files. A power cut may lose it, and a disk that is
+     * short of room refuses it. */
     enum status (*add_ended)(struct store *store, const struct record *record, const char *report,
                              struct error *err);
 
@@ -62,7 +69,7 @@ struct store_ops {
     enum status (*find_key)(struct store *store, const char *key, struct record *record,
                             struct error *err);
 
-    /* Newest first. `visit` may not use the store. */
+    /* Newest first, and of an error only its code and detail. `visit` may not use the store. */
     enum status (*list)(struct store *store, const struct store_filter *filter, record_fn visit,
                         void *context, struct error *err);
 

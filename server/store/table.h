@@ -18,10 +18,19 @@ static inline struct table *as_table(struct store *store)
     return (struct table *)store;
 }
 
-#define RECORD_COLUMNS                                                                             \
+#define RECORD_COLUMNS_WITH(error)                                                                 \
     " id, source, sequence, state, created_ms, started_ms, finished_ms, attempt, crashes,"         \
-    " fingerprint, result_bytes, result_is_tar, options, counters, error, name,"                   \
+    " fingerprint, result_bytes, result_is_tar, options, counters, " error ", name,"               \
     " origin, callback_url, excused, callback_due_ms "
+#define RECORD_COLUMNS RECORD_COLUMNS_WITH("error")
+
+/*
+ * These only make lists fast, so they belong to no version of the tables. A store that has no room
+ * for them opens all the same, and can be cleared out.
+ */
+#define INDEX_BY_SOURCE "CREATE INDEX IF NOT EXISTS jobs_by_source ON jobs (source, sequence)"
+#define INDEX_BY_SOURCE_AND_STATE                                                                  \
+    "CREATE INDEX IF NOT EXISTS jobs_by_source_and_state ON jobs (source, state, sequence)"
 
 /* The LANE_BIT of record_lane. Within a string of the compact JSON, a quote would be escaped. */
 #define RECORD_LANE_BIT                                                                            \
@@ -42,6 +51,9 @@ struct table_bytes {
 /* The names of a job's inputs, each ending in a NUL. There are no bytes once it has ended. */
 enum status table_read_names(struct store *store, const char *id, struct table_bytes *names,
                              struct error *err);
+
+enum status table_measure_inputs(const struct store_submission *submission, int64_t *size_bytes,
+                                 struct error *err);
 
 /* Counts a crash for each running job whose lease, if the store has any, ended before `now_ms`. */
 enum status table_recover(struct store *store, int64_t now_ms, struct error *err);

@@ -22,6 +22,7 @@ static enum status read_json(struct cell cell, json_t **json, struct error *err)
 static enum status read_record(void *context, const struct cell *row, struct error *err)
 {
     struct record *record = context;
+    record_fini(record);
     snprintf(record->id, sizeof record->id, "%s", cell_text(*row++));
     snprintf(record->source, sizeof record->source, "%s", cell_text(*row++));
     record->sequence = cell_integer(*row++);
@@ -82,30 +83,81 @@ struct visitor {
     void *context;
 };
 
+/* An error starts with its code and its detail, which fit here even if each byte is escaped. */
+#define ERROR_HEAD_BYTES 4096
+#define ERROR_HEAD_SQL "4096"
+#define ERROR_COLUMN 14
+
+/* Ends the object after two members, each of two strings. What follows can be megabytes. */
+static struct cell shorten_error(struct cell error, char head[ERROR_HEAD_BYTES])
+{
+    int quotes = 0;
+    for (size_t at = 0; at < error.size && at + 1 < ERROR_HEAD_BYTES; at++) {
+        if (error.bytes[at] == '\\') {
+            at++;
+        } else if (error.bytes[at] == '"' && ++quotes == 8) {
+            memcpy(head, error.bytes, at + 1);
+            head[at + 1] = '}';
+            return (struct cell){head, at + 2};
+        }
+    }
+    return error;
+}
+
 static enum status visit_row(void *context, const struct cell *row, struct error *err)
 {
     const struct visitor *visitor = context;
+    struct cell cells[ROW_CELLS_MAX];
+    char head[ERROR_HEAD_BYTES];
+    memcpy(cells, row, sizeof cells);
+    cells[ERROR_COLUMN] = shorten_error(row[ERROR_COLUMN], head);
     struct record record = {0};
-    enum status status = read_record(&record, row, err);
+    enum status status = read_record(&record, cells, err);
     if (!status)
         visitor->visit(visitor->context, &record);
     record_fini(&record);
     return status;
 }
 
-#define LIST_WHERE(condition)                                                                      \
-    "SELECT" RECORD_COLUMNS "FROM jobs WHERE " condition                                           \
-    " AND sequence < ?2 AND (?3 IS NULL OR source = ?3) ORDER BY sequence DESC LIMIT ?4"
+#define LIST_OF(error, rest) "SELECT" RECORD_COLUMNS_WITH(error) "FROM jobs WHERE " rest " LIMIT ?4"
+
+/* SQLite's substr would read the whole value. */
+#define LOCAL_LIST(condition)                                                                      \
+    LIST_OF("CASE typeof(error) WHEN 'text'"                                                       \
+            " THEN head_of('jobs', 'error', sequence, " ERROR_HEAD_SQL ") END",                    \
+            condition " AND sequence < ?2 ORDER BY sequence DESC")
+
+/* Given an equality, PostgreSQL may walk the primary key and hope to meet such jobs soon. */
+#define SHARED_LIST(columns, values, order)                                                        \
+    LIST_OF("substr(error, 1, " ERROR_HEAD_SQL ")",                                                \
+            "(" columns ") >= (" values ") AND (" columns ", sequence) < (" values ", ?2)"         \
+            " ORDER BY " order ", sequence DESC")
+
+/* A statement for each set of filters, so that each has its index. ?1 is a state, ?3 a source. */
+static const char *list_sql(bool is_shared, bool has_state, bool has_source)
+{
+    if (has_state && has_source)
+        return is_shared ? SHARED_LIST("source, state", "?3, ?1", "source DESC, state DESC")
+                         : LOCAL_LIST("source = ?3 AND state = ?1");
+    if (has_source)
+        return is_shared ? SHARED_LIST("source", "?3", "source DESC") : LOCAL_LIST("source = ?3");
+    if (has_state)
+        return is_shared ? SHARED_LIST("state", "?1", "state DESC") : LOCAL_LIST("state = ?1");
+    return is_shared ? LIST_OF("substr(error, 1, " ERROR_HEAD_SQL ")",
+                               "sequence < ?2 ORDER BY sequence DESC")
+                     : LOCAL_LIST("true");
+}
 
 enum status table_list(struct store *store, const struct store_filter *filter, record_fn visit,
                        void *context, struct error *err)
 {
     const char *state = filter->state == STATE_COUNT ? NULL : state_name(filter->state);
-    /* Two statements, because an OR would keep SQLite from using the index of states. */
-    return query(store, state ? LIST_WHERE("state = ?1") : LIST_WHERE("?1 IS NULL"),
-                 SQL_PARAMETERS(SQL_TEXT(state), SQL_INTEGER(filter->before),
-                                SQL_TEXT(filter->source), SQL_INTEGER(filter->limit)),
-                 visit_row, &(struct visitor){visit, context}, err);
+    struct statement statement = {
+        ACCESS_LIST, list_sql(store_is_shared(store), state != NULL, filter->source != NULL),
+        SQL_PARAMETERS(SQL_TEXT(state), SQL_INTEGER(filter->before), SQL_TEXT(filter->source),
+                       SQL_INTEGER(filter->limit)),
+        visit_row, &(struct visitor){visit, context}};
+    return as_table(store)->run(store, &statement, err);
 }
 
 static enum status read_total(void *context, const struct cell *row, struct error *err)

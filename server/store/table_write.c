@@ -30,18 +30,27 @@ static char *join_names(const struct store_submission *submission, size_t *size)
     return names;
 }
 
+enum status table_measure_inputs(const struct store_submission *submission, int64_t *size_bytes,
+                                 struct error *err)
+{
+    *size_bytes = 0;
+    for (size_t i = 0; i < submission->input_count; i++) {
+        struct stat info;
+        if (fstat(submission->inputs[i].fd, &info) != 0)
+            return error_from_errno(err, "measure an upload");
+        *size_bytes += info.st_size;
+    }
+    return STATUS_OK;
+}
+
 /* The update changes nothing. It is there so that a taken key returns its job in the same step. */
 enum status table_insert(struct store *store, const struct store_submission *submission,
                          struct record *stored, struct error *err)
 {
     const struct record *record = submission->record;
-    int64_t size_bytes = 0;
-    for (size_t i = 0; i < submission->input_count; i++) {
-        struct stat info;
-        if (fstat(submission->inputs[i].fd, &info) != 0)
-            return error_from_errno(err, "measure an upload");
-        size_bytes += info.st_size;
-    }
+    int64_t size_bytes;
+    if (table_measure_inputs(submission, &size_bytes, err))
+        return err->status;
     size_t names_size;
     char *names = join_names(submission, &names_size);
     if (!names)

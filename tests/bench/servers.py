@@ -76,9 +76,12 @@ def serving(command: Sequence[str | Path], port: int, folder: Path) -> Iterator[
         process.wait()
 
 
-def fresh_service(setting: Setting, *flags: str) -> AbstractContextManager[Server]:
+def fresh_service(
+    setting: Setting, *flags: str, data_dir: Path | None = None
+) -> AbstractContextManager[Server]:
     port = free_port()
-    place = ["--listen", f"{HOST}:{port}", "--data-dir", str(setting.scratch / f"data-{port}")]
+    data_dir = data_dir or setting.scratch / f"data-{port}"
+    place = ["--listen", f"{HOST}:{port}", "--data-dir", str(data_dir)]
     return serving([setting.program, "serve", *place, *flags], port, setting.scratch)
 
 

@@ -1,9 +1,10 @@
-"""The service under load: many clients at once and a long run of requests."""
+"""The service under load: many clients at once, idle ones, a long run, and a large store."""
 
 import gzip
 import http.client
 import io
 import os
+import resource
 import statistics
 import tarfile
 import threading
@@ -11,15 +12,17 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
 from itertools import cycle, islice
 from multiprocessing import get_context
 
-from . import markdown, service_model
+from . import listing, markdown, service_model
 from .servers import Server, exchange, fresh_service
 from .setting import BenchmarkError, Setting
 
 CLIENTS, ROUNDS = 64, 10
 WARM_UP_REQUESTS, REQUESTS = 1000, 20_000
+IDLE_CONNECTIONS, IDLE_PROBES = 1000, 20
 TIMEOUT_SECONDS = 120
 
 
@@ -81,6 +84,28 @@ def crowd(setting: Setting) -> str:
     return markdown.table([*header, "All answered, within 50 ms"], rows)
 
 
+def idle(setting: Setting) -> str:
+    """Each connection has had one answer, and its client never closes it."""
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    answered = 0
+    with fresh_service(setting) as server, ExitStack() as clients:
+        for _ in range(IDLE_CONNECTIONS):
+            client = http.client.HTTPConnection(server.url.removeprefix("http://"), timeout=1)
+            clients.enter_context(closing(client))
+            with suppress(OSError, http.client.HTTPException):
+                client.request("GET", "/healthz")
+                response = client.getresponse()
+                response.read()
+                answered += response.status == 200
+        slowest = max(time_probe(server) for _ in range(IDLE_PROBES))
+        peak = server.peak_bytes()
+    row = [f"{IDLE_CONNECTIONS:,}", f"{answered:,}", f"{slowest * 1000:.1f}"]
+    row += [markdown.megabytes(peak), markdown.verdict(peak <= 100e6)]
+    header = ["Idle connections", "Answered", "/healthz ms, slowest", "Peak MB", "Within 100 MB"]
+    return markdown.table(header, [row])
+
+
 def tar_of(model: bytes) -> bytes:
     stream = io.BytesIO()
     member = tarfile.TarInfo("model.onnx")
@@ -130,4 +155,6 @@ def long_run(setting: Setting) -> str:
 def run(setting: Setting) -> Iterator[str]:
     yield "## The service"
     yield crowd(setting)
+    yield idle(setting)
     yield long_run(setting)
+    yield listing.table(setting)

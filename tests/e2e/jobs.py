@@ -47,6 +47,7 @@ def stray_files(data_dir: Path) -> set[str]:
     results = sql(data_dir, "SELECT id FROM jobs WHERE result_bytes > 0")
     needed = {f"jobs/files/{job_id}.result" for (job_id,) in results}
     needed |= {"jobs", "jobs/files", "jobs/jobs.db", "jobs/jobs.db-wal", "jobs/jobs.db-shm"}
+    needed.add("jobs/reserve")
     return {str(path.relative_to(data_dir)) for path in data_dir.rglob("*")} - needed
 
 

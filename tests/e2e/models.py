@@ -41,6 +41,23 @@ def long_chain(length: int) -> bytes:
     return model.SerializeToString()
 
 
+def near_misses(count: int, name_length: int, prefix: str = "") -> bytes:
+    """So many GELUs in a row that are declined, each at a node with a long name."""
+    model = gelu_model(half=0.6)
+    block = list(model.graph.node)[2:]
+    del model.graph.node[2:]
+    last = "q"
+    for index in range(count):
+        names = {"q": last} | {name: f"{name}{index}" for name in "hdesy"}
+        for node in block:
+            inputs = [names.get(name, name) for name in node.input]
+            model.graph.node.add(op_type=node.op_type, input=inputs, output=[names[node.output[0]]])
+        model.graph.node[-1].name = f"{prefix}{index}".ljust(name_length, "n")
+        last = names["y"]
+    model.graph.output[0].name = last
+    return model.SerializeToString()
+
+
 def with_external_data(first: str, second: str) -> tuple[bytes, dict[str, bytes]]:
     """gelu_model() with its weights at two locations, and the content of each."""
     model = gelu_model()

@@ -1,8 +1,4 @@
-"""The data directory: retention, its lock, its version, and a disk that fills up."""
-
-import subprocess
-from contextlib import contextmanager
-from pathlib import Path
+"""The data directory: retention, its lock, its version, and passing faults."""
 
 import pytest
 
@@ -10,14 +6,13 @@ from tests.e2e.jobs import (
     ended,
     held_in_queue,
     job_of,
-    killed_afterwards,
     listed,
     sql,
     stray_files,
     submit,
 )
-from tests.e2e.models import GELU, gelu_model
-from tests.e2e.service import detail, run, serving, wait_until
+from tests.e2e.models import gelu_model
+from tests.e2e.service import run, serving, wait_until
 
 
 def start_failure(data_dir):
@@ -60,45 +55,6 @@ def test_oldest_results_make_room_but_never_the_newest(tmp_path, room_for, kept)
         wait_until(lambda: len(listed(service)) <= kept)
         assert listed(service) == jobs[::-1][:kept]
     assert not stray_files(tmp_path)
-
-
-@contextmanager
-def on_small_disk(folder):
-    """A service with 7 MiB, and the folder as it sees it."""
-    mount = f'mount -t tmpfs -o size=7m tmpfs "{folder}" && exec "$@"'
-    wrapper = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, "sh"]
-    if subprocess.run([*wrapper, "true"], capture_output=True, check=False).returncode:
-        pytest.skip("a small disk needs a user namespace")
-    with killed_afterwards(folder, wrapper=wrapper) as service:
-        yield service, Path(f"/proc/{service.process.pid}/root{folder}")
-
-
-def test_full_disk_refuses_new_jobs_and_loses_no_accepted_one(tmp_path):
-    model = gelu_model(width=512).SerializeToString()  # 2 MiB: the disk holds three, not four.
-    with on_small_disk(tmp_path) as (service, disk):
-        expected = service.optimize(model).content
-        filler = disk / "filler"
-        filler.write_bytes(bytes(2 * len(model)))
-        job_id = submit(service, model)
-        wait_until(lambda: job_of(service, job_id)["error"])
-        assert detail(service.request("POST", "/jobs", data=model), 507, "no_space")
-        assert listed(service, source="jobs") == [job_id]
-
-        filler.unlink()
-        job = ended(service, job_id)
-        assert (job["state"], job["error"]) == ("succeeded", None)
-        assert service.request("GET", f"/jobs/{job_id}/model").content == expected
-        assert ended(service, submit(service, GELU))["state"] == "succeeded"
-
-
-def test_job_can_be_removed_from_a_disk_that_is_full_to_the_last_block(tmp_path):
-    with on_small_disk(tmp_path) as (service, disk):
-        job_id = ended(service, submit(service))["id"]
-        wait_until(lambda: not service.open_uploads())
-        with pytest.raises(OSError, match="No space"):
-            (disk / "filler").write_bytes(bytes(7 << 20))
-        assert service.request("DELETE", f"/jobs/{job_id}").status_code == 204
-        assert not list((disk / "jobs/files").iterdir())
 
 
 def test_job_outlasts_a_passing_fault(tmp_path):

@@ -1,8 +1,8 @@
 /* GET /jobs: a page of jobs, newest first. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "server/base/json_build.h"
 #include "server/http/routes/jobs.h"
 #include "server/sources/list.h"
 #include "server/store/record_json.h"
@@ -10,11 +10,13 @@
 #define LIMIT_DEFAULT 50
 #define LIMIT_MAX 500
 #define DIGITS_MAX 18
+#define REAL_DIGITS 10 /* As in every other answer. */
 
 struct listing {
     struct store_filter filter;
     struct error err;
-    json_t *jobs;
+    FILE *page;
+    bool is_broken; /* Memory has run out. */
     int64_t seen;
     int64_t last_sequence;
 };
@@ -77,13 +79,39 @@ static enum MHD_Result read_parameter(void *context, enum MHD_ValueKind kind, co
     return set_filter(&listing->filter, name, value, &listing->err) ? MHD_NO : MHD_YES;
 }
 
+/* It keeps the failure, as jansson overlooks one in a key. */
+static int print_piece(const char *text, size_t size, void *context)
+{
+    struct listing *listing = context;
+    listing->is_broken |= fwrite(text, 1, size, listing->page) != size;
+    return listing->is_broken ? -1 : 0;
+}
+
+/* Each job is printed as it comes, on a line of its own. A tree of them all takes twice as long. */
 static void add_job(void *context, const struct record *record)
 {
     struct listing *listing = context;
     if (++listing->seen == listing->filter.limit)
         return;
-    listing->jobs = with_item(listing->jobs, record_to_json(record));
+    json_t *job = record_to_json(record);
+    if (!job || fputs(listing->seen > 1 ? ",\n" : "\n", listing->page) < 0 ||
+        json_dump_callback(job, print_piece, listing, JSON_REAL_PRECISION(REAL_DIGITS)) != 0)
+        listing->is_broken = true;
+    json_decref(job);
     listing->last_sequence = record->sequence;
+}
+
+static enum status print_page(struct store *store, struct listing *listing, struct error *err)
+{
+    listing->filter.limit++; /* The job past the page only shows that there is a next one. */
+    listing->is_broken = fputs("{\"jobs\": [", listing->page) < 0;
+    if (store->ops->list(store, &listing->filter, add_job, listing, err))
+        return err->status;
+    char next[32] = "null";
+    if (listing->seen == listing->filter.limit)
+        snprintf(next, sizeof next, "\"%lld\"", (long long)listing->last_sequence);
+    listing->is_broken |= fprintf(listing->page, "\n], \"next\": %s}\n", next) < 0;
+    return listing->is_broken ? error_no_memory(err) : STATUS_OK;
 }
 
 static struct MHD_Response *respond(struct exchange *exchange)
@@ -95,17 +123,20 @@ static struct MHD_Response *respond(struct exchange *exchange)
     if (listing.err.status)
         return jobs_fail(exchange, &listing.err);
 
-    struct store *store = queue_store(exchange->resources->queue);
-    listing.filter.limit++; /* The job past the page only shows that there is a next one. */
-    listing.jobs = json_array();
-    if (store->ops->list(store, &listing.filter, add_job, &listing, &listing.err)) {
-        json_decref(listing.jobs);
-        return jobs_fail(exchange, &listing.err);
-    }
-    json_t *next = listing.seen == listing.filter.limit
-                       ? json_sprintf("%lld", (long long)listing.last_sequence)
-                       : json_null();
-    return response_from_json(json_pack("{so so}", "jobs", listing.jobs, "next", next), MEDIA_JSON);
+    char *text = NULL;
+    size_t size;
+    listing.page = open_memstream(&text, &size);
+    if (!listing.page)
+        return NULL;
+    enum status status =
+        print_page(queue_store(exchange->resources->queue), &listing, &listing.err);
+    struct MHD_Response *response =
+        fclose(listing.page) || status || !text
+            ? NULL
+            : MHD_create_response_from_buffer(size, text, MHD_RESPMEM_MUST_COPY);
+    free(text);
+    return status ? jobs_fail(exchange, &listing.err)
+                  : response_with_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, MEDIA_JSON);
 }
 
 const struct route route_job_list = {.method = "GET", .path = "/jobs", .respond = respond};

@@ -1,5 +1,6 @@
 /* POST /jobs: receives a model, stores it and answers before it has run. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "server/http/routes/jobs.h"
@@ -22,6 +23,18 @@ static bool is_valid_key(const char *key)
     return !key[length] && length > 0 && length <= KEY_LENGTH_MAX;
 }
 
+/* A server that was away may be back, so only a lack of room spares the client its upload. */
+static enum status check_disk(const struct exchange *exchange, struct error *err)
+{
+    const char *length = exchange_header(exchange, MHD_HTTP_HEADER_CONTENT_LENGTH);
+    uint64_t size_bytes = length ? strtoull(length, NULL, 10) : 0;
+    /* No room would help an upload past the limit, and it is told so. */
+    if (size_bytes > exchange->resources->config->max_upload_bytes)
+        return STATUS_OK;
+    enum status status = queue_admit(exchange->resources->queue, size_bytes, err);
+    return status == STATUS_NO_SPACE ? status : STATUS_OK;
+}
+
 /* A repeated request adds no job, so there is always room for it. */
 static enum status find_room(const struct exchange *exchange, bool *has_room, struct error *err)
 {
@@ -32,10 +45,11 @@ static enum status find_room(const struct exchange *exchange, bool *has_room, st
     if (store->ops->totals(store, &totals, err) ||
         (key && store->ops->find_key(store, key, &earlier, err)))
         return err->status;
-    *has_room = record_exists(&earlier) ||
-                totals.jobs[STATE_QUEUED] < exchange->resources->config->max_queued_jobs;
+    bool is_repeated = record_exists(&earlier);
     record_fini(&earlier);
-    return STATUS_OK;
+    *has_room =
+        is_repeated || totals.jobs[STATE_QUEUED] < exchange->resources->config->max_queued_jobs;
+    return *has_room && !is_repeated ? check_disk(exchange, err) : STATUS_OK;
 }
 
 static void begin(struct exchange *exchange)

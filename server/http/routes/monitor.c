@@ -52,12 +52,13 @@ static struct MHD_Response *respond_ready(struct exchange *exchange)
         return NULL;
     struct queue_totals totals;
     struct error err;
-    if (queue_totals(exchange->resources->queue, &totals, &err) == STATUS_OK)
+    struct queue *queue = exchange->resources->queue;
+    if (!queue_totals(queue, &totals, &err) && !queue_admit(queue, 0, &err))
         return response_from_json(json_pack("{ss}", "status", "ready"), MEDIA_JSON);
     /* Anyone may ask, and the message may name files. */
     exchange_log(exchange, err.message);
     problem_set(&exchange->problem, MHD_HTTP_SERVICE_UNAVAILABLE, "not_ready",
-                "the store cannot be read; the log says why");
+                "no job could be stored now; the log says why");
     return NULL;
 }
 

@@ -3,6 +3,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+#include "server/base/files.h"
 
 #define SCHEME "s3://"
 
@@ -97,6 +100,23 @@ bool objects_drop(const struct objects *objects, struct object object)
     struct s3_object place = locate(objects, object, &key);
     struct error ignored;
     return s3_delete(&place, &ignored) == STATUS_OK;
+}
+
+enum status objects_try(const struct objects *objects, const atomic_bool *cancel, struct error *err)
+{
+    int fd;
+    if (file_open_nameless(objects->config->data_dir, &fd, err))
+        return err->status;
+    struct key key;
+    struct s3_object place = locate(objects, (struct object){.id = "probe"}, &key);
+    place.cancel = cancel;
+    enum status status = as_outage(s3_upload(&place, fd, err), err);
+    close(fd);
+    struct error ignored;
+    /* A bucket that keeps it can still take jobs, and the next trial uses the same key. */
+    if (!status && s3_delete(&place, &ignored))
+        return STATUS_OK;
+    return status;
 }
 
 struct listing {

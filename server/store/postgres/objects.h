@@ -36,6 +36,10 @@ MUST_CHECK enum status objects_get(const struct objects *objects, struct object 
 MUST_CHECK enum status objects_read(const struct objects *objects, struct object object,
                                     uint64_t offset, void *buffer, size_t size, struct error *err);
 
+/* Writes an empty object and removes it. */
+MUST_CHECK enum status objects_try(const struct objects *objects, const atomic_bool *cancel,
+                                   struct error *err);
+
 /* False if it fails, which leaves the object to a sweep. */
 bool objects_drop(const struct objects *objects, struct object object);
 

@@ -1,6 +1,7 @@
 #include "server/store/postgres/schema.h"
 
 #include "server/store/schema.h"
+#include "server/store/table.h"
 
 /* The lock's number is "onnxfuse" in ASCII. A schema made beforehand needs no right to make one. */
 #define BEGIN_MIGRATION                                                                            \
@@ -9,6 +10,13 @@
     "  CREATE SCHEMA onnxfuse; END IF; END $$;"                                                    \
     "CREATE TABLE IF NOT EXISTS migrations (version bigint PRIMARY KEY);"                          \
     "SELECT coalesce(max(version), 0) FROM migrations"
+
+/* It looks first, as CREATE INDEX would lock the table. After a failure the next start tries. */
+#define ADD_INDEXES                                                                                \
+    "DO $$ BEGIN IF to_regclass('jobs_by_source_and_state') IS NULL THEN " INDEX_BY_SOURCE         \
+    ";" INDEX_BY_SOURCE_AND_STATE "; END IF;"                                                      \
+    " EXCEPTION WHEN disk_full OR query_canceled OR insufficient_privilege"                        \
+    " THEN RAISE WARNING 'onnxfuse cannot index its jobs by source: %', SQLERRM; END $$"
 
 static const char *const creation[] = {
     "CREATE FUNCTION now_ms() RETURNS bigint STABLE LANGUAGE sql"
@@ -89,7 +97,7 @@ enum status postgres_migrate(PGconn *link, struct error *err)
     struct statement note = {
         .sql = "INSERT INTO migrations SELECT generate_series(?::bigint, ?::bigint)",
         .parameters = SQL_PARAMETERS(SQL_INTEGER(found + 1), SQL_INTEGER(schema_version(&schema)))};
-    if (link_run(link, &note, err))
+    if (link_run(link, &note, err) || link_run(link, &(struct statement){.sql = ADD_INDEXES}, err))
         return err->status;
     return link_run(link, &(struct statement){.sql = "COMMIT"}, err);
 }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "server/files/room.h"
 #include "server/store/postgres/upkeep.h"
 
 static struct shared_store *as_shared(struct store *store)
@@ -50,8 +51,16 @@ static void drop_inputs(struct store *store, const char *id, size_t count)
         index++;
 }
 
-static enum status add(struct store *store, const struct store_submission *submission,
-                       struct record *stored, struct error *err)
+/* The room that the database and the bucket have is not known until they refuse. */
+static enum status admit(struct store *store, uint64_t upload_bytes, struct error *err)
+{
+    if (room_free_bytes(objects_of(store)->config->data_dir) < STORE_FLOOR_BYTES + upload_bytes)
+        return error_set(err, STATUS_NO_SPACE, "this replica's data directory is short of room");
+    return health_check(&as_shared(store)->health, err);
+}
+
+static enum status put_job(struct store *store, const struct store_submission *submission,
+                           struct record *stored, struct error *err)
 {
     const char *id = submission->record->id;
     int64_t start_ms = record_now_ms();
@@ -71,6 +80,23 @@ static enum status add(struct store *store, const struct store_submission *submi
     if (strcmp(stored->id, id) != 0)
         drop_inputs(store, id, submission->input_count);
     return STATUS_OK;
+}
+
+static enum status add(struct store *store, const struct store_submission *submission,
+                       struct record *stored, struct error *err)
+{
+    return health_note(&as_shared(store)->health, put_job(store, submission, stored, err), err);
+}
+
+/* What room a full database finds again is for jobs. */
+static enum status add_ended(struct store *store, const struct record *record, const char *report,
+                             struct error *err)
+{
+    struct health *health = &as_shared(store)->health;
+    if (health_check(health, err) == STATUS_NO_SPACE)
+        return STATUS_NO_SPACE;
+    enum status status = table_add_ended(store, record, report, err);
+    return status == STATUS_NO_SPACE ? health_note(health, status, err) : status;
 }
 
 static enum status claim(struct store *store, unsigned lanes, struct record *record,
@@ -184,13 +210,15 @@ static void destroy(struct store *store)
     struct shared_store *shared = as_shared(store);
     if (shared->upkeep)
         upkeep_destroy(shared->upkeep);
+    health_fini(&shared->health);
     postgres_fini(&shared->postgres);
     free(shared);
 }
 
 static const struct store_ops shared_ops = {
+    .admit = admit,
     .add = add,
-    .add_ended = table_add_ended,
+    .add_ended = add_ended,
     .find = table_find,
     .find_key = table_find_key,
     .list = table_list,
@@ -247,6 +275,7 @@ enum status shared_store_create(const struct config *config, struct store **stor
     shared->table = (struct table){{&shared_ops, (int64_t)config->lease_s * 1000}, run, open_input};
     if (objects_init(&shared->objects, config, err) ||
         postgres_init(&shared->postgres, config->database_url, err) || join_bucket(shared, err) ||
+        health_init(&shared->health, &shared->postgres, &shared->objects, err) ||
         upkeep_create(shared, &shared->upkeep, err)) {
         destroy(&shared->table.store);
         return err->status;

@@ -7,6 +7,7 @@
 #define SERVER_STORE_POSTGRES_SHARED_OPS_H
 
 #include "server/store/postgres/database.h"
+#include "server/store/postgres/health.h"
 #include "server/store/postgres/objects.h"
 #include "server/store/table.h"
 
@@ -17,6 +18,7 @@ struct shared_store {
     struct table table;
     struct postgres postgres;
     struct objects objects;
+    struct health health;
     struct upkeep *upkeep;
 };
 

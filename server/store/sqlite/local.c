@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
@@ -18,10 +17,9 @@ static void destroy(struct store *store)
 {
     struct local_store *local = as_local(store);
     database_fini(&local->database);
+    space_fini(&local->space);
     if (local->files_fd >= 0)
         close(local->files_fd);
-    if (local->reserve_fd >= 0)
-        close(local->reserve_fd);
     free(local);
 }
 
@@ -31,8 +29,9 @@ static enum status run(struct store *store, const struct statement *statement, s
 }
 
 static const struct store_ops local_ops = {
+    .admit = local_admit,
     .add = local_add,
-    .add_ended = table_add_ended,
+    .add_ended = local_add_ended,
     .find = table_find,
     .find_key = table_find_key,
     .list = table_list,
@@ -85,19 +84,11 @@ static enum status open_database(struct local_store *local, const char *data_dir
     /* SQLite would take a relative path that starts with "file:" for a URI. */
     if (asprintf(&path, "%s%s/" ROOT_NAME "/jobs.db", data_dir[0] == '/' ? "" : "./", data_dir) < 0)
         return error_no_memory(err);
+    snprintf(local->space.folder, sizeof local->space.folder, "%s/" ROOT_NAME, data_dir);
+    space_begin_start(&local->space);
     enum status status = database_init(&local->database, path, &local_schema, err);
     free(path);
     return status;
-}
-
-static enum status open_reserve(struct local_store *local, const char *data_dir, struct error *err)
-{
-    char folder[PATH_MAX];
-    snprintf(folder, sizeof folder, "%s/" ROOT_NAME, data_dir);
-    if (file_open_nameless(folder, &local->reserve_fd, err))
-        return err->status;
-    local_fill_reserve(&local->table.store);
-    return STATUS_OK;
 }
 
 static enum status is_needed(void *store, const char *id, bool is_result, bool *needed,
@@ -116,16 +107,16 @@ enum status local_store_create(const char *data_dir, struct store **store, struc
     struct local_store *local = malloc(sizeof *local);
     if (!local)
         return error_no_memory(err);
-    *local = (struct local_store){
-        .table = {{.ops = &local_ops}, run, local_open_input}, .files_fd = -1, .reserve_fd = -1};
+    *local = (struct local_store){.table = {{.ops = &local_ops}, run, local_open_input},
+                                  .files_fd = -1,
+                                  .space = {.lock = PTHREAD_MUTEX_INITIALIZER, .reserve_fd = -1}};
     /* A clean stop leaves no job running, so any that is was cut off by a crash. */
     /* The first sweep makes room for the recovery; the second is for the jobs that it fails. */
     if (open_folders(local, data_dir, err) || lock(local, data_dir, err) ||
         open_database(local, data_dir, err) ||
         folder_sweep(local->files_fd, is_needed, local, err) ||
         table_recover(&local->table.store, record_now_ms(), err) ||
-        folder_sweep(local->files_fd, is_needed, local, err) ||
-        open_reserve(local, data_dir, err)) {
+        folder_sweep(local->files_fd, is_needed, local, err) || space_end_start(local, err)) {
         destroy(&local->table.store);
         return err->status;
     }

@@ -1,22 +1,21 @@
 #include "server/store/sqlite/local_ops.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-#include <unistd.h>
 
-/* Enough for the pages of a job with a large report. */
-#define RESERVE_BYTES ((off_t)256 << 10)
-
-void local_fill_reserve(struct store *store)
+enum status local_admit(struct store *store, uint64_t upload_bytes, struct error *err)
 {
-    posix_fallocate(as_local(store)->reserve_fd, 0, RESERVE_BYTES);
+    return space_admit_job(as_local(store), upload_bytes, upload_bytes, err);
 }
 
-/* True if a statement that has ended with this status is worth another try. */
-static bool spend_reserve(struct store *store, enum status status)
+enum status local_add_ended(struct store *store, const struct record *record, const char *report,
+                            struct error *err)
 {
-    return status == STATUS_NO_SPACE && ftruncate(as_local(store)->reserve_fd, 0) == 0;
+    uint64_t size_bytes = (report ? strlen(report) : 0) +
+                          (record->error ? json_dumpb(record->error, NULL, 0, JSON_COMPACT) : 0);
+    if (space_admit_history(as_local(store), size_bytes, err))
+        return err->status;
+    return table_add_ended(store, record, report, err);
 }
 
 static enum status keep_inputs(int folder, const struct store_submission *submission,
@@ -34,7 +33,10 @@ enum status local_add(struct store *store, const struct store_submission *submis
 {
     int folder = as_local(store)->files_fd;
     *stored = (struct record){0};
-    local_fill_reserve(store);
+    int64_t input_bytes;
+    if (table_measure_inputs(submission, &input_bytes, err) ||
+        space_admit_job(as_local(store), (uint64_t)input_bytes, 0, err))
+        return err->status;
     enum status status = keep_inputs(folder, submission, err);
     if (!status)
         status = table_insert(store, submission, stored, err);
@@ -88,11 +90,13 @@ enum status local_cancel(struct store *store, const char *id, struct record *rec
                          struct error *err)
 {
     enum status status = table_mark_cancelled(store, id, record, err);
-    if (spend_reserve(store, status))
+    bool is_lent = space_lend(&as_local(store)->space, status);
+    if (is_lent)
         status = table_mark_cancelled(store, id, record, err);
     if (record_exists(record))
         folder_drop_inputs(as_local(store)->files_fd, id);
-    local_fill_reserve(store);
+    if (is_lent)
+        space_reclaim(&as_local(store)->space);
     return status;
 }
 
@@ -100,11 +104,13 @@ static enum status remove_job(struct store *store, const char *id, enum access a
                               struct error *err)
 {
     enum status status = table_delete(store, id, access, err);
-    if (spend_reserve(store, status))
+    bool is_lent = space_lend(&as_local(store)->space, status);
+    if (is_lent)
         status = table_delete(store, id, access, err);
     if (!status)
         folder_drop_result(as_local(store)->files_fd, id);
-    local_fill_reserve(store);
+    if (is_lent)
+        space_reclaim(&as_local(store)->space);
     return status;
 }
 
@@ -118,6 +124,8 @@ enum status local_expire_one(struct store *store, int64_t before_ms, uint64_t ma
 {
     *removed = (struct record){0};
     enum status status = table_find_expired(store, before_ms, max_bytes, removed, err);
+    if (!status && !record_exists(removed))
+        space_tend(as_local(store));
     /* Without a file to remove, it does no harm if a power cut brings the row back. */
     if (record_exists(removed))
         status = remove_job(store, removed->id,

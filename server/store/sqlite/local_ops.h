@@ -7,12 +7,13 @@
 
 #include "server/store/sqlite/database.h"
 #include "server/store/sqlite/folder.h"
+#include "server/store/sqlite/space.h"
 #include "server/store/table.h"
 
 struct local_store {
     struct table table;
-    int files_fd;   /* Also holds the lock. */
-    int reserve_fd; /* Holds room with which a full disk can still record a job's removal. */
+    int files_fd; /* Also holds the lock. */
+    struct space space;
     struct database database;
 };
 
@@ -21,9 +22,9 @@ static inline struct local_store *as_local(struct store *store)
     return (struct local_store *)store;
 }
 
-/* Takes the reserve's room, or as much of it as there is. */
-void local_fill_reserve(struct store *store);
-
+enum status local_admit(struct store *store, uint64_t upload_bytes, struct error *err);
+enum status local_add_ended(struct store *store, const struct record *record, const char *report,
+                            struct error *err);
 enum status local_add(struct store *store, const struct store_submission *submission,
                       struct record *stored, struct error *err);
 enum status local_claim(struct store *store, unsigned lanes, struct record *record,

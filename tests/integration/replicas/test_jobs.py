@@ -5,6 +5,7 @@ import pytest
 from tests.e2e.service import wait_until
 from tests.e2e.test_folder_routes import test_folder_as_a_stored_job  # noqa: F401
 from tests.e2e.test_jobs import *  # noqa: F403
+from tests.e2e.test_lists import test_list_has_an_error_without_its_evidence  # noqa: F401
 from tests.e2e.test_samples_stored import *  # noqa: F403
 from tests.integration.replicas.cluster import Cluster
 
