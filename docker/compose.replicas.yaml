@@ -7,14 +7,27 @@ x-settings: &settings
   ONNXFUSE_DATABASE_URL: ${ONNXFUSE_DATABASE_URL:?set it to postgresql://USER:PASSWORD@HOST/DATABASE}
   ONNXFUSE_STORE_URL: ${ONNXFUSE_STORE_URL:?set it to s3://BUCKET/PREFIX}
   ONNXFUSE_S3_ENDPOINT: ${ONNXFUSE_S3_ENDPOINT:?set it to the URL of the S3 service}
-  ONNXFUSE_S3_REGION: ${ONNXFUSE_S3_REGION:-us-east-1}
-  ONNXFUSE_S3_ACCESS_KEY: ${ONNXFUSE_S3_ACCESS_KEY:?}
-  ONNXFUSE_S3_SECRET_KEY: ${ONNXFUSE_S3_SECRET_KEY:?}
+  # Each of these is passed on if you have set it.
+  ONNXFUSE_READ_TOKEN:
+  ONNXFUSE_CALLBACK_SECRET:
+  ONNXFUSE_MLFLOW_WEBHOOK_SECRET:
+  ONNXFUSE_MLFLOW_TOKEN:
+  ONNXFUSE_MLFLOW_PASSWORD:
+  ONNXFUSE_HUGGINGFACE_WEBHOOK_SECRET:
+  ONNXFUSE_HUGGINGFACE_TOKEN:
+  ONNXFUSE_S3_WEBHOOK_SECRET:
+  ONNXFUSE_S3_ACCESS_KEY:
+  ONNXFUSE_S3_SECRET_KEY:
+  ONNXFUSE_S3_REGION:
 
 x-replica: &replica
   build:
     context: ..
     dockerfile: docker/Dockerfile
+  volumes:
+    - ./onnxfuse.ini:/etc/onnxfuse/onnxfuse.ini:ro
+  # onnxfuse.ini says what this must hold.
+  mem_limit: 22g
   restart: unless-stopped
   # Longer than drain_timeout_s.
   stop_grace_period: 40s

@@ -1,5 +1,20 @@
 # Replicas on a PostgreSQL and a bucket that you have. Set the image, and create the secret
-# "onnxfuse" with the variables that docs/replicas.md lists.
+# "onnxfuse" with the variables that docs/replicas.md lists, and those of any other secrets.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: onnxfuse
+data:
+  # Settings and rules, but no secrets. Restart the deployments after a change.
+  onnxfuse.ini: |
+    # The container's memory limit must hold the sum of these, and 2 GiB for the service itself:
+    # workers * job_memory_bytes + verify_workers * verify_memory_bytes + tune_memory_bytes.
+    workers = 4
+    job_memory_bytes = 1GiB
+    verify_workers = 1
+    verify_memory_bytes = 8GiB
+    tune_memory_bytes = 8GiB
+---
 apiVersion: v1
 kind: Service
 metadata:
@@ -34,22 +49,25 @@ spec:
             - secretRef: {name: onnxfuse}
           env:
             - {name: ONNXFUSE_ROLE, value: api}
-            - {name: ONNXFUSE_WORKERS, value: "4"}
           ports:
             - {name: http, containerPort: 8080}
           startupProbe: {httpGet: {path: /healthz, port: http}, periodSeconds: 2, failureThreshold: 60}
           livenessProbe: {httpGet: {path: /healthz, port: http}, timeoutSeconds: 5}
           readinessProbe: {httpGet: {path: /readyz, port: http}, timeoutSeconds: 5}
           resources:
-            requests: {cpu: "2", memory: 1Gi}
+            # It runs models only for /optimize. Request the whole limit if that verifies or searches.
+            requests: {cpu: "2", memory: 6Gi}
+            limits: {memory: 22Gi}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
           volumeMounts:
+            - {name: config, mountPath: /etc/onnxfuse, readOnly: true}
             - {name: scratch, mountPath: /var/lib/onnxfuse}
             - {name: tmp, mountPath: /tmp}
       volumes:
+        - {name: config, configMap: {name: onnxfuse}}
         - {name: scratch, emptyDir: {}}
         - {name: tmp, emptyDir: {}}
 ---
@@ -78,21 +96,23 @@ spec:
             - secretRef: {name: onnxfuse}
           env:
             - {name: ONNXFUSE_ROLE, value: worker}
-            - {name: ONNXFUSE_WORKERS, value: "4"}
           ports:
             - {name: http, containerPort: 8080}
           startupProbe: {httpGet: {path: /healthz, port: http}, periodSeconds: 2, failureThreshold: 60}
           livenessProbe: {httpGet: {path: /healthz, port: http}, timeoutSeconds: 5}
           readinessProbe: {httpGet: {path: /readyz, port: http}, timeoutSeconds: 5}
           resources:
-            requests: {cpu: "2", memory: 1Gi}
+            requests: {cpu: "2", memory: 22Gi}
+            limits: {memory: 22Gi}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
           volumeMounts:
+            - {name: config, mountPath: /etc/onnxfuse, readOnly: true}
             - {name: scratch, mountPath: /var/lib/onnxfuse}
             - {name: tmp, mountPath: /tmp}
       volumes:
+        - {name: config, configMap: {name: onnxfuse}}
         - {name: scratch, emptyDir: {}}
         - {name: tmp, emptyDir: {}}
