@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "server/config/settings.h"
+#include "server/options/stored.h"
 #include "server/sources/list.h"
 #include "server/sources/names.h"
 
@@ -38,6 +39,10 @@ static enum status check_rule(const struct hook_rule *rule, struct error *err)
         return error_set(err, STATUS_INVALID_OPTION,
                          "a rule takes neither folder nor data_name, as its hook lays out what is "
                          "published");
+    struct options options;
+    if (source->check_options &&
+        (options_from_json(rule->options, &options, err) || source->check_options(&options, err)))
+        return err->status;
     bool publishes = rule->publish_to || source->always_publishes;
     if (publishes && !rule->verifies && !rule->publish_unverified)
         return error_set(err, STATUS_INVALID_OPTION,

@@ -25,7 +25,7 @@ struct hook {
     /* NULL if the request is the registry's, else why not. It is then answered with 401. */
     const char *(*find_forgery)(const struct hook_call *call);
 
-    /* Stores a job for each model that the event is about. It makes no request of its own. */
+    /* Stores a job for each model that the event is about. The registry waits meanwhile. */
     enum status (*take)(struct hook_call *call, const json_t *event, struct error *err);
 };
 

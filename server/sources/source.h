@@ -26,6 +26,7 @@ struct source {
 
     const struct hook *hook;
     enum status (*check_publish_to)(const char *publish_to, struct error *err);
+    enum status (*check_options)(const struct options *options, struct error *err); /* A rule's. */
     bool always_publishes; /* Even by a rule without publish_to. */
 
     /*

@@ -12,6 +12,7 @@ from tests.e2e.verifying import PYTHON
 from tests.integration import mlflow_case
 
 RULE = "[rule all]\nhook = huggingface\nmatch = a/*\n"
+MLFLOW = "[rule a]\nhook = mlflow\nmatch = *\n"
 INT8 = RULE + "passes = int8\n"
 HOOK = "huggingface_url = http://127.0.0.1:9\nhuggingface_webhook_secret = sesame\n"
 SECRET = {"X-Webhook-Secret": "sesame"}
@@ -53,6 +54,10 @@ def config(tmp_path, text):
         ("[rule a]\nmatch = *\nhook = url\n", 'my.ini:3: unknown hook "url"; choose from mlflow,'),
         ("[rule a]\nhook = s3\n", "needs hook (mlflow, huggingface or s3) and match"),
         (RULE + "match = b-*|c-*\n", "my.ini:4: match knows only *, ? and [...]"),
+        (MLFLOW + "passes = float16\nfloat16_io = true\n", "cannot take float16_io: it changes"),
+        (MLFLOW + "outputs = y\n", "[rule a]: a rule for MLflow cannot take outputs"),
+        (MLFLOW + "outputs = y\n", "keeps the signature and input example of its source"),
+        (MLFLOW + "shapes = batch=1\n", "cannot take shapes"),
         (RULE + "hook = s3\n", "my.ini:4: hook is set twice"),
     ],
 )
@@ -61,6 +66,11 @@ def test_a_bad_rule_is_refused(tmp_path, flag, text, words):
     done = run("serve", flag, "--data-dir", tmp_path, config(tmp_path, text))
     assert done.returncode == 2
     assert words in done.stderr
+
+
+def test_only_mlflow_has_a_signature_to_keep(tmp_path):
+    text = f"{RULE}outputs = y\nshapes = batch=1\n{MLFLOW}passes = float16\nfloat16_io = false\n"
+    assert run("serve", "--print-config", config(tmp_path, text)).returncode == 0
 
 
 def test_a_rule_may_generate_samples(tmp_path):

@@ -5,6 +5,9 @@ import json
 import os
 import re
 import shutil
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 
@@ -15,10 +18,11 @@ import yaml
 from tests.e2e.jobs import ended, killed_afterwards, listed, sql
 from tests.e2e.models import FUSED_OPS, op_types
 from tests.e2e.service import detail, run, serving, wait_until
-from tests.integration.mlflow_case import SECRET, X, deliver, only_job
+from tests.integration.mlflow_case import SECRET, UNVERIFIED, X, deliver, only_job
 from tests.integration.mlflow_proxy import Hold, proxy
-from tests.integration.mlflow_server import TIMEOUT_S
-from tests.integration.seaweed import ACCESS_KEY, SECRET_KEY, running_seaweed
+from tests.integration.mlflow_server import TIMEOUT_S, fetch
+from tests.integration.replicas.conftest import cluster, cluster_servers  # noqa: F401
+from tests.integration.seaweed import ACCESS_KEY, SECRET_KEY
 
 CREATE = "POST /api/2.0/mlflow/model-versions/create"
 
@@ -36,6 +40,7 @@ def test_a_registered_model_gets_one_optimized_version(case, mlflow, model_file,
     assert versions.keys() == {"1", "2"}
     assert versions["1"]["onnxfuse.outcome"] == f"published: models:/{name}/2"
     tags = {"source_version": "1", "verdict": "verified", "count.gelu": "1", "job": job["id"]}
+    tags["verified_on"] = "generated, input_example.json"
     assert {key: versions["2"][f"onnxfuse.{key}"] for key in tags} == tags
     before, after = (mlflow.call("predict", f"models:/{name}/{n}", X) for n in "12")
     np.testing.assert_allclose(after, before, atol=1e-5)
@@ -46,6 +51,9 @@ def test_a_registered_model_gets_one_optimized_version(case, mlflow, model_file,
     assert op_types(new / "model.onnx") == FUSED_OPS
     report = json.loads((new / "onnxfuse-report.json").read_text())
     assert report["verification"]["verdict"] == "verified"
+    example, *generated = report["verification"]["sets"]
+    assert (example["name"], example["outputs"][0]["ok"]) == ("input_example", True)
+    assert generated
     [data] = old.glob("*.data")
     assert not (new / data.name).exists()
     for kept in ("code/helper.py", "conda.yaml", "requirements.txt", "input_example.json"):
@@ -79,6 +87,72 @@ def test_forged_stale_and_replayed_deliveries_make_no_version(case):
         service.request("DELETE", f"/jobs/{job['id']}")
         assert deliver(service, event).json() != first
         assert only_job(service)["origin"]["published"] == job["origin"]["published"]
+    case.assert_one_result()
+
+
+def test_a_new_version_keeps_the_tags_and_the_description(case, mlflow):
+    first = {"team": "s\u00fcche 'a'", "empty": "", "onnxfuse.speedup": "9"}
+    description = "Trained on `news`.\n" + "\u00e9" * 4980
+    version = {"name": case.name, "version": "1"}
+
+    def edit_during_the_job(line, body, forward):
+        if line.startswith("PATCH"):
+            mlflow.api("POST", "model-versions/set-tag", **version, key="late", value="1")
+            mlflow.api("PATCH", "model-versions/update", **version, description=description)
+        return forward(body)
+
+    with proxy(mlflow.url, edit_during_the_job) as url, case.hooked(url=url) as service:
+        tags = [{"key": key, "value": value} for key, value in first.items()]
+        case.register(case.uri, tags=tags, **case.run)
+        assert only_job(service)["error"] is None
+    tags = case.versions()["2"]
+    theirs = {key: value for key, value in tags.items() if not key.startswith("onnxfuse.")}
+    assert theirs == {"team": first["team"], "empty": "", "late": "1"}
+    assert not {"onnxfuse.speedup", "onnxfuse.verified_on"} & tags.keys()
+    result = mlflow.api("GET", "model-versions/get", name=case.name, version="2")
+    assert result["model_version"]["description"] == description
+
+
+def test_what_mlflow_refuses_is_told_in_its_words(case, mlflow):
+    with case.hooked(rule=f"{UNVERIFIED}\npublish_to = a/b") as service:
+        case.register()
+        error = only_job(service)["error"]
+    url = f"{mlflow.url}/api/2.0/mlflow/registered-models/create"
+    words = fetch("POST", url, json={"name": "a/b"}).json()["message"]
+    assert error["code"] == "upstream_error"
+    assert error["detail"].endswith(f"was answered 400: {words}")
+    assert case.versions()["1"]["onnxfuse.outcome"].endswith(words)
+
+
+@pytest.mark.parametrize("store", ["sqlite", "postgres"])
+def test_events_that_race_with_each_other_and_the_scan_make_one_job(case, mlflow, store, request):
+    arguments = case.arguments(scan="1")
+    with ExitStack() as stack:
+        if store == "postgres":
+            services = [request.getfixturevalue("cluster").start(*arguments) for _ in range(2)]
+        else:
+            services = [stack.enter_context(serving(case.data_dir, *arguments))] * 2
+
+        def jobs_after_race():
+            """Each of several webhooks dates its own delivery, which may have waited its turn."""
+            now = datetime.now(UTC)
+            dates = [(now + timedelta(seconds=3 * n)).isoformat() for n in range(8)]
+            events = [case.event() | {"timestamp": date} for date in dates]
+            with ThreadPoolExecutor(8) as pool:
+                answers = pool.map(deliver, services * 4, events)
+            return {job for answer in answers for job in answer.json()["jobs"]}
+
+        wait_until(mlflow.our_experiment)
+        case.register()
+        [job_id] = jobs_after_race()
+        assert only_job(services[1])["origin"]["published"]["version"] == "2"
+        assert jobs_after_race() == {job_id}
+
+        case.name += " scanned"
+        case.register()
+        wait_until(lambda: len(listed(services[0])) == 2)
+        assert jobs_after_race() == set(listed(services[0])) - {job_id}
+        assert ended(services[0], listed(services[0])[0])["state"] == "succeeded"
     case.assert_one_result()
 
 
@@ -188,18 +262,16 @@ def test_each_kind_of_source(case, mlflow, model_file, kind):
     case.assert_one_result()
 
 
-def test_a_source_in_a_bucket(case):
-    with running_seaweed(case.tmp_path / "s3") as s3:
-        s3.create_bucket("models")
-        for path in case.folder.iterdir():
-            s3.put("models", f"a b/{path.name}", path.read_bytes())
-        keys = {"ONNXFUSE_S3_ACCESS_KEY": ACCESS_KEY, "ONNXFUSE_S3_SECRET_KEY": SECRET_KEY}
-        start = partial(serving, env=os.environ | keys)
-        with case.hooked(
-            "--s3-endpoint", s3.url, "--mlflow-buckets=models", start=start
-        ) as service:
-            case.register("s3://models/a b")
-            assert only_job(service)["error"] is None
+def test_a_source_in_a_bucket(case, request):
+    _, s3 = request.getfixturevalue("cluster_servers")
+    s3.create_bucket("models")
+    for path in case.folder.iterdir():
+        s3.put("models", f"a b/{path.name}", path.read_bytes())
+    keys = {"ONNXFUSE_S3_ACCESS_KEY": ACCESS_KEY, "ONNXFUSE_S3_SECRET_KEY": SECRET_KEY}
+    start = partial(serving, env=os.environ | keys)
+    with case.hooked("--s3-endpoint", s3.url, "--mlflow-buckets=models", start=start) as service:
+        case.register("s3://models/a b")
+        assert only_job(service)["error"] is None
     case.assert_one_result()
 
 
@@ -314,6 +386,7 @@ def test_a_number_that_comes_again_is_a_new_version(case, mlflow):
         assert case.register() == "1"
         wait_until(lambda: len(listed(service)) == 2)
         assert ended(service, listed(service)[0])["state"] == "succeeded"
+        assert deliver(service, case.event()).json()["jobs"] == listed(service)[:1]
     case.assert_one_result()
 
 

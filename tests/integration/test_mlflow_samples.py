@@ -20,6 +20,8 @@ from tests.support.models import parse
 
 ARTIFACT = "extra_files/samples.npz"
 RULES = {
+    "plain": "",
+    "half": "passes = float16",
     "search": "max_drift = 0.002\ndrift = cosine",
     "exact": f"{UNVERIFIED}\nmax_drift = 0",
     "named": f"{UNVERIFIED}\npasses = float16\nsamples_artifact = {ARTIFACT}",
@@ -194,6 +196,7 @@ def test_a_version_is_tuned_on_its_example_within_its_pin(case, service, mlflow)
         "processor": tuning["timing"]["processor"],
         "threads": str(tuning["timing"]["threads"]),
         "verdict": "verified",
+        "verified_on": "input_example.json",
     }
     assert {key: tags[key] for key in wanted} == wanted
 
@@ -218,6 +221,56 @@ def test_a_search_without_the_example(case, service, rule, example, tag):
     tags, report = published_by(rule, case, service)
     assert report["tuning"]["samples"]["are_real"] == (tag == ARTIFACT)
     assert (tags["samples"], tags["max_drift"]) == (tag, "0")
+
+
+def model_of(text):
+    return parse(f'<ir_version: 8, opset_import: ["" : 17]> g {text}').SerializeToString()
+
+
+def test_a_result_that_fails_only_on_the_example_is_not_published(case, service):
+    """The small weight is 0 in float16, and only the example gives it a say."""
+    text = "(float[B,2] x) => (float[B,1] y) <float[2,1] w = {1, 1e-9}> { y = MatMul(x, w) }"
+    save_again(case, model_of(text), "np.float32([[0, 1]])")
+    error = job_by("half", case, service)["error"]
+    assert error["code"] == "verification_failed"
+    assert [each["name"] for each in error["verification"]["sets"]] == ["input_example"]
+    assert case.versions().keys() == {"1"}
+    assert "input_example" in case.versions()["1"]["onnxfuse.outcome"]
+
+
+def test_a_difference_on_the_example_that_may_be_rounding_is_not_published(case, service):
+    text = """(float[B,8] x, float[B,1] s) => (float[B,8] y)
+        <float root2 = {1.4142135}, float one = {1}, float half = {0.5}> {
+            d = Div(x, root2) e = Erf(d) a = Add(e, one) m = Mul(x, a) g = Mul(m, half)
+            angle = Mul(g, s) y = Sin(angle)
+        }"""
+    example = "{'x': np.linspace(-3, 3, 512).reshape(64, 8), 's': np.full((64, 1), 1e6)}"
+    save_again(case, model_of(text), example)
+    message = failure_by("plain", case, service)
+    assert message.startswith("not_verified")
+    assert "input_example" in message
+
+
+def test_a_model_that_runs_only_on_its_example_is_verified(case, service):
+    text = """(float[B,S] x) => (float[7,11] y) <int64[2] shape = {7, 11}> {
+        same = Identity(x) y = Reshape(same, shape) }"""
+    save_again(case, model_of(text), "np.arange(77.0).reshape(77, 1)")
+    tags, _ = published_by("plain", case, service)
+    assert (tags["verdict"], tags["verified_on"]) == ("verified", "input_example.json")
+
+
+@pytest.mark.parametrize(
+    ("is_gone", "words"), [(False, "has shape [5, 5]"), (True, "not in the version's folder")]
+)
+def test_an_example_that_cannot_be_verified_on_is_noted(case, service, is_gone, words):
+    save_again(case, SQUARE, "np.eye(5)")
+    if is_gone:
+        (case.folder / "input_example.json").unlink()
+    tags, report = published_by("plain", case, service)
+    assert (tags["verdict"], tags["verified_on"]) == ("verified", "generated")
+    [note] = report["notes"]
+    assert "not verified on the input example, input_example.json" in note["message"]
+    assert words in note["message"]
 
 
 def test_an_example_that_is_gone(case, service):

@@ -8,6 +8,7 @@
 
 #include "server/base/json_parse.h"
 #include "server/base/json_print.h"
+#include "server/sources/refusal.h"
 
 static bool print_field(const struct mlflow *mlflow, FILE *stream, char kind, const char *text)
 {
@@ -88,9 +89,13 @@ static enum status exchange(struct mlflow *mlflow, struct net_request request,
     request.cancel = mlflow->cancel;
     request.home = config->mlflow_url;
     request.credentials = credentials;
+    request.limit_ms = mlflow->limit_ms;
+    request.is_single |= mlflow->limit_ms > 0;
     struct net_response response = {0};
     enum status status = fd ? net_download(&request, budget_bytes, fd, &response, err)
                             : net_call(&request, &response, err);
+    if (status)
+        refusal_quote(&response, err);
     json_t *json = NULL;
     if (response.body && json_parse(response.body, response.size, 0, &json, NULL, err))
         status = err->status;

@@ -9,6 +9,7 @@
 struct mlflow {
     const struct config *config;
     const atomic_bool *cancel;
+    int64_t limit_ms; /* Optional: each call gets one try of that length, as somebody waits. */
     /* Of the latest call: its status or 0, and MLflow's error_code or an empty text. */
     long http_status;
     char error_code[48];

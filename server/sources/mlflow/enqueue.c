@@ -9,8 +9,8 @@
 
 #include "server/sources/mlflow/job.h"
 
-/* How long after a version's creation its event may be dated. */
-#define EVENT_LAG_MS 2000
+/* MLflow waits 30 s for the answer to a delivery. */
+#define ANSWER_WAIT_MS 5000
 
 static json_t *published_name(const struct mlflow_sighting *sighting)
 {
@@ -30,20 +30,34 @@ static json_t *published_name(const struct mlflow_sighting *sighting)
 
 static json_t *origin_of(const struct mlflow_sighting *sighting)
 {
-    return json_pack("{ss ss ss ss so sb ss* s{sI sb}}", "kind", source_mlflow.name, "model",
+    return json_pack("{ss ss ss ss so sb ss* s{sI}}", "kind", source_mlflow.name, "model",
                      sighting->name, "version", sighting->number, "rule", sighting->rule->name,
                      "publish_to", published_name(sighting), "publish_unverified",
                      sighting->rule->publish_unverified, "samples_artifact",
                      sighting->rule->samples_artifact, "private", "time_ms",
-                     (json_int_t)sighting->time_ms, "is_event", sighting->is_event);
+                     (json_int_t)sighting->time_ms);
 }
 
-static bool is_for_earlier_version(const struct record *record,
+/*
+ * An event that is dated after the job's sighting may be a second one for its version, or the first
+ * for a version that has the number again. Only the registry can tell.
+ */
+static bool is_for_earlier_version(const struct config *config, const struct record *record,
                                    const struct mlflow_sighting *sighting)
 {
-    bool was_scanned = !json_is_true(mlflow_member(record->origin, "private.is_event"));
-    int64_t lag_ms = was_scanned && sighting->is_event ? EVENT_LAG_MS : 0;
-    return mlflow_number(record->origin, "private.time_ms") < sighting->time_ms - lag_ms;
+    int64_t its_ms = mlflow_number(record->origin, "private.time_ms");
+    if (its_ms >= sighting->time_ms || !sighting->is_event)
+        return its_ms < sighting->time_ms;
+    struct mlflow mlflow = {.config = config, .limit_ms = ANSWER_WAIT_MS};
+    json_t *version = NULL;
+    struct error err;
+    /* A job that has not started will take whichever version has the number then. */
+    if (!config->mlflow_url ||
+        mlflow_get_version(&mlflow, sighting->name, sighting->number, &version, &err))
+        return !mlflow_was_missing(&mlflow) && record->state != STATE_QUEUED;
+    int64_t created_ms = mlflow_number(version, "creation_timestamp");
+    json_decref(version);
+    return its_ms < created_ms;
 }
 
 enum status mlflow_enqueue(const struct config *config, struct store *store,
@@ -71,7 +85,7 @@ enum status mlflow_enqueue(const struct config *config, struct store *store,
         if (!status)
             status = store->ops->find(store, receipt.id, record, err);
         int64_t its_ms = mlflow_number(record->origin, "private.time_ms");
-        goes_on = !status && its_ms > after_ms && is_for_earlier_version(record, sighting);
+        goes_on = !status && its_ms > after_ms && is_for_earlier_version(config, record, sighting);
         after_ms = its_ms;
     } while (goes_on);
     json_decref(job.origin);

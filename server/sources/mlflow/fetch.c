@@ -136,7 +136,7 @@ enum status mlflow_job_publish(struct origin_run *run, struct error *err)
     struct mlflow_job *job = run->state;
     job->failure.status = STATUS_OK;
     if (mlflow_pins_check(&job->pins, result_report(run->job->result), err) ||
-        mlflow_publish(run, err))
+        mlflow_verify_on_example(run, err) || mlflow_publish(run, err))
         return remember(job, err);
     return STATUS_OK;
 }
@@ -173,5 +173,6 @@ void mlflow_job_end(void *state)
     mlflow_pins_fini(&job->pins);
     free(job->model_path);
     free(job->samples_path);
+    free(job->verified_on);
     free(job);
 }

@@ -34,6 +34,7 @@ struct mlflow_job {
     char *model_path;   /* In the folder, for the source and the result alike. */
     json_t *replaced;   /* Its keys are the paths of the source's model and data. */
     char *samples_path; /* Of the file that the job has as its `samples`, or NULL. */
+    char *verified_on;  /* The inputs on which the result is verified, or NULL. */
 };
 
 /* The steps of struct source. */
@@ -48,7 +49,10 @@ MUST_CHECK enum status mlflow_fetch_samples(struct origin_run *run, struct error
 /* Makes an error about those samples name their file. */
 void mlflow_explain_samples(struct origin_run *run, struct error *err);
 
-/* Those of the new version. A new array, or NULL. */
+/* For a result that has had its usual comparison. It fails on a mismatch. */
+MUST_CHECK enum status mlflow_verify_on_example(struct origin_run *run, struct error *err);
+
+/* Those of the new version: its source's and ours. A new array, or NULL. */
 json_t *mlflow_tags_of(const struct origin_run *run);
 
 /* Fills the folder of a new logged model, and checks what has arrived. */

@@ -8,6 +8,7 @@
 #include "optimizer/base/status.h"
 
 #define MLMODEL_NAME "MLmodel"
+#define MLMODEL_EXAMPLE "saved_input_example_info.artifact_path"
 
 struct mlmodel;
 

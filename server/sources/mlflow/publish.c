@@ -79,8 +79,11 @@ static enum status create_target(struct origin_run *run, struct mlflow *mlflow, 
     return status && !mlflow_was_taken(mlflow) ? status : STATUS_OK;
 }
 
-/* The version may have been deleted while we worked, and its number given to another. */
-static enum status check_source(struct origin_run *run, struct error *err)
+/*
+ * While we worked, the version may have got tags or a description. Or it was deleted, and its
+ * number given to another.
+ */
+static enum status reread_source(struct origin_run *run, struct error *err)
 {
     struct mlflow_job *job = run->state;
     json_t *version = NULL;
@@ -89,21 +92,33 @@ static enum status check_source(struct origin_run *run, struct error *err)
                                             origin_text(run, "version"), &version, err);
     if (!status)
         status = mlflow_id_of(version, &id, err);
-    json_decref(version);
     if (status ? mlflow_was_missing(&job->mlflow) : strcmp(id.text, job->id.text) != 0)
-        return error_set(err, STATUS_UPSTREAM, "the version was deleted while it was optimized");
+        status = error_set(err, STATUS_UPSTREAM, "the version was deleted while it was optimized");
+    if (!status) {
+        json_decref(job->version);
+        job->version = json_incref(version);
+    }
+    json_decref(version);
     return status;
+}
+
+/* Nothing is added to the source's, which may be as long as MLflow allows. */
+static json_t *description_of(const struct origin_run *run)
+{
+    const struct mlflow_job *job = run->state;
+    const char *given = mlflow_text(job->version, "description");
+    return *given ? json_string(given)
+                  : json_sprintf("Version %s of %s, optimized by onnxfuse.",
+                                 origin_text(run, "version"), origin_text(run, "model"));
 }
 
 /* If the answer is lost the job is put off, and its next attempt starts by looking. */
 static enum status create_version(struct origin_run *run, const char *model_id, struct error *err)
 {
     struct mlflow_job *job = run->state;
-    json_t *description = json_sprintf("Version %s of %s, optimized by onnxfuse.",
-                                       origin_text(run, "version"), origin_text(run, "model"));
     json_t *body = json_pack("{ss so ss so so}", "name", origin_text(run, "publish_to"), "source",
                              json_sprintf("models:/%s", model_id), "model_id", model_id,
-                             "description", description, "tags", mlflow_tags_of(run));
+                             "description", description_of(run), "tags", mlflow_tags_of(run));
     char *url = mlflow_format(&job->mlflow, "%b" MLFLOW_API "/model-versions/create");
     bool is_found;
     if (mlflow_create(&job->mlflow, url, body, NULL, err) ||
@@ -124,7 +139,7 @@ enum status mlflow_publish(struct origin_run *run, struct error *err)
     const char *uri = mlflow_text(logged, "model.info.artifact_uri");
     bool is_found = false;
     bool has_failed = mlflow_upload_result(run, model_id, uri, err) ||
-                      finish_logged_model(mlflow, model_id, err) || check_source(run, err) ||
+                      finish_logged_model(mlflow, model_id, err) || reread_source(run, err) ||
                       create_target(run, mlflow, err) ||
                       mlflow_look_for_result(run, &is_found, err) ||
                       (!is_found && origin_may_publish(run, err));

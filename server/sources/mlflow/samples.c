@@ -21,7 +21,7 @@ static enum status fetch_file(struct origin_run *run, const char *location, int 
 static enum status fetch_example(struct origin_run *run, struct error *err)
 {
     struct mlflow_job *job = run->state;
-    const char *path = mlmodel_text(job->mlmodel, "saved_input_example_info.artifact_path");
+    const char *path = mlmodel_text(job->mlmodel, MLMODEL_EXAMPLE);
     int *fd = &run->job->option_fds[option_index("samples")];
     if (!path)
         return STATUS_OK;

@@ -1,4 +1,5 @@
 /* The versions of MLflow's registered models. A result becomes a new version. */
+#include "server/options/stored.h"
 #include "server/sources/bucket.h"
 #include "server/sources/list.h"
 #include "server/sources/mlflow/hook.h"
@@ -29,11 +30,26 @@ static enum status check_publish_to(const char *publish_to, struct error *err)
     return STATUS_OK;
 }
 
+static enum status check_options(const struct options *options, struct error *err)
+{
+    json_t *changes = with_interface_options(json_object(), options);
+    enum status status = changes ? STATUS_OK : error_no_memory(err);
+    if (json_object_size(changes))
+        status = error_set(err, STATUS_INVALID_OPTION,
+                           "a rule for MLflow cannot take %s: it changes the model's inputs or "
+                           "outputs, while the new version keeps the signature and input example "
+                           "of its source. Optimize such a model before you log it",
+                           json_object_iter_key(json_object_iter(changes)));
+    json_decref(changes);
+    return status;
+}
+
 const struct source source_mlflow = {
     .name = "mlflow",
     .check_settings = check_settings,
     .hook = &mlflow_hook,
     .check_publish_to = check_publish_to,
+    .check_options = check_options,
     .always_publishes = true,
     .fetch = mlflow_job_fetch,
     .publish = mlflow_job_publish,

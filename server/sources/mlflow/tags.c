@@ -1,6 +1,7 @@
 /* What a new version says of itself in the registry. */
 #include "server/base/json_build.h"
 #include "server/base/release.h"
+#include "server/base/text.h"
 #include "server/report/report.h"
 #include "server/report/tuning.h"
 #include "server/report/verdict.h"
@@ -34,15 +35,31 @@ static json_t *with_tuning(json_t *tags, const json_t *tuning)
     return with_fact(tags, "onnxfuse.threads", mlflow_member(tuning, "timing.threads"));
 }
 
+/* Ours tell of the source's own job, and would be wrong on the result. */
+static json_t *inherited_tags(const json_t *source)
+{
+    const json_t *given = json_object_get(source, "tags");
+    json_t *tags = json_array();
+    for (size_t i = 0; i < json_array_size(given); i++) {
+        const json_t *tag = json_array_get(given, i);
+        if (!mlflow_after(mlflow_text(tag, "key"), "onnxfuse."))
+            tags = with_tag(tags, mlflow_text(tag, "key"), mlflow_text(tag, "value"));
+    }
+    return tags;
+}
+
 json_t *mlflow_tags_of(const struct origin_run *run)
 {
     const struct mlflow_job *job = run->state;
     enum verdict verdict = verdict_of(run->job->verification);
-    json_t *tags = with_tag(json_array(), MLFLOW_TAG_SOURCE_ID, job->id.text);
+    json_t *tags = with_tag(inherited_tags(job->version), MLFLOW_TAG_SOURCE_ID, job->id.text);
     tags = with_tag(tags, "onnxfuse.source_model", origin_text(run, "model"));
     tags = with_tag(tags, "onnxfuse.source_version", origin_text(run, "version"));
     tags = with_tag(tags, "onnxfuse.verdict",
                     verdict_name(verdict == VERDICT_COUNT ? VERDICT_NOT_VERIFIED : verdict));
+    if (verdict == VERDICT_VERIFIED)
+        tags = with_item(tags, json_pack("{ss so}", "key", "onnxfuse.verified_on", "value",
+                                         text_to_json(job->verified_on)));
     tags = with_tag(tags, "onnxfuse.runtime",
                     release_name(result_report(run->job->result)->runtime).text);
     tags = with_tag(tags, "onnxfuse.rule", origin_text(run, "rule"));

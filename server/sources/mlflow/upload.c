@@ -83,7 +83,7 @@ static enum status carry_over_keys(struct upload *upload, json_t *files, struct 
 /* For a folder that cannot be listed. */
 static enum status carry_over_named(struct upload *upload, struct error *err)
 {
-    static const char *const naming[] = {"saved_input_example_info.artifact_path",
+    static const char *const naming[] = {MLMODEL_EXAMPLE,
                                          "saved_input_example_info.serving_input_path"};
     struct mlmodel *mlmodel = upload->job->mlmodel;
     if (mlmodel_text(mlmodel, "flavors.onnx.code") ||
