@@ -55,6 +55,8 @@ struct config {
     struct text_list allowed_origins;
     uint64_t outgoing_timeout_s;
     const char *outgoing_ca_file;
+    const char *outgoing_proxy;
+    struct text_list outgoing_no_proxy;
     const char *callback_secret;
     uint64_t callback_retry_s;
 
@@ -68,10 +70,16 @@ struct config {
     const char *huggingface_url;
     const char *huggingface_webhook_secret;
     const char *huggingface_token;
+    uint64_t huggingface_range_bytes;
     const char *s3_endpoint;
     const char *s3_region;
     const char *s3_access_key;
     const char *s3_secret_key;
+    const char *s3_session_token;
+    const char *s3_credentials; /* "keys", "web_identity", "container" or "none" */
+    const char *s3_credentials_url;
+    const char *s3_role_arn, *s3_role_session;
+    const char *s3_identity_file, *s3_identity_token;
     uint64_t s3_part_bytes;
     const char *s3_webhook_secret;
 

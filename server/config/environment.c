@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "server/base/system.h"
+#include "server/config/aws.h"
 
 #define PREFIX "ONNXFUSE_"
 #define TYPO_EDITS_MAX 2
@@ -37,13 +38,23 @@ static enum status refuse_typo(const char *variable, const char *intended, struc
                      variable, upper);
 }
 
-/* A secret that was made with `echo` ends in a newline. */
+/* A secret that was made with `echo` ends in a newline, and docker's --env-file keeps quotes. */
+const char *environment_bare(const char *value, size_t *length)
+{
+    size_t end = strlen(value);
+    while (end > 0 && isspace((unsigned char)value[end - 1]))
+        end--;
+    bool is_quoted =
+        end >= 2 && (value[0] == '"' || value[0] == '\'') && value[end - 1] == value[0];
+    *length = is_quoted ? end - 2 : end;
+    return value + is_quoted;
+}
+
 static enum status set_trimmed(struct settings *settings, size_t row, const char *value,
                                struct error *err)
 {
-    size_t length = strlen(value);
-    while (length > 0 && isspace((unsigned char)value[length - 1]))
-        length--;
+    size_t length;
+    value = environment_bare(value, &length);
     char *trimmed = strndup(value, length);
     if (!trimmed)
         return error_no_memory(err);
@@ -79,7 +90,7 @@ enum status settings_read_environment(struct settings *settings, struct error *e
         if (read_variable(settings, variable, equals + 1, err))
             return err->status;
     }
-    return STATUS_OK;
+    return settings_derive_from_aws(settings, err);
 }
 
 const char *environment_config_path(void)

@@ -21,7 +21,8 @@ static const struct key table[] = {
 
     {MEMBER(max_upload_bytes), KEY_SIZE, "largest request body",
      NUMBER(64 * GIB, 1, SIZE_MAX_BYTES)},
-    {MEMBER(max_parts), KEY_COUNT, "parts of a form, members of a tar", NUMBER(4096, 1, COUNT_MAX)},
+    {MEMBER(max_parts), KEY_COUNT, "parts of a form, members of an archive",
+     NUMBER(4096, 1, COUNT_MAX)},
     {MEMBER(max_nodes), KEY_COUNT, "nodes of a model", NUMBER(1000000, 1, COUNT_MAX)},
     {MEMBER(max_nesting), KEY_COUNT, "depth of subgraphs", NUMBER(32, 1, NESTING_MAX)},
     {MEMBER(job_memory_bytes), KEY_SIZE, "memory for one job's graph",
@@ -75,6 +76,8 @@ static const struct key table[] = {
     {MEMBER(outgoing_timeout_s), KEY_DURATION, "silence that ends an outgoing request",
      NUMBER(120, 1, DAY_S)},
     {MEMBER(outgoing_ca_file), KEY_PATH, .help = "authorities to trust instead of the system's"},
+    {MEMBER(outgoing_proxy), KEY_SECRET, .help = "URL of the proxy for outgoing requests"},
+    {MEMBER(outgoing_no_proxy), KEY_LIST, .help = "hosts that are reached without outgoing_proxy"},
     {MEMBER(callback_secret), KEY_SECRET, .help = "signs callbacks: whsec_ and base64"},
     {MEMBER(callback_retry_s), KEY_DURATION, "first gap between tries of a callback",
      NUMBER(5, 1, DAY_S)},
@@ -92,10 +95,20 @@ static const struct key table[] = {
      .default_text = "https://huggingface.co"},
     {MEMBER(huggingface_webhook_secret), KEY_SECRET, .help = "turns /hooks/huggingface on"},
     {MEMBER(huggingface_token), KEY_SECRET, .help = "token for private repositories"},
+    {MEMBER(huggingface_range_bytes), KEY_SIZE, "size of a range of a large download",
+     NUMBER(10 * GIB, KIB, 46 * GIB)},
     {MEMBER(s3_endpoint), KEY_TEXT, .help = "the S3 service"},
     {MEMBER(s3_region), KEY_TEXT, "its region", .default_text = "us-east-1"},
     {MEMBER(s3_access_key), KEY_SECRET, .help = "its access key"},
     {MEMBER(s3_secret_key), KEY_SECRET, .help = "its secret key"},
+    {MEMBER(s3_session_token), KEY_SECRET, .help = "the token of temporary keys"},
+    {MEMBER(s3_credentials), KEY_TEXT, "keys, web_identity, container or none",
+     .default_text = "keys"},
+    {MEMBER(s3_credentials_url), KEY_TEXT, .help = "the STS, or the container's agent"},
+    {MEMBER(s3_role_arn), KEY_TEXT, .help = "the role that web_identity assumes"},
+    {MEMBER(s3_role_session), KEY_TEXT, "the name of its sessions", .default_text = "onnxfuse"},
+    {MEMBER(s3_identity_file), KEY_PATH, .help = "file with the token for s3_credentials_url"},
+    {MEMBER(s3_identity_token), KEY_SECRET, .help = "that token, if there is no file"},
     {MEMBER(s3_part_bytes), KEY_SIZE, "size of a part of a multipart upload",
      NUMBER(64 * MIB, 5 * MIB, 5 * GIB)},
     {MEMBER(s3_webhook_secret), KEY_SECRET, .help = "turns /hooks/s3 on"},
@@ -108,6 +121,7 @@ static const struct key table[] = {
 
 };
 
+_Static_assert(KEYS_MAX < NAMES_MAX, "struct names has room for the keys");
 _Static_assert(COUNT_OF(table) <= KEYS_MAX, "struct settings has a slot for each key");
 
 size_t key_count(void)

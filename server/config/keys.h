@@ -5,7 +5,7 @@
 #include "server/config/config.h"
 #include "server/options/names.h"
 
-#define KEYS_MAX 64
+#define KEYS_MAX 96
 
 enum key_kind {
     /* uint64_t */

@@ -31,7 +31,7 @@ static void print_value(const struct key *key, const struct config *config)
 
 void settings_print(const struct settings *settings)
 {
-    static const char *const sources[] = {"", "  # file", "  # environment", "  # flag"};
+    static const char *const sources[] = {"", "  # aws", "  # file", "  # environment", "  # flag"};
     for (size_t row = 0; row < key_count(); row++) {
         const struct key *key = key_at(row);
         bool is_set = has_value(key, &settings->config);

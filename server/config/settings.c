@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "server/base/address.h"
+#include "server/config/aws.h"
 #include "server/config/hook_rules.h"
 #include "server/config/quantity.h"
 
@@ -93,7 +94,10 @@ enum status settings_set(struct settings *settings, size_t row, const char *text
         return switch_parse(key->name, text, member, err);
     if (key->kind == KEY_LOG_LEVEL)
         return set_log_level(text, member, err);
-    return set_text(key, held, text, member, err);
+    if (set_text(key, held, text, member, err))
+        return err->status;
+    /* Flags come after the environment has been read. */
+    return source == SOURCE_FLAG ? settings_derive_from_aws(settings, err) : STATUS_OK;
 }
 
 /* The XDG specification says to ignore a relative path. */

@@ -4,8 +4,8 @@
 
 #include "server/config/keys.h"
 
-/* In rising precedence, which is the order in which they must be applied. */
-enum setting_source { SOURCE_DEFAULT, SOURCE_FILE, SOURCE_ENVIRONMENT, SOURCE_FLAG };
+/* In rising precedence, which is the order in which the last three must be applied. */
+enum setting_source { SOURCE_DEFAULT, SOURCE_AWS, SOURCE_FILE, SOURCE_ENVIRONMENT, SOURCE_FLAG };
 
 struct settings {
     struct config config;

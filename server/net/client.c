@@ -1,11 +1,13 @@
 #include "server/net/client.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "optimizer/base/clock.h"
 #include "server/base/files.h"
+#include "server/net/quota.h"
 #include "server/net/transfer.h"
 
 #define ANSWER_MAX_BYTES ((uint64_t)16 << 20)
@@ -14,6 +16,10 @@
 #define RETRY_AFTER_MAX_S 30
 #define REDIRECTS_MAX 8
 #define NAP_US 20000
+
+/* A download that gains this much has its tries back. With less, a server could stall it for ever.
+ */
+#define HEADWAY_BYTES ((uint64_t)1 << 20)
 
 enum status net_check_home(const char *key, const char *text, struct error *err)
 {
@@ -30,7 +36,8 @@ enum status net_check_home(const char *key, const char *text, struct error *err)
 
 enum status net_init(const struct config *config, struct error *err)
 {
-    if (transfers_init(err) || net_check_home("s3_endpoint", config->s3_endpoint, err))
+    if (transfers_init(err) || net_check_home("s3_endpoint", config->s3_endpoint, err) ||
+        net_check_home("outgoing_proxy", config->outgoing_proxy, err))
         return err->status;
     for (size_t i = 0; i < config->allowed_origins.count; i++)
         if (!url_is_origin_pattern(config->allowed_origins.items[i]))
@@ -68,7 +75,8 @@ static const char *redirect_of(const struct transfer *transfer)
 {
     long code = transfer->response->http_status;
     bool moves = code == 301 || code == 302 || code == 303 || code == 307 || code == 308;
-    if (!moves || strcmp(net_method(transfer->request), "GET") != 0)
+    if (!moves || transfer->request->is_private ||
+        strcmp(net_method(transfer->request), "GET") != 0)
         return NULL;
     return json_string_value(json_object_get(transfer->response->headers, "location"));
 }
@@ -95,9 +103,34 @@ static enum status judge_answer(const struct transfer *transfer, struct error *e
     long code = transfer->response->http_status;
     if (code / 100 == 2)
         return STATUS_OK;
-    bool may_pass = code == 408 || code == 429 || code / 100 == 5;
-    return error_set(err, may_pass ? STATUS_UNREACHABLE : STATUS_UPSTREAM, "%s %s was answered %ld",
+    return error_set(err, net_status_of(code), "%s %s was answered %ld",
                      net_method(transfer->request), transfer->url->label, code);
+}
+
+enum status net_pause(int64_t gap_ms, const struct net_request *request, struct error *err)
+{
+    for (int64_t end_ms = monotonic_ms() + gap_ms; monotonic_ms() < end_ms; usleep(NAP_US))
+        if (net_check_wanted(request, err))
+            return err->status;
+    return STATUS_OK;
+}
+
+static enum status run_within_quota(struct transfer *transfer, struct error *err)
+{
+    struct net_quota *quota = transfer->is_home ? transfer->request->quota : NULL;
+    if (!quota)
+        return transfer_run(transfer, err);
+    int64_t wait_ms = quota_wait_ms(quota), wait_s = (wait_ms + 999) / 1000;
+    if (wait_s > RETRY_AFTER_MAX_S) {
+        transfer->response->retry_after_s = wait_s;
+        return error_set(err, STATUS_UNREACHABLE,
+                         "the rate limit of %s is used up for the next %" PRId64 " s",
+                         transfer->url->origin, wait_s);
+    }
+    if (net_pause(wait_ms, transfer->request, err) || transfer_run(transfer, err))
+        return err->status;
+    quota_note(quota, transfer->response);
+    return STATUS_OK;
 }
 
 static enum status visit(struct transfer *transfer, struct url *url, struct error *err)
@@ -105,14 +138,16 @@ static enum status visit(struct transfer *transfer, struct url *url, struct erro
     const struct net_request *request = transfer->request;
     for (int redirects = 0; redirects <= REDIRECTS_MAX; redirects++) {
         net_response_fini(transfer->response);
-        transfer->received_bytes = 0;
         /* Another origin must not steer a request that has our credentials. */
         transfer->is_home = (redirects == 0 || transfer->is_home) && is_at_home(url, request->home);
         if (!transfer->is_home && url_check_allowed(url, request->config, err))
             return err->status;
-        if (transfer_run(transfer, err))
+        if (run_within_quota(transfer, err))
             return err->status;
         const char *location = redirect_of(transfer);
+        if (transfer->file &&
+            partial_conclude(transfer->file, transfer->response->http_status, err))
+            return err->status;
         if (!location)
             return judge_answer(transfer, err);
         if (follow(url, location, err))
@@ -124,11 +159,13 @@ static enum status visit(struct transfer *transfer, struct url *url, struct erro
 
 static enum status try_once(struct transfer *transfer, struct error *err)
 {
-    if (transfer->fd >= 0 && (ftruncate(transfer->fd, 0) || lseek(transfer->fd, 0, SEEK_SET) < 0))
-        return error_from_errno(err, "empty the download's file");
+    if (transfer->file && partial_ask(transfer->file, transfer->range_lines, err))
+        return err->status;
     struct url url;
     transfer->url = &url;
     enum status status = url_init(&url, transfer->request->url, err);
+    if (!status && transfer->request->is_private)
+        snprintf(url.label, sizeof url.label, "%s", url.origin);
     if (!status)
         status = visit(transfer, &url, err);
     transfer->url = NULL;
@@ -136,35 +173,41 @@ static enum status try_once(struct transfer *transfer, struct error *err)
     return status;
 }
 
-static enum status pause_for(int64_t gap_ms, const struct net_request *request, struct error *err)
+static int64_t gap_ms_after(int failures, int64_t asked_s)
 {
-    for (int64_t end_ms = monotonic_ms() + gap_ms; monotonic_ms() < end_ms; usleep(NAP_US))
-        if (net_check_wanted(request, err))
-            return err->status;
-    return STATUS_OK;
+    /* The clock's last digits keep those that failed together from returning together. */
+    int64_t gap_ms = (int64_t)FIRST_GAP_MS << (failures - 1);
+    gap_ms += monotonic_ms() % (gap_ms / 2);
+    return asked_s > 0 && asked_s * 1000 > gap_ms ? asked_s * 1000 : gap_ms;
 }
 
 static enum status persist(struct transfer *transfer, struct error *err)
 {
     const struct net_request *request = transfer->request;
-    for (int try = 1;; try++) {
+    const struct partial *file = transfer->file;
+    uint64_t best_bytes = 0;
+    for (int failures = 0;;) {
+        if (request->authorize && request->authorize(request->context, err))
+            return err->status;
         /* A failure that a retry mends must not be left in `err`. */
         struct error cause;
         enum status status = try_once(transfer, &cause);
-        if (!status)
+        if (!status && (!file || file->is_whole))
             return STATUS_OK;
+        if (file && file->size_bytes >= best_bytes + HEADWAY_BYTES &&
+            (file->etag[0] || request->is_checked)) {
+            best_bytes = file->size_bytes;
+            failures = 0;
+        }
+        if (!status)
+            continue;
         int64_t asked_s = transfer->response->retry_after_s;
-        if (status != STATUS_UNREACHABLE || request->is_single || try == TRIES ||
+        if (status != STATUS_UNREACHABLE || request->is_single || ++failures == TRIES ||
             asked_s > RETRY_AFTER_MAX_S) {
             *err = cause;
             return status;
         }
-        /* The clock's last digits keep those that failed together from returning together. */
-        int64_t gap_ms = (int64_t)FIRST_GAP_MS << (try - 1);
-        gap_ms += monotonic_ms() % (gap_ms / 2);
-        if (asked_s > 0 && asked_s * 1000 > gap_ms)
-            gap_ms = asked_s * 1000;
-        if (pause_for(gap_ms, request, err))
+        if (net_pause(gap_ms_after(failures, asked_s), request, err))
             return err->status;
     }
 }
@@ -174,7 +217,7 @@ enum status net_call(const struct net_request *request, struct net_response *res
 {
     *response = (struct net_response){0};
     struct transfer transfer = {
-        .request = request, .fd = -1, .max_bytes = ANSWER_MAX_BYTES, .response = response};
+        .request = request, .max_bytes = ANSWER_MAX_BYTES, .response = response};
     return persist(&transfer, err);
 }
 
@@ -184,8 +227,9 @@ enum status net_download(const struct net_request *request, uint64_t *budget_byt
     *response = (struct net_response){0};
     if (file_open_nameless(request->config->data_dir, fd, err))
         return err->status;
+    struct partial file = {.request = request, .fd = *fd};
     struct transfer transfer = {
-        .request = request, .fd = *fd, .max_bytes = *budget_bytes, .response = response};
+        .request = request, .file = &file, .max_bytes = *budget_bytes, .response = response};
     enum status status = persist(&transfer, err);
     if (!status && lseek(*fd, 0, SEEK_SET) < 0)
         status = error_from_errno(err, "rewind the download");
@@ -194,7 +238,7 @@ enum status net_download(const struct net_request *request, uint64_t *budget_byt
         *fd = -1;
         return status;
     }
-    *budget_bytes -= transfer.received_bytes;
+    *budget_bytes -= file.size_bytes;
     return STATUS_OK;
 }
 
@@ -203,6 +247,12 @@ void net_response_fini(struct net_response *response)
     free(response->body);
     json_decref(response->headers);
     *response = (struct net_response){0};
+}
+
+const char *net_header(const struct net_response *response, const char *name)
+{
+    const char *value = json_string_value(json_object_get(response->headers, name));
+    return value ? value : "";
 }
 
 char *net_escape(const char *text, bool keeps_slashes)

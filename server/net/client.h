@@ -24,6 +24,12 @@ struct net_request {
     const char *const *credentials; /* Optional "Name: value" lines, ending with NULL, */
     const char *const *headers;     /* as are these. */
 
+    /* Optional. Before each try it may rewrite `credentials`. Its failure ends the tries. */
+    enum status (*authorize)(void *context, struct error *err);
+    void *context;
+
+    struct net_quota *quota; /* Optional: the rate limit of `home`. */
+
     /* The body: `size` bytes from `bytes` or, if has_file, from `fd` at `offset`. */
     const void *bytes;
     bool has_file;
@@ -32,6 +38,12 @@ struct net_request {
 
     bool is_single;   /* No retry, for a request that must not arrive twice. */
     int64_t limit_ms; /* Optional: the time that one try may take, however lively it is. */
+    bool is_direct;   /* Never through outgoing_proxy. */
+    bool is_private;  /* No redirect is followed, and no message quotes the path. */
+
+    /* For downloads. */
+    bool is_checked;      /* The caller checks the file's hash, so it resumes without an ETag. */
+    uint64_t range_bytes; /* Optional, with is_checked: the most that one request asks for. */
 };
 
 struct net_response {
@@ -63,12 +75,20 @@ MUST_CHECK enum status net_call(const struct net_request *request, struct net_re
 
 /*
  * The same, into a new nameless file in the data directory. Its size is taken from *budget_bytes,
- * and a larger one gives STATUS_LIMIT. `fd` is -1 after a failure.
+ * and a larger one gives STATUS_LIMIT. `fd` is -1 after a failure. A retry resumes where the last
+ * try was cut, if the file is known to be the same.
  */
 MUST_CHECK enum status net_download(const struct net_request *request, uint64_t *budget_bytes,
                                     int *fd, struct net_response *response, struct error *err);
 
 void net_response_fini(struct net_response *response);
+
+/* Takes a name in lower case. Empty if there is no such header. */
+const char *net_header(const struct net_response *response, const char *name);
+
+/* Sleeps, unless the request is cancelled. */
+MUST_CHECK enum status net_pause(int64_t gap_ms, const struct net_request *request,
+                                 struct error *err);
 
 /* Percent-encodes all but unreserved characters and, if asked, slashes. NULL when out of memory. */
 char *net_escape(const char *text, bool keeps_slashes);

@@ -11,7 +11,6 @@
 
 #include "optimizer/base/bounds.h"
 #include "optimizer/base/clock.h"
-#include "server/base/files.h"
 #include "server/base/text.h"
 
 #define HEADERS_MAX_BYTES ((size_t)256 << 10)
@@ -24,9 +23,10 @@ struct flight {
     struct transfer *transfer;
     CURL *easy;
     FILE *body;
-    uint64_t sent_bytes, header_bytes, counted_bytes;
+    uint64_t sent_bytes, received_bytes, header_bytes, counted_bytes;
     int64_t started_ms;
     double deadline_ms;
+    bool is_accepted;  /* By the file. */
     bool has_enough;   /* Of a failure's body. */
     struct error *err; /* A callback that stops the transfer says why here. */
 };
@@ -102,32 +102,46 @@ static size_t on_header(char *bytes, size_t one, size_t size, void *context)
     return size;
 }
 
+static enum status offer_to_file(struct flight *flight)
+{
+    struct transfer *transfer = flight->transfer;
+    struct net_response *response = transfer->response;
+    if (!transfer->file || flight->is_accepted || response->http_status / 100 != 2)
+        return STATUS_OK;
+    flight->is_accepted = true;
+    return partial_accept(transfer->file, transfer->url, response, flight->err);
+}
+
 static enum status take_content(struct flight *flight, const char *bytes, size_t size)
 {
     struct transfer *transfer = flight->transfer;
+    struct partial *file = transfer->file;
+    if (offer_to_file(flight))
+        return flight->err->status;
     curl_off_t announced = -1;
     curl_easy_getinfo(flight->easy, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &announced);
-    if (transfer->received_bytes > transfer->max_bytes ||
+    if ((file ? file->size_bytes + size : flight->received_bytes) > transfer->max_bytes ||
+        (file && file->total_bytes > transfer->max_bytes) ||
         (announced > 0 && (uint64_t)announced > transfer->max_bytes))
         return error_set(flight->err, STATUS_LIMIT,
                          "%s is larger than the %" PRIu64 " bytes that %s", transfer->url->label,
                          transfer->max_bytes,
-                         transfer->fd >= 0 ? "max_upload_bytes leaves" : "an answer may have");
-    if (transfer->fd >= 0)
-        return file_write(transfer->fd, "the download to disk", bytes, size, flight->err);
+                         file ? "max_upload_bytes leaves" : "an answer may have");
+    if (file)
+        return partial_append(file, bytes, size, flight->err);
     return fwrite(bytes, 1, size, flight->body) == size ? STATUS_OK : error_no_memory(flight->err);
 }
 
 static size_t on_body(char *bytes, size_t one, size_t size, void *context)
 {
     struct flight *flight = context;
-    long http_status = 0;
-    curl_easy_getinfo(flight->easy, CURLINFO_RESPONSE_CODE, &http_status);
-    flight->transfer->received_bytes += size;
-    if (http_status / 100 == 2)
+    long *http_status = &flight->transfer->response->http_status;
+    curl_easy_getinfo(flight->easy, CURLINFO_RESPONSE_CODE, http_status);
+    flight->received_bytes += size;
+    if (*http_status / 100 == 2)
         return take_content(flight, bytes, size) ? 0 : size;
     fwrite(bytes, one, size, flight->body);
-    flight->has_enough = flight->transfer->received_bytes > FAILURE_MAX_BYTES;
+    flight->has_enough = flight->received_bytes > FAILURE_MAX_BYTES;
     return flight->has_enough ? 0 : size;
 }
 
@@ -188,7 +202,7 @@ static enum status check_pace(struct flight *flight)
         return flight->err->status;
     int64_t now_ms = monotonic_ms();
     double latest_ms = (double)now_ms + 1000.0 * (double)config->outgoing_timeout_s;
-    uint64_t moved_bytes = flight->sent_bytes + transfer->received_bytes;
+    uint64_t moved_bytes = flight->sent_bytes + flight->received_bytes;
     if (moved_bytes > flight->counted_bytes) {
         double bought_ms = config->min_bytes_per_s
                                ? 1000.0 * (double)(moved_bytes - flight->counted_bytes) /
@@ -227,7 +241,8 @@ static enum status list_headers(const struct transfer *transfer, struct curl_sli
                                 struct error *err)
 {
     static const char *const own[] = {"Expect:", "User-Agent: onnxfuse/" ONNXFUSE_VERSION, NULL};
-    if (add_lines(list, own, err) || add_lines(list, transfer->request->headers, err))
+    if (add_lines(list, own, err) || add_lines(list, transfer->request->headers, err) ||
+        add_lines(list, transfer->range_lines, err))
         return err->status;
     return transfer->is_home ? add_lines(list, transfer->request->credentials, err) : STATUS_OK;
 }
@@ -244,6 +259,34 @@ static bool set_method(CURL *easy, const struct net_request *request)
     return !curl_easy_setopt(easy, CURLOPT_UPLOAD, (long)has_body) &&
            !curl_easy_setopt(easy, CURLOPT_INFILESIZE_LARGE, (curl_off_t)request->size) &&
            !curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, method);
+}
+
+static const char *proxy_of(const struct net_request *request)
+{
+    return request->is_direct ? NULL : request->config->outgoing_proxy;
+}
+
+/* Both options are always set, even to nothing, as libcurl would otherwise read the environment. */
+static bool set_proxy(CURL *easy, const struct net_request *request)
+{
+    const struct config *config = request->config;
+    const char *proxy = proxy_of(request);
+    if (!proxy)
+        return !curl_easy_setopt(easy, CURLOPT_PROXY, "");
+    char *hosts = NULL;
+    size_t size;
+    FILE *list = open_memstream(&hosts, &size);
+    if (!list)
+        return false;
+    for (size_t i = 0; i < config->outgoing_no_proxy.count; i++)
+        fprintf(list, "%s%s", i ? "," : "", config->outgoing_no_proxy.items[i]);
+    bool is_set = !fclose(list) && hosts && !curl_easy_setopt(easy, CURLOPT_NOPROXY, hosts) &&
+                  !curl_easy_setopt(easy, CURLOPT_PROXY, proxy) &&
+                  !curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+    free(hosts);
+    return is_set && (!config->outgoing_ca_file ||
+                      (!curl_easy_setopt(easy, CURLOPT_PROXY_CAINFO, config->outgoing_ca_file) &&
+                       !curl_easy_setopt(easy, CURLOPT_PROXY_CAPATH, NULL)));
 }
 
 static bool set_options(struct flight *flight, struct curl_slist *headers)
@@ -270,8 +313,7 @@ static bool set_options(struct flight *flight, struct curl_slist *headers)
     if (authorities && (curl_easy_setopt(easy, CURLOPT_CAINFO, authorities) ||
                         curl_easy_setopt(easy, CURLOPT_CAPATH, NULL)))
         return false;
-    /* The empty proxy overrides those of the environment. */
-    return !curl_easy_setopt(easy, CURLOPT_PROXY, "") &&
+    return set_proxy(easy, request) &&
            !curl_easy_setopt(easy, CURLOPT_CURLU, flight->transfer->url->parsed) &&
            set_method(easy, request);
 }
@@ -280,11 +322,19 @@ static enum status judge(const struct flight *flight, CURLcode code)
 {
     if (flight->err->status || code == CURLE_OK || flight->has_enough)
         return flight->err->status;
+    const struct net_request *request = flight->transfer->request;
+    const char *label = flight->transfer->url->label;
+    long tunnel_status = 0;
+    curl_easy_getinfo(flight->easy, CURLINFO_HTTP_CONNECTCODE, &tunnel_status);
+    if (tunnel_status >= 300)
+        return error_set(flight->err, net_status_of(tunnel_status),
+                         "outgoing_proxy answered %ld when asked to connect to %s", tunnel_status,
+                         flight->transfer->url->origin);
     bool stays = code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE ||
                  code == CURLE_URL_MALFORMAT || code == CURLE_UNSUPPORTED_PROTOCOL;
-    return error_set(flight->err, stays ? STATUS_UPSTREAM : STATUS_UNREACHABLE, "%s %s failed: %s",
-                     net_method(flight->transfer->request), flight->transfer->url->label,
-                     curl_easy_strerror(code));
+    return error_set(flight->err, stays ? STATUS_UPSTREAM : STATUS_UNREACHABLE,
+                     "%s %s failed: %s%s", net_method(request), label, curl_easy_strerror(code),
+                     proxy_of(request) ? " (outgoing_proxy is set)" : "");
 }
 
 static enum status drive(struct flight *flight, CURLM *multi)
@@ -314,7 +364,8 @@ static enum status fly(struct flight *flight, struct curl_slist *headers)
     curl_easy_getinfo(flight->easy, CURLINFO_RESPONSE_CODE, &transfer->response->http_status);
     curl_easy_getinfo(flight->easy, CURLINFO_RETRY_AFTER, &retry_after_s);
     transfer->response->retry_after_s = retry_after_s;
-    return status;
+    /* An answer without a body has not been offered yet. */
+    return status ? status : offer_to_file(flight);
 }
 
 enum status transfer_run(struct transfer *transfer, struct error *err)

@@ -3,17 +3,18 @@
 #define SERVER_NET_TRANSFER_H
 
 #include "server/net/client.h"
+#include "server/net/partial.h"
 #include "server/net/url.h"
 
 struct transfer {
     const struct net_request *request;
     const struct url *url;
     bool is_home;
-    int fd;             /* Takes the body of a 2xx answer, unless it is -1. */
-    uint64_t max_bytes; /* Of that body. */
+    struct partial *file;       /* Optional. It takes the body of a 2xx answer. */
+    const char *range_lines[3]; /* The headers that ask for the file's next part. */
+    uint64_t max_bytes;         /* Of the file, or of that body. */
 
     struct net_response *response; /* Empty at the start. */
-    uint64_t received_bytes;
 };
 
 MUST_CHECK enum status transfers_init(struct error *err);
@@ -23,6 +24,13 @@ MUST_CHECK enum status net_check_wanted(const struct net_request *request, struc
 
 /* Succeeds if an answer came, whatever its status. */
 MUST_CHECK enum status transfer_run(struct transfer *transfer, struct error *err);
+
+/* Of an answer that is no success: whether it may pass. */
+static inline enum status net_status_of(long http_status)
+{
+    bool may_pass = http_status == 408 || http_status == 429 || http_status / 100 == 5;
+    return may_pass ? STATUS_UNREACHABLE : STATUS_UPSTREAM;
+}
 
 static inline const char *net_method(const struct net_request *request)
 {

@@ -8,13 +8,14 @@
 #include "server/config/config.h"
 
 #define URL_MAX_BYTES 8192
+#define URL_LABEL_SIZE 400
 
 struct url {
     CURLU *parsed;
     char origin[288];      /* SCHEME://HOST, and :PORT unless that is the scheme's own. */
     const char *authority; /* In `origin`, after the slashes. */
     char *path;
-    char label[400]; /* For people: no user, no query, and cut if it is long. */
+    char label[URL_LABEL_SIZE]; /* For people: no user, no query, and cut if it is long. */
 };
 
 /* STATUS_OFF_LIMITS for all but an http or https URL. It needs url_fini in any case. */

@@ -22,6 +22,9 @@ SECRETS = {
     "huggingface_token",
     "s3_access_key",
     "s3_secret_key",
+    "s3_session_token",
+    "s3_identity_token",
+    "outgoing_proxy",
     "s3_webhook_secret",
     "database_url",
 }
@@ -31,7 +34,7 @@ def environment(**variables):
     inherited = {
         name: value
         for name, value in os.environ.items()
-        if not name.startswith(("ONNXFUSE_", "XDG_"))
+        if not name.startswith(("ONNXFUSE_", "XDG_", "AWS_"))
     }
     return inherited | {"HOME": "/home/user"} | variables
 
@@ -92,6 +95,7 @@ def test_every_key_is_read_from_each_source(config):
         "allow_unauthenticated": "true",
         "log_level": "debug",
         "s3_part_bytes": "7MiB",
+        "huggingface_range_bytes": "7MiB",
     }
     values = dict.fromkeys(settings(), "7") | special
     from_file = settings(config("".join(f"{key} = {value}\n" for key, value in values.items())))

@@ -1,4 +1,4 @@
-/* Calls the S3 client for test_s3_client.py: s3_tool ENDPOINT KEY SECRET VERB BUCKET KEY [N N]. */
+/* Calls the S3 client for s3/test_client.py: s3_tool ENDPOINT KEY SECRET VERB BUCKET KEY [N N]. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>

@@ -85,7 +85,7 @@ def wait_until_writable(seaweed: Seaweed, process: subprocess.Popen[bytes], log:
 
 
 @contextmanager
-def running_seaweed(folder: Path) -> Iterator[Seaweed]:
+def running_seaweed(folder: Path, *flags: str) -> Iterator[Seaweed]:
     assert WEED.exists(), "run scripts/get-seaweedfs"
     folder.mkdir(parents=True, exist_ok=True)
     identity = {
@@ -111,6 +111,7 @@ def running_seaweed(folder: Path) -> Iterator[Seaweed]:
         "-s3.localSocket=s3.sock",
         "-s3.port.iceberg=0",
         *(f"{flag}={port}" for flag, port in ports.items()),
+        *flags,
     ]
     log = folder / "weed.log"
     with (

@@ -25,7 +25,7 @@ def listening(
         def do_GET(self) -> None:
             serve(self, self.rfile.read(int(self.headers.get("Content-Length", 0))))
 
-        do_POST = do_PUT = do_PATCH = do_DELETE = do_GET  # noqa: N815
+        do_POST = do_PUT = do_PATCH = do_DELETE = do_CONNECT = do_GET  # noqa: N815
 
         def log_message(self, *args: object) -> None:
             pass

@@ -7,19 +7,24 @@
 #include <gnutls/crypto.h>
 
 #include "server/base/hex.h"
+#include "server/net/reason.h"
+#include "server/net/s3/credentials.h"
 #include "server/net/s3/xml.h"
 #include "server/net/url.h"
 
 #define DIGEST_BYTES 32
 #define HEX_SIZE (2 * DIGEST_BYTES + 1)
 #define SIGNED_HEADERS "host;x-amz-content-sha256;x-amz-date"
+#define TOKEN_HEADER "x-amz-security-token"
 
 /* What a request is sent with. */
 struct envelope {
+    const struct s3_request *request;
+    struct s3_credentials credentials;
     char *url;
     char time[sizeof "20000101T000000Z"], day[sizeof "20000101"];
     char payload[HEX_SIZE];
-    char *lines[4];
+    char *lines[5];
 };
 
 static PRINTF_LIKE(2) bool print_new(char **text, const char *format, ...)
@@ -80,13 +85,15 @@ static bool hash_to_hex(const void *bytes, size_t size, char *hex)
 }
 
 /* Each step is signed with the result of the one before, and the first with the secret. */
-static bool sign(const struct config *config, const char *day, const char *message, char *hex)
+static bool sign(const struct envelope *envelope, const char *message, char *hex)
 {
+    const struct config *config = envelope->request->object->config;
+    const char *day = envelope->day;
     const char *steps[] = {config->s3_region, "s3", "aws4_request", message};
     unsigned char key[DIGEST_BYTES], mac[DIGEST_BYTES];
     char *secret;
     bool is_signed =
-        print_new(&secret, "AWS4%s", config->s3_secret_key) &&
+        print_new(&secret, "AWS4%s", envelope->credentials.secret_key) &&
         !gnutls_hmac_fast(GNUTLS_MAC_SHA256, secret, strlen(secret), day, strlen(day), mac);
     free(secret);
     for (size_t i = 0; is_signed && i < COUNT_OF(steps); i++) {
@@ -110,35 +117,49 @@ static bool authorize(const struct s3_request *request, const struct url *url,
     const struct config *config = request->object->config;
     const char *query = strchr(envelope->url, '?');
     char *canonical = NULL, *scope = NULL, *message = NULL, hash[HEX_SIZE], signature[HEX_SIZE];
+    const char *token = envelope->credentials.token;
+    const char *names = *token ? SIGNED_HEADERS ";" TOKEN_HEADER : SIGNED_HEADERS;
     bool is_signed =
         print_new(&canonical,
-                  "%s\n%s\n%s\nhost:%s\nx-amz-content-sha256:%s\nx-amz-date:%s\n\n" SIGNED_HEADERS
-                  "\n%s",
+                  "%s\n%s\n%s\nhost:%s\nx-amz-content-sha256:%s\nx-amz-date:%s%s%s\n\n%s\n%s",
                   request->http.method, url->path, query ? query + 1 : "", url->authority,
-                  envelope->payload, envelope->time, envelope->payload) &&
+                  envelope->payload, envelope->time, *token ? "\n" TOKEN_HEADER ":" : "", token,
+                  names, envelope->payload) &&
         hash_to_hex(canonical, strlen(canonical), hash) &&
         print_new(&scope, "%s/%s/s3/aws4_request", envelope->day, config->s3_region) &&
         print_new(&message, "AWS4-HMAC-SHA256\n%s\n%s\n%s", envelope->time, scope, hash) &&
-        sign(config, envelope->day, message, signature) &&
-        print_new(&envelope->lines[0],
-                  "Authorization: AWS4-HMAC-SHA256 Credential=%s/%s, SignedHeaders=" SIGNED_HEADERS
-                  ", Signature=%s",
-                  config->s3_access_key, scope, signature) &&
+        sign(envelope, message, signature) &&
+        print_new(
+            &envelope->lines[0],
+            "Authorization: AWS4-HMAC-SHA256 Credential=%s/%s, SignedHeaders=%s, Signature=%s",
+            envelope->credentials.access_key, scope, names, signature) &&
         print_new(&envelope->lines[1], "x-amz-content-sha256: %s", envelope->payload) &&
-        print_new(&envelope->lines[2], "x-amz-date: %s", envelope->time);
+        print_new(&envelope->lines[2], "x-amz-date: %s", envelope->time) &&
+        (!*token || print_new(&envelope->lines[3], TOKEN_HEADER ": %s", token));
     free(canonical);
     free(scope);
     free(message);
     return is_signed;
 }
 
-static enum status seal(const struct s3_request *request, struct envelope *envelope,
-                        struct error *err)
+static void drop_lines(struct envelope *envelope)
 {
-    const struct config *config = request->object->config;
-    if (!write_url(request, &envelope->url))
-        return error_no_memory(err);
-    if (!config->s3_access_key || !config->s3_secret_key)
+    for (size_t i = 0; i < COUNT_OF(envelope->lines); i++) {
+        free(envelope->lines[i]);
+        envelope->lines[i] = NULL;
+    }
+}
+
+/* For each try, since a long download outlasts both a signature and temporary credentials. */
+static enum status seal(void *context, struct error *err)
+{
+    struct envelope *envelope = context;
+    const struct s3_request *request = envelope->request;
+    drop_lines(envelope);
+    if (s3_credentials_get(request->object->config, request->object->cancel, &envelope->credentials,
+                           err))
+        return err->status;
+    if (!envelope->credentials.access_key[0])
         return STATUS_OK;
     struct tm now;
     gmtime_r(&(time_t){time(NULL)}, &now);
@@ -157,39 +178,53 @@ static enum status seal(const struct s3_request *request, struct envelope *envel
     return status;
 }
 
-static void add_reason(struct s3_request *request, struct error *err)
+/* S3 can fail a POST after it has sent the 200, and then says so in the body. */
+static enum status judge(struct s3_request *request, const struct s3_credentials *credentials,
+                         enum status status, struct error *err)
 {
+    if (!status && strcmp(request->http.method, "POST") != 0)
+        return STATUS_OK;
     json_t *document = s3_xml_parse(&request->response, "Error");
     if (!document)
-        return;
+        return status;
+    if (!status)
+        status = error_set(err, STATUS_UNREACHABLE, "S3 failed the upload of %.300s",
+                           request->object->key);
     snprintf(request->code, sizeof request->code, "%s", s3_xml_text(document, "Code"));
-    size_t length = strlen(err->message);
-    snprintf(err->message + length, sizeof err->message - length, " (%s)", request->code);
+    const char *secrets[] = {credentials->access_key, credentials->secret_key, credentials->token};
+    reason_add(err, request->code, s3_xml_text(document, "Message"), secrets, COUNT_OF(secrets));
     json_decref(document);
+    return status;
 }
 
-static enum status send_once(struct s3_request *request, struct error *err)
+static enum status send_once(struct s3_request *request, struct envelope *envelope,
+                             struct error *err)
 {
-    struct envelope envelope = {0};
     net_response_fini(&request->response);
     request->code[0] = '\0';
-    enum status status = seal(request, &envelope, err);
     struct net_request http = request->http;
     http.config = request->object->config;
     http.cancel = request->object->cancel;
-    http.url = envelope.url;
+    http.url = envelope->url;
     http.home = http.config->s3_endpoint;
-    http.credentials = (const char *const *)envelope.lines;
-    if (!status && request->budget_bytes)
-        status = net_download(&http, request->budget_bytes, &request->fd, &request->response, err);
-    else if (!status)
-        status = net_call(&http, &request->response, err);
-    if (status)
-        add_reason(request, err);
-    free(envelope.url);
-    for (size_t i = 0; i < COUNT_OF(envelope.lines); i++)
-        free(envelope.lines[i]);
-    return status;
+    http.credentials = (const char *const *)envelope->lines;
+    http.authorize = seal;
+    http.context = envelope;
+    enum status status = request->budget_bytes ? net_download(&http, request->budget_bytes,
+                                                              &request->fd, &request->response, err)
+                                               : net_call(&http, &request->response, err);
+    return judge(request, &envelope->credentials, status, err);
+}
+
+static bool deserves_second_try(const struct s3_request *request, const struct envelope *envelope)
+{
+    static const char *const stale[] = {"ExpiredToken", "InvalidToken", "TokenRefreshRequired",
+                                        "InvalidAccessKeyId", "InvalidTokenId"};
+    for (size_t i = 0; i < COUNT_OF(stale); i++)
+        if (strcmp(request->code, stale[i]) == 0)
+            return s3_credentials_drop(request->object->config, &envelope->credentials);
+    return strcmp(request->code, "RequestTimeTooSkewed") == 0 ||
+           strcmp(request->code, "RequestTimeout") == 0;
 }
 
 enum status s3_send(struct s3_request *request, struct error *err)
@@ -201,10 +236,12 @@ enum status s3_send(struct s3_request *request, struct error *err)
     /* Without a key, the same request would be about the whole bucket. */
     if (!*object->bucket || (!request->is_for_bucket && !*object->key))
         return error_set(err, STATUS_INVALID_REQUEST, "an S3 object needs a bucket and a key");
-    enum status status = send_once(request, err);
-    /* A signature lasts 15 minutes, which slow retries can outlast. */
-    if (strcmp(request->code, "RequestTimeTooSkewed") == 0 ||
-        strcmp(request->code, "RequestTimeout") == 0)
-        status = send_once(request, err);
+    struct envelope envelope = {.request = request};
+    enum status status = write_url(request, &envelope.url) ? send_once(request, &envelope, err)
+                                                           : error_no_memory(err);
+    if (status && deserves_second_try(request, &envelope))
+        status = send_once(request, &envelope, err);
+    drop_lines(&envelope);
+    free(envelope.url);
     return status;
 }

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include <curl/curl.h>
 
@@ -75,16 +74,6 @@ enum status s3_read(const struct s3_object *object, uint64_t offset, void *buffe
     return STATUS_OK;
 }
 
-static bool parse_time(const char *text, int64_t *ms)
-{
-    struct tm time = {0};
-    const char *fraction = strptime(text, "%Y-%m-%dT%H:%M:%S", &time);
-    if (fraction)
-        *ms = (int64_t)timegm(&time) * 1000 +
-              (*fraction == '.' ? (int64_t)(strtod(fraction, NULL) * 1000 + 0.5) % 1000 : 0);
-    return fraction != NULL;
-}
-
 /* To be released with curl_free. */
 static char *decode_key(const char *text)
 {
@@ -105,7 +94,7 @@ static enum status visit_page(const json_t *page, s3_entry_fn visit, void *conte
         const json_t *entry = json_array_get(contents, i);
         const char *key = s3_xml_text(entry, "Key");
         int64_t modified_ms;
-        if (!*key || !parse_time(s3_xml_text(entry, "LastModified"), &modified_ms))
+        if (!*key || !s3_parse_time(s3_xml_text(entry, "LastModified"), &modified_ms))
             return error_set(err, STATUS_UPSTREAM, "S3 listed an object without a key or a time");
         char *decoded = is_encoded ? decode_key(key) : NULL;
         if (is_encoded && !decoded)

@@ -19,20 +19,15 @@ struct parts {
     const char *upload_id;
 };
 
-/* S3 can fail after it has sent the 200, and then says so in the body. */
 static enum status post(struct s3_request *request, const char *root, json_t **document,
                         struct error *err)
 {
     request->http.method = "POST";
     enum status status = s3_send(request, err);
     *document = status ? NULL : s3_xml_parse(&request->response, root);
-    if (!status && !*document) {
-        json_t *failure = s3_xml_parse(&request->response, "Error");
-        status = error_set(err, STATUS_UNREACHABLE, "S3 failed the upload of %s (%s)",
-                           request->object->key,
-                           failure ? s3_xml_text(failure, "Code") : "a malformed answer");
-        json_decref(failure);
-    }
+    if (!status && !*document)
+        status = error_set(err, STATUS_UNREACHABLE,
+                           "S3 failed the upload of %s (a malformed answer)", request->object->key);
     net_response_fini(&request->response);
     return status;
 }

@@ -1,10 +1,12 @@
 #include "server/net/s3/xml.h"
 
+#include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include <expat.h>
 
-#define TEXT_MAX_BYTES 8192
+#define TEXT_MAX_BYTES 16384
 #define DEPTH_MAX 16
 #define ENTRIES_MAX 10000 /* A page has 1,000. */
 
@@ -12,7 +14,8 @@ struct reader {
     XML_Parser parser;
     const char *root;
     json_t *document, *contents, *entry;
-    int depth;
+    int depth; /* Within the root, and 0 outside it. */
+    bool is_nested, has_root;
     size_t length;
     char text[TEXT_MAX_BYTES];
 };
@@ -27,6 +30,10 @@ static void on_start(void *context, const char *name, const char **attributes)
     struct reader *reader = context;
     (void)attributes;
     reader->length = 0;
+    if (reader->depth == 0 && reader->is_nested &&
+        (reader->has_root || strcmp(name, reader->root) != 0))
+        return;
+    reader->has_root = true;
     reader->depth++;
     if (reader->depth > DEPTH_MAX || (reader->depth == 1 && strcmp(name, reader->root) != 0))
         refuse(reader);
@@ -43,6 +50,8 @@ static void on_start(void *context, const char *name, const char **attributes)
 static void on_end(void *context, const char *name)
 {
     struct reader *reader = context;
+    if (reader->depth == 0)
+        return;
     json_t *parent = NULL;
     if (reader->depth == (reader->entry ? 3 : 2))
         parent = reader->entry ? reader->entry : reader->document;
@@ -64,13 +73,13 @@ static void on_text(void *context, const char *text, int length)
     reader->length += (size_t)length;
 }
 
-json_t *s3_xml_parse(const struct net_response *response, const char *root)
+static json_t *parse(const struct net_response *response, const char *root, bool is_nested)
 {
     if (!response->body)
         return NULL;
     /* While it joins an upload's parts, S3 sends blanks, which may come before the declaration. */
     size_t blanks = strspn(response->body, " \t\r\n");
-    struct reader reader = {.parser = XML_ParserCreate(NULL), .root = root};
+    struct reader reader = {.parser = XML_ParserCreate(NULL), .root = root, .is_nested = is_nested};
     if (!reader.parser)
         return NULL;
     reader.contents = json_array();
@@ -78,13 +87,40 @@ json_t *s3_xml_parse(const struct net_response *response, const char *root)
     XML_SetUserData(reader.parser, &reader);
     XML_SetElementHandler(reader.parser, on_start, on_end);
     XML_SetCharacterDataHandler(reader.parser, on_text);
-    if (reader.document && XML_Parse(reader.parser, response->body + blanks,
-                                     (int)(response->size - blanks), XML_TRUE) != XML_STATUS_OK) {
+    if (reader.document && (XML_Parse(reader.parser, response->body + blanks,
+                                      (int)(response->size - blanks), XML_TRUE) != XML_STATUS_OK ||
+                            !reader.has_root)) {
         json_decref(reader.document);
         reader.document = NULL;
     }
     XML_ParserFree(reader.parser);
     return reader.document;
+}
+
+json_t *s3_xml_parse(const struct net_response *response, const char *root)
+{
+    return parse(response, root, false);
+}
+
+json_t *s3_xml_find(const struct net_response *response, const char *name)
+{
+    return parse(response, name, true);
+}
+
+bool s3_parse_time(const char *text, int64_t *ms)
+{
+    struct tm time = {0}, zone = {0};
+    const char *rest = strptime(text, "%Y-%m-%dT%H:%M:%S", &time);
+    if (!rest)
+        return false;
+    *ms = (int64_t)timegm(&time) * 1000;
+    if (*rest == '.') {
+        *ms += (int64_t)(strtod(rest, NULL) * 1000 + 0.5) % 1000;
+        rest += 1 + strspn(rest + 1, "0123456789");
+    }
+    if (strptime(rest, "%z", &zone))
+        *ms -= (int64_t)zone.tm_gmtoff * 1000;
+    return true;
 }
 
 const char *s3_xml_text(const json_t *parent, const char *name)

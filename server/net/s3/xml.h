@@ -10,6 +10,12 @@
  */
 json_t *s3_xml_parse(const struct net_response *response, const char *root);
 
+/* The same for the first element of that name, at any depth, as STS nests its answers. */
+json_t *s3_xml_find(const struct net_response *response, const char *name);
+
+/* Reads a time like 2000-01-01T00:00:00.5Z, or one with an offset in place of the Z. */
+bool s3_parse_time(const char *text, int64_t *ms);
+
 /* Empty if there is no such element. */
 const char *s3_xml_text(const json_t *parent, const char *name);
 

@@ -5,7 +5,8 @@
 #include <unistd.h>
 
 #include "server/base/json_parse.h"
-#include "server/net/client.h"
+#include "server/net/quota.h"
+#include "server/net/reason.h"
 #include "server/sources/digest.h"
 #include "server/sources/names.h"
 
@@ -13,9 +14,26 @@
 #define FILES_MAX 20000
 #define HASH_MAX_BYTES 64
 
+/* The hub counts the two kinds of request apart. */
+static struct net_quota api_quota, resolver_quota;
+
+/* The hub explains a failure in headers, or else as {"error": TEXT}. */
+static void add_reason(const struct net_response *response, const char *token, struct error *err)
+{
+    const char *message = net_header(response, "x-error-message");
+    json_t *body = NULL;
+    struct error ignored;
+    if (!*message && response->body &&
+        !json_parse(response->body, response->size, 0, &body, NULL, &ignored))
+        message = name_in(body, "error");
+    reason_add(err, net_header(response, "x-error-code"), message, &token, 1);
+    json_decref(body);
+}
+
 /* Takes the URL's part after the hub's address. The answer goes to a file if there is an `fd`. */
-static enum status get(const struct origin_run *run, json_t *target, uint64_t *budget_bytes,
-                       int *fd, struct net_response *response, struct error *err)
+static enum status get(const struct origin_run *run, json_t *target, struct net_request request,
+                       uint64_t *budget_bytes, int *fd, struct net_response *response,
+                       struct error *err)
 {
     const char *hub = run->config->huggingface_url;
     const char *token = run->config->huggingface_token;
@@ -23,14 +41,16 @@ static enum status get(const struct origin_run *run, json_t *target, uint64_t *b
     json_t *url = target ? json_sprintf("%s%s%s", hub, slash, json_string_value(target)) : NULL;
     json_t *bearer = json_sprintf("Authorization: Bearer %s", token ? token : "");
     const char *credentials[] = {json_string_value(bearer), NULL};
-    struct net_request request = {.config = run->config,
-                                  .cancel = &run->job->cancel,
-                                  .url = json_string_value(url),
-                                  .home = hub,
-                                  .credentials = token ? credentials : NULL};
+    request.config = run->config;
+    request.cancel = &run->job->cancel;
+    request.url = json_string_value(url);
+    request.home = hub;
+    request.credentials = token ? credentials : NULL;
     enum status status = !url || !bearer ? error_no_memory(err)
                          : fd            ? net_download(&request, budget_bytes, fd, response, err)
                                          : net_call(&request, response, err);
+    if (status && response->http_status >= 400)
+        add_reason(response, token, err);
     json_decref(target);
     json_decref(url);
     json_decref(bearer);
@@ -105,7 +125,9 @@ enum status hub_list(const struct origin_run *run, const char *commit, json_t **
         free(query);
         query = NULL;
         struct net_response response = {0};
-        if (get(run, target, NULL, NULL, &response, err) || add_page(*tree, &response, err) ||
+        struct net_request request = {.quota = &api_quota};
+        if (get(run, target, request, NULL, NULL, &response, err) ||
+            add_page(*tree, &response, err) ||
             find_next_query(name_in(response.headers, "link"), &query, err))
             status = err->status;
         net_response_fini(&response);
@@ -155,7 +177,12 @@ enum status hub_download(struct origin_run *run, const char *path, const json_t 
                                   origin_text(run, "commit"), escaped);
     free(escaped);
     struct net_response response = {0};
-    enum status status = get(run, target, &run->budget_bytes, fd, &response, err);
+    struct net_request request = {.quota = &resolver_quota,
+                                  .is_checked = name_in(entry, "sha256")[0] != '\0'};
+    /* The hub's CDN refuses to send more than 50 GB in one answer. */
+    if (request.is_checked && (uint64_t)size > run->config->huggingface_range_bytes)
+        request.range_bytes = run->config->huggingface_range_bytes;
+    enum status status = get(run, target, request, &run->budget_bytes, fd, &response, err);
     net_response_fini(&response);
     if (!status && check_file(run->job, path, entry, *fd, err)) {
         close(*fd);

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "server/net/s3/credentials.h"
 #include "server/net/s3/s3.h"
 #include "server/sources/bucket.h"
 #include "server/sources/digest.h"
@@ -114,6 +115,8 @@ static enum status publish(struct origin_run *run, struct error *err)
 
 static enum status check_settings(const struct config *config, struct error *err)
 {
+    if (s3_credentials_check_settings(config, err))
+        return err->status;
     if (!config->s3_webhook_secret)
         return STATUS_OK;
     if (!config->s3_endpoint)

@@ -10,17 +10,10 @@ from pathlib import Path
 import pytest
 
 from tests.e2e.peer import reply, running_peer
-from tests.integration.seaweed import ACCESS_KEY, SECRET_KEY, running_seaweed
+from tests.integration.seaweed import ACCESS_KEY, SECRET_KEY
 from tests.support.program import BINARY, HANG_TIMEOUT_S
 
 LARGE = random.Random(0).randbytes(11 << 20)
-
-
-@pytest.fixture(scope="module")
-def s3(tmp_path_factory):
-    with running_seaweed(tmp_path_factory.mktemp("seaweed")) as seaweed:
-        seaweed.create_bucket("models")
-        yield seaweed
 
 
 def tool(server, verb, key, *numbers, content=b"", bucket="models", secret=SECRET_KEY):
