@@ -61,6 +61,9 @@ static void release_behind(struct archive_source *source)
     if (!source->is_open || source->is_zip || source->unpacking.is_local ||
         source->offset - source->released < RELEASE_STEP_BYTES)
         return;
+    /* The checksum is read once more. */
+    if (source->size - source->offset < (int64_t)sizeof source->block)
+        return;
     blocks_release(source->unpacking.fd, source->released, source->offset - source->released);
     source->released = source->offset;
 }
@@ -114,6 +117,8 @@ static la_ssize_t read_block(struct archive *archive, void *context, const void 
     la_ssize_t size = source->inflater ? read_inflated(archive, source->inflater, block)
                                        : read_file(archive, source, block);
     source->given_bytes += size > 0 ? (uint64_t)size : 0;
+    if (source->is_gzip && size > 0)
+        gzip_check_add(&source->gzip, *block, (size_t)size);
     return size;
 }
 
@@ -157,6 +162,9 @@ static enum status open_source(struct archive_source *source, int filter, struct
     source->inflater = filter ? archive_read_new() : NULL;
     if (!source->archive || (filter && !source->inflater))
         return error_no_memory(err);
+    source->is_gzip = filter == ARCHIVE_FILTER_GZIP;
+    if (source->is_gzip)
+        gzip_check_init(&source->gzip);
     source->is_open = (!filter || open_inflater(source, filter)) && open_members(source);
     if (source->trouble.status)
         return archive_source_failure(source, err);
@@ -206,6 +214,32 @@ enum status archive_source_failure(const struct archive_source *source, struct e
                      source->noun, cause ? cause : "it ends early");
 }
 
+static bool has_right_checksum(const struct archive_source *source)
+{
+    uint8_t trailer[GZIP_TRAILER_BYTES];
+    off_t start = archive_filter_bytes(source->inflater, -1) - GZIP_TRAILER_BYTES;
+    return pread(source->unpacking.fd, trailer, sizeof trailer, start) == GZIP_TRAILER_BYTES &&
+           gzip_check_passes(&source->gzip, trailer);
+}
+
+static enum status check_end(struct archive_source *source, struct error *err)
+{
+    /* To libarchive, a tar that is cut between two members is whole. */
+    if (archive_filter_bytes(source->archive, 0) == archive_read_header_position(source->archive))
+        return error_set(err, STATUS_INVALID_REQUEST,
+                         "the tar is damaged or cut short: it has no end mark");
+    /* A compressed stream has its checksum after the tar's end. */
+    for (la_ssize_t size = source->inflater != NULL; size;) {
+        const void *block;
+        if ((size = read_block(source->archive, source, &block)) < 0)
+            return archive_source_failure(source, err);
+    }
+    if (source->is_gzip && !has_right_checksum(source))
+        return error_set(err, STATUS_INVALID_REQUEST,
+                         "the tar is damaged: it does not match gzip's checksum");
+    return STATUS_OK;
+}
+
 enum status archive_source_next(struct archive_source *source, struct archive_entry **entry,
                                 struct error *err)
 {
@@ -220,12 +254,7 @@ enum status archive_source_next(struct archive_source *source, struct archive_en
     if (outcome != ARCHIVE_EOF)
         return STATUS_OK;
     *entry = NULL;
-    /* To libarchive, a tar that is cut between two members is whole. */
-    if (!source->is_zip &&
-        archive_filter_bytes(source->archive, 0) == archive_read_header_position(source->archive))
-        return error_set(err, STATUS_INVALID_REQUEST,
-                         "the tar is damaged or cut short: it has no end mark");
-    return STATUS_OK;
+    return source->is_zip ? STATUS_OK : check_end(source, err);
 }
 
 void archive_source_destroy(struct archive_source *source)

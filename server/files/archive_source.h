@@ -10,6 +10,7 @@
 
 #include "optimizer/base/status.h"
 #include "server/config/config.h"
+#include "server/files/gzip_check.h"
 
 struct unpacking {
     int fd;
@@ -25,7 +26,8 @@ struct archive_source {
     const char *noun;        /* "tar" or "zip" */
     struct archive *archive; /* Its members. */
     struct archive *inflater;
-    bool is_zip, is_open;
+    struct gzip_check gzip;
+    bool is_zip, is_gzip, is_open;
     int64_t offset, released, size;
     uint64_t given_bytes;
     uint64_t header_end;  /* While a header is read, how far given_bytes may go. Else 0. */

@@ -1,8 +1,11 @@
 """A folder or an archive through the command."""
 
+import gzip
 import json
 import lzma
 import os
+import random
+import re
 import shutil
 import signal
 import subprocess
@@ -268,6 +271,29 @@ def test_a_tar_cut_between_two_members_gives_no_part_of_the_folder(compress):
     whole = pack({"a.onnx": GELU, "config.json": b"{}"})
     Path("a.tar").write_bytes(compress(whole[: whole.index(b"config.json")]))
     assert "cut short" in refusal("a.tar", "-o", OUT)
+
+
+@pytest.mark.parametrize("suffix", ["tgz", "tar.bz2", "tar.xz", "zip"])
+def test_a_flipped_bit_is_noticed(suffix):
+    (IN / "noise").write_bytes(random.Random(0).randbytes(300_000))
+    archive = Path(f"a.{suffix}")
+    optimize(IN, "-o", archive)
+    content = bytearray(archive.read_bytes())
+    content[len(content) // 2] ^= 1
+    archive.write_bytes(content)
+    assert re.search("damaged|compressed with", refusal(archive, "-o", OUT))
+
+
+@pytest.mark.parametrize("padding", [b"", bytes(9000)], ids=["bare", "padded"])
+def test_gzip_in_one_stream_or_several(padding):
+    tar = pack(EXPORT)
+    for streams in ([tar], [tar[:1001], tar[1001:]], [tar, b""]):
+        Path("a.tgz").write_bytes(b"".join(map(gzip.compress, streams)) + padding)
+        optimize("a.tgz", "-o", OUT)
+        check_export(read_folder(OUT))
+    wrong = gzip.compress(tar, 0).replace(b"long", b"Long")
+    Path("a.tgz").write_bytes(wrong + padding)
+    assert "gzip's checksum" in refusal("a.tgz", "-o", OUT)
 
 
 @pytest.mark.parametrize("packed", [pack, zipped])
