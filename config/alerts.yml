@@ -14,7 +14,7 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.instance }} cannot read its job store."
+          summary: "{{ $labels.instance }} cannot store jobs."
 
       - alert: OnnxfuseDiskFull
         # A status has no series before its first answer, and increase() misses that step.

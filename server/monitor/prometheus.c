@@ -142,7 +142,8 @@ static void print_service(FILE *out, const struct snapshot *snapshot)
                    ONNXFUSE_VERSION, 1);
     print_gauge(out, "uptime_seconds", "Time since the start.", (uint64_t)snapshot->uptime_s);
     print_gauge(out, "draining", "1 once the service is stopping.", snapshot->is_draining);
-    print_gauge(out, "store_up", "1 if the store can be read.", snapshot->has_store);
+    print_gauge(out, "store_up", "1 if a job could be stored.",
+                snapshot->has_store && !snapshot->stored.is_refusing);
     print_counter(out, "log_dropped_lines_total", "Lines that standard error did not take.",
                   snapshot->metrics.dropped_log_lines);
     print_gauge(out, "workers", "Jobs that can run at once.", config->workers);

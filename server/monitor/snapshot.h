@@ -11,6 +11,7 @@
 
 struct queue_totals {
     uint64_t queued, running, succeeded, failed, cancelled, stored_bytes;
+    bool is_refusing; /* No job could be stored now. */
 };
 
 struct snapshot {

@@ -218,9 +218,11 @@ enum status upload_expect(const struct upload *upload, uint64_t size_bytes, stru
     if (statvfs(upload->config->data_dir, &disk) != 0 || !disk.f_blocks ||
         size_bytes <= (uint64_t)disk.f_bavail * disk.f_frsize)
         return STATUS_OK;
-    return error_set(err, STATUS_NO_SPACE,
-                     "the service's disk has no room for an upload of %" PRIu64 " bytes",
-                     size_bytes);
+    return error_set(
+        err, STATUS_NO_SPACE,
+        "the service's disk has no room for an upload of %" PRIu64
+        " bytes; to free room, DELETE stored jobs, or lower retention_s or retention_bytes",
+        size_bytes);
 }
 
 enum status upload_begin(struct upload *upload, const char *content_type, struct error *err)
