@@ -29,6 +29,12 @@ static enum status check_time(const struct tracing *tracing, struct error *err)
     return STATUS_OK;
 }
 
+/* Other programs load these, so no data file of ours can take their place. */
+static bool is_checkpoint(const char *path)
+{
+    return path_ends_with(path, ".safetensors") || path_ends_with(path, ".gguf");
+}
+
 static enum status note_location(void *context, const char *location, struct error *err)
 {
     struct tracing *tracing = context;
@@ -42,7 +48,7 @@ static enum status note_location(void *context, const char *location, struct err
     struct member *file = tracing->members->items;
     while (file->file.fd != fd)
         file++;
-    file->has_kept_reader |= !model->is_model;
+    file->has_kept_reader |= !model->is_model || is_checkpoint(file->file.path);
     if (file->reader == model)
         return STATUS_OK;
     file->reader = model;

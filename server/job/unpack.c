@@ -8,6 +8,7 @@
 #include "optimizer/io/scan.h"
 #include "server/base/files.h"
 #include "server/files/archive_reader.h"
+#include "server/files/packed_file.h"
 
 struct models {
     size_t count, usual_count;
@@ -130,17 +131,28 @@ static enum status refuse_model_as_data(const struct job *job, const char *part,
                      part);
 }
 
+/* Whoever sends all files of a folder as data has the model itself among them. */
+static const char *other_model(const struct job *job)
+{
+    struct packed_file model = packed_file_of(job->name, job->model_fd);
+    const char *path;
+    int fd;
+    for (size_t i = 0; data_files_at(&job->data, i, &path, &fd); i++) {
+        struct packed_file part = packed_file_of(path, fd);
+        bool is_namesake = strcmp(path_file_name(path), path_file_name(job->name)) == 0;
+        if (path_names_model(path) && !(is_namesake && files_are_equal(&model, &part)))
+            return path;
+    }
+    return NULL;
+}
+
 enum status job_unpack(struct job *job, const struct config *config, bool is_local,
                        bool *was_archive, struct error *err)
 {
     struct unpacking unpacking = {
         job->model_fd, config,       is_local ? temporary_folder() : config->data_dir,
         is_local,      &job->cancel, job->client_socket};
-    struct models parts = models_among(&job->data);
-    /* Whoever sends all files of a folder as data has the model among them. */
-    bool is_itself =
-        parts.first && strcmp(path_file_name(parts.first), path_file_name(job->name)) == 0;
-    const char *second_model = is_itself ? parts.second : parts.first;
+    const char *second_model = job->options.folder ? NULL : other_model(job);
     struct data_files members = {0};
     enum status status = archive_unpack(&unpacking, &members, was_archive, err);
     if (!status && *was_archive)

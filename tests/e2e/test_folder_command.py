@@ -216,6 +216,14 @@ def test_shared_data_goes_unless_a_kept_model_reads_it():
     assert result_of(files | {"old.pb": files["a.onnx"]})["w.bin"] == files["w.bin"]
 
 
+def test_a_checkpoint_that_is_a_data_file_too_is_kept():
+    files = saved_apart("a.onnx", "model.safetensors")
+    files["model.safetensors"] += b"what only its other readers need"
+    result = result_of(files)
+    assert set(result) == {*files, "a.onnx.data"}
+    assert result["model.safetensors"] == files["model.safetensors"]
+
+
 def test_keep_copies_the_data_files():
     files = saved_apart("a.onnx", "w.bin")
     assert result_of(files, "--external-data", "keep")["w.bin"] == files["w.bin"]

@@ -121,6 +121,20 @@ def test_the_verdict_is_the_worst_models(tmp_path):
     assert response.headers["X-Verification"] == report["verification"]["verdict"] == "not_verified"
 
 
+def test_a_second_model_of_the_same_name_is_no_data_either(service):
+    parts = [("model", ("unet/model.onnx", GELU)), ("data", ("vae/model.onnx", WIDE_GELU))]
+    assert "is a second model" in detail(service.post(files=parts), 400, "invalid_request")
+
+
+def test_a_first_part_is_not_renamed_when_its_name_is_cut(service):
+    parts = [("model", (as_aiohttp("é" * 60 + ".onnx"), GELU)), ("model", ("b.onnx", GELU))]
+    assert set(unpack(service.post(files=parts).content)) == {
+        "é" * 60 + ".onnx",
+        "b.onnx",
+        "report.json",
+    }
+
+
 def test_a_second_model_is_no_data(service):
     parts = [("model", ("a.onnx", GELU)), ("data", ("a.onnx", GELU))]
     assert counts(service.post(files=parts))["gelu"] == 1

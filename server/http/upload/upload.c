@@ -98,6 +98,9 @@ static enum status end_model(struct upload *upload, struct error *err)
 {
     if (spool_take(&upload->spool, &upload->job->model_fd, err))
         return err->status;
+    /* In a folder it is the model's path, and percent-encoding may have tripled its length. */
+    if (strlen(upload->file_name) >= sizeof upload->job->name)
+        path_restore(upload->file_name);
     snprintf(upload->job->name, sizeof upload->job->name, "%.255s", upload->file_name);
     char line[300];
     if (upload->file_name[0] || !holds_a_path(upload->job->model_fd, line, sizeof line))
