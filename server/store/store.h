@@ -49,7 +49,14 @@ struct store_totals {
 typedef enum status (*input_fn)(void *context, size_t index, const char *name, int fd,
                                 struct error *err);
 
-typedef void (*record_fn)(void *context, const struct record *record);
+/* Parsing the options and the counters would be most of a list's work, so they come as JSON text.
+ */
+struct listed_job {
+    struct record record; /* Without those two, and of an error only its code and detail. */
+    const char *options, *counters;
+};
+
+typedef void (*listed_fn)(void *context, const struct listed_job *job);
 
 struct store_ops {
     /* Fails if a job with an upload of this size, which is yet to come, could not be stored now. */
@@ -69,8 +76,8 @@ struct store_ops {
     enum status (*find_key)(struct store *store, const char *key, struct record *record,
                             struct error *err);
 
-    /* Newest first, and of an error only its code and detail. `visit` may not use the store. */
-    enum status (*list)(struct store *store, const struct store_filter *filter, record_fn visit,
+    /* Newest first. `visit` may not use the store. */
+    enum status (*list)(struct store *store, const struct store_filter *filter, listed_fn visit,
                         void *context, struct error *err);
 
     enum status (*totals)(struct store *store, struct store_totals *totals, struct error *err);

@@ -64,7 +64,7 @@ enum status table_find(struct store *store, const char *id, struct record *recor
                        struct error *err);
 enum status table_find_key(struct store *store, const char *key, struct record *record,
                            struct error *err);
-enum status table_list(struct store *store, const struct store_filter *filter, record_fn visit,
+enum status table_list(struct store *store, const struct store_filter *filter, listed_fn visit,
                        void *context, struct error *err);
 enum status table_totals(struct store *store, struct store_totals *totals, struct error *err);
 enum status table_read_report(struct store *store, const char *id, char **report,

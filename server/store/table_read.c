@@ -79,14 +79,15 @@ enum status table_find_key(struct store *store, const char *key, struct record *
 }
 
 struct visitor {
-    record_fn visit;
+    listed_fn visit;
     void *context;
 };
 
 /* An error starts with its code and its detail, which fit here even if each byte is escaped. */
 #define ERROR_HEAD_BYTES 4096
 #define ERROR_HEAD_SQL "4096"
-#define ERROR_COLUMN 14
+
+enum { OPTIONS_COLUMN = 12, COUNTERS_COLUMN, ERROR_COLUMN };
 
 /* Ends the object after two members, each of two strings. What follows can be megabytes. */
 static struct cell shorten_error(struct cell error, char head[ERROR_HEAD_BYTES])
@@ -111,11 +112,15 @@ static enum status visit_row(void *context, const struct cell *row, struct error
     char head[ERROR_HEAD_BYTES];
     memcpy(cells, row, sizeof cells);
     cells[ERROR_COLUMN] = shorten_error(row[ERROR_COLUMN], head);
-    struct record record = {0};
-    enum status status = read_record(&record, cells, err);
+    cells[OPTIONS_COLUMN] = (struct cell){"{}", 2};
+    cells[COUNTERS_COLUMN] = (struct cell){0};
+    const char *counters = row[COUNTERS_COLUMN].bytes;
+    struct listed_job job = {.options = cell_text(row[OPTIONS_COLUMN]),
+                             .counters = counters ? counters : "null"};
+    enum status status = read_record(&job.record, cells, err);
     if (!status)
-        visitor->visit(visitor->context, &record);
-    record_fini(&record);
+        visitor->visit(visitor->context, &job);
+    record_fini(&job.record);
     return status;
 }
 
@@ -148,7 +153,7 @@ static const char *list_sql(bool is_shared, bool has_state, bool has_source)
                      : LOCAL_LIST("true");
 }
 
-enum status table_list(struct store *store, const struct store_filter *filter, record_fn visit,
+enum status table_list(struct store *store, const struct store_filter *filter, listed_fn visit,
                        void *context, struct error *err)
 {
     const char *state = filter->state == STATE_COUNT ? NULL : state_name(filter->state);

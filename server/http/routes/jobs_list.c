@@ -87,18 +87,22 @@ static int print_piece(const char *text, size_t size, void *context)
     return listing->is_broken ? -1 : 0;
 }
 
-/* Each job is printed as it comes, on a line of its own. A tree of them all takes twice as long. */
-static void add_job(void *context, const struct record *record)
+/* Each job is printed as it comes, on a line of its own. */
+static void add_job(void *context, const struct listed_job *listed)
 {
     struct listing *listing = context;
     if (++listing->seen == listing->filter.limit)
         return;
-    json_t *job = record_to_json(record);
-    if (!job || fputs(listing->seen > 1 ? ",\n" : "\n", listing->page) < 0 ||
-        json_dump_callback(job, print_piece, listing, JSON_REAL_PRECISION(REAL_DIGITS)) != 0)
+    json_t *job = record_to_json(&listed->record);
+    size_t flags = JSON_EMBED | JSON_COMPACT | JSON_REAL_PRECISION(REAL_DIGITS);
+    if (json_object_del(job, "options") || json_object_del(job, "counters") ||
+        fputs(listing->seen > 1 ? ",\n{" : "\n{", listing->page) < 0 ||
+        json_dump_callback(job, print_piece, listing, flags) != 0 ||
+        fprintf(listing->page, ",\"options\":%s,\"counters\":%s}", listed->options,
+                listed->counters) < 0)
         listing->is_broken = true;
     json_decref(job);
-    listing->last_sequence = record->sequence;
+    listing->last_sequence = listed->record.sequence;
 }
 
 static enum status print_page(struct store *store, struct listing *listing, struct error *err)
