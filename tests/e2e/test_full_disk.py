@@ -80,7 +80,8 @@ def test_job_whose_result_would_not_fit_is_refused_before_its_body(disk):
 def test_upload_that_runs_out_of_room_is_told_what_would_help(disk):
     with disk.serving() as service:
         disk.fill(but_bytes=MIB)
-        assert ADVICE in detail(service.post(data=iter([LARGE])), 507, "no_space")
+        for body in (iter([LARGE]), LARGE):
+            assert ADVICE in detail(service.post(data=body), 507, "no_space")
 
 
 def test_accepted_job_keeps_the_room_for_its_result_and_waits_for_it(disk, tmp_path):
@@ -105,10 +106,13 @@ def test_probes_fail_on_a_full_disk_and_recover(disk):
         wait_until(lambda: not service.open_uploads())
         disk.fill(but_bytes=64 << 10)
         detail(service.request("GET", "/readyz"), 503, "not_ready")
+        metrics = service.metrics()
+        assert (metrics["store_up"], metrics['stored_jobs{state="succeeded"}']) == (0, 1)
         again = service.request("POST", "/jobs", data=GELU, headers={"Idempotency-Key": "k"})
         assert again.json()["id"] == job_id
         disk.clear()
         assert is_ready(service)
+        assert service.metrics()["store_up"] == 1
 
 
 @pytest.mark.parametrize("is_killed", [False, True], ids=["stopped", "killed"])

@@ -16,6 +16,8 @@ static void take_snapshot(const struct resources *resources, struct snapshot *sn
     snapshot->uptime_s = monotonic_s() - snapshot->metrics.start_s;
     snapshot->is_draining = atomic_load(&resources->gate->is_draining);
     snapshot->has_store = queue_totals(resources->queue, &snapshot->stored, err) == STATUS_OK;
+    struct error refusal;
+    snapshot->stored.is_refusing = queue_admit(resources->queue, 0, &refusal) != STATUS_OK;
 }
 
 static struct MHD_Response *respond_metrics(struct exchange *exchange)

@@ -44,6 +44,7 @@ def test_full_database_fails_the_probes_until_it_has_room(cluster):
     )
     assert ADVICE in detail(replica.request("POST", "/jobs", data=GELU), 507, "no_space")
     detail(replica.request("GET", "/readyz"), 503, "not_ready")
+    assert replica.metrics()["store_up"] == 0
     uploads = len(replica.bucket.requests)
     assert ADVICE in detail(replica.request("POST", "/jobs", data=GELU), 507, "no_space")
     assert len(replica.bucket.requests) == uploads
@@ -51,6 +52,7 @@ def test_full_database_fails_the_probes_until_it_has_room(cluster):
 
     cluster.sql("DROP TRIGGER is_full ON jobs")
     wait_until(lambda: is_ready(replica))
+    assert replica.metrics()["store_up"] == 1
     assert not listed(replica)
     assert not any("probe" in name for name in cluster.stray_files())
 
