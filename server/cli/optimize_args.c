@@ -99,7 +99,7 @@ void optimize_args_print_flags(void)
     flag_print("-o, --output OUT", "a model, or for a folder a folder, .tar or .zip; it may be IN");
     flag_print("--report FILE", "also write the whole report, as JSON");
     flag_print("--json", "print the report, or the error, as JSON and nothing else");
-    flag_print("-q, --quiet", "print only errors");
+    flag_print("--quiet", "print only errors; also -q");
     flag_print("--dry-run", "do everything but write the result, so that -o may be left out");
     option_flags_print(PLACE_OPTIMIZE);
     flag_print("--verify-python PATH", "a Python that has onnxruntime, onnx and numpy");

@@ -8,6 +8,7 @@
 #include "server/base/files.h"
 #include "server/config/hook_rules.h"
 #include "server/options/presets.h"
+#include "server/options/types.h"
 
 #define LINE_BYTES 200
 #define SPACES " \t\v\f"
@@ -100,12 +101,22 @@ static enum status set_key(struct settings *settings, const char *name, const ch
     return settings_set(settings, row, unquoted, SOURCE_FILE, err);
 }
 
+/* `token` is both an option and a setting, and its value tells which. No error may quote a secret.
+ */
+static bool is_choice_of_option(const char *name, const char *value)
+{
+    size_t row = option_index(name);
+    char word[LINE_BYTES];
+    return row < option_count() && !unquote(name, value, word, &(struct error){0}) && *word &&
+           option_has_word(option_at(row), word);
+}
+
 static enum status set_rule_key(const struct reading *reading, const char *rule, const char *name,
                                 const char *value, struct error *err)
 {
     struct names keys = key_names();
     size_t row;
-    if (names_nearest(&keys, name, &row) == 0)
+    if (names_nearest(&keys, name, &row) == 0 && !is_choice_of_option(keys.items[row], value))
         return error_set(err, STATUS_INVALID_OPTION, "%s is a setting; move it above the rules",
                          keys.items[row]);
     /* A list's own parser skips the quotes around the items of a list. */

@@ -73,6 +73,13 @@ def test_only_mlflow_has_a_signature_to_keep(tmp_path):
     assert run("serve", "--print-config", config(tmp_path, text)).returncode == 0
 
 
+def test_token_in_a_rule_is_the_option_unless_it_could_be_a_secret(tmp_path):
+    assert run("serve", "--print-config", config(tmp_path, RULE + "token = last\n")).returncode == 0
+    refused = run("serve", "--print-config", config(tmp_path, RULE + "token = s3cret\n")).stderr
+    assert "token is a setting" in refused
+    assert "s3cret" not in refused
+
+
 def test_a_rule_may_generate_samples(tmp_path):
     text = "[rule a]\nhook = s3\nmatch = *\npasses = int8_static\nsamples = generated\n"
     assert run("serve", "--print-config", config(tmp_path, text)).returncode == 0
