@@ -19,6 +19,9 @@ services:
       ONNXFUSE_S3_WEBHOOK_SECRET:
       ONNXFUSE_S3_ACCESS_KEY:
       ONNXFUSE_S3_SECRET_KEY:
+      ONNXFUSE_S3_SESSION_TOKEN:
+      ONNXFUSE_S3_IDENTITY_TOKEN:
+      ONNXFUSE_OUTGOING_PROXY:
     ports:
       # Drop the address to let other machines in.
       - 127.0.0.1:8080:8080

@@ -6,6 +6,7 @@ import re
 import pytest
 import yaml
 
+from tests.docs.pages import blocks
 from tests.e2e.service import run
 from tests.support.program import ROOT
 
@@ -46,7 +47,7 @@ def test_compose(name, tmp_path):
         [mount] = (each for each in service["volumes"] if each.endswith(f":{CONFIG_PATH}:ro"))
         text = (DOCKER / mount.partition(":")[0]).read_text()
         assert needed_gib(text, {}, tmp_path) <= int(service["mem_limit"].removesuffix("g"))
-        for key in (each for each in SECRETS if each.endswith("_secret")):
+        for key in SECRETS - {"database_url"}:
             assert f"ONNXFUSE_{key.upper()}" in service["environment"]
 
 
@@ -63,3 +64,8 @@ def test_kubernetes(name, tmp_path):
     variables = {each["name"]: each["value"] for each in container["env"]}
     limit = container["resources"]["limits"]["memory"]
     assert needed_gib(text, variables, tmp_path) <= int(limit.removesuffix("Gi"))
+
+
+@pytest.mark.parametrize("block", blocks("ini"), ids=str)
+def test_the_manual_puts_no_secret_in_a_configuration_file(block):
+    assert not secrets_in(block.text)

@@ -56,7 +56,7 @@ def config(tmp_path, text):
         (RULE + "match = b-*|c-*\n", "my.ini:4: match knows only *, ? and [...]"),
         (MLFLOW + "passes = float16\nfloat16_io = true\n", "cannot take float16_io: it changes"),
         (MLFLOW + "outputs = y\n", "[rule a]: a rule for MLflow cannot take outputs"),
-        (MLFLOW + "outputs = y\n", "keeps the signature and input example of its source"),
+        (MLFLOW + "token = last\n", "keeps the signature and input example of its source"),
         (MLFLOW + "shapes = batch=1\n", "cannot take shapes"),
         (RULE + "hook = s3\n", "my.ini:4: hook is set twice"),
     ],

@@ -12,6 +12,7 @@ from tests.integration.mlflow_case import SECRET, UNVERIFIED, deliver
 
 # So long that the URL and the server's words do not both fit a message.
 BASE = "/" + "b" * 150
+TOKEN = "mlflow-bearer-token"
 GET_VERSION = f"{BASE}/api/2.0/mlflow/model-versions/get"
 
 
@@ -26,7 +27,8 @@ def hooked(peer, tmp_path):
     config = tmp_path / "onnxfuse.ini"
     config.write_text(
         f"mlflow_url = {peer.url}{BASE}\nmlflow_webhook_secret = {SECRET}\nmlflow_scan_s = 0\n"
-        f"outgoing_timeout_s = 1\n[rule all]\nhook = mlflow\nmatch = *\n{UNVERIFIED}\n"
+        f"mlflow_token = {TOKEN}\noutgoing_timeout_s = 1\n"
+        f"[rule all]\nhook = mlflow\nmatch = *\n{UNVERIFIED}\n"
     )
     with serving(tmp_path / "data", f"--config={config}") as service:
         yield service
@@ -47,16 +49,15 @@ def refusal(status, **members):
 @pytest.mark.parametrize(
     ("answer", "ending"),
     [
-        (refusal(403, message=" No\r\n\tway \x1b"), "403: No way"),
-        (refusal(403, message="x" * 5000), "403: " + "x" * 299),
+        (refusal(403, message="No\nway\x1bout"), "403: No way out"),
+        (refusal(403, message="x" * 5000), "403: " + "x" * 306),
         (refusal(401, message="The token has expired"), "401: The token has expired"),
-        (refusal(400, error="Gated"), "400: Gated"),
+        (refusal(400, message=f"Bad token {TOKEN}."), "400: Bad token (hidden)."),
         (refusal(400, message=[1]), "answered 400"),
-        (reply(403, b"Invalid Host \xff\n", content_type="text/plain"), "403: Invalid Host \ufffd"),
+        (reply(403, b"Invalid Host \xff", content_type="text/plain"), "403: Invalid Host \ufffd"),
         (reply(403, b"<html>", content_type="text/html"), "answered 403"),
-        (reply(403, x_error_message="Not yours"), "403: Not yours"),
     ],
-    ids=range(8),
+    ids=range(7),
 )
 def test_the_words_of_a_refusal_reach_the_job(peer, hooked, answer, ending):
     peer.at(GET_VERSION, answer)

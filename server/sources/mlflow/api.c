@@ -8,7 +8,7 @@
 
 #include "server/base/json_parse.h"
 #include "server/base/json_print.h"
-#include "server/sources/refusal.h"
+#include "server/sources/mlflow/refusal.h"
 
 static bool print_field(const struct mlflow *mlflow, FILE *stream, char kind, const char *text)
 {
@@ -94,11 +94,11 @@ static enum status exchange(struct mlflow *mlflow, struct net_request request,
     struct net_response response = {0};
     enum status status = fd ? net_download(&request, budget_bytes, fd, &response, err)
                             : net_call(&request, &response, err);
-    if (status)
-        refusal_quote(&response, err);
     json_t *json = NULL;
     if (response.body && json_parse(response.body, response.size, 0, &json, NULL, err))
         status = err->status;
+    else if (status)
+        mlflow_quote_refusal(config, line, &response, json, err);
     mlflow->http_status = response.http_status;
     /* Credentials that have expired are the operator's to renew, and no fault of the version. */
     if (status == STATUS_UPSTREAM && response.http_status == 401)
