@@ -50,7 +50,7 @@ class Disk:
 def small_disk(folder: Path, size_bytes: int) -> Iterator[Disk]:
     mount_point = folder / "disk"
     mount_point.mkdir()
-    script = f'mount -t tmpfs -o size={size_bytes} tmpfs "$0" && echo && exec cat'
+    script = f'mount -t tmpfs -o size={size_bytes},nr_inodes=256 tmpfs "$0" && echo && exec cat'
     command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, str(mount_point)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         assert holder.stdout

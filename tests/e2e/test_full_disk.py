@@ -1,6 +1,8 @@
 """A disk that really fills up: nothing stored is lost, and the service heals."""
 
+import itertools
 import json
+import os
 
 import pytest
 
@@ -61,7 +63,6 @@ def test_job_whose_result_would_not_fit_is_refused_before_its_body(disk):
         wait_until(lambda: not service.open_uploads())
         disk.fill(but_bytes=3 * MIB)
         with service.connect() as client:
-            client.settimeout(5)
             head = upload_head(len(LARGE), "/jobs")
             client.sendall(head.replace(b"\r\n\r\n", b"\r\nExpect: 100-continue\r\n\r\n"))
             response, body = read_answer(client)
@@ -113,6 +114,19 @@ def test_probes_fail_on_a_full_disk_and_recover(disk):
         disk.clear()
         assert is_ready(service)
         assert service.metrics()["store_up"] == 1
+
+
+def test_disk_without_inodes_counts_as_full(disk):
+    with disk.serving() as service:
+        job_id = ended(service, submit(service))["id"]
+        wait_until(lambda: not service.open_uploads())
+        names = (disk.root / str(number) for number in itertools.count())
+        while os.statvfs(disk.root).f_favail:
+            next(names).touch()
+        assert not is_ready(service)
+        assert ADVICE in detail(service.request("POST", "/jobs", data=GELU), 507, "no_space")
+        assert delete(service, job_id) == 204
+        assert is_ready(service)
 
 
 @pytest.mark.parametrize("is_killed", [False, True], ids=["stopped", "killed"])
