@@ -15,7 +15,7 @@
 #define ADD_INDEXES                                                                                \
     "DO $$ BEGIN IF to_regclass('jobs_by_source_and_state') IS NULL THEN " INDEX_BY_SOURCE         \
     ";" INDEX_BY_SOURCE_AND_STATE "; END IF;"                                                      \
-    " EXCEPTION WHEN disk_full OR query_canceled OR insufficient_privilege"                        \
+    " EXCEPTION WHEN query_canceled OR OTHERS"                                                     \
     " THEN RAISE WARNING 'onnxfuse cannot index its jobs by source: %', SQLERRM; END $$"
 
 static const char *const creation[] = {

@@ -34,6 +34,20 @@ def test_no_filter_reads_the_other_jobs(cluster):
     assert rows_read() - before < JOB_COUNT / 10
 
 
+def test_store_opens_whatever_keeps_it_from_its_indexes(cluster):
+    with cluster.serving() as service:
+        job_id = ended(service, submit(service))["id"]
+    cluster.sql(
+        "DROP INDEX jobs_by_source, jobs_by_source_and_state;"
+        "CREATE FUNCTION refuse() RETURNS event_trigger LANGUAGE plpgsql"
+        " AS $$ BEGIN RAISE lock_not_available; END $$;"
+        "CREATE EVENT TRIGGER is_locked ON ddl_command_start WHEN TAG IN ('CREATE INDEX')"
+        " EXECUTE FUNCTION refuse()"
+    )
+    with cluster.serving() as service:
+        assert listed(service, source="jobs") == [job_id]
+
+
 def test_full_database_fails_the_probes_until_it_has_room(cluster):
     replica = cluster.start()
     job_id = ended(replica, submit(replica))["id"]
