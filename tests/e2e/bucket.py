@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +13,9 @@ from tests.e2e.service import Service, serving, wait_until
 
 SECRET = "s3-webhook-secret"
 SEQUENCERS = itertools.count(1)
+
+# For credentials. A machine that is too slow for one of these tries the next.
+LIVES_S = (2, 8, 32, 128)
 
 
 def environment_with(variables: dict[str, str]) -> dict[str, str]:
@@ -51,3 +55,13 @@ def put_off_fetch(service: Service) -> tuple[dict[str, Any], Callable[[], str]]:
     wait_until(lambda: job.update(job_of(service, job_id)) or job.get("error"))
     assert job["error"]["code"] == "upstream_unavailable", job
     return job, lambda: job_of(service, job_id)["state"]
+
+
+def fetches_late_in_life(service: Service, ends_s: float) -> bool:
+    """Whether a whole fetch fitted the second half of the life of credentials that it has now."""
+    left_s = ends_s - time.time()
+    if left_s < 1:  # The service trusts any credentials for that long.
+        return False
+    time.sleep(left_s / 2 + 0.01)
+    assert ended_fetch(service)["state"] == "succeeded"
+    return time.time() < ends_s

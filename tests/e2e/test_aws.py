@@ -10,10 +10,17 @@ from datetime import datetime, timedelta, timezone
 
 import pytest
 
-from tests.e2e.bucket import ended_fetch, environment_with, fetching, put_off_fetch
+from tests.e2e.bucket import (
+    LIVES_S,
+    ended_fetch,
+    environment_with,
+    fetches_late_in_life,
+    fetching,
+    put_off_fetch,
+)
 from tests.e2e.models import GELU
 from tests.e2e.peer import reply, running_peer
-from tests.e2e.service import run
+from tests.e2e.service import run, wait_until
 
 OBJECT = "/models/m.onnx"
 MODEL = reply(body=GELU)
@@ -76,9 +83,9 @@ def test_a_bad_setting_stops_the_start(tmp_path, flags, words):
     assert words in done.stderr
 
 
-def issued(name, life_s=3600):
+def issued(name, ends_s=None):
     """The time has an offset, which a reader must not take for UTC."""
-    ends = datetime.now(timezone(timedelta(hours=2))) + timedelta(seconds=life_s)
+    ends = datetime.fromtimestamp(ends_s or time.time() + 86400, timezone(timedelta(hours=2)))
     members = {"AccessKeyId": name, "SecretAccessKey": f"key-{name}", "Token": f"token-{name}"}
     return reply(body=json.dumps(members | {"Expiration": ends.isoformat()}).encode())
 
@@ -126,15 +133,21 @@ def test_revoked_credentials_are_replaced_and_s3s_words_hide_them(peer, tmp_path
 
 
 def test_credentials_serve_on_while_their_renewal_fails(peer, tmp_path):
-    peer.at("/private-path", lambda handler: issued("ONE", 5)(handler), reply(500), issued("TWO"))
     peer.at(OBJECT, MODEL)
-    with fetching(tmp_path, container(peer)) as service:
-        while "token-TWO" not in tokens_sent(peer):
+    for life_s in LIVES_S:
+        peer.heard.clear()
+        with fetching(tmp_path, container(peer)) as service:
+            ends_s = time.time() + life_s
+            peer.at("/private-path", issued("ONE", ends_s), reply(500), issued("TWO"))
             assert ended_fetch(service)["state"] == "succeeded"
-            assert len(peer.heard) < 300
-            time.sleep(0.1)
-    after_failure = peer.heard[peer.heard.index(peer.heard_at("/private-path")[1]) + 1]
-    assert after_failure.headers["x-amz-security-token"] == "token-ONE"
+            if fetches_late_in_life(service, ends_s):
+                assert [heard.target for heard in peer.heard] == ["/private-path", OBJECT] * 2
+                assert tokens_sent(peer) == ["token-ONE"] * 2
+                time.sleep(1)
+                wait_until(lambda: ended_fetch(service) and "token-TWO" in tokens_sent(peer))
+                break
+    else:
+        pytest.fail("no fetch ended in time")
     assert "credentials_not_renewed" in (tmp_path / "log").read_text()
 
 

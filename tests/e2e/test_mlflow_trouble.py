@@ -23,11 +23,11 @@ def peer():
 
 
 @pytest.fixture
-def hooked(peer, tmp_path):
+def hooked(peer, tmp_path, request):
     config = tmp_path / "onnxfuse.ini"
     config.write_text(
         f"mlflow_url = {peer.url}{BASE}\nmlflow_webhook_secret = {SECRET}\nmlflow_scan_s = 0\n"
-        f"mlflow_token = {TOKEN}\noutgoing_timeout_s = 1\n"
+        f"mlflow_token = {TOKEN}\noutgoing_timeout_s = {getattr(request, 'param', 120)}\n"
         f"[rule all]\nhook = mlflow\nmatch = *\n{UNVERIFIED}\n"
     )
     with serving(tmp_path / "data", f"--config={config}") as service:
@@ -62,11 +62,13 @@ def refusal(status, **members):
 def test_the_words_of_a_refusal_reach_the_job(peer, hooked, answer, ending):
     peer.at(GET_VERSION, answer)
     job_id = job_for_event(hooked)
-    wait_until(lambda: job_of(hooked, job_id)["error"])
-    assert job_of(hooked, job_id)["error"]["detail"].endswith(ending)
+    job = {}  # A job that is put off loses its error when it starts again.
+    wait_until(lambda: job.update(job_of(hooked, job_id)) or job["error"])
+    assert job["error"]["detail"].endswith(ending)
 
 
 @pytest.mark.parametrize("answer", [reply(503), silence], ids=["failing", "silent"])
+@pytest.mark.parametrize("hooked", [1], indirect=True, ids=["impatient"])
 def test_a_queued_job_serves_a_later_event_while_mlflow_is_away(peer, hooked, answer):
     peer.at(GET_VERSION, answer)
     with held_in_queue(hooked.data_dir):

@@ -34,6 +34,9 @@ def make_long_log_lines(service, count):
         for _ in range(count):
             client.request("GET", "/" + "%01" * 200)
             assert client.getresponse().read()
+        # A probe is not logged, and is answered only once the request before it has been.
+        client.request("GET", "/healthz")
+        assert client.getresponse().read()
 
 
 def test_unread_log_stops_neither_requests_nor_the_stop(tmp_path):
@@ -49,8 +52,6 @@ def test_log_counts_and_tells_what_it_dropped(tmp_path, blocks):
     with pipe() as (reader, writer), serving(tmp_path, stderr=writer) as service:
         os.set_blocking(writer.fileno(), blocks)
         make_long_log_lines(service, sent)
-        ended_requests = 'http_requests_total{method="other",route="other",status="404"}'
-        wait_until(lambda: service.metrics()[ended_requests] == sent)
         assert service.metrics()["log_dropped_lines_total"]
         written = 0
         while (line := json.loads(reader.readline()))["event"] != "log_dropped":
@@ -164,19 +165,14 @@ def test_slow_start_of_the_verifier_is_not_the_clients_silence(tmp_path, place):
 
 
 def test_quiet_stream_of_events_is_not_the_clients_silence(tmp_path):
-    with (
-        serving(tmp_path, "--idle-timeout-s", "1") as service,
-        held_in_queue(tmp_path),
-        service.connect() as client,
-        service.connect() as silent,
-    ):
+    with serving(tmp_path, "--idle-timeout-s", "1") as service, held_in_queue(tmp_path):
         job_id = submit(service)
-        client.sendall(PROBE.replace(b"/healthz", f"/jobs/{job_id}/events".encode()))
-        with http.client.HTTPResponse(client) as response:
+        with service.connect() as client, http.client.HTTPResponse(client) as response:
+            client.sendall(PROBE.replace(b"/healthz", f"/jobs/{job_id}/events".encode()))
             response.begin()
-            assert is_closed(silent)
-            with service.connect() as silent_again:
-                assert is_closed(silent_again)
+            for _ in range(2):
+                with service.connect() as silent:
+                    assert is_closed(silent)
             service.request("DELETE", f"/jobs/{job_id}")
             assert b'"state":"cancelled"' in response.read()
 

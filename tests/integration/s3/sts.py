@@ -19,7 +19,6 @@ from tests.support.program import HANG_TIMEOUT_S
 
 ROLE = "arn:aws:iam::role/Optimizer"
 AUDIENCE = "onnxfuse"
-LIFE_S = 4
 
 
 def encoded(content: bytes) -> str:
@@ -36,9 +35,10 @@ class Account:
     issuer: str
     key_file: Path
 
-    def identity(self, audience: str = AUDIENCE) -> str:
+    def identity(self, audience: str = AUDIENCE, subject: str = "pod") -> str:
         """A token such as Kubernetes puts in a pod."""
-        claims = {"iss": self.issuer, "aud": audience, "sub": "pod", "exp": int(time.time()) + 3600}
+        ends_s = int(time.time()) + 3600
+        claims = {"iss": self.issuer, "aud": audience, "sub": subject, "exp": ends_s}
         parts = {"alg": "RS256", "typ": "JWT", "kid": "one"}, claims
         text = ".".join(encoded(json.dumps(part).encode()) for part in parts)
         signature = openssl("dgst", "-sha256", "-sign", self.key_file, given=text.encode())
@@ -51,7 +51,6 @@ class Account:
             return session.post(self.s3.url, form, headers=headers, timeout=HANG_TIMEOUT_S)
 
     def issue(self) -> dict[str, str]:
-        """Credentials that outlast a test."""
         response = self.ask(
             {
                 "Action": "AssumeRoleWithWebIdentity",
@@ -59,7 +58,6 @@ class Account:
                 "RoleArn": ROLE,
                 "RoleSessionName": "test",
                 "WebIdentityToken": self.identity(),
-                "DurationSeconds": "900",
             }
         )
         assert response.ok, response.text
@@ -81,7 +79,7 @@ def iam_settings(issuer: str) -> dict[str, Any]:
     role = {"roleName": "Optimizer", "roleArn": ROLE, "trustPolicy": trust}
     return {
         "sts": {
-            "tokenDuration": f"{LIFE_S}s",
+            "tokenDuration": "1h",
             "maxSessionLength": "1h",
             "issuer": "tests",
             "signingKey": base64.b64encode(b"k" * 32).decode(),

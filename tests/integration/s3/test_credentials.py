@@ -2,12 +2,12 @@
 
 import json
 import time
-from datetime import datetime
+from datetime import UTC, datetime
 from urllib.parse import parse_qs
 
 import pytest
 
-from tests.e2e.bucket import ended_fetch, fetching, put_off_fetch
+from tests.e2e.bucket import LIVES_S, ended_fetch, fetches_late_in_life, fetching, put_off_fetch
 from tests.e2e.peer import reply, running_peer
 from tests.e2e.service import wait_until
 from tests.integration.s3.sts import ROLE, credentials_in
@@ -57,27 +57,40 @@ def web_identity(account, token_file, sts_url):
 def test_a_web_identity_is_renewed_in_time_with_the_newest_token(account, tmp_path):
     issued = []
 
-    def relay(handler):
-        answer = account.ask(sts.heard[-1].body)
-        issued.append(credentials_in(answer.content) | {"at_s": time.time()})
-        reply(answer.status_code, answer.content)(handler)
+    def relay(ends_s):
+        """It brings the expiry forward, as no STS takes a wish for less than 15 minutes."""
+
+        def answer(handler):
+            content = account.ask(sts.heard[-1].body).content
+            issued.append(credentials_in(content))
+            ends = datetime.fromtimestamp(ends_s, UTC).isoformat()
+            reply(body=content.replace(issued[-1]["Expiration"].encode(), ends.encode()))(handler)
+
+        return answer
 
     token_file = tmp_path / "token"
-    token_file.write_text("replaced before its first use")
     with running_peer() as sts:
-        variables = web_identity(account, token_file, sts.at("/", relay))
-        with fetching(tmp_path, variables, PUBLISH) as service:
-            token_file.write_text(account.identity() + "\n")
-            check_published(account, service)
-            first_ends_s = datetime.fromisoformat(issued[0]["Expiration"]).timestamp()
-            token_file.write_text(newest := account.identity())
-            while time.time() < first_ends_s + 0.5:
+        variables = web_identity(account, token_file, sts.url)
+        for life_s in LIVES_S:
+            sts.heard.clear()
+            token_file.write_text("replaced before its first use")
+            first, newest = account.identity(), account.identity(subject="later")
+            with fetching(tmp_path, variables, PUBLISH) as service:
+                token_file.write_text(first + "\n")
+                ends_s = time.time() + life_s
+                sts.at("/", relay(ends_s), relay(ends_s + 3000))
                 check_published(account, service)
-                time.sleep(0.2)
-    assert issued[1]["at_s"] < first_ends_s
-    assert parse_qs(sts.heard[-1].body.decode())["WebIdentityToken"] == [newest]
+                token_file.write_text(newest)
+                # The first fetch itself may have lasted into the second half.
+                if len(sts.heard) == 1 and fetches_late_in_life(service, ends_s):
+                    assert len(sts.heard) == 2
+                    check_published(account, service)
+                    break
+        else:
+            pytest.fail("no fetch ended in time")
+    sent = [parse_qs(heard.body.decode())["WebIdentityToken"] for heard in sts.heard]
+    assert sent == [[first], [newest]]
     log = (tmp_path / "log").read_text()
-    assert len(issued) < log.count("succeeded")
     assert not any(each[k] in log for each in issued for k in ("SecretAccessKey", "SessionToken"))
 
 
