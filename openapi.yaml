@@ -1198,6 +1198,19 @@ components:
             shapes: {$ref: "#/components/schemas/InputShapes"}
             threads: {type: integer}
             processor: {type: string}
+            operators:
+              description: >
+                The 64 operators that take longest, as the runtime runs them after its own
+                rewrites. Its profiler's shares are scaled to the times above. Null if it failed.
+              type: [array, "null"]
+              items:
+                type: object
+                required: [op, original_ms, result_ms]
+                additionalProperties: false
+                properties:
+                  op: {type: string}
+                  original_ms: {type: number}
+                  result_ms: {type: number}
         pass:
           description: The first pass that causes a mismatch, or `opset`. Null if none is known.
           type: [string, "null"]
@@ -1362,6 +1375,17 @@ components:
           description: A folder's reports, by each model's path. The other keys then hold the totals.
           type: object
           additionalProperties: {$ref: "#/components/schemas/Report"}
+        interface:
+          description: >
+            The result's inputs, without initializers, and its outputs. Names are cut at 160 bytes.
+            A folder has it only under `models`, and reports stored by 0.1.0 lack it.
+          type: object
+          required: [inputs, outputs, left_out]
+          additionalProperties: false
+          properties:
+            inputs: {type: array, maxItems: 256, items: {$ref: "#/components/schemas/Port"}}
+            outputs: {type: array, maxItems: 256, items: {$ref: "#/components/schemas/Port"}}
+            left_out: {$ref: "#/components/schemas/Count"}
         timings_ms:
           type: object
           required: [read, passes, plan]
@@ -1439,9 +1463,29 @@ components:
             type: array
             items: {$ref: "#/components/schemas/Count"}
           is_new: {type: boolean, description: A pass made it.}
+          attributes:
+            description: >
+              Long values are cut. This and the next three are absent if they are empty, and in
+              jobs stored by 0.1.0. Those three are only in `after`.
+            type: array
+            maxItems: 16
+            items:
+              type: object
+              required: [name, value]
+              additionalProperties: false
+              properties:
+                name: {type: string}
+                value: {type: string}
+          reads: {type: array, maxItems: 16, items: {$ref: "#/components/schemas/Port"}}
+          writes: {type: array, maxItems: 16, items: {$ref: "#/components/schemas/Port"}}
+          replaces:
+            description: Indices of the nodes in `before` that it stands for.
+            type: array
+            maxItems: 128
+            items: {$ref: "#/components/schemas/Count"}
 
     Port:
-      description: An input or an output, as the model declares it.
+      description: An input or an output, as the model declares it or, for a node, as inferred.
       type: object
       required: [name, type, dims]
       additionalProperties: false

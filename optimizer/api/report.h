@@ -45,6 +45,18 @@ struct op_count {
     size_t count;
 };
 
+struct port; /* See inspection.h. */
+
+struct ports {
+    struct port *items;
+    size_t count;
+};
+
+struct interface_report {
+    struct ports inputs, outputs;
+    size_t left_out; /* Of both, as the lists have a limit. */
+};
+
 /* Counts include subgraphs. */
 struct census {
     size_t nodes;
@@ -52,6 +64,11 @@ struct census {
     uint64_t size_bytes;
     const struct op_count *ops; /* Sorted by name. */
     size_t op_kinds;
+    struct interface_report interface;
+};
+
+struct drawn_attribute {
+    const char *name, *value;
 };
 
 struct drawn_node {
@@ -59,6 +76,10 @@ struct drawn_node {
     bool is_new;
     const size_t *inputs; /* Earlier nodes of the drawing. */
     size_t input_count;
+    LIST(struct drawn_attribute) attributes;
+    /* Only in the drawing of the result. */
+    struct ports reads, writes;
+    LIST(size_t) replaces; /* Nodes of the other drawing. */
 };
 
 struct drawing {

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "optimizer/report/details.h"
+
 static int compare_names(const void *a, const void *b)
 {
     return strcmp(((const struct op_count *)a)->name, ((const struct op_count *)b)->name);
@@ -38,5 +40,6 @@ struct census census_take(struct model *model, uint64_t size_bytes)
         qsort(ops.items, ops.count, sizeof *ops.items, compare_names);
     census.ops = ops.items;
     census.op_kinds = ops.count;
+    census.interface = details_of_interface(model);
     return census;
 }

@@ -7,14 +7,18 @@
 
 #include <string.h>
 
+#include "optimizer/report/details.h"
+#include "optimizer/report/replaced.h"
+
 #define MAX_DRAWN_NODES 600
 #define MAX_DRAWN_INPUTS 16
 #define MAX_PATH 2048
 #define MAX_PERIOD 256
 
 struct wired_node {
+    const struct node *node; /* Passes may have changed or removed it since. */
     const char *type, *name;
-    bool is_new;
+    const struct attr *attrs;
     uint32_t output; /* The id of the first. */
     uint32_t input_count;
     const uint32_t *inputs; /* Earlier nodes. */
@@ -36,10 +40,15 @@ static void wire_node(struct wiring *wiring, struct arena *arena, const struct n
             inputs[count++] = wiring->maker[input->id] - 1;
     }
     const struct value *first = node_output(node, 0);
-    *LIST_PUSH(arena, &wiring->nodes) =
-        (struct wired_node){node->type,   node_label(node),
-                            node->is_new, first ? first->id : UINT32_MAX,
-                            count,        arena_copy(arena, inputs, count, sizeof *inputs)};
+    *LIST_PUSH(arena, &wiring->nodes) = (struct wired_node){
+        .node = node,
+        .type = node->type,
+        .name = node_label(node),
+        .attrs = details_keep_attributes(arena, node->attrs),
+        .output = first ? first->id : UINT32_MAX,
+        .input_count = count,
+        .inputs = arena_copy(arena, inputs, count, sizeof *inputs),
+    };
     for (size_t i = 0; i < node->output_count; i++)
         if (node->outputs[i])
             wiring->maker[node->outputs[i]->id] = (uint32_t)wiring->nodes.count;
@@ -150,33 +159,42 @@ static struct region whole_model(struct arena *scratch, const struct wiring *wir
     return (struct region){0, count, count, memset(NEW(scratch, uint8_t, count), INSIDE, count)};
 }
 
-static struct drawing draw(struct model *model, const struct wiring *wiring, struct region region)
+/* The node that made this node's result before the passes ran, or UINT32_MAX. */
+static uint32_t earlier_maker(const struct wiring *before, const struct wired_node *node)
 {
-    struct drawn_node *drawn = NEW(model->arena, struct drawn_node, region.count);
+    return node->output < before->value_count ? before->maker[node->output] - 1 : UINT32_MAX;
+}
+
+static struct sketch draw(struct model *model, const struct wiring *before,
+                          const struct wiring *wiring, struct region region)
+{
+    struct sketch sketch = {NEW(model->arena, struct drawn_node, region.count),
+                            NEW(model->scratch, const struct node *, region.count),
+                            NEW(model->scratch, const struct node *, region.count), 0};
     size_t *places = NEW(model->scratch, size_t, region.size);
-    size_t count = 0;
     for (uint32_t i = 0; i < region.size; i++) {
         if (region.marks[i] != INSIDE)
             continue;
         const struct wired_node *node = &wiring->nodes.items[region.first + i];
         size_t *inputs = NEW(model->arena, size_t, node->input_count);
-        drawn[count] = (struct drawn_node){arena_printf(model->arena, "%.64s", node->type),
-                                           arena_printf(model->arena, "%.160s", node->name),
-                                           node->is_new, inputs, 0};
+        struct drawn_node *drawn = &sketch.drawn[sketch.count];
+        *drawn = (struct drawn_node){.op = arena_printf(model->arena, "%.64s", node->type),
+                                     .name = arena_printf(model->arena, "%.160s", node->name),
+                                     .is_new = wiring != before && node->node->is_new,
+                                     .inputs = inputs};
         for (uint32_t j = 0; j < node->input_count; j++) {
             uint32_t input = node->inputs[j];
             if (input >= region.first && region.marks[input - region.first] == INSIDE)
-                inputs[drawn[count].input_count++] = places[input - region.first];
+                inputs[drawn->input_count++] = places[input - region.first];
         }
-        places[i] = count++;
+        details_add_attributes(model->arena, node->attrs, drawn);
+        uint32_t maker = earlier_maker(before, node);
+        sketch.forerunners[sketch.count] =
+            maker == UINT32_MAX ? NULL : before->nodes.items[maker].node;
+        sketch.nodes[sketch.count] = node->node;
+        places[i] = sketch.count++;
     }
-    return (struct drawing){drawn, count};
-}
-
-/* The node that made this node's result before the passes ran, or UINT32_MAX. */
-static uint32_t earlier_maker(const struct wiring *before, const struct wired_node *node)
-{
-    return node->output < before->value_count ? before->maker[node->output] - 1 : UINT32_MAX;
+    return sketch;
 }
 
 static bool can_be_drawn(struct region region)
@@ -224,8 +242,13 @@ struct repeated_block repeated_block_find(struct model *model, const struct wiri
         block.repeats = can_be_drawn(regions[0]) && can_be_drawn(regions[1]);
     }
     if (block.repeats) {
-        block.before = draw(model, sides[0], regions[0]);
-        block.after = draw(model, sides[1], regions[1]);
+        struct sketch old = draw(model, before, sides[0], regions[0]);
+        struct sketch new = draw(model, before, sides[1], regions[1]);
+        replaced_find(model, &old, &new);
+        for (size_t i = 0; i < new.count; i++)
+            details_add_values(model, new.nodes[i], &new.drawn[i]);
+        block.before = (struct drawing){old.drawn, old.count};
+        block.after = (struct drawing){new.drawn, new.count};
     }
     arena_rewind(model->scratch, mark);
     return block;

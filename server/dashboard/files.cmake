@@ -1,4 +1,4 @@
-# The dashboard's own files, and two libraries from the system's packages.
+# The dashboard's own files, the sample model, and two libraries from the system's packages.
 find_file(CHART_JS chart.min.js NO_DEFAULT_PATH PATHS /usr/share/javascript/chart.js)
 find_file(DAGRE_JS dagre.min.js NO_DEFAULT_PATH
           PATHS /usr/lib/python3/dist-packages/xstatic/pkg/dagre/data)
@@ -9,4 +9,5 @@ if(NOT CHART_JS OR NOT DAGRE_JS)
 endif()
 
 file(GLOB pages CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/static/*)
-embed_files(server_lib dashboard_files ${CMAKE_CURRENT_LIST_DIR}/static ${pages} ${CHART_JS} ${DAGRE_JS})
+embed_files(server_lib dashboard_files ${CMAKE_CURRENT_LIST_DIR}/static ${pages} ${CHART_JS} ${DAGRE_JS}
+            ${PROJECT_SOURCE_DIR}/examples/sample.onnx)

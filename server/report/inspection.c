@@ -21,7 +21,7 @@ static json_t *port_to_json(const struct port *port)
     return port->has_default ? with_member(json, "has_default", json_true()) : json;
 }
 
-static json_t *ports_to_json(const struct port *ports, size_t count)
+json_t *ports_to_json(const struct port *ports, size_t count)
 {
     json_t *list = json_array();
     for (size_t i = 0; i < count; i++)

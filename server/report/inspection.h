@@ -6,7 +6,8 @@
 
 #include "optimizer/api/inspection.h"
 
-/* A new reference, or NULL when out of memory. */
+/* Each gives a new reference, or NULL when out of memory. */
 json_t *inspection_to_json(const struct inspection *inspection);
+json_t *ports_to_json(const struct port *ports, size_t count);
 
 #endif

@@ -6,6 +6,7 @@
 #include "server/base/release.h"
 #include "server/base/text.h"
 #include "server/options/stored.h"
+#include "server/report/inspection.h"
 #include "server/report/require.h"
 
 json_t *report_counters_to_json(const struct report *report)
@@ -91,6 +92,14 @@ static json_t *notes_to_json(const struct report *report)
     return notes;
 }
 
+static json_t *interface_to_json(const struct interface_report *interface)
+{
+    return json_pack("{so so sI}", "inputs",
+                     ports_to_json(interface->inputs.items, interface->inputs.count), "outputs",
+                     ports_to_json(interface->outputs.items, interface->outputs.count), "left_out",
+                     (json_int_t)interface->left_out);
+}
+
 json_t *report_to_json(const struct report *report)
 {
     const struct census *before = &report->before;
@@ -114,5 +123,7 @@ json_t *report_to_json(const struct report *report)
                        json_pack("{so so}", "before", report_ops_to_json(before), "after",
                                  report_ops_to_json(after)));
     json = with_member(json, "bytes", change_to_json(before->size_bytes, after->size_bytes));
+    if (after->interface.outputs.count) /* The totals of a folder have none. */
+        json = with_member(json, "interface", interface_to_json(&after->interface));
     return with_member(json, "timings_ms", timings_to_json(report));
 }

@@ -6,6 +6,8 @@ from playwright.sync_api import FilePayload, Page, expect
 
 TOKEN = "both-scopes"
 READ_TOKEN = "reads-only"
+MARKUP = "<img src=x onerror=alert(1)><b>bold"
+PHONE_WIDTH = 340
 
 
 def payloads(files: dict[str, bytes]) -> list[FilePayload]:
@@ -26,6 +28,15 @@ def unfold(page: Page, title: str) -> None:
 
 def expect_state(page: Page, state: str) -> None:
     expect(page.get_by_role("status")).to_contain_text(state)
+
+
+def expect_no_markup(page: Page) -> None:
+    expect(page.locator("img[src=x], b")).to_have_count(0)
+
+
+def expect_fits_a_phone(page: Page) -> None:
+    page.set_viewport_size({"width": PHONE_WIDTH, "height": 700})
+    expect(page.locator("html")).to_have_js_property("scrollWidth", PHONE_WIDTH)
 
 
 def optimize(page: Page, state: str = "succeeded") -> str:

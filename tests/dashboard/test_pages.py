@@ -1,32 +1,49 @@
 """What the pages show."""
 
+from onnx import helper
 from playwright.sync_api import expect
 
-from tests.dashboard.browser import choose, expect_state, optimize, press
+from tests.dashboard.browser import (
+    MARKUP,
+    choose,
+    download,
+    expect_no_markup,
+    expect_state,
+    optimize,
+    press,
+)
 from tests.e2e.jobs import ended, held_in_queue, listed, submit
 from tests.e2e.models import GELU, gelu_model
 from tests.support.program import ROOT
-
-MARKUP = "<img src=x onerror=alert(1)><b>bold"
 
 
 def test_markup_in_names_stays_text(service, page):
     model = gelu_model(half=0.6)
     for node in model.graph.node:
         node.name = f"{MARKUP} {node.output[0]}"
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = MARKUP
+    model.graph.node.append(
+        helper.make_node("Odd", ["x"], [MARKUP], domain="own", **{MARKUP: MARKUP})
+    )
+    model.graph.output.append(helper.make_tensor_value_info(MARKUP, 1, [MARKUP]))
+    model.opset_import.append(helper.make_opsetid("own", 1))
 
     def expect_text(locator):
         expect(locator.first).to_contain_text(MARKUP)
-        expect(page.locator("img[src=x], b")).to_have_count(0)
+        expect_no_markup(page)
 
     page.goto(service.url)
     choose(page, {f"{MARKUP}.onnx": model.SerializeToString()})
     expect_text(page.get_by_label("Chosen files"))
     optimize(page)
     expect_text(page.locator("h1"))
-    expect_text(page.get_by_role("region", name="Declined").get_by_role("listitem"))
+    expect_text(page.get_by_role("region", name="Declined").get_by_role("cell"))
     expect(page.locator("summary")).to_have_text("A constant has another value 1")
     expect_text(page.locator(".drawing title"))
+    expect_text(page.get_by_role("region", name="Inputs and outputs"))
+    page.get_by_role("group", name="After").get_by_role("button", name="Odd").click()
+    details = page.get_by_role("region", name="Node", exact=True)
+    expect(details).to_contain_text(f"{MARKUP} = {MARKUP}Readsfloat32 [{MARKUP}, 8]")
     page.get_by_role("link", name="Overview").click()
     expect_text(page.get_by_role("region", name="Jobs").get_by_role("link"))
 
@@ -45,6 +62,35 @@ def test_a_transformers_block_is_drawn_and_every_page_fits_a_phone(service, page
         expect(drawing.locator(".node")).to_have_count(len(block[side]))
         edges = sum(len(set(node["inputs"])) for node in block[side])
         expect(drawing.locator("[marker-end]")).to_have_count(edges)
+        whole = "e => e.scrollHeight <= e.clientHeight && e.scrollWidth <= e.clientWidth"
+        assert drawing.evaluate(whole)
+    gains = page.get_by_role("region", name="Gains")
+    expect(gains).to_contain_text("Speed-upNot timed")
+    expect(gains).to_contain_text("Attention2 of 2fusedOldest runtime1.17")
+    expect(page.get_by_role("region", name="Verification")).to_have_count(0)
+    ports = page.get_by_role("region", name="Inputs and outputs")
+    expect(ports.get_by_role("row", name="input_ids int64 [")).to_be_visible()
+
+    details = page.get_by_role("region", name="Node", exact=True)
+    page.locator(".node", has=page.get_by_text("Softmax", exact=True)).dispatch_event("click")
+    expect(details).to_contain_text("axis = -1Replaced byAttention")
+    page.locator(".node.kin").click()
+    expect(details).to_contain_text("num_heads = ")
+    expect(page.locator(".node.kin text", has_text="Softmax")).to_have_count(1)
+
+    operators = page.get_by_role("region", name="Operators")
+    expect(operators.get_by_role("row")).to_have_count(1 + 8)
+    operators.get_by_role("button", name="Show all").click()
+    expect(operators.get_by_role("row", name="Softmax 2 0")).to_be_visible()
+
+
+def test_the_sample_model_is_one_click_away(service, page):
+    page.goto(service.url)
+    press(page, "Use the sample model")
+    expect(page.get_by_label("Chosen files")).to_contain_text("sample.onnx")
+    optimize(page)
+    sample = (ROOT / "examples/sample.onnx").read_bytes()
+    assert download(page) == service.post(data=sample).content
 
 
 def test_a_tangled_block_is_drawn_without_overlaps(service, page):

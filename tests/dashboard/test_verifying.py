@@ -4,6 +4,7 @@ import io
 import re
 
 import numpy as np
+import pytest
 from playwright.sync_api import expect
 
 from tests.dashboard.browser import choose, optimize, payloads, unfold
@@ -23,10 +24,19 @@ def test_given_inputs_are_verified_and_timed(service, page):
     card = ask_to_verify(service, page)
     page.get_by_label("An .npz file").set_input_files(payloads({"in.npz": inputs.getvalue()}))
     page.get_by_label("Time both models").check()
-    optimize(page)
+    job_id = optimize(page)
     expect(card.locator(".badge")).to_have_text(["verified", "ok"])
     expect(card).to_contain_text("1 given input set")
-    expect(card).to_contain_text("the speed")
+    timing = service.request("GET", f"/jobs/{job_id}/report").json()["verification"]["timing"]
+    speedup = f"{timing['speedup']:.2f}\N{MULTIPLICATION SIGN}"
+    gains = page.get_by_role("region", name="Gains")
+    expect(gains).to_contain_text(f"Speed-up{speedup} ± {timing['spread']:.2f}")
+    expect(gains).to_contain_text("largest error, on given inputs")
+    for side in ("original_ms", "result_ms"):
+        assert sum(each[side] for each in timing["operators"]) == pytest.approx(timing[side])
+    names = page.get_by_role("region", name="Time by operator").locator("td:first-child")
+    expect(names).to_have_text([each["op"] for each in timing["operators"]])
+    assert any("Gelu" in each["op"] and each["result_ms"] for each in timing["operators"])
 
 
 def test_a_quantized_result_shows_its_drift(service, page):

@@ -26,6 +26,14 @@ def test_a_transformer_shows_one_layer(service, export):
     assert sum(count for op, count in after.items() if "Attention" in op) == softmaxes // 2
     for nodes in (block["before"], block["after"]):
         assert all(source < i for i, node in enumerate(nodes) for source in node["inputs"])
+    replaced = {
+        block["before"][index]["op"]
+        for node in block["after"]
+        if "Attention" in node["op"]
+        for index in node["replaces"]
+    }
+    assert "Softmax" in replaced
+    assert not replaced & {"Erf", "Tanh", "LayerNormalization"}
 
 
 def test_a_small_model_comes_whole(service):
@@ -37,6 +45,21 @@ def test_a_small_model_comes_whole(service):
     assert any(node["is_new"] and "Gelu" in node["op"] for node in block["after"])
 
 
+def test_a_node_has_its_shapes_and_what_it_replaced(service):
+    block = block_of(service, GELU, passes="gelu").json()
+    (gelu,) = (node for node in block["after"] if node["is_new"])
+    replaced = sorted(block["before"][index]["op"] for index in gelu["replaces"])
+    assert replaced == ["Add", "Div", "Erf", "Mul", "Mul"]
+    report = service.post(data=GELU, headers={"Accept": "application/json"}).json()
+    declared = service.request("POST", "/inspect", data=GELU).json()
+    assert report["interface"] == {key: declared[key] for key in ("inputs", "outputs")} | {
+        "left_out": 0
+    }
+    (source,) = declared["inputs"]
+    for port in gelu["reads"] + gelu["writes"]:
+        assert (port["type"], port["dims"]) == (source["type"], source["dims"])
+
+
 def test_a_large_model_that_repeats_nothing(service):
     names = [f"y{i}" for i in range(700)]
     tensor = onnx.helper.make_tensor_value_info
@@ -46,6 +69,8 @@ def test_a_large_model_that_repeats_nothing(service):
     )
     model = onnx.helper.make_model(graph).SerializeToString()
     detail(block_of(service, model, passes="[]"), 404, "no_result")
+    interface = service.post(data=model, headers={"Accept": "application/json"}).json()["interface"]
+    assert (len(interface["outputs"]), interface["left_out"]) == (256, 444)
 
 
 def test_a_job_has_the_name_of_its_file(service):

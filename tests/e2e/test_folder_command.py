@@ -84,7 +84,7 @@ def test_report_has_the_totals_and_each_models_own():
     models = report.pop("models")
     assert list(models) == ["encoder.onnx", "miss.onnx", "onnx/decoder.onnx"]
     assert models["miss.onnx"] | {"timings_ms": 0} == alone | {"timings_ms": 0}
-    assert list(report) == list(alone)
+    assert list(report) == [key for key in alone if key != "interface"]
     assert (report["counters"]["gelu"], report["ops"]["after"]["MatMul"]) == (2, 6)
     assert report["bytes"]["after"] == sum(each["bytes"]["after"] for each in models.values())
     assert report["declined"] == [each | {"model": "miss.onnx"} for each in alone["declined"]] != []

@@ -1,12 +1,14 @@
 // Draws one repeated block before and after.
-import { h, svg } from "./dom.js";
+import { h, show, svg } from "./dom.js";
 import { plural } from "./format.js";
 import { layOut } from "./layout.js";
+import { nodeDetails } from "./node.js";
 import { button, card } from "./parts.js";
 
 const NODE_HEIGHT = 24;
 const MARGIN = 4;
 const LABEL_MAX = 40;
+const PANE = { height: 720, padding: 12 };
 
 function boxesOf(nodes) {
   const pen = document.createElement("canvas").getContext("2d");
@@ -27,8 +29,10 @@ function curve(points) {
   return `M${points[0].x},${points[0].y}${bends.join("")}L${last.x},${last.y}`;
 }
 
-function drawNode(node, { x, y, width, height, label }) {
-  return svg("g", { class: node.is_new ? "node new" : "node", transform: `translate(${x},${y})` },
+function drawNode(node, { x, y, width, height, label }, onclick) {
+  const onkeydown = (event) => event.key === "Enter" && onclick();
+  const control = { role: "button", tabindex: node.is_new ? 0 : -1, onclick, onkeydown };
+  return svg("g", { class: node.is_new ? "node new" : "node", transform: `translate(${x},${y})`, ...control },
     svg("title", {}, node.name ? `${node.op}: ${node.name}` : node.op),
     svg("rect", { x: -width / 2, y: -height / 2, width, height, rx: 6 }),
     svg("text", {}, label));
@@ -44,37 +48,58 @@ function viewBoxOf(shapes) {
   return [left - MARGIN, -MARGIN, right - left + 2 * MARGIN, bottom + 2 * MARGIN];
 }
 
-function draw(nodes, side) {
+function draw(nodes, side, onPick) {
   const { boxes, lines } = layOut(nodes, boxesOf(nodes));
   return svg("svg", { viewBox: viewBoxOf([...boxes, ...lines.flat()]).join(" ") },
     svg("marker", { id: `arrow-${side}`, viewBox: "0 0 6 6", refX: 6, refY: 3, markerWidth: 4.5, markerHeight: 4.5, orient: "auto" },
       svg("path", { d: "M0,0L6,3L0,6z" })),
     lines.map((points) => svg("path", { d: curve(points), "marker-end": `url(#arrow-${side})` })),
-    nodes.map((node, index) => drawNode(node, boxes[index])));
+    nodes.map((node, index) => drawNode(node, boxes[index], () => onPick(index))));
 }
 
 export function blockCard(block) {
+  const details = h("div.node-details", { role: "region", "aria-label": "Node", "aria-live": "polite" });
   const sides = [["Before", block.before], ["After", block.after]].map(([side, nodes]) => {
-    const picture = draw(nodes, side);
+    const picture = draw(nodes, side, (index) => {
+      pick(side === "After", index);
+      if (details.getBoundingClientRect().top > innerHeight) details.scrollIntoView({ block: "nearest" });
+    });
     const pane = h("div.drawing", { tabindex: 0, role: "group", "aria-label": side }, picture);
     const caption = h("figcaption", {}, h("h3", {}, `${side} `, h("span.muted", {}, plural(nodes.length, "node"))));
-    return { picture, pane, figure: h("figure", {}, caption, pane) };
+    return { nodes, picture, pane, shapes: [...picture.querySelectorAll(".node")], figure: h("figure", {}, caption, pane) };
   });
+
+  function pick(isResult, index) {
+    const [own, other] = isResult ? [sides[1], sides[0]] : sides;
+    const kin = isResult
+      ? own.nodes[index].replaces ?? []
+      : other.nodes.flatMap((node, place) => (node.replaces?.includes(index) ? place : []));
+    for (const shape of [...own.shapes, ...other.shapes]) shape.classList.remove("picked", "kin");
+    own.shapes[index].classList.add("picked");
+    for (const place of kin) other.shapes[place].classList.add("kin");
+    const partners = own.nodes.filter((node, place) => place !== index && node.replaces?.includes(kin.at(-1))).length;
+    show(details, nodeDetails(own.nodes[index], isResult, kin.map((place) => other.nodes[place]), partners));
+  }
+
   const resize = (scaleOf) => () => {
     for (const { picture, pane } of sides) {
       const { width, height } = picture.viewBox.baseVal;
-      const fit = { across: (pane.clientWidth - 24) / width, down: (pane.clientHeight - 25) / height };
-      const scale = scaleOf(picture.clientWidth / width, fit);
-      picture.style.width = `${width * Math.min(Math.max(scale, 0.02), 3)}px`;
+      const room = (length) => length - 2 * PANE.padding - 1;
+      const whole = Math.min(1, room(pane.offsetWidth) / width, room(PANE.height) / height);
+      picture.style.width = `${width * Math.min(Math.max(scaleOf(picture.clientWidth / width), whole), 3)}px`;
       pane.scrollLeft = (pane.scrollWidth - pane.clientWidth) / 2;
     }
   };
-  requestAnimationFrame(resize((_, fit) => Math.min(1, Math.max(fit.across, 0.6))));
+  const fit = resize(() => 0);
   const zoom = h("div.row", {},
     button("small", "Zoom out", resize((scale) => scale / 1.3)),
     button("small", "Zoom in", resize((scale) => scale * 1.3)),
-    button("small", "Fit", resize((_, fit) => Math.min(1, fit.across, fit.down))));
+    button("small", "Fit", fit));
+  const weights = block.after.map((node) => (node.replaces?.length ?? 0) + (node.reads?.length ?? 0));
+  if (weights.length) pick(true, weights.indexOf(Math.max(...weights)));
+  for (const { pane } of sides) Object.assign(pane.style, { maxHeight: `${PANE.height}px`, padding: `${PANE.padding}px` });
+  requestAnimationFrame(fit);
   return card(block.repeats > 1 ? `One of ${block.repeats} repeated blocks` : "The graph", zoom,
-    h("div.columns", {}, sides.map(({ figure }) => figure)),
-    h("small", {}, "New operators are filled, and constants are left out. Point at a node for its name."));
+    h("div.block", {}, sides.map(({ figure }) => figure), details),
+    h("small", {}, "New operators are filled, and constants are left out. Click a node to see it and what it replaced."));
 }

@@ -3,7 +3,7 @@ import { address, token } from "./api.js";
 import { h } from "./dom.js";
 import { button, card } from "./parts.js";
 
-const quote = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+export const quote = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
 
 // curl reads a lone dash as standard input, and has its own quoting for commas and semicolons.
 function fileWord(name) {
@@ -27,7 +27,7 @@ export function curlLine(path, fields, output) {
   return [command, ...header, ...fields.map(fieldWords), "-o", quote(output), quote(url)].join(" ");
 }
 
-export function curlCard(title, hint) {
+export function commandLine() {
   const line = h("pre");
   const copy = button("small", "Copy", async () => {
     getSelection().selectAllChildren(line);
@@ -37,5 +37,10 @@ export function curlCard(title, hint) {
     copy.textContent = isCopied ? "Copied" : "Selected";
     setTimeout(() => (copy.textContent = "Copy"), 1500);
   });
+  return { line, copy };
+}
+
+export function curlCard(title, hint) {
+  const { line, copy } = commandLine();
   return { element: card(title, copy, line, hint && h("small", {}, hint)), line };
 }

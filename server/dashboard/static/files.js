@@ -1,7 +1,7 @@
 // The drop zone, and the list of models and the files that go with them.
 import { h, show } from "./dom.js";
 import { size } from "./format.js";
-import { badge, button } from "./parts.js";
+import { badge, breakable, button } from "./parts.js";
 
 // macOS keeps a file's attributes as ._NAME beside it.
 const isModel = ({ name }) => /\.onnx$/i.test(name) && !/(^|\/)(\._[^/]*$|__MACOSX\/)/.test(name);
@@ -19,7 +19,7 @@ async function filesOf(entry, path) {
   return files;
 }
 
-export function filePicker(onChange, onError, signal) {
+export function filePicker(onChange, onError, extraButton, signal) {
   let files = []; // An archive comes first, and then the models.
   let isFolder = false;
   const list = h("ul.files", { "aria-label": "Chosen files" });
@@ -29,7 +29,7 @@ export function filePicker(onChange, onError, signal) {
     h("img", { src: "static/logo.svg", alt: "", width: 40, height: 40 }),
     h("strong", {}, "Drop a model or a folder here, or choose files"),
     h("span.muted", {}, "One or more .onnx files with their data files, or a tar or zip of a folder"));
-  const folderButton = h("div.row", {}, button("small", "Choose a folder", () => folderInput.click()), folderInput);
+  const folderButton = h("div.row", {}, button("small", "Choose a folder", () => folderInput.click()), extraButton, folderInput);
 
   const rank = (file) => (!isFolder && isArchive(file) ? 2 : Number(isModel(file)));
   const fieldOf = (file, index) => (rank(file) || !index ? "model" : "data");
@@ -42,7 +42,7 @@ export function filePicker(onChange, onError, signal) {
     isFolder &&= files.length > 0;
     show(list, files.map((file, index) => h("li", {},
       badge(roleOf(file, index)),
-      h("span.name", {}, file.name),
+      h("span.name", {}, breakable(file.name)),
       h("span.muted", {}, size(file.size)),
       h("button.small.quiet", { type: "button", "aria-label": `Remove ${file.name}`, onclick: () => remove(file) }, "Remove"))));
     onChange();
@@ -93,6 +93,10 @@ export function filePicker(onChange, onError, signal) {
   return {
     elements: [zone, folderButton, list],
     input,
+    replace(file) {
+      isFolder = false;
+      set([file]);
+    },
     fields: () => files.map((file, index) => [fieldOf(file, index), file]),
     // What an archive holds is not known here, so only as a whole is its result's form certain.
     isWhole: () => isWhole() || files.some((file) => rank(file) === 2),

@@ -8,6 +8,10 @@ export const nameOf = (job) => job.name || `Job ${job.id.slice(0, 8)}`;
 export const title = (key) => key[0].toUpperCase() + key.slice(1).replaceAll("_", " ");
 export const shortOperator = (name) => name.replace(/^com\.microsoft\./, "ms.");
 
+export const times = (speedup) => `${speedup.toFixed(2)}×`;
+export const scientific = (number) => (number == null ? "–" : number === 0 ? "0" : number.toExponential(1));
+export const figure = (number) => (number < 1e-3 ? scientific(number) : String(Number(number.toPrecision(2))));
+
 export function size(bytes) {
   const units = ["B", "KiB", "MiB", "GiB", "TiB"];
   const step = Math.min(Math.floor(Math.log2(bytes || 1) / 10), units.length - 1);
@@ -15,7 +19,7 @@ export function size(bytes) {
 }
 
 export function duration(ms) {
-  if (ms < 1) return "<1 ms";
+  if (ms < 1) return ms ? `${+(1000 * ms).toPrecision(2)} µs` : "0 ms";
   if (ms < 1000) return `${ms < 10 ? +ms.toFixed(1) : Math.round(ms)} ms`;
   if (ms < 120e3) return `${(ms / 1e3).toFixed(1)} s`;
   return ms < 7200e3 ? `${Math.round(ms / 60e3)} min` : `${Math.round(ms / 3600e3)} h`;
@@ -23,7 +27,8 @@ export function duration(ms) {
 
 export function runTime(job) {
   if (!job.started_at || !job.finished_at) return "–";
-  return duration(Date.parse(job.finished_at) - Date.parse(job.started_at));
+  const ms = Date.parse(job.finished_at) - Date.parse(job.started_at);
+  return ms ? duration(ms) : "<1 ms";
 }
 
 export const moment = (time) =>

@@ -4,9 +4,13 @@ import { blockCard } from "./block.js";
 import { curlCard, curlLine } from "./curl.js";
 import { h, show } from "./dom.js";
 import { download, fileNameOf, saveBlob } from "./download.js";
-import { moment, nameOf, size, title } from "./format.js";
+import { moment, nameOf, runTime, size, title } from "./format.js";
+import { gains, soleReport } from "./gains.js";
 import { badge, button, card, heading, meter, notice } from "./parts.js";
-import { countersCard, declinesCard, modelsCard, operatorsCard, reportFigures } from "./report.js";
+import { interfaceCard } from "./ports.js";
+import { precisionsCard } from "./precisions.js";
+import { registryLinks } from "./registry.js";
+import { countersCard, declinesCard, modelsCard, notesOf, operatorsCard, timeCard } from "./report.js";
 import { tuningCard } from "./tuning.js";
 import { verificationCard } from "./verification.js";
 
@@ -17,7 +21,7 @@ function header(job, actions, verification) {
   document.title = `${nameOf(job)} · onnxfuse`;
   return h("div.row.apart", {},
     heading(nameOf(job), h("p.row.muted", { role: "status" }, badge(job.state),
-      verification && badge(verification.verdict), `${job.options.target} · ${moment(job.created_at)}`)),
+      verification && badge(verification.verdict), `${job.options.target} · ${moment(job.created_at)}`, registryLinks(job.origin))),
     h("div.row", {}, actions));
 }
 
@@ -101,13 +105,15 @@ function titled(facts) {
   return Object.fromEntries(Object.entries(facts).map(([key, value]) => [title(key), text(value)]));
 }
 
-function requestCard({ id, source, origin, attempts, options }, report) {
+function requestCard(job, report) {
+  const { id, source, origin, attempts, options } = job;
   const { kind, ...place } = origin ?? {};
   const { target, runtime, opset, assume, require, passes, ...others } = options;
   const facts = {
     Job: h("code", {}, id),
     Route: ROUTES[source] ?? `POST /hooks/${source}`,
     ...titled(place),
+    Took: job.started_at && job.finished_at && runTime(job),
     Attempts: attempts > 1 && attempts,
     "Asked for": runtime && `ONNX Runtime ${runtime}`,
     "Runs on": report?.runtime && `ONNX Runtime ${report.runtime} or later`,
@@ -127,6 +133,18 @@ function fetchCard(job) {
   return curl.element;
 }
 
+/** What was measured on each model. */
+function measuredCards(job, report, signal) {
+  const models = report.models ? Object.entries(report.models) : [[null, report]];
+  return models.map(([path, { tuning, verification }]) => {
+    const model = { job, path, isAlone: models.length === 1 };
+    return [
+      tuning && [tuningCard(tuning, model, signal), precisionsCard(tuning, model)],
+      verification?.timing?.operators?.length > 0 && timeCard(verification.timing, model),
+    ];
+  });
+}
+
 export async function jobPage(main, signal, id) {
   let job = await get(`jobs/${id}`, signal);
   if (!hasEnded(job)) job = await follow(main, signal, job);
@@ -136,18 +154,20 @@ export async function jobPage(main, signal, id) {
   const [report, block] = hasReport ? await Promise.all([optional("report"), optional("block")]) : [];
   const status = h("div.stack");
   const verification = report?.verification ?? job.error?.verification;
+  const ports = report && soleReport(report)?.interface;
   show(main,
     header(job, actions(job, report, status), verification),
     status,
     job.state === "failed" && notice(`The job failed: ${job.error.code.replaceAll("_", " ")}`, job.error.detail),
     report && [
-      reportFigures(job, report),
+      gains(report),
+      notesOf(report),
       report.models && modelsCard(report),
-      report.tuning && tuningCard(report.tuning),
-      Object.entries(report.models ?? {}).map(([path, { tuning }]) => tuning && [h("h2", {}, path), tuningCard(tuning)]),
-      h("div.columns", {}, countersCard(report, signal), operatorsCard(report)),
+      measuredCards(job, report, signal),
+      h("div.columns", {}, verification && verificationCard(verification), declinesCard(report)),
       block && blockCard(block),
-      h("div.columns", {}, verificationCard(verification), declinesCard(report)),
+      ports && interfaceCard(ports),
+      h("div.columns", {}, countersCard(report, signal), operatorsCard(report)),
     ],
     requestCard(job, report),
     job.result && fetchCard(job));

@@ -1,26 +1,34 @@
 // The page that sends a model.
-import { get, submit } from "./api.js";
+import { get, request } from "./api.js";
 import { curlCard, curlLine } from "./curl.js";
 import { h, show } from "./dom.js";
 import { filePicker } from "./files.js";
 import { resultName, size, sum } from "./format.js";
 import { optionsCard } from "./options.js";
 import { button, card, heading, meter, notice } from "./parts.js";
+import { start as startJob } from "./remake.js";
 
 const TAR_FROM_BYTES = 2 ** 31;
 
 export async function optimizePage(main, signal) {
   const options = optionsCard(await get("passes", signal), describe);
-  const picker = filePicker(describe, (cause) => show(status, notice("The folder was not taken", cause, "warn")), signal);
+  const sample = button("small", "Use the sample model", () =>
+    takeSample().catch((error) => show(status, notice("The sample could not be loaded", error.message))));
+  const picker = filePicker(describe, (cause) => show(status, notice("The folder was not taken", cause, "warn")), sample, signal);
   const curl = curlCard("The same with curl", "Run it in the folder that holds the files.");
   const status = h("div.stack");
   const start = h("button.primary", {}, "Optimize");
   const form = h("form.stack", { oninput: describe, onsubmit: send },
     h("div.columns", {},
-      h("div.stack", {}, card("Model", null, picker.elements, options.modelUrl), curl.element),
-      h("div.stack", {}, options.element, status, start)));
+      h("div.stack", {}, card("Model", null, picker.elements, options.modelUrl), options.search),
+      h("div.stack", {}, options.element, status, start, curl.element)));
 
   const valueOf = (name) => form.elements[name].value;
+
+  async function takeSample() {
+    picker.replace(new File([await (await request("static/sample.onnx", { signal })).blob()], "sample.onnx"));
+    start.focus();
+  }
 
   function optionFields() {
     const fields = options.fields(form);
@@ -51,8 +59,7 @@ export async function optimizePage(main, signal) {
     start.disabled = true;
     try {
       const onProgress = (done, total) => progress.set(`${size(done)} of ${size(total)}`, done, total);
-      const job = await submit([...picker.fields(), ...optionFields()], onProgress, upload.signal);
-      location.hash = `#/jobs/${job.id}`;
+      await startJob([...picker.fields(), ...optionFields()], onProgress, upload.signal);
     } catch (error) {
       show(status, !upload.signal.aborted && notice("The job was not accepted", error.message));
       start.disabled = false;
@@ -62,7 +69,7 @@ export async function optimizePage(main, signal) {
 
   document.title = "Optimize · onnxfuse";
   show(main,
-    heading("Optimize a model", h("p.muted", {}, "Fuse attention, norms and activations into single operators, and see what changed.")),
+    heading("Optimize a model", h("p.muted", {}, "Get a faster model, and see what it gained and whether it is right.")),
     form);
   describe();
 }

@@ -5,7 +5,7 @@ import { card, check, field, select } from "./parts.js";
 import { passPicker } from "./passes.js";
 
 // Words for the form, where an option's own name and summary would read badly. `main` keeps an
-// option out of "More options".
+// option out of "More options", and `search` puts it in the card of that name.
 const WORDING = {
   target: { main: true, hint: "", choices: { cpu: "CPU", cuda: "CUDA", rocm: "ROCm", onnx: "Standard ONNX only" } },
   runtime: { main: true, label: "Oldest ONNX Runtime", hint: "" },
@@ -19,8 +19,8 @@ const WORDING = {
       padding_unread: "Skips the work on padded positions. Outputs there come back as zeros.",
     },
   },
-  max_drift: { label: "Drift budget", hint: "Searches for the fastest result within it, on the samples. That takes minutes." },
-  drift: { label: "Measure of drift", hint: "", choices: { relative: "Relative", cosine: "Cosine, for embeddings", kl: "KL, for logits" } },
+  max_drift: { search: true, label: "Drift budget", hint: "Searches for the fastest result within it, on the samples. That takes minutes." },
+  drift: { search: true, label: "Measure of drift", hint: "", choices: { relative: "Relative", cosine: "Cosine, for embeddings", kl: "KL, for logits" } },
   plan: { hint: "A candidate of an earlier search, to make again." },
   external_data: {
     label: "Where the weights go", hint: "",
@@ -35,7 +35,7 @@ const WORDING = {
   float16_keep: { label: "Keep in float32" },
   float16_io: { label: "Inputs and outputs in float16" },
   quantize_keep: { label: "Do not quantize" },
-  samples: { hint: "Real inputs as an .npz, for a search and for the passes that lower the precision.", choices: { generated: "Generate the samples instead" } },
+  samples: { search: true, hint: "Real inputs as an .npz, for a search and for the passes that lower the precision.", choices: { generated: "Generate the samples instead" } },
   verify: { main: true, label: "Verify the result", hint: "Runs both models in ONNX Runtime, and withholds a result that differs." },
   verify_inputs: { label: "Inputs", hint: "An .npz file. Generated if left out." },
   verify_tolerance: { label: "Tolerance", hint: "Relative to an output's largest value, or a quantized result's drift.", blank: "Default" },
@@ -93,7 +93,7 @@ function controls(options, all) {
 export function optionsCard(catalogue, onChange) {
   const all = catalogue.options;
   const named = (name) => all.find((each) => each.name === name);
-  const free = all.filter((each) => !each.turns_on && !["passes", "model_url"].includes(each.name));
+  const free = all.filter((each) => !each.turns_on && !["passes", "model_url"].includes(each.name) && !WORDING[each.name]?.search);
   const [main, more] = [true, false].map((kind) => free.filter((each) => Boolean(WORDING[each.name]?.main) === kind));
   const [columns, ...ticked] = controls(main, all);
   const passes = passPicker(catalogue, columns.querySelector("[name=target]"), onChange);
@@ -102,10 +102,13 @@ export function optionsCard(catalogue, onChange) {
   folded.addEventListener("invalid", () => (folded.open = true), true);
   const element = card("Options", null, columns, passes.element, ticked.map((each) => h("div.divided", {}, each)), folded);
 
+  const search = card("Search within a budget", h("span.muted", {}, "Optional"),
+    controls(all.filter((each) => WORDING[each.name]?.search), all));
+
   function fields(form) {
     const isDefault = (name, value) => named(name).type === "choice" && value === named(name).default;
     const given = [...new FormData(form)].filter(([name, value]) => (value instanceof File ? value.name : value && !isDefault(name, value)));
     return passes.value() === "default" ? given : [...given, ["passes", passes.value()]];
   }
-  return { element, modelUrl: control(named("model_url"), all), fields };
+  return { element, search, modelUrl: control(named("model_url"), all), fields };
 }

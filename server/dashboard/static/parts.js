@@ -3,12 +3,17 @@ import { h } from "./dom.js";
 
 const TONES = {
   succeeded: "good", verified: "good", chosen: "good", ok: "good", failed: "bad", mismatch: "bad",
-  running: "busy", queued: "warn", not_verified: "warn", lossy: "warn",
+  running: "busy", new: "busy", queued: "warn", not_verified: "warn", lossy: "warn",
 };
 
 export const badge = (word) => h(`span.badge.${TONES[word] ?? "plain"}`, {}, word.replaceAll("_", " "));
 
-export const heading = (title, ...below) => h("div.heading", {}, h("h1", {}, title), below);
+/** Lets a line end after a name's separators, so that it need not end within a word. */
+export const breakable = (text) => text.split(/(?<=[/._:-])(?=[^\d/._:-])/).map((part, index) => [index > 0 && h("wbr"), part]);
+
+export const name = (text) => h("code", {}, breakable(text));
+
+export const heading = (title, ...below) => h("div.heading", {}, h("h1", {}, breakable(title)), below);
 
 export const card = (title, aside, ...body) =>
   h("section.card.stack", { "aria-label": title }, h("div.row.apart", {}, h("h2", {}, title), aside), body);
@@ -44,8 +49,18 @@ export function table(columns, rows) {
     h("tbody", {}, rows.map((row) => h("tr", {}, row.map((content, index) => cell("td", index, content))))));
 }
 
-export const scrolling = (label, content) =>
-  h("div.scroll.short", { tabindex: 0, role: "group", "aria-label": label }, content);
+/** It shows its first rows, and the rest on request. */
+export function longTable(columns, rows, first = 8) {
+  const whole = table(columns, rows);
+  const rest = rows.length > first + 2 ? [...whole.tBodies[0].rows].slice(first) : [];
+  const toggle = button("small", "", fold);
+  function fold() {
+    for (const row of rest) row.hidden = !row.hidden;
+    toggle.textContent = rest[0]?.hidden ? `Show all ${rows.length}` : "Show fewer";
+  }
+  fold();
+  return h("div.long", {}, h("div.scroll", {}, whole), rest.length > 0 && toggle);
+}
 
 export function meter(label) {
   const bar = h("progress", { "aria-label": label });

@@ -1,27 +1,68 @@
-// The candidates of a search, and which of them is the result.
-import { h } from "./dom.js";
-import { plural, size } from "./format.js";
-import { badge, card, notice, scrolling, table } from "./parts.js";
+// The candidates of a search: speed against drift, and how to make any of them.
+import { frontierChart } from "./charts.js";
+import { commandLine } from "./curl.js";
+import { h, show } from "./dom.js";
+import { figure, plural, size, times } from "./format.js";
+import { badge, button, card, longTable, meter, notice } from "./parts.js";
+import { commandFor, fieldsFor, start } from "./remake.js";
 
-function rowOf({ summary, plan, reason, chosen, fits, speedup, spread, drift, bytes }) {
-  const figures = speedup === null ? ["", ""] : [`${speedup.toFixed(2)} ± ${spread.toFixed(2)}`, drift.toPrecision(2)];
+const COLUMNS = ["Candidate", "Speed-up.number", "Drift.number", "Size.number.wide-only"];
+
+function rowOf({ summary, reason, chosen, speedup, spread, drift, bytes }, radio) {
   return [
-    h("span", { title: plan }, summary, reason && h("small", {}, ` ${reason}`)),
-    ...figures, bytes === null ? "" : size(bytes), chosen ? badge("chosen") : fits ? "fits" : "",
+    h("label.check", {}, radio, h("span", {}, summary, " ", chosen && badge("chosen"), reason && h("small", {}, reason))),
+    speedup === null ? "–" : [times(speedup), h("small", {}, `± ${spread.toFixed(2)}`)],
+    drift === null ? "–" : figure(drift),
+    bytes === null ? "–" : size(bytes),
   ];
 }
 
-export function tuningCard({ candidates, max_drift, measure, samples, timing, notes, is_complete }) {
+function maker({ job, path, isAlone }, candidate, signal) {
+  const fields = isAlone && fieldsFor(job, candidate.plan);
+  const status = h("div.stack");
+  const make = button("primary", "Make this candidate", async () => {
+    const progress = meter("Upload");
+    show(status, progress.element);
+    make.disabled = true;
+    try {
+      await start(fields, (done, total) => progress.set(`${size(done)} of ${size(total)}`, done, total), signal);
+    } catch (error) {
+      show(status, notice("The job was not accepted", error.message));
+      make.disabled = false;
+    }
+  });
+  const { line, copy } = commandLine();
+  line.textContent = commandFor(job, path, candidate.plan);
+  return [
+    h("div.row.apart", {}, h("h3", {}, `To make: ${candidate.summary}`), h("div.row", {}, copy, fields && make)),
+    status, line,
+    h("small", {}, `${fields ? "Or run" : "The service keeps no source, so run"} this where the model is. It needs no search.`),
+  ];
+}
+
+/** `model` has the `job`, its `path` in a folder, and whether it `isAlone` there. */
+export function tuningCard({ candidates, max_drift, measure, samples, timing, notes, is_complete }, model, signal) {
+  const ranked = [...candidates].sort((a, b) => b.chosen - a.chosen || (b.speedup ?? 0) - (a.speedup ?? 0));
+  const measured = ranked.filter(({ speedup }) => speedup !== null);
+  const radios = ranked.map((each) => h("input", { type: "radio", name: `candidate ${model.path}`, onchange: () => pick(each) }));
+  const chart = measured.length > 1 && frontierChart(measured, { budget: max_drift, measure }, pick, signal);
+  const making = h("div.stack.divided");
+
+  function pick(candidate) {
+    radios[ranked.indexOf(candidate)].checked = true;
+    if (chart) chart.mark(candidate);
+    show(making, maker(model, candidate, signal));
+  }
+
   const facts = [
     samples.examples.held_out && `Drift on ${plural(samples.examples.held_out, "held-out example")}`,
     timing && `timed on ${timing.workload}, with ${plural(timing.threads, "thread")} of ${timing.processor}`,
   ];
-  // The list scrolls, and the result is often the last to be measured.
-  const ranked = [...candidates].sort((a, b) => b.chosen - a.chosen);
-  return card("Search", h("span.muted", {}, `${measure} drift of at most ${max_drift}`),
+  if (ranked.length) pick(ranked[0]);
+  return card(model.isAlone ? "Search" : `Search for ${model.path}`, h("span.muted", {}, `${measure} drift of at most ${max_drift}`),
     !is_complete && notice("The time was up", "This is the best candidate so far.", "warn"),
     notes.map((note) => notice("Note", note, "warn")),
-    scrolling("Candidates", table(["Candidate", "Speed-up.number", "Drift.number", "Size.number", "Result.number"], ranked.map(rowOf))),
+    h("div.columns", {}, chart && chart.element, longTable(COLUMNS, ranked.map((each, index) => rowOf(each, radios[index])), 6)),
     h("small", {}, facts.filter(Boolean).join(" · ")),
-    h("small", {}, "The plan that makes it again:"), h("pre", {}, ranked[0].plan));
+    making);
 }

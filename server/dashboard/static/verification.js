@@ -1,25 +1,19 @@
 // What ONNX Runtime found when it ran both models.
 import { h } from "./dom.js";
-import { duration, plural } from "./format.js";
-import { badge, card, empty, notice, scrolling, table } from "./parts.js";
-
-const scientific = (number) => (number == null ? "–" : number === 0 ? "0" : number.toExponential(1));
-const figure = (number) => (number < 1e-3 ? scientific(number) : String(Number(number.toPrecision(2))));
+import { duration, figure, plural, scientific, times } from "./format.js";
+import { badge, card, longTable, name, notice } from "./parts.js";
 
 function rowsOf(set) {
   if (set.skipped) return [[[set.name, h("small", {}, set.skipped)], "–", "–", badge("skipped")]];
   return set.outputs.map((output, index) => [
     index ? h("span.unseen", {}, set.name) : set.name,
-    [h("code", {}, output.name), h("small", {}, output.note)],
+    [name(output.name), h("small", {}, output.note)],
     scientific(output.error),
     badge(output.ok ? "ok" : "mismatch"),
   ]);
 }
 
 export function verificationCard(verification) {
-  if (!verification) {
-    return card("Verification", null, empty("Not asked for", "Choose “Verify the result” to compare both models in ONNX Runtime."));
-  }
   const { verdict, reason, pass, sets, timing, runtime, provider, inputs, tolerance, drift } = verification;
   const byDrift = verification.judged_by === "drift";
   const facts = [
@@ -38,9 +32,9 @@ export function verificationCard(verification) {
     reason && notice(title, reason, verdict === "mismatch" ? "bad" : "warn"),
     drift && h("p", {}, h("strong", {}, "Drift: "),
       ["relative", "cosine", "kl"].map((measure) => `${measure} ${figure(drift[measure])}`).join(", ")),
-    timing && h("p", {}, h("strong", {}, `${timing.speedup.toFixed(2)}× the speed: `),
+    timing && h("p", {}, h("strong", {}, `${times(timing.speedup)} the speed: `),
       `${duration(timing.original_ms)} before, ${duration(timing.result_ms)} after`),
-    sets.length > 0 && scrolling("Errors by input set",
-      table(["Input set", "Output", byDrift ? "Drift.number" : "Error.number", "Result.number"], sets.flatMap(rowsOf))),
+    sets.length > 0 && longTable(["Input set", "Output", byDrift ? "Drift.number" : "Error.number", "Result.number"],
+      sets.flatMap(rowsOf), verdict === "mismatch" ? Infinity : 5),
     h("small", {}, facts.filter(Boolean).join(" · ")));
 }

@@ -1,10 +1,8 @@
 """Where a candidate's time goes, by the runtime's own profiler."""
 
-import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnx
@@ -12,14 +10,13 @@ import onnxruntime
 
 from onnxfuse.worker.editing import edited
 from onnxfuse.worker.runner import Runner, session_options
+from onnxfuse.worker.timing.operators import REPEATS, is_kernel, take_events
 from onnxfuse.worker.timing.workload import Workload
 from onnxfuse.worker.trial import Array, Feed, Mode
 from onnxfuse.worker.tuning.plan import Site
 
-REPEATS = 3
 # The runtime's rewrites keep a node's name as a part of the new one's.
 MARK = re.compile(r"<site (\d+)>")
-HOLDERS = {"If", "Loop", "Scan"}  # Their time is that of the nodes inside.
 
 
 def shares_of_time(
@@ -44,7 +41,7 @@ def sites_that_run(path: Path, sites: list[Site], feeds: list[Feed], provider: s
     runner = _profiled(path, sites, provider, session_options(Mode.PLAIN))
     for feed in feeds:
         runner.call(feed)()
-    marks = (MARK.search(event["name"]) for event in _events(runner.end_profiling()))
+    marks = (MARK.search(event["name"]) for event in take_events(runner.end_profiling()))
     return {int(mark[1]) for mark in marks if mark} & set(range(len(sites)))
 
 
@@ -71,20 +68,14 @@ def _nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
                 yield from _nodes(attribute.g)
 
 
-def _events(path: Path) -> Any:
-    text = path.read_bytes().decode(errors="replace")
-    path.unlink()
-    return json.loads(text, strict=False)
-
-
 def _runs(path: Path, sites: int) -> Iterator[Array]:
     """The microseconds of each site, and last those of all other nodes."""
     times = np.zeros(sites + 1)
-    for event in _events(path):
+    for event in take_events(path):
         name = event["name"]
         if name == "model_run":
             yield times
             times = np.zeros(sites + 1)
-        elif name.endswith("_kernel_time") and event["args"].get("op_name") not in HOLDERS:
+        elif is_kernel(event):
             marked = MARK.search(name)
             times[min(int(marked[1]), sites) if marked else sites] += event["dur"]
