@@ -1,4 +1,5 @@
-# Replicas on a PostgreSQL and a bucket that you have. docs/replicas.md lists the variables.
+# Replicas on a PostgreSQL and a bucket that you have.
+# docs/guides/operating.md lists the variables.
 # docker compose -f docker/compose.replicas.yaml up --detach
 name: onnxfuse-replicas
 

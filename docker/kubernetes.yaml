@@ -1,5 +1,6 @@
 # Replicas on a PostgreSQL and a bucket that you have. Set the image, and create the secret
-# "onnxfuse" with the variables that docs/replicas.md lists, and those of any other secrets.
+# "onnxfuse" with the variables that docs/guides/operating.md lists for replicas, and those of any
+# other secrets.
 apiVersion: v1
 kind: ConfigMap
 metadata:

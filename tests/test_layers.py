@@ -8,7 +8,7 @@ import pytest
 from tests.support.program import ROOT
 
 TREE = {
-    "docs/architecture.md": "| `server/low/` | Not `server/other/`. |\n| `server/high/` | x |\n",
+    "docs/development.md": "| `server/low/` | Not `server/other/`. |\n| `server/high/` | x |\n",
     "server/low/a.h": "#include <stdio.h>\n",
     "server/high/b.c": '#include "server/low/a.h"\n#include "server/high/b.h"\n',
 }

@@ -8,7 +8,7 @@ import numpy as np
 
 from .feeds import Array
 
-# The relative drift that `verify` allows by default; see docs/drift.md.
+# The relative drift that `verify` allows by default; see docs/reference/verification.md.
 INT8_TOLERANCE = 0.25
 INT4_TOLERANCE = 0.5
 

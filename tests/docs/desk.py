@@ -9,13 +9,14 @@ from urllib.parse import urlsplit
 
 import onnx
 
+from tests.docs import hub
 from tests.support.program import BINARY, HANG_TIMEOUT_S, ROOT
 
 ZOO = ROOT / "tests/models/zoo"
 BERT = ZOO / "bert.ts-eager-14.onnx"
 DEFAULT_ADDRESS = r"(?:127\.0\.0\.1|localhost):8080"
 # All that a block finds on its PATH. Only curl opens connections.
-TOOLS = ("base64", "cat", "curl", "gzip", "head", "jq", "mkdir", "tar")
+TOOLS = ("base64", "cat", "curl", "grep", "gzip", "head", "jq", "mkdir", "tar")
 
 
 class Desk:
@@ -32,6 +33,7 @@ class Desk:
         self._address = urlsplit(service_url).netloc
         _link_tools(home / "bin")
         _confine_curl(home / "bin/curl", self._address)
+        hub.install_command(home / "bin/hf", BERT)
         _lay_out(self.folder)
 
     def run(self, script: str) -> subprocess.CompletedProcess[str]:

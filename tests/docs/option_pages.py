@@ -1,6 +1,6 @@
-"""Writes the parts of the contract, the man page and the synopsis that follow from the options.
+"""Writes the parts of the contract, the man page and the manual that the program knows.
 
-After a change to server/options/table.c, build and run: python -m tests.docs.option_pages
+After a change to its options, passes or settings, build and run: python -m tests.docs.option_pages
 """
 
 import json
@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from tests.docs import tables
 from tests.e2e.service import run, serving
 from tests.support.program import ROOT
 
@@ -36,18 +37,14 @@ SCHEMAS: dict[str, dict[str, Any]] = {
 }
 
 
-def listed_options() -> list[Option]:
+def listed() -> tables.Catalogue:
     """Asked without a check against the contract, which may be the very thing that is behind."""
     with (
         tempfile.TemporaryDirectory() as folder,
         serving(Path(folder), "--log-level=error") as service,
     ):
-        options: list[Option] = json.loads(service.curl(path="/passes"))["options"]
-    return options
-
-
-def _description(option: Option) -> str:
-    return f"{option['summary'][0].upper()}{option['summary'][1:]}. {option['details']}".strip()
+        catalogue: tables.Catalogue = json.loads(service.curl(path="/passes"))
+    return catalogue
 
 
 def schema_name(option: Option) -> str:
@@ -97,7 +94,7 @@ def _object(options: list[Option]) -> Iterator[str]:
 
 
 def _schema(option: Option) -> Iterator[str]:
-    description, keys = _description(option), SCHEMAS[option["type"]].copy()
+    description, keys = tables.description(option), SCHEMAS[option["type"]].copy()
     if option["type"] == "list":
         description += " Write a comma list or a JSON array."
     elif option["type"] == "sizes":
@@ -136,7 +133,7 @@ def _optimize_flags(options: list[Option]) -> Iterator[str]:
         if "optimize" in option["commands"]:
             yield ".TP"
             yield _flag(option)
-            yield from re.split(r"(?<=\.) ", _roff(_description(option)))
+            yield from re.split(r"(?<=\.) ", _roff(tables.description(option)))
 
 
 def _verify_flags(options: list[Option]) -> Iterator[str]:
@@ -175,14 +172,14 @@ def _with_synopsis(text: str) -> str:
     return re.sub(lines, lambda old: _synopsis(old[1]), text, flags=re.MULTILINE)
 
 
-def pages(options: list[Option]) -> dict[Path, str]:
+def pages(catalogue: tables.Catalogue) -> dict[Path, str]:
     """Each file as it should be."""
     marked = (ROOT / "openapi.yaml", ROOT / "packaging/onnxfuse.1.in")
-    manual = ROOT / "docs/cli.md"
-    texts = {path: _with_parts(path.read_text(), options) for path in marked}
-    return texts | {manual: _with_synopsis(manual.read_text())}
+    manual = tables.REFERENCE / "command.md"
+    texts = {path: _with_parts(path.read_text(), catalogue["options"]) for path in marked}
+    return texts | {manual: _with_synopsis(manual.read_text())} | tables.pages(catalogue)
 
 
 if __name__ == "__main__":
-    for page, content in pages(listed_options()).items():
+    for page, content in pages(listed()).items():
         page.write_text(content)

@@ -11,7 +11,7 @@ from markdown_it.token import Token
 
 from tests.support.program import ROOT
 
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 
 
 @dataclass(frozen=True)
@@ -52,10 +52,14 @@ def links(page: Path) -> list[str]:
     return [str(target) for target in targets if target]
 
 
+def slug(title: str) -> str:
+    """The anchor that GitHub gives a heading."""
+    return re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-")
+
+
 def anchors(page: Path) -> set[str]:
-    """As GitHub makes them from the headings."""
     tokens = _tokens(page)
     titles = [tokens[i + 1].children for i, t in enumerate(tokens) if t.type == "heading_open"]
     texts = ("".join(part.content for part in title or []) for title in titles)
-    slugs = Counter(re.sub(r"[^\w\- ]", "", text.lower()).replace(" ", "-") for text in texts)
-    return {f"{slug}-{n}" if n else slug for slug, count in slugs.items() for n in range(count)}
+    slugs = Counter(map(slug, texts))
+    return {f"{name}-{n}" if n else name for name, count in slugs.items() for n in range(count)}

@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from tests.bench import chart
 from tests.docs.pages import blocks
 from tests.e2e.contract import CONTRACT
 from tests.e2e.models import GELU, gelu_model
@@ -51,21 +52,13 @@ def test_yaml_is_accepted_by_prometheus(block, tmp_path):
     subprocess.run([ROOT / ".venv/bin/promtool", "check", "config", config], check=True)
 
 
-def test_the_table_of_passes_is_the_catalogue(service):
-    def state(each, target):
-        usable = "off" if target in each["usable_on"] else "-"
-        return "on" if target in each["default_on"] else usable
-
-    catalogue = service.request("GET", "/passes").json()
-    targets = catalogue["targets"]
-    table = (ROOT / "docs/passes.md").read_text().partition("\n## ")[0]
-    rows = [line.strip("| ").split(" | ") for line in table.splitlines() if line.startswith("| [")]
-    shown = [(name, row[1:5]) for row in rows for name in re.findall(r"`(\w+)`", row[0])]
-    assert shown == [(p["name"], [state(p, t) for t in targets]) for p in catalogue["passes"]]
+def test_the_chart_shows_the_figures_of_the_performance_page():
+    drawn = chart.draw(chart.PAGE.read_text())
+    assert chart.CHART.read_text() == drawn, "run: python -m tests.bench.chart"
 
 
 def test_every_error_code_is_explained():
-    manual = (ROOT / "docs/api.md").read_text()
+    manual = (ROOT / "docs/reference/http.md").read_text()
     codes = CONTRACT["components"]["schemas"]["Problem"]["properties"]["code"]["enum"]
     assert [code for code in codes if f"`{code}`" not in manual] == []
 
@@ -75,6 +68,6 @@ def test_the_synopsis_has_the_flags_of_the_help(command):
     def flags(text):
         return set(re.findall(r"--[a-z][\w-]+", text)) - {"--output"}  # Shown as -o.
 
-    synopsis = next(b.text for b in blocks("text") if b.page.name == "cli.md")
+    synopsis = next(b.text for b in blocks("text") if b.page.name == "command.md")
     [shown] = [part for part in synopsis.split("onnxfuse ") if part.startswith(command)]
     assert flags(shown) == flags(run(command, "--help").stdout)

@@ -5,8 +5,7 @@ import re
 import pytest
 import yaml
 
-from tests.docs.option_pages import PART, WRITERS, listed_options, pages, schema_name
-from tests.docs.pages import PAGES
+from tests.docs.option_pages import PART, WRITERS, listed, pages, schema_name
 from tests.e2e.contract import CONTRACT, CONTRACT_PATH
 from tests.e2e.service import run
 from tests.support.program import ROOT
@@ -15,8 +14,13 @@ MAN_PAGE = ROOT / "packaging/onnxfuse.1.in"
 
 
 @pytest.fixture(scope="module")
-def options():
-    return listed_options()
+def catalogue():
+    return listed()
+
+
+@pytest.fixture(scope="module")
+def options(catalogue):
+    return catalogue["options"]
 
 
 def flags_in(text):
@@ -27,15 +31,8 @@ def flag_of(option):
     return "--" + option["name"].replace("_", "-")
 
 
-def rows_of(page):
-    """The options that each row of the page's tables of options names, and what it says."""
-    tables = re.findall(r"^\| Option \| Value \|\n.*\n((?:\|.*\n)+)", page.read_text(), re.M)
-    cells = (line.split(" | ", 1) for table in tables for line in table.splitlines())
-    return [(re.findall(r"`(\w+)`", names), text) for names, text in cells]
-
-
-def test_the_written_parts_are_up_to_date(options):
-    for path, text in pages(options).items():
+def test_the_written_parts_are_up_to_date(catalogue):
+    for path, text in pages(catalogue).items():
         assert path.read_text() == text, "run: python -m tests.docs.option_pages"
 
 
@@ -69,26 +66,3 @@ def test_a_command_takes_and_explains_the_options_that_name_it(options, command)
         assert ("unknown option" not in refusal) == (flag_of(option) in expected), refusal
     section = MAN_PAGE.read_text().partition(f".SH OPTIONS OF {command.upper()}\n")[2]
     assert flags_in(section.partition(".SH")[0]) == flags_in(usage)
-
-
-def test_the_manual_lists_every_option_and_no_other(options):
-    names = {each["name"] for each in options} | {"options"}
-    assert {name for named, _ in rows_of(ROOT / "docs/api.md") for name in named} == names
-    assert {name for page in PAGES for named, _ in rows_of(page) for name in named} == names
-
-
-def test_the_manual_gives_each_options_values(options):
-    rows = [row for page in PAGES for row in rows_of(page)]
-    for option in options:
-        if not option.keys() & {"enum", "maximum", "default"}:
-            continue
-        texts = [text for named, text in rows if named == [option["name"]]]
-        assert texts, f"{option['name']} needs a row of its own"
-        for text in texts:
-            if "enum" in option:
-                assert re.findall(r"`(\w+)`", text) == option["enum"]
-            if "maximum" in option:
-                limits = option["summary"].rpartition(": ")[2]
-                assert re.search(rf"\b{re.escape(limits)}(?!\.?\d)", text), (limits, text)
-            if "default" in option:
-                assert f"`{option['default']}` (default)" in text

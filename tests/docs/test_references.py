@@ -44,4 +44,4 @@ def test_paths_in_the_source_tree_exist(page):
 
 def test_the_readme_leads_to_every_page():
     linked = {ROOT / urlsplit(link).path for link in links(ROOT / "README.md")}
-    assert set(ROOT.glob("docs/*.md")) <= linked
+    assert set(ROOT.glob("docs/**/*.md")) <= linked

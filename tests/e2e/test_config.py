@@ -84,9 +84,9 @@ def test_annotated_file_has_the_built_in_presets():
 
 
 def test_manual_lists_every_key_with_its_default():
-    manual = (ROOT / "docs/configuration.md").read_text()
-    rows = dict(re.findall(r"^\| `(\w+)` \| (?:`([^`]+)`)?", manual, re.MULTILINE))
-    assert rows.items() >= fixed_defaults().items()
+    manual = (ROOT / "docs/reference/configuration.md").read_text()
+    rows = set(re.findall(r"^\| `(\w+)` \| (?:`([^`]+)`)?", manual, re.MULTILINE))
+    assert rows >= fixed_defaults().items()
 
 
 def test_every_key_is_read_from_each_source(config):

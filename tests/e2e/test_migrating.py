@@ -1,6 +1,7 @@
-"""docs/migrating.md covers the peer's flags, and its presets and pass lists are the program's."""
+"""The guide to migrating covers the peer's flags, and its presets and passes are the program's."""
 
 import re
+import sys
 from pathlib import Path
 
 import onnxruntime
@@ -8,7 +9,7 @@ import pytest
 
 from tests.support.program import ROOT
 
-MANUAL = (ROOT / "docs/migrating.md").read_text()
+MANUAL = (ROOT / "docs/guides/migrating.md").read_text()
 BERT = ROOT / "tests/models/zoo/bert.ts-eager-14.onnx"
 
 
@@ -23,7 +24,8 @@ def test_every_flag_of_the_peer_has_a_row():
 
 @pytest.mark.parametrize("passes", sorted(set(re.findall(r"--passes ([\w,-]+)", MANUAL))))
 def test_a_list_of_passes_is_accepted(program, passes):
-    selected = program.optimize(BERT, target="cuda", passes=passes).report["passes"]
+    more = {"samples": "generated", "verify_python": sys.executable} if "static" in passes else {}
+    selected = program.optimize(BERT, target="cuda", passes=passes, **more).report["passes"]
     assert selected
     assert not set(re.findall(r"-(\w+)", passes)) & set(selected)
 

@@ -16,7 +16,7 @@ from tests.support.program import ROOT
 ALERTS = ROOT / "config/alerts.yml"
 DASHBOARD = ROOT / "config/grafana-dashboard.json"
 PROMTOOL = ROOT / ".venv/bin/promtool"
-MANUAL = ROOT / "docs/monitoring.md"
+MANUAL = ROOT / "docs/guides/operating.md"
 UPLOADS = [GELU, GELU, gelu_model(half=0.6).SerializeToString(), b"no model"]
 
 

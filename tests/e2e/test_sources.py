@@ -42,7 +42,8 @@ def test_the_dashboard_and_the_manual_name_each_hook(hooks):
     script = (ROOT / "server/dashboard/static/history.js").read_text()
     choices = script.partition('"Any route"')[2].partition("}")[0]
     assert re.findall(r"(\w+): ", choices) == ["jobs", "optimize", *hooks]
-    assert re.findall(r"`POST /hooks/(\w+)`", (ROOT / "docs/hooks.md").read_text()) == hooks
+    manual = (ROOT / "docs/guides/registries.md").read_text()
+    assert re.findall(r"`POST /hooks/(\w+)`", manual) == hooks
 
 
 def test_a_hook_is_off_without_its_secret(service, hooks):

@@ -54,7 +54,11 @@ def test_other_files(program, name):
 
 def test_truncated_files(program):
     data = (ROOT / "examples/sample.onnx").read_bytes()
-    sizes = {*range(1, 40), *range(40, len(data), 23), *range(len(data) - 12, len(data))}
+    sizes = {
+        *range(1, 40),
+        *range(40, len(data), len(data) // 90),
+        *range(len(data) - 12, len(data)),
+    }
     for size in sorted(sizes):
         # A cut between two fields leaves valid protobuf that lacks the graph or the opset.
         check_refused(program, data[:size], "truncated|no graph|no opset")

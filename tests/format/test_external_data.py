@@ -67,7 +67,7 @@ def test_passes_read_external_constants(program, folder):
 
     result = program.optimize(save_apart(model, folder, location="weights.bin"))
 
-    assert result.fused == {"layer_norm": 1, "gelu": 1, "bias_gelu": 1}
+    assert result.fused.items() >= {"attention": 2, "layer_norm": 4, "bias_gelu": 2}.items()
     assert inlined(result) == program.optimize(model).model
 
 

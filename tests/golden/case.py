@@ -1,4 +1,4 @@
-"""Read the text cases in the folders beside this file. docs/testing.md gives their format."""
+"""Read the text cases in the folders beside this file. docs/development.md gives their format."""
 
 import json
 import re

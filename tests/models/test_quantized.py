@@ -1,4 +1,4 @@
-"""The int8 passes on a BERT that ONNX Runtime's quantizer has quantized, as docs/int8.md says."""
+"""The QOrdered passes on a BERT that is quantized as docs/reference/passes.md says."""
 
 import numpy as np
 import onnx

@@ -1,4 +1,4 @@
-"""Writes verdicts as the Markdown of docs/models.md."""
+"""Writes verdicts as the Markdown of docs/performance.md."""
 
 from .catalogue import OPTIONS
 from .verdict import Verdict

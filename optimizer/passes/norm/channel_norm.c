@@ -1,7 +1,7 @@
 /* A layer norm over one inner axis becomes LayerNormalization between two Transposes. */
 #include "optimizer/passes/norm/formula.h"
 
-/* The kernel pays for each row, so short rows are faster spelled out. See docs/passes.md. */
+/* The kernel pays for each row, so short rows are faster spelled out. See docs/performance.md. */
 #define MIN_CHANNELS 16
 
 /* The one axis that is normalized, unless it is the last. Else -1. */
