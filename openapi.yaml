@@ -292,6 +292,12 @@ paths:
       parameters:
         - {name: state, in: query, schema: {$ref: "#/components/schemas/JobState"}}
         - {name: source, in: query, schema: {$ref: "#/components/schemas/JobSource"}}
+        - name: search
+          in: query
+          description: >
+            A part of the name, whatever the case of its ASCII letters, or the start of the id.
+            A page then looks at 1,000 jobs, so it may be short or empty and still have a `next`.
+          schema: {type: string, minLength: 1, maxLength: 255}
         - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 500, default: 50}}
         - name: cursor
           in: query
@@ -1416,6 +1422,7 @@ components:
           properties:
             kind: {enum: [url, mlflow, huggingface, s3]}
             skipped: {type: string, description: Why the job succeeded without a result.}
+            registry: {type: string, description: "The address of MLflow or the hub, once the job has ended."}
             samples_artifact: {type: string, description: The file that the rule names as samples.}
             runtime: {type: string, description: The release that an MLflow job wrote for.}
         created_at: {type: string, format: date-time}
@@ -1426,6 +1433,18 @@ components:
         options: {$ref: "#/components/schemas/Options"}
         counters:
           oneOf: [{$ref: "#/components/schemas/Counts"}, {type: "null"}]
+        summary:
+          description: >
+            Only in a list, for a job that was verified or searched. Jobs stored by 0.1.0 lack it.
+          type: object
+          required: [verdict, speedup]
+          additionalProperties: false
+          properties:
+            verdict: {type: [string, "null"], description: That of the report's `verification`.}
+            speedup:
+              description: >
+                The chosen candidate's, or else the verification's. Null for several models.
+              type: [number, "null"]
         result:
           description: What `/jobs/{id}/model` serves.
           type: [object, "null"]

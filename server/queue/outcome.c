@@ -10,6 +10,7 @@
 #include "server/job/folder.h"
 #include "server/report/block.h"
 #include "server/report/report.h"
+#include "server/report/summary.h"
 
 json_t *outcome_error(const struct error *failure)
 {
@@ -17,11 +18,11 @@ json_t *outcome_error(const struct error *failure)
                      text_to_json(failure->message));
 }
 
-/* The block is stored with the report, and served apart from it. */
+/* The summary and the block are stored with the report, and served apart from it. */
 static char *report_text(const struct job *job)
 {
     const struct report *report = job_report(job);
-    json_t *json = job_report_to_json(job);
+    json_t *json = summary_prepend(job_report_to_json(job));
     if (job->folder && job->folder->block)
         json = with_member(json, "block", json_incref(job->folder->block));
     else if (report->block.repeats)

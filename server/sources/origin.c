@@ -8,6 +8,7 @@
 #include "server/base/json_print.h"
 #include "server/base/json_read.h"
 #include "server/base/text.h"
+#include "server/net/url.h"
 #include "server/report/verdict.h"
 
 const char *origin_text(const struct origin_run *run, const char *key)
@@ -18,6 +19,16 @@ const char *origin_text(const struct origin_run *run, const char *key)
 enum status origin_note(struct origin_run *run, const char *key, json_t *value, struct error *err)
 {
     return json_object_set_new(run->record->origin, key, value) ? error_no_memory(err) : STATUS_OK;
+}
+
+enum status origin_note_registry(struct origin_run *run, const char *address, struct error *err)
+{
+    struct url url;
+    enum status status = url_init(&url, address, err);
+    if (!status)
+        status = origin_note(run, "registry", text_to_json(url.label), err);
+    url_fini(&url);
+    return status;
 }
 
 enum status origin_skip(struct origin_run *run, const char *reason, struct error *err)

@@ -25,6 +25,10 @@ const char *origin_text(const struct origin_run *run, const char *key);
 MUST_CHECK enum status origin_note(struct origin_run *run, const char *key, json_t *value,
                                    struct error *err);
 
+/* Notes a registry's address as "registry", without any user or password in it. */
+MUST_CHECK enum status origin_note_registry(struct origin_run *run, const char *address,
+                                            struct error *err);
+
 /* Notes the reason as "skipped". */
 MUST_CHECK enum status origin_skip(struct origin_run *run, const char *reason, struct error *err);
 

@@ -54,6 +54,7 @@ typedef enum status (*input_fn)(void *context, size_t index, const char *name, i
 struct listed_job {
     struct record record; /* Without those two, and of an error only its code and detail. */
     const char *options, *counters;
+    const char *report_head; /* The first 128 bytes or so of its report, if it has one. */
 };
 
 typedef void (*listed_fn)(void *context, const struct listed_job *job);

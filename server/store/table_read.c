@@ -87,7 +87,7 @@ struct visitor {
 #define ERROR_HEAD_BYTES 4096
 #define ERROR_HEAD_SQL "4096"
 
-enum { OPTIONS_COLUMN = 12, COUNTERS_COLUMN, ERROR_COLUMN };
+enum { OPTIONS_COLUMN = 12, COUNTERS_COLUMN, ERROR_COLUMN, REPORT_HEAD_COLUMN = 20 };
 
 /* Ends the object after two members, each of two strings. What follows can be megabytes. */
 static struct cell shorten_error(struct cell error, char head[ERROR_HEAD_BYTES])
@@ -116,7 +116,8 @@ static enum status visit_row(void *context, const struct cell *row, struct error
     cells[COUNTERS_COLUMN] = (struct cell){0};
     const char *counters = row[COUNTERS_COLUMN].bytes;
     struct listed_job job = {.options = cell_text(row[OPTIONS_COLUMN]),
-                             .counters = counters ? counters : "null"};
+                             .counters = counters ? counters : "null",
+                             .report_head = cell_text(row[REPORT_HEAD_COLUMN])};
     enum status status = read_record(&job.record, cells, err);
     if (!status)
         visitor->visit(visitor->context, &job);
@@ -124,17 +125,22 @@ static enum status visit_row(void *context, const struct cell *row, struct error
     return status;
 }
 
-#define LIST_OF(error, rest) "SELECT" RECORD_COLUMNS_WITH(error) "FROM jobs WHERE " rest " LIMIT ?4"
+#define LIST_OF(head, rest)                                                                        \
+    "SELECT" RECORD_COLUMNS_WITH(head("error", ERROR_HEAD_SQL)) ", " head(                         \
+        "report", "128") " FROM jobs WHERE " rest " LIMIT ?4"
 
 /* SQLite's substr would read the whole value. */
+#define LOCAL_HEAD(column, size)                                                                   \
+    "CASE typeof(" column ") WHEN 'text' THEN head_of('jobs', '" column "', sequence, " size ") "  \
+    "END"
 #define LOCAL_LIST(condition)                                                                      \
-    LIST_OF("CASE typeof(error) WHEN 'text'"                                                       \
-            " THEN head_of('jobs', 'error', sequence, " ERROR_HEAD_SQL ") END",                    \
-            condition " AND sequence < ?2 ORDER BY sequence DESC")
+    LIST_OF(LOCAL_HEAD, condition " AND sequence < ?2 ORDER BY sequence DESC")
+
+#define SHARED_HEAD(column, size) "substr(" column ", 1, " size ")"
 
 /* Given an equality, PostgreSQL may walk the primary key and hope to meet such jobs soon. */
 #define SHARED_LIST(columns, values, order)                                                        \
-    LIST_OF("substr(error, 1, " ERROR_HEAD_SQL ")",                                                \
+    LIST_OF(SHARED_HEAD,                                                                           \
             "(" columns ") >= (" values ") AND (" columns ", sequence) < (" values ", ?2)"         \
             " ORDER BY " order ", sequence DESC")
 
@@ -148,8 +154,7 @@ static const char *list_sql(bool is_shared, bool has_state, bool has_source)
         return is_shared ? SHARED_LIST("source", "?3", "source DESC") : LOCAL_LIST("source = ?3");
     if (has_state)
         return is_shared ? SHARED_LIST("state", "?1", "state DESC") : LOCAL_LIST("state = ?1");
-    return is_shared ? LIST_OF("substr(error, 1, " ERROR_HEAD_SQL ")",
-                               "sequence < ?2 ORDER BY sequence DESC")
+    return is_shared ? LIST_OF(SHARED_HEAD, "sequence < ?2 ORDER BY sequence DESC")
                      : LOCAL_LIST("true");
 }
 

@@ -1,5 +1,8 @@
 """What the pages show."""
 
+import json
+import re
+
 from onnx import helper
 from playwright.sync_api import expect
 
@@ -14,6 +17,7 @@ from tests.dashboard.browser import (
 )
 from tests.e2e.jobs import ended, held_in_queue, listed, submit
 from tests.e2e.models import GELU, gelu_model
+from tests.e2e.test_upgrade import FOR_EVER, RELEASES, OldLocalStore
 from tests.support.program import ROOT
 
 
@@ -149,3 +153,16 @@ def test_the_theme_follows_the_system_until_one_is_chosen(service, page):
     page.reload()
     expect(page.get_by_role("button", name="Dark theme")).to_be_visible()
     expect(page.locator("html")).to_have_css("color-scheme", "light")
+
+
+def test_the_reports_of_each_release_are_shown(page, tmp_path):
+    for release in RELEASES:
+        store = OldLocalStore(tmp_path / release.name)
+        store.restore(release / store.kind)
+        jobs = json.loads((release / store.kind / "jobs.json").read_text())
+        with store.serving(*FOR_EVER) as service:
+            for then in (each for each in jobs if "report" in each):
+                page.goto(f"{service.url}/#/jobs/{then['job']['id']}")
+                expect(page.locator("dl.facts")).to_contain_text(then["job"]["id"])
+                expect(page.get_by_role("region", name="Gains")).to_contain_text("Size")
+                expect(page.locator("main")).not_to_contain_text(re.compile("undefined|NaN"))

@@ -2,6 +2,7 @@
 
 import subprocess
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.dashboard.browser import (
@@ -38,6 +39,8 @@ def test_a_search_is_charted_and_any_candidate_can_be_made(service, page, tmp_pa
     report = service.request("GET", f"/jobs/{job_id}/report").json()
     candidates = report["tuning"]["candidates"]
     (chosen,) = (each for each in candidates if each["chosen"])
+    (listed,) = service.request("GET", "/jobs").json()["jobs"]
+    assert listed["summary"] == {"verdict": None, "speedup": pytest.approx(chosen["speedup"])}
     gains = page.get_by_role("region", name="Gains")
     expect(gains).to_contain_text(f"Speed-up{chosen['speedup']:.2f}\N{MULTIPLICATION SIGN}")
     expect(gains).to_contain_text("cosine, budget 0.5")

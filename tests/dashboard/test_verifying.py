@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from tests.dashboard.browser import choose, optimize, payloads, unfold
+from tests.dashboard.browser import MARKUP, choose, optimize, payloads, unfold
 from tests.e2e.models import GELU, gelu_model
 
 
@@ -37,6 +37,14 @@ def test_given_inputs_are_verified_and_timed(service, page):
     names = page.get_by_role("region", name="Time by operator").locator("td:first-child")
     expect(names).to_have_text([each["op"] for each in timing["operators"]])
     assert any("Gelu" in each["op"] and each["result_ms"] for each in timing["operators"])
+
+    page.get_by_role("link", name="Overview").click()
+    row = page.get_by_role("row", name=f"net.onnx succeeded verified {speedup}")
+    expect(row).to_be_visible()
+    page.get_by_role("searchbox").fill(MARKUP)
+    expect(page.get_by_text("No job matches")).to_be_visible()
+    page.get_by_role("searchbox").fill("NET.o")
+    expect(row).to_be_visible()
 
 
 def test_a_quantized_result_shows_its_drift(service, page):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tests.e2e.jobs import ended, listed, sql, submit
 from tests.e2e.models import near_misses
-from tests.e2e.service import serving
+from tests.e2e.service import detail, serving
 
 JOB_COUNT = 20_000
 
@@ -51,6 +51,29 @@ def test_no_filter_reads_the_other_jobs(tmp_path):
         before = bytes_read(service)
         check_lists(service, rows)
         assert bytes_read(service) - before < (tmp_path / "jobs/jobs.db").stat().st_size / 10
+
+
+def test_a_search_goes_on_from_page_to_page(tmp_path):
+    with serving(tmp_path) as service:
+        first = ended(service, submit(service))["id"]
+        sql(tmp_path, MANY_JOBS.replace(str(JOB_COUNT), "2500"))
+        named = [2501, 2500, 2499, 1500, 1499, 2]
+        sql(tmp_path, f"UPDATE jobs SET name = 'a/100%_BERT' WHERE sequence IN {tuple(named)}")
+        ids = dict(sql(tmp_path, "SELECT sequence, id FROM jobs"))
+
+        def pages(search):
+            query = {"search": search, "limit": 2}
+            while query.get("cursor", "") is not None:
+                page = service.request("GET", "/jobs", params=query).json()
+                query["cursor"] = page["next"]
+                yield [job["id"] for job in page["jobs"]]
+
+        assert list(itertools.chain(*pages("%_bert"))) == [ids[each] for each in named]
+        assert list(pages("1%bert")) == [[], [], []]
+        assert list(pages(first[:12])) == [[], [], [first]]
+        for search in ("", "x" * 256):
+            response = service.request("GET", "/jobs", params={"search": search})
+            assert "1 to 255 bytes" in detail(response, 400, "invalid_request")
 
 
 def test_list_has_an_error_without_its_evidence(service):

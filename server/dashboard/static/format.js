@@ -10,7 +10,7 @@ export const shortOperator = (name) => name.replace(/^com\.microsoft\./, "ms.");
 
 export const times = (speedup) => `${speedup.toFixed(2)}×`;
 export const scientific = (number) => (number == null ? "–" : number === 0 ? "0" : number.toExponential(1));
-export const figure = (number) => (number < 1e-3 ? scientific(number) : String(Number(number.toPrecision(2))));
+export const figure = (number) => (number < 1e-4 ? scientific(number) : String(Number(number.toPrecision(2))));
 
 export function size(bytes) {
   const units = ["B", "KiB", "MiB", "GiB", "TiB"];

@@ -19,6 +19,7 @@ export async function start(fields, onProgress, signal) {
 export const fieldsFor = (job, plan) =>
   sent.get(job.id)?.filter(([name]) => !REPLACED_BY_PLAN.includes(name)).concat([["plan", plan]]);
 
+/** The words of the command, each quoted for a POSIX shell. */
 export function commandFor(job, path, plan) {
   const options = { ...job.options, runtime: job.origin?.runtime ?? job.options.runtime };
   const samples = sent.get(job.id)?.find(([name]) => name === "samples")?.[1].name ?? job.origin?.samples_artifact;
@@ -29,5 +30,5 @@ export function commandFor(job, path, plan) {
     `--${name.replaceAll("_", "-")}${value === true ? "" : `=${quote(String(value))}`}`);
   const source = path ?? (job.name || "model.onnx");
   const file = (name) => quote(name.replace(/^-/, "./-"));
-  return ["onnxfuse optimize", file(source), "-o", file(resultName(source, false)), ...flags].join(" ");
+  return ["onnxfuse optimize", file(source), "-o", file(resultName(source, false)), ...flags];
 }

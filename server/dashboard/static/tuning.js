@@ -32,7 +32,7 @@ function maker({ job, path, isAlone }, candidate, signal) {
     }
   });
   const { line, copy } = commandLine();
-  line.textContent = commandFor(job, path, candidate.plan);
+  show(line, commandFor(job, path, candidate.plan).map((word, index) => [index > 0 && " ", h("span.word", {}, word)]));
   return [
     h("div.row.apart", {}, h("h3", {}, `To make: ${candidate.summary}`), h("div.row", {}, copy, fields && make)),
     status, line,
@@ -62,7 +62,7 @@ export function tuningCard({ candidates, max_drift, measure, samples, timing, no
   return card(model.isAlone ? "Search" : `Search for ${model.path}`, h("span.muted", {}, `${measure} drift of at most ${max_drift}`),
     !is_complete && notice("The time was up", "This is the best candidate so far.", "warn"),
     notes.map((note) => notice("Note", note, "warn")),
-    h("div.columns", {}, chart && chart.element, longTable(COLUMNS, ranked.map((each, index) => rowOf(each, radios[index])), 6)),
+    h("div.columns", {}, chart && chart.element, longTable(COLUMNS, ranked.map((each, index) => rowOf(each, radios[index])), 5)),
     h("small", {}, facts.filter(Boolean).join(" · ")),
     making);
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "server/base/json_parse.h"
+#include "server/report/summary.h"
 #include "server/store/record_json.h"
 
 struct MHD_Response *jobs_fail(struct exchange *exchange, const struct error *err)
@@ -89,6 +90,7 @@ static struct MHD_Response *respond_with_report(struct exchange *exchange)
     json_t *report = jobs_load_report(exchange);
     if (!report)
         return NULL;
+    json_object_del(report, SUMMARY_KEY);
     json_object_del(report, "block");
     return response_from_json(report, MEDIA_JSON);
 }

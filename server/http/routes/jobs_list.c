@@ -4,19 +4,24 @@
 #include <string.h>
 
 #include "server/http/routes/jobs.h"
+#include "server/report/summary.h"
 #include "server/sources/list.h"
 #include "server/store/record_json.h"
 
 #define LIMIT_DEFAULT 50
 #define LIMIT_MAX 500
+#define SEARCHED_MAX 1000 /* No index serves a search, so a page looks at no more jobs. */
 #define DIGITS_MAX 18
 #define REAL_DIGITS 10 /* As in every other answer. */
 
 struct listing {
     struct store_filter filter;
+    const char *search; /* NULL for any job. */
     struct error err;
     FILE *page;
     bool is_broken; /* Memory has run out. */
+    bool has_next;
+    int64_t room, shown; /* In jobs, as is the next. */
     int64_t seen;
     int64_t last_sequence;
 };
@@ -64,7 +69,7 @@ static enum status set_filter(struct store_filter *filter, const char *name, con
         return parse_count(value, &filter->before)
                    ? STATUS_OK
                    : refuse(name, "must be the \"next\" of a page", err);
-    return refuse(name, "is unknown; choose from state, source, limit, cursor", err);
+    return refuse(name, "is unknown; choose from state, source, search, limit, cursor", err);
 }
 
 static enum MHD_Result read_parameter(void *context, enum MHD_ValueKind kind, const char *name,
@@ -76,6 +81,12 @@ static enum MHD_Result read_parameter(void *context, enum MHD_ValueKind kind, co
         return MHD_YES;
     if (!value || strlen(value) != value_size)
         value = "";
+    if (strcmp(name, "search") == 0) {
+        listing->search = value;
+        if (!*value || value_size >= RECORD_NAME_BYTES)
+            refuse(name, "must have 1 to 255 bytes", &listing->err);
+        return listing->err.status ? MHD_NO : MHD_YES;
+    }
     return set_filter(&listing->filter, name, value, &listing->err) ? MHD_NO : MHD_YES;
 }
 
@@ -87,32 +98,45 @@ static int print_piece(const char *text, size_t size, void *context)
     return listing->is_broken ? -1 : 0;
 }
 
+static bool matches(const struct record *record, const char *search)
+{
+    return !search || strcasestr(record->name, search) ||
+           strncmp(record->id, search, strlen(search)) == 0;
+}
+
 /* Each job is printed as it comes, on a line of its own. */
 static void add_job(void *context, const struct listed_job *listed)
 {
     struct listing *listing = context;
-    if (++listing->seen == listing->filter.limit)
+    listing->has_next = ++listing->seen == listing->filter.limit || listing->shown == listing->room;
+    if (listing->has_next)
         return;
+    listing->last_sequence = listed->record.sequence;
+    if (!matches(&listed->record, listing->search))
+        return;
+    int summary_bytes = (int)summary_length(listed->report_head);
     json_t *job = record_to_json(&listed->record);
     size_t flags = JSON_EMBED | JSON_COMPACT | JSON_REAL_PRECISION(REAL_DIGITS);
     if (json_object_del(job, "options") || json_object_del(job, "counters") ||
-        fputs(listing->seen > 1 ? ",\n{" : "\n{", listing->page) < 0 ||
+        fputs(listing->shown++ ? ",\n{" : "\n{", listing->page) < 0 ||
         json_dump_callback(job, print_piece, listing, flags) != 0 ||
-        fprintf(listing->page, ",\"options\":%s,\"counters\":%s}", listed->options,
-                listed->counters) < 0)
+        fprintf(listing->page, ",\"options\":%s,\"counters\":%s%s%.*s}", listed->options,
+                listed->counters, summary_bytes ? "," : "", summary_bytes,
+                summary_bytes ? listed->report_head + 1 : "") < 0)
         listing->is_broken = true;
     json_decref(job);
-    listing->last_sequence = listed->record.sequence;
 }
 
 static enum status print_page(struct store *store, struct listing *listing, struct error *err)
 {
-    listing->filter.limit++; /* The job past the page only shows that there is a next one. */
+    listing->room = listing->filter.limit;
+    /* The job past the page only shows that there is a next one. */
+    listing->filter.limit = (listing->search ? SEARCHED_MAX : listing->room) + 1;
     listing->is_broken = fputs("{\"jobs\": [", listing->page) < 0;
     if (store->ops->list(store, &listing->filter, add_job, listing, err))
         return err->status;
     char next[32] = "null";
-    if (listing->seen == listing->filter.limit)
+    if (listing->has_next)
         snprintf(next, sizeof next, "\"%lld\"", (long long)listing->last_sequence);
     listing->is_broken |= fprintf(listing->page, "\n], \"next\": %s}\n", next) < 0;
     return listing->is_broken ? error_no_memory(err) : STATUS_OK;

@@ -52,6 +52,8 @@ static enum status fetch_data(struct origin_run *run, const char *location, int 
 
 static enum status fetch(struct origin_run *run, struct error *err)
 {
+    if (origin_note_registry(run, run->config->huggingface_url, err))
+        return err->status;
     const char *path = origin_text(run, "path");
     if (!path[0])
         return commit_enqueue_models(run, err);

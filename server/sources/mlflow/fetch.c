@@ -101,6 +101,8 @@ enum status mlflow_job_fetch(struct origin_run *run, struct error *err)
 {
     if (!run->config->mlflow_url)
         return error_set(err, STATUS_UNREACHABLE, "this worker has no mlflow_url");
+    if (origin_note_registry(run, run->config->mlflow_url, err))
+        return err->status;
     struct mlflow_job *job = run->state = calloc(1, sizeof *job);
     if (!job || !(job->replaced = json_object()))
         return error_no_memory(err);
