@@ -48,7 +48,9 @@ def test_the_command_and_the_route_use_the_file(service, tmp_path):
     done = command(tmp_path, "--passes=float16", "--samples=./generated", "--report=-")
     report = json.loads(done.stdout)
     assert saw_overflow(report)
-    assert not report.keys() & {"verification", "notes"}
+        assert "verification" not in report
+    assert [note["option"] for note in report["notes"]] == ["passes"]
+
     answer = service.post(files={"model": SQUARE, "samples": HUGE}, data=HALVED)
     assert answer.content == (tmp_path / "out").read_bytes()
 
@@ -94,7 +96,7 @@ def test_blame_does_not_give_the_statistics_to_other_passes(service, passes, bla
 
 def test_without_probes_the_samples_are_not_read(tmp_path):
     (tmp_path / "s.npz").write_bytes(b"PK, but no archive")
-    done = command(tmp_path, "--passes=int8", "--samples=s.npz", "--report=-")
+    done = command(tmp_path, "--passes=default,int8", "--samples=s.npz", "--report=-")
     [note] = json.loads(done.stdout)["notes"]
     assert (note["option"], "not used" in note["message"]) == ("samples", True)
 
