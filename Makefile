@@ -47,6 +47,12 @@ NOT_C_TESTS := tests/verify tests/samples tests/interface/test_verifier.py tests
                tests/package \
                tests/tuning/test_timing.py tests/tuning/test_results.py
 
+# They take minutes under a sanitizer, mostly to start it or in ONNX Runtime. SWEEPS=no skips them there.
+SWEEP_TESTS := tests/format/test_backend_models.py tests/opset/test_backend_cases.py \
+               tests/shapes/test_backend_cases.py tests/models/test_downstream.py \
+               tests/quantize/test_exports.py tests/tuning/test_plans.py
+UNSANITIZED_TESTS = $(NOT_C_TESTS) $(if $(filter no,$(SWEEPS)),$(SWEEP_TESTS))
+
 # Criterion reports a leaking test as passed unless the sanitizer aborts it.
 SANITIZER_ENV := ASAN_OPTIONS=abort_on_error=1 UBSAN_OPTIONS=abort_on_error=1:print_stacktrace=1
 
@@ -129,7 +135,7 @@ compile-fuzz:
 	$(call compile,build-fuzz,-DONNXFUSE_FUZZ=ON -DCMAKE_C_COMPILER=clang $(CHECKED_BUILD),--target fuzzers)
 
 sanitize: test-tools compile-sanitize
-	$(call run_tests,build-sanitize,$(addprefix --ignore ,$(NOT_C_TESTS)))
+	$(call run_tests,build-sanitize,$(addprefix --ignore ,$(UNSANITIZED_TESTS)))
 
 sanitize-threads: test-tools compile-threads
 	ONNXFUSE_BIN=$(CURDIR)/build-threads/onnxfuse scripts/catch-races \
