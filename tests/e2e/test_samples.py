@@ -48,9 +48,8 @@ def test_the_command_and_the_route_use_the_file(service, tmp_path):
     done = command(tmp_path, "--passes=float16", "--samples=./generated", "--report=-")
     report = json.loads(done.stdout)
     assert saw_overflow(report)
-        assert "verification" not in report
+    assert "verification" not in report
     assert [note["option"] for note in report["notes"]] == ["passes"]
-
     answer = service.post(files={"model": SQUARE, "samples": HUGE}, data=HALVED)
     assert answer.content == (tmp_path / "out").read_bytes()
 
