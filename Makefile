@@ -50,7 +50,10 @@ NOT_C_TESTS := tests/verify tests/samples tests/interface/test_verifier.py tests
 # They take minutes under a sanitizer, mostly to start it or in ONNX Runtime. SWEEPS=no skips them there.
 SWEEP_TESTS := tests/format/test_backend_models.py tests/opset/test_backend_cases.py \
                tests/shapes/test_backend_cases.py tests/models/test_downstream.py \
-               tests/quantize/test_exports.py tests/tuning/test_plans.py
+               tests/quantize/test_exports.py tests/tuning/test_plans.py \
+               tests/quantize/test_static.py tests/quantize/test_smoothing.py tests/e2e/test_samples.py
+THREAD_SWEEP_TESTS := $(foreach name,samples verify_blame verify_command verify_drift contract_fuzz \
+                        folder_command,tests/e2e/test_$(name).py)
 UNSANITIZED_TESTS = $(NOT_C_TESTS) $(if $(filter no,$(SWEEPS)),$(SWEEP_TESTS))
 
 # Criterion reports a leaking test as passed unless the sanitizer aborts it.
@@ -139,7 +142,8 @@ sanitize: test-tools compile-sanitize
 
 sanitize-threads: test-tools compile-threads
 	ONNXFUSE_BIN=$(CURDIR)/build-threads/onnxfuse scripts/catch-races \
-	  $(VENV)/python -m pytest -n $(JOBS) tests/e2e $(ARGS)
+	  $(VENV)/python -m pytest -n $(JOBS) tests/e2e \
+	  $(if $(filter no,$(SWEEPS)),$(addprefix --ignore ,$(THREAD_SWEEP_TESTS))) $(ARGS)
 
 fuzz: fuzz-tools build compile-fuzz
 	$(VENV)/python -m tests.fuzz.seeds build-fuzz/seeds
