@@ -1,10 +1,12 @@
 """A scripted HTTP server on loopback, for the service to make requests to."""
 
 import ssl
+import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler
+from pathlib import Path
 from time import monotonic
 
 from tests.support.loopback import listening
@@ -70,3 +72,15 @@ def running_peer(tls: ssl.SSLContext | None = None) -> Iterator[Peer]:
 
     with listening(serve, tls, keeps_connections=True) as peer.url:
         yield peer
+
+
+def self_signed(folder: Path) -> ssl.SSLContext:
+    """For a server on 127.0.0.1. Its certificate is the file `cert` in the folder."""
+    command = (
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 "
+        "-subj /CN=test -addext subjectAltName=IP:127.0.0.1 -keyout key -out cert"
+    )
+    subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(folder / "cert", folder / "key")
+    return tls

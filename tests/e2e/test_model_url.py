@@ -3,8 +3,6 @@
 import io
 import json
 import os
-import ssl
-import subprocess
 import tarfile
 import time
 from types import SimpleNamespace
@@ -13,7 +11,7 @@ import pytest
 
 from tests.e2e.jobs import ended, job_of
 from tests.e2e.models import FUSED_OPS, GELU, op_types, weights_of, with_external_data
-from tests.e2e.peer import reply, running_peer, silence
+from tests.e2e.peer import reply, running_peer, self_signed, silence
 from tests.e2e.service import detail, run, serving, wait_until
 
 LIMIT = 1 << 20
@@ -217,13 +215,7 @@ def test_a_cancel_or_a_hang_up_ends_the_download(tmp_path):
 
 
 def test_certificates_are_checked(tmp_path):
-    command = (
-        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 "
-        "-subj /CN=test -addext subjectAltName=IP:127.0.0.1 -keyout key -out cert"
-    )
-    subprocess.run(command.split(), cwd=tmp_path, check=True, capture_output=True)
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(tmp_path / "cert", tmp_path / "key")
+    tls = self_signed(tmp_path)
     with running_peer(tls) as peer:
         url, flags = peer.at("/m", MODEL), ("--allowed-origins", peer.url)
         with serving(tmp_path / "data", *flags) as own:

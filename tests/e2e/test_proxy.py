@@ -3,14 +3,12 @@
 import os
 import select
 import socket
-import ssl
-import subprocess
 from contextlib import contextmanager
 
 import pytest
 
 from tests.e2e.models import FUSED_OPS, GELU, op_types
-from tests.e2e.peer import reply, running_peer
+from tests.e2e.peer import reply, running_peer, self_signed
 from tests.e2e.service import detail, run, serving
 
 MODEL = reply(body=GELU)
@@ -60,13 +58,7 @@ def tunnel(handler):
 
 
 def test_https_is_tunnelled(tmp_path):
-    command = (
-        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 "
-        "-subj /CN=test -addext subjectAltName=IP:127.0.0.1 -keyout key -out cert"
-    )
-    subprocess.run(command.split(), cwd=tmp_path, check=True, capture_output=True)
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(tmp_path / "cert", tmp_path / "key")
+    tls = self_signed(tmp_path)
     with running_peer() as proxy, running_peer(tls) as home:
         proxy.at(home.url.removeprefix("https://"), reply(407), tunnel)
         url = home.at("/m", MODEL)
