@@ -22,6 +22,9 @@ static struct dim is_less(struct dim a, struct dim b)
 
 static struct dim is_equal(struct dim a, struct dim b)
 {
+    /* Whether an axis is empty stays a formula, for whoever later supposes that it is not. */
+    if (dim_is(b, 0) && dim_at_least(a, 0))
+        return dim_sub(dim_of(1), dim_min(a, dim_of(1)));
     return truth(dim_equal(a, b), dim_is(is_less(a, b), 1) || dim_is(is_less(b, a), 1));
 }
 

@@ -254,11 +254,19 @@ static struct element in_filled(const struct node *node)
 static struct element in_elementwise(struct element_probe *probe, const struct node *node,
                                      const struct shape *index)
 {
-    if (!op_has(node->op, TRAIT_FOLDS_BOUNDS) || node->input_count > 2)
+    if (!op_has(node->op, TRAIT_FOLDS_BOUNDS) ||
+        (node->input_count > 2 && node->op != OP_MAX && node->op != OP_MIN))
         return element_unknown();
-    struct element a = input_at(probe, node, 0, index);
-    struct element b = node->input_count == 2 ? input_at(probe, node, 1, index) : a;
-    return element_apply(node->op, node->outputs[0]->dtype, a, b);
+    enum dtype dtype = node->outputs[0]->dtype;
+    struct element result = input_at(probe, node, 0, index);
+    if (node->input_count == 1)
+        return element_apply(node->op, dtype, result, result);
+    for (size_t slot = 1; slot < node->input_count; slot++) {
+        if (probe->steps_left <= 0)
+            return element_unknown();
+        result = element_apply(node->op, dtype, result, input_at(probe, node, slot, index));
+    }
+    return result;
 }
 
 static struct element in_node(struct element_probe *probe, const struct node *node,
@@ -267,7 +275,8 @@ static struct element in_node(struct element_probe *probe, const struct node *no
     struct shape from = value_shape(node_input(node, 0));
     struct shape to = value_shape(node->outputs[0]);
     struct shape at;
-    if (op_has(node->op, TRAIT_RESHAPES) || node->op == OP_IDENTITY || sums_nothing(node, &from))
+    if (op_has(node->op, TRAIT_RESHAPES) || node->op == OP_IDENTITY || sums_nothing(node, &from) ||
+        pads_nothing(node))
         at = reshaped_index(probe, &from, &to, index);
     else if (node->op == OP_TILE)
         at = tiled_index(&from, &to, index);

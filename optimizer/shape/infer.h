@@ -21,6 +21,9 @@ struct slicing {
 };
 struct slicing slice_analyze(const struct node *node);
 
+/* Whether it is a Pad by zeros, as one that fills an empty axis is once that has an entry. */
+bool pads_nothing(const struct node *node);
+
 /* The element that a ConstantOfShape repeats. */
 bool constant_of_shape_fill(const struct node *node, union cell *fill);
 

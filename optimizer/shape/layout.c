@@ -284,6 +284,17 @@ static struct shape tile(const struct node *node)
     return to;
 }
 
+bool pads_nothing(const struct node *node)
+{
+    if (node->op != OP_PAD)
+        return false;
+    struct int_list pads = node_int_list(node, "pads", 1);
+    bool is_idle = pads.known;
+    for (size_t i = 0; is_idle && i < pads.count; i++)
+        is_idle = dim_is(int_list_at(&pads, i), 0);
+    return is_idle;
+}
+
 static struct shape pad(const struct node *node)
 {
     struct shape shape = input_shape(node, 0);

@@ -21,7 +21,15 @@ INNER = 20
 # Steps between the layers. These keep the tokens apart, though some depend on a token's place.
 APART = ("add_places", "add_sequence_bias", "scale_by_mask", "swap_halves")
 # These let a padded token reach a real one.
-MIXING = ("convolve", "accumulate", "reverse", "center_tokens", "center_batch", "softmax_tokens")
+MIXING = (
+    "convolve",
+    "accumulate",
+    "reverse",
+    "shift",
+    "center_tokens",
+    "center_batch",
+    "softmax_tokens",
+)
 # And so do these, in the last attention.
 LEAKS = ("mild_fill", "masks_queries", "mask_after_softmax", "no_mask")
 
@@ -205,6 +213,10 @@ class Writer:
 
     def reverse(self, x: str) -> str:
         return self.s.slice(x, 1, -1, -(2**62), -1)
+
+    def shift(self, x: str) -> str:
+        """A Pad that keeps the shape."""
+        return self.s.op("Pad", x, self.s.ints([0, -1, 0, 0, 1, 0]))
 
     def center_tokens(self, x: str) -> str:
         return self.s.op("Sub", x, self.s.with_axes("ReduceMean", x, [1]))

@@ -6,7 +6,7 @@ import pytest
 
 from tests.attention.design import WIDTH
 from tests.attention.sketch import Sketch
-from tests.rows.bodies import APART, FIXED, INNER, Body, Writer, build
+from tests.rows.bodies import APART, FIXED, INNER, LAYERS, Body, Writer, build
 from tests.rows.draws import plain, terms_of
 from tests.rows.heads import POOLING, SELECTING, Heads
 from tests.rows.inputs import RIGHT, VOCABULARY, make_feed
@@ -57,6 +57,14 @@ def test_a_classified_body_sinks_too(program, name):
     assert "unpad" in result.fused, declines(result, "unpad")
     # A selection does not pass the Reshapes around a Gemm.
     assert ("sink_slices" in result.fused) == (BODIES[name].attention.projection != "gemm")
+
+
+@pytest.mark.parametrize("leak", ["", "mild_fill"])
+def test_the_portable_attention_drops_its_padding_too(program, leak):
+    body = Body(plain(opset=23), leak=leak)
+    result = judged(program, body, "mean", target="onnx", passes="default,unpad")
+    assert result.report["ops"]["after"]["Attention"] == LAYERS
+    assert ("unpad" in result.fused) == (not leak), declines(result, "unpad")
 
 
 @pytest.mark.parametrize("step", APART)

@@ -40,6 +40,34 @@ def test_an_export_gives_real_tokens_and_zeros(program, export):
     check_unpadded(program, export.model(), exports.terms_of(export))
 
 
+@pytest.mark.parametrize("export", MASKED, ids=str)
+def test_the_portable_attention_gives_them_too(program, export):
+    model = program.optimize(export.model(), passes="cleanup", opset="23").model
+    options = {"target": "onnx", "passes": "default,unpad", "assume": ASSUME}
+    result = judge(program, model, exports.terms_of(export), **options)
+    assert "unpad" in result.fused, declines(result, "unpad")
+
+
+def test_a_quantized_result_is_unpadded_before_opset_14(program):
+    """There no Reshape makes a dim 0, so the mask reaches the attention by a Pad and a Slice."""
+    [export] = (each for each in MASKED if str(each) == "bert.ts-eager-14")
+    model = export.model()
+    model.opset_import[0].version = 13
+    for node in model.graph.node:
+        if node.op_type == "Reshape":
+            del node.attribute[:]
+    whole = program.optimize(model, passes="default,int8").model
+    result = program.optimize(model, passes="default,int8", assume=ASSUME)
+    assert "Pad" in result.report["ops"]["after"]
+    assert "unpad" in result.fused, declines(result, "unpad")
+    feeds = usual_feeds(model)
+    for rewrites in (False, True):
+        runs = (run(each, feeds, rewrites=rewrites) for each in (whole, result.model))
+        for feed, wants, gots in zip(feeds, *runs, strict=True):
+            real = mask_of(feed)
+            np.testing.assert_allclose(gots[0][real], wants[0][real], atol=0.02)
+
+
 @pytest.mark.parametrize("name", BODIES)
 def test_a_generated_model_gives_real_tokens_and_zeros(program, name):
     body = BODIES[name]

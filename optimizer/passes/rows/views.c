@@ -72,6 +72,8 @@ bool follow_tokens(struct view *view, const struct node *node, size_t slot,
         return true;
     if (is_plain_attention(node))
         return slot == QUERY && output == node->outputs[0] && fill_last_axis(view, output);
+    if (pads_nothing(node))
+        return !slot;
     if (node->op == OP_CONCAT)
         return !passage && follow_concat(view, node, slot);
     return !passage && !slot && op_has(node->op, TRAIT_VIEW) && view_follow(view, output);
