@@ -57,7 +57,7 @@ static struct arena_block *new_block(struct arena *arena, size_t size)
         raise_over_budget(arena);
     struct arena_block *block = malloc(sizeof *block + size);
     if (!block)
-        trap_raise(arena->trap, STATUS_INTERNAL, "the machine is out of memory");
+        trap_raise(arena->trap, STATUS_INTERNAL, NO_MEMORY_MESSAGE);
     budget->used_bytes += size;
     block->size = size;
     ASAN_POISON_MEMORY_REGION(block->bytes, size);

@@ -49,9 +49,11 @@ enum status error_from_errno(struct error *err, const char *doing);
 /* Puts "PLACE: " before the message. */
 enum status error_at(struct error *err, const char *place);
 
+#define NO_MEMORY_MESSAGE "the machine is out of memory"
+
 static inline enum status error_no_memory(struct error *err)
 {
-    error_set(err, STATUS_INTERNAL, "the machine is out of memory");
+    error_set(err, STATUS_INTERNAL, NO_MEMORY_MESSAGE);
     return STATUS_INTERNAL;
 }
 

@@ -1,5 +1,7 @@
 #include "optimizer/driver/trial.h"
 
+#include <string.h>
+
 #include "optimizer/driver/rounds.h"
 #include "optimizer/io/reader.h"
 #include "optimizer/passes/simplify/inline_functions.h"
@@ -51,6 +53,13 @@ struct trial *trial_run(struct model *model, const struct request *request)
     trial->model =
         (struct model){.trap = &trial->trap, .arena = &trial->arena, .scratch = &trial->scratch};
     trial->succeeded = run_trapped(trial, model->calls);
+    /* The machine's trouble says nothing of the choice, and must not change the result. */
+    const struct error *failure = &trial->trap.error;
+    if (!trial->succeeded &&
+        (failure->status == STATUS_IO || strcmp(failure->message, NO_MEMORY_MESSAGE) == 0)) {
+        trial_fini(trial);
+        trap_raise(model->trap, failure->status, "%s", failure->message);
+    }
     return trial;
 }
 

@@ -3,6 +3,7 @@
 #define SERVER_BASE_JSON_READ_H
 
 #include <jansson.h>
+#include <stdint.h>
 
 static inline const char *text_in(const json_t *object, const char *key)
 {
@@ -13,6 +14,13 @@ static inline const char *text_in(const json_t *object, const char *key)
 static inline double number_in(const json_t *object, const char *key)
 {
     return json_number_value(json_object_get(object, key));
+}
+
+/* 0 unless it is a whole number above that. */
+static inline uint64_t count_in(const json_t *object, const char *key)
+{
+    json_int_t count = json_integer_value(json_object_get(object, key));
+    return count > 0 ? (uint64_t)count : 0;
 }
 
 #endif

@@ -28,6 +28,17 @@ static size_t sequence_length(const char *text)
     return point < smallest[length] || point > 0x10FFFF || surrogate ? 0 : length;
 }
 
+bool text_is_utf8(const char *text, size_t size)
+{
+    size_t length = 1;
+    for (size_t at = 0; at < size && length; at += length) {
+        char next[5] = {0}; /* The text need not end with a NUL. */
+        memcpy(next, text + at, size - at < 4 ? size - at : 4);
+        length = sequence_length(next);
+    }
+    return length > 0;
+}
+
 json_t *text_to_json(const char *text)
 {
     char *clean = malloc(strlen(text) * REPLACEMENT_SIZE + 1);

@@ -2,9 +2,13 @@
 #ifndef SERVER_BASE_TEXT_H
 #define SERVER_BASE_TEXT_H
 
+#include <stdbool.h>
 #include <stdio.h>
 
 #include <jansson.h>
+
+/* Ask this, since jansson gives NULL both for other bytes and when out of memory. */
+bool text_is_utf8(const char *text, size_t size);
 
 /* A JSON string with U+FFFD for each byte that is not UTF-8. NULL when out of memory. */
 json_t *text_to_json(const char *text);

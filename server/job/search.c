@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "optimizer/base/bounds.h"
 #include "optimizer/base/clock.h"
 #include "server/base/json_build.h"
 #include "server/base/json_read.h"
@@ -19,7 +20,7 @@ struct search {
     struct job *job;
     struct tuner tuner;
     struct candidate candidate;
-    double done;
+    uint64_t done;
 };
 
 static enum status options_of_plan(const struct job *job, const char *plan, struct options *options,
@@ -108,10 +109,9 @@ static void take_news(struct search *search, json_t *order)
         json_decref(job->tuning);
         job->tuning = json_incref(tuning);
     }
-    search->done = fmax(search->done, number_in(order, "done"));
+    search->done = larger(search->done, count_in(order, "done"));
     if (job->progress)
-        job->progress(job->progress_context, STEP_TUNE, (uint64_t)search->done,
-                      (uint64_t)number_in(order, "total"));
+        job->progress(job->progress_context, STEP_TUNE, search->done, count_in(order, "total"));
 }
 
 static enum status lead(struct search *search, bool *is_complete, struct error *err)

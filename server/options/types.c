@@ -6,6 +6,7 @@
 
 #include "server/base/json_build.h"
 #include "server/base/release.h"
+#include "server/base/text.h"
 #include "server/options/plan.h"
 #include "server/options/presets.h"
 #include "server/options/sizes.h"
@@ -123,10 +124,7 @@ static json_t *write_release(const struct option_info *option, const void *membe
 /* A stored job keeps its options as JSON, and an empty text would read as none. */
 static bool can_be_stored(const char *text)
 {
-    json_t *checked = json_string(text);
-    bool is_utf8 = checked != NULL;
-    json_decref(checked);
-    return is_utf8 && *text;
+    return *text && text_is_utf8(text, strlen(text));
 }
 
 static enum status too_long(const struct option_info *option, size_t most_bytes, struct error *err)

@@ -5,6 +5,7 @@
 
 #include "server/base/json_parse.h"
 #include "server/base/json_print.h"
+#include "server/base/text.h"
 #include "server/options/sizes.h"
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
@@ -175,8 +176,13 @@ static enum status not_a_url(const struct option_info *option, struct error *err
 static enum status url_from_text(const struct option_info *option, const char *text, size_t size,
                                  json_t **value, struct error *err)
 {
-    *value = size && !memchr(text, '\0', size) ? json_stringn(text, size) : NULL;
-    return size && !*value ? not_a_url(option, err) : STATUS_OK;
+    *value = NULL;
+    if (!size)
+        return STATUS_OK;
+    if (memchr(text, '\0', size) || !text_is_utf8(text, size))
+        return not_a_url(option, err);
+    *value = json_stringn(text, size);
+    return *value ? STATUS_OK : error_no_memory(err);
 }
 
 enum status option_value_from_text(const struct option_info *option, const char *text, size_t size,
@@ -202,6 +208,8 @@ static enum status spell_scalar(const struct option_info *option, const json_t *
         return error_set(err, STATUS_INVALID_OPTION, "\"%s\" must be a single value", option->name);
     char text[64];
     size_t size = json_dumpb(json, text, sizeof text, JSON_ENCODE_ANY);
+    if (!size)
+        return error_no_memory(err);
     return option_value_from_text(option, text, size <= sizeof text ? size : 0, value, err);
 }
 

@@ -14,7 +14,8 @@ static json_t *speedup_of(json_t *report)
         report = json_object_iter_value(json_object_iter(models));
     json_t *tuned = json_object_get(tuning_chosen(json_object_get(report, "tuning")), "speedup");
     json_t *timing = json_object_get(json_object_get(report, "verification"), "timing");
-    return json_is_number(tuned) ? tuned : json_object_get(timing, "speedup");
+    json_t *speedup = json_is_number(tuned) ? tuned : json_object_get(timing, "speedup");
+    return json_is_number(speedup) ? speedup : NULL; /* summary_length ends at the first brace. */
 }
 
 json_t *summary_prepend(json_t *report)

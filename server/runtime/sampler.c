@@ -140,8 +140,8 @@ static enum status ask(struct run *run, json_t *request, bool *has_ended, struct
     enum status status =
         answer ? failure_check(answer, "has_ended", FAILED, err) : explain_ending(run, err);
     if (!status)
-        run->sampling->progress(run->sampling->context, (uint64_t)number_in(answer, "done"),
-                                (uint64_t)number_in(answer, "total"));
+        run->sampling->progress(run->sampling->context, count_in(answer, "done"),
+                                count_in(answer, "total"));
     *has_ended = json_is_true(json_object_get(answer, "has_ended"));
     json_decref(answer);
     return status;

@@ -114,7 +114,8 @@ static enum status ask_sts(struct net_request request, const char *identity, jso
     request.size = json_string_length(form);
     struct net_response response;
     enum status status = net_call(&request, &response, err);
-    *answer = s3_xml_find(&response, status ? "Error" : "Credentials");
+    if (s3_xml_find(&response, status ? "Error" : "Credentials", answer, err))
+        status = err->status;
     net_response_fini(&response);
     json_decref(form);
     return status;

@@ -184,7 +184,9 @@ static enum status judge(struct s3_request *request, const struct s3_credentials
 {
     if (!status && strcmp(request->http.method, "POST") != 0)
         return STATUS_OK;
-    json_t *document = s3_xml_parse(&request->response, "Error");
+    json_t *document;
+    if (s3_xml_parse(&request->response, "Error", &document, err))
+        return err->status;
     if (!document)
         return status;
     if (!status)

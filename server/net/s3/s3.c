@@ -121,7 +121,9 @@ static enum status get_page(const struct s3_object *prefix, const char *token, j
                                            {"prefix", prefix->key}},
                                  .http.method = "GET"};
     enum status status = s3_send(&request, err);
-    *page = status ? NULL : s3_xml_parse(&request.response, "ListBucketResult");
+    *page = NULL;
+    if (!status)
+        status = s3_xml_parse(&request.response, "ListBucketResult", page, err);
     net_response_fini(&request.response);
     if (!status && !*page)
         return error_set(err, STATUS_UPSTREAM, "S3's listing of %s is malformed", prefix->bucket);

@@ -24,7 +24,9 @@ static enum status post(struct s3_request *request, const char *root, json_t **d
 {
     request->http.method = "POST";
     enum status status = s3_send(request, err);
-    *document = status ? NULL : s3_xml_parse(&request->response, root);
+    *document = NULL;
+    if (!status)
+        status = s3_xml_parse(&request->response, root, document, err);
     if (!status && !*document)
         status = error_set(err, STATUS_UNREACHABLE,
                            "S3 failed the upload of %s (a malformed answer)", request->object->key);

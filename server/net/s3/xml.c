@@ -15,7 +15,7 @@ struct reader {
     const char *root;
     json_t *document, *contents, *entry;
     int depth; /* Within the root, and 0 outside it. */
-    bool is_nested, has_root;
+    bool is_nested, has_root, lacks_memory;
     size_t length;
     char text[TEXT_MAX_BYTES];
 };
@@ -40,8 +40,8 @@ static void on_start(void *context, const char *name, const char **attributes)
     if (reader->depth != 2 || strcmp(name, "Contents") != 0)
         return;
     reader->entry = json_object();
-    if (json_array_append_new(reader->contents, reader->entry) ||
-        json_array_size(reader->contents) > ENTRIES_MAX) {
+    reader->lacks_memory |= json_array_append_new(reader->contents, reader->entry) != 0;
+    if (reader->lacks_memory || json_array_size(reader->contents) > ENTRIES_MAX) {
         reader->entry = NULL;
         refuse(reader);
     }
@@ -55,8 +55,10 @@ static void on_end(void *context, const char *name)
     json_t *parent = NULL;
     if (reader->depth == (reader->entry ? 3 : 2))
         parent = reader->entry ? reader->entry : reader->document;
-    if (parent && json_object_set_new(parent, name, json_stringn(reader->text, reader->length)))
+    if (parent && json_object_set_new(parent, name, json_stringn(reader->text, reader->length))) {
+        reader->lacks_memory = true;
         refuse(reader);
+    }
     if (reader->depth-- == 2)
         reader->entry = NULL;
     reader->length = 0;
@@ -73,38 +75,44 @@ static void on_text(void *context, const char *text, int length)
     reader->length += (size_t)length;
 }
 
-static json_t *parse(const struct net_response *response, const char *root, bool is_nested)
+static enum status parse(const struct net_response *response, const char *root, bool is_nested,
+                         json_t **document, struct error *err)
 {
+    *document = NULL;
     if (!response->body)
-        return NULL;
+        return STATUS_OK;
     /* While it joins an upload's parts, S3 sends blanks, which may come before the declaration. */
     size_t blanks = strspn(response->body, " \t\r\n");
     struct reader reader = {.parser = XML_ParserCreate(NULL), .root = root, .is_nested = is_nested};
     if (!reader.parser)
-        return NULL;
+        return error_no_memory(err);
     reader.contents = json_array();
     reader.document = json_pack("{so}", "Contents", reader.contents);
     XML_SetUserData(reader.parser, &reader);
     XML_SetElementHandler(reader.parser, on_start, on_end);
     XML_SetCharacterDataHandler(reader.parser, on_text);
-    if (reader.document && (XML_Parse(reader.parser, response->body + blanks,
-                                      (int)(response->size - blanks), XML_TRUE) != XML_STATUS_OK ||
-                            !reader.has_root)) {
-        json_decref(reader.document);
-        reader.document = NULL;
-    }
+    if (reader.document &&
+        XML_Parse(reader.parser, response->body + blanks, (int)(response->size - blanks),
+                  XML_TRUE) == XML_STATUS_OK &&
+        reader.has_root)
+        *document = json_incref(reader.document);
+    reader.lacks_memory |=
+        !reader.document || XML_GetErrorCode(reader.parser) == XML_ERROR_NO_MEMORY;
+    json_decref(reader.document);
     XML_ParserFree(reader.parser);
-    return reader.document;
+    return reader.lacks_memory ? error_no_memory(err) : STATUS_OK;
 }
 
-json_t *s3_xml_parse(const struct net_response *response, const char *root)
+enum status s3_xml_parse(const struct net_response *response, const char *root, json_t **document,
+                         struct error *err)
 {
-    return parse(response, root, false);
+    return parse(response, root, false, document, err);
 }
 
-json_t *s3_xml_find(const struct net_response *response, const char *name)
+enum status s3_xml_find(const struct net_response *response, const char *name, json_t **document,
+                        struct error *err)
 {
-    return parse(response, name, true);
+    return parse(response, name, true, document, err);
 }
 
 bool s3_parse_time(const char *text, int64_t *ms)

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "server/base/json_build.h"
 #include "server/sources/list.h"
 #include "server/sources/names.h"
 
@@ -57,8 +58,9 @@ static enum status enqueue(struct hook_call *call, const char *repo, const json_
         .source = source_huggingface.name,
         .key = json_string_value(key),
         .name = repo,
-        .origin = json_pack("{ss ss ss ss*}", "kind", source_huggingface.name, "repo", repo,
-                            "commit", commit, "previous", previous[0] ? previous : NULL),
+        .origin = with_text_if_any(json_pack("{ss ss ss}", "kind", source_huggingface.name, "repo",
+                                             repo, "commit", commit),
+                                   "previous", previous[0] ? previous : NULL),
         .options = json_object(),
     };
     enum status status =

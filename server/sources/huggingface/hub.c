@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "server/base/json_build.h"
 #include "server/base/json_parse.h"
 #include "server/net/quota.h"
 #include "server/net/reason.h"
@@ -76,8 +77,8 @@ static enum status add_file(json_t *tree, const json_t *file, struct error *err)
         return bad_listing(err, "has one without a size or a hash");
     if (json_object_size(tree) >= FILES_MAX)
         return error_set(err, STATUS_LIMIT, "the repository has more than %d files", FILES_MAX);
-    json_t *entry =
-        json_pack("{sO ss ss*}", "size", size, "oid", oid, "sha256", is_lfs ? sha256 : NULL);
+    json_t *entry = with_text_if_any(json_pack("{sO ss}", "size", size, "oid", oid), "sha256",
+                                     is_lfs ? sha256 : NULL);
     return json_object_set_new(tree, name_in(file, "path"), entry) ? error_no_memory(err)
                                                                    : STATUS_OK;
 }

@@ -95,7 +95,9 @@ static enum status exchange(struct mlflow *mlflow, struct net_request request,
     enum status status = fd ? net_download(&request, budget_bytes, fd, &response, err)
                             : net_call(&request, &response, err);
     json_t *json = NULL;
-    if (response.body && json_parse(response.body, response.size, 0, &json, NULL, err))
+    /* A file that has arrived is no JSON, and nothing may fail once the caller has it. */
+    bool has_json = response.body && (status || !fd);
+    if (has_json && json_parse(response.body, response.size, 0, &json, NULL, err))
         status = err->status;
     else if (status)
         mlflow_quote_refusal(config, line, &response, json, err);

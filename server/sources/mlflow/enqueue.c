@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "server/base/json_build.h"
 #include "server/sources/mlflow/job.h"
 
 /* MLflow waits 30 s for the answer to a delivery. */
@@ -30,12 +31,12 @@ static json_t *published_name(const struct mlflow_sighting *sighting)
 
 static json_t *origin_of(const struct mlflow_sighting *sighting)
 {
-    return json_pack("{ss ss ss ss so sb ss* s{sI}}", "kind", source_mlflow.name, "model",
-                     sighting->name, "version", sighting->number, "rule", sighting->rule->name,
-                     "publish_to", published_name(sighting), "publish_unverified",
-                     sighting->rule->publish_unverified, "samples_artifact",
-                     sighting->rule->samples_artifact, "private", "time_ms",
-                     (json_int_t)sighting->time_ms);
+    json_t *origin = json_pack("{ss ss ss ss so sb s{sI}}", "kind", source_mlflow.name, "model",
+                               sighting->name, "version", sighting->number, "rule",
+                               sighting->rule->name, "publish_to", published_name(sighting),
+                               "publish_unverified", sighting->rule->publish_unverified, "private",
+                               "time_ms", (json_int_t)sighting->time_ms);
+    return with_text_if_any(origin, "samples_artifact", sighting->rule->samples_artifact);
 }
 
 /*

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "server/base/files.h"
+#include "server/base/text.h"
 #include "server/files/data_files.h"
 #include "server/net/s3/s3.h"
 
@@ -31,9 +32,11 @@ static enum status add_entry(struct listing *listing, const char *path, bool is_
     if (json_object_size(sizes) + json_array_size(listing->pending) > most)
         return error_set(err, STATUS_LIMIT,
                          "the model has more than %" PRIu64 " files and folders (max_parts)", most);
+    if (!text_is_utf8(path, strlen(path)))
+        return error_set(err, STATUS_UPSTREAM, "the name of the file %s is not UTF-8", path);
     if (is_folder ? json_array_append_new(listing->pending, json_sprintf("%s/", path))
                   : json_object_set_new(sizes, path, json_integer(size)))
-        return error_set(err, STATUS_UPSTREAM, "the name of the file %s is not UTF-8", path);
+        return error_no_memory(err);
     return STATUS_OK;
 }
 

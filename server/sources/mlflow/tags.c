@@ -70,6 +70,10 @@ json_t *mlflow_tags_of(const struct origin_run *run)
             with_tag(tags, "onnxfuse.samples", job->samples_path ? job->samples_path : "generated");
     tags = with_tuning(tags, run->job->tuning);
     json_t *counters = report_counters_to_json(result_report(run->job->result));
+    if (!counters) {
+        json_decref(tags);
+        return NULL;
+    }
     for (void *at = json_object_iter(counters); at; at = json_object_iter_next(counters, at)) {
         char key[96];
         char value[24];

@@ -6,6 +6,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "server/base/json_build.h"
+#include "server/base/text.h"
 #include "server/sources/bucket.h"
 #include "server/sources/list.h"
 #include "server/sources/names.h"
@@ -54,10 +56,7 @@ static bool decode_form(const char *text, char key[NAME_MAX_BYTES + 1])
         key[used++] = c;
     }
     key[used] = '\0';
-    json_t *valid = json_string(key);
-    bool is_key = valid && !*text && strlen(key) == used;
-    json_decref(valid);
-    return is_key;
+    return !*text && strlen(key) == used && text_is_utf8(key, used);
 }
 
 /* Of one length and one case, so that a listing has the revisions of a key in their order. */
@@ -82,12 +81,12 @@ static enum status enqueue(struct hook_call *call, const struct creation *creati
 {
     /* "null" is S3's word for the version of an object in a bucket that keeps none. */
     bool has_version = creation->version[0] && strcmp(creation->version, "null") != 0;
-    json_t *origin = bucket_with_rule(
-        json_pack("{ss ss ss ss* sO* so}", "kind", source_s3.name, "bucket", creation->bucket,
-                  "key", creation->key, "version", has_version ? creation->version : NULL, "size",
-                  json_is_integer(creation->size) ? creation->size : NULL, "revision",
-                  revision_of(creation)),
-        rule);
+    json_t *origin =
+        json_pack("{ss ss ss sO* so}", "kind", source_s3.name, "bucket", creation->bucket, "key",
+                  creation->key, "size", json_is_integer(creation->size) ? creation->size : NULL,
+                  "revision", revision_of(creation));
+    origin = with_text_if_any(origin, "version", has_version ? creation->version : NULL);
+    origin = bucket_with_rule(origin, rule);
     json_t *key = creation->sequencer[0]
                       ? json_sprintf("s3\n%s\n%s", name, name_in(origin, "revision"))
                       : json_sprintf("s3\n%s\n%s\n%s\n%s", name, creation->version, creation->etag,
