@@ -9,8 +9,11 @@ add_executable(onnxfuse_faulty ${PROJECT_SOURCE_DIR}/server/main.c
 target_link_libraries(onnxfuse_faulty PRIVATE failing_heap server_lib ${CMAKE_DL_LIBS})
 target_link_options(onnxfuse_faulty PRIVATE LINKER:--wrap=pthread_cond_clockwait)
 
-add_executable(core_sweep core_sweep.c arena.c)
-target_link_libraries(core_sweep PRIVATE failing_heap server_lib)
+add_executable(core_sweep core_sweep.c arena.c disk.c ../fuzz/statistics.c)
+target_link_libraries(core_sweep PRIVATE failing_heap server_lib ${CMAKE_DL_LIBS})
 foreach(name arena_alloc arena_copy arena_text arena_printf arena_grow slab_take)
   target_link_options(core_sweep PRIVATE LINKER:--wrap=${name})
 endforeach()
+
+add_executable(job_sweep job_sweep.c disk.c ../fuzz/fuzz.c)
+target_link_libraries(job_sweep PRIVATE failing_heap scripted_job ${CMAKE_DL_LIBS})

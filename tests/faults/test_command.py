@@ -1,9 +1,12 @@
 """Each write and each allocation of `onnxfuse optimize` fails in turn."""
 
+import io
 import json
 import re
 import shutil
 import subprocess
+import tarfile
+import zipfile
 
 import onnx
 import pytest
@@ -29,6 +32,7 @@ OLD_FILES = {"out.onnx": OLD_MODEL, "out.onnx.data": b"old data", "report.json":
 FOLDER = {"in/a.onnx": GELU, "in/b/c.onnx": GELU, "in/config.json": b"{}"}
 OLD_FOLDER = {"out/a.onnx": OLD_MODEL, "out/out.onnx.data": b"old data"}
 FOLDER_STRIDE = 5  # Most of its many allocations are those of a single model again.
+WIDTHS = {"several_writers": 1024, "quantized": 96}  # 8 MiB take threads.
 SPLIT = ["--external-data", "always"]
 
 # The files that are there beside the input, and the arguments.
@@ -40,6 +44,9 @@ JOBS = {
     "shared_data": (OLD_FILES | {"copy.onnx": OLD_MODEL}, ["-o", "out.onnx", *SPLIT]),
     "in_place": ({}, ["-o", "in.onnx", *SPLIT]),
     "folder": (FOLDER | OLD_FOLDER, ["-o", "out", "--report", "report.json"]),
+    "zip": (FOLDER, ["-o", "out.zip"]),
+    "tar_gz": (FOLDER, ["-o", "out.tar.gz"]),
+    "quantized": (OLD_FILES, ["-o", "out.onnx", "--passes", "int8", "--data-name", "*_", *SPLIT]),
     "several_writers": (OLD_FILES, ["-o", "out.onnx"]),
 }
 
@@ -49,17 +56,30 @@ def files_in(folder):
     return read_folder(folder)
 
 
+def members_of(name, content):
+    if name.endswith(".zip"):
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            return {path: archive.read(path) for path in archive.namelist()}
+    with tarfile.open(fileobj=io.BytesIO(content)) as tar:
+        return {member.name: tar.extractfile(member).read() for member in tar if member.isfile()}
+
+
 def without_timings(files):
     report = json.loads(files.get("report.json", "{}"))
     for each in report.get("models", {}).values():
         del each["timings_ms"]
-    return files | {"report.json": report | {"timings_ms": None}}
+    packed = {
+        name: without_timings(members_of(name, content))
+        for name, content in files.items()
+        if name.endswith((".zip", ".gz"))
+    }
+    return files | packed | {"report.json": report | {"timings_ms": None}}
 
 
 def sweep(injector, folder, fault, job):
     """Returns how many runs failed."""
     old_files, arguments = JOBS[job]
-    model = gelu_model(width=1024 if job == "several_writers" else 32)  # 8 MiB take threads.
+    model = gelu_model(width=WIDTHS.get(job, 32))
     onnx.save(model, folder / "in.onnx", save_as_external_data=True, location="in.onnx.data")
     before = files_in(folder) | old_files
 
@@ -71,7 +91,7 @@ def sweep(injector, folder, fault, job):
             [
                 FAULTY,
                 "optimize",
-                "in" if job == "folder" else "in.onnx",
+                "in" if "in/a.onnx" in old_files else "in.onnx",
                 "--passes",
                 "gelu",
                 *arguments,

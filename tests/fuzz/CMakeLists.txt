@@ -1,6 +1,16 @@
-# Without ONNXFUSE_FUZZ nothing here is built, but the linter still needs the compile commands.
+# Without ONNXFUSE_FUZZ no fuzzer is built, but the linter still needs the compile commands.
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 file(GLOB targets CONFIGURE_DEPENDS fuzz_*.c)
+
+# It is an object library, so that its stand-ins keep the real network and processes out.
+file(GLOB job_sources CONFIGURE_DEPENDS job/*.c)
+add_library(scripted_job OBJECT ${job_sources})
+target_link_libraries(scripted_job PUBLIC server_lib)
+foreach(name clock_gettime usleep queue_store MHD_get_connection_values_n
+             MHD_create_response_from_buffer)
+  target_link_options(scripted_job INTERFACE LINKER:--wrap=${name})
+endforeach()
+
 if(NOT ONNXFUSE_FUZZ)
   add_library(fuzz_sources OBJECT EXCLUDE_FROM_ALL ${sources})
   target_link_libraries(fuzz_sources PRIVATE server_lib)
@@ -27,3 +37,7 @@ foreach(source ${targets})
   target_link_options(${name} PRIVATE -fsanitize=fuzzer)
   add_dependencies(fuzzers ${name})
 endforeach()
+
+target_compile_options(scripted_job PRIVATE -fno-sanitize=fuzzer-no-link)
+target_sources(fuzz_job PRIVATE ../faults/faults.c)
+target_link_libraries(fuzz_job PRIVATE scripted_job)

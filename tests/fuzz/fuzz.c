@@ -32,6 +32,20 @@ void expect_fair(enum status status, const struct error *err)
            err->message);
 }
 
+static bool have_seeds_ended;
+
+bool is_reading_seeds(void)
+{
+    return !have_seeds_ended && getenv("FUZZ_HAS_SEEDS");
+}
+
+bool have_seeds_just_ended(void)
+{
+    bool was_reading = is_reading_seeds();
+    have_seeds_ended = true;
+    return was_reading;
+}
+
 int file_holding(const void *bytes, size_t size)
 {
     int fd = memfd_create("fuzz", MFD_CLOEXEC);

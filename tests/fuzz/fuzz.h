@@ -20,6 +20,13 @@ void expect(bool holds, const char *format, ...) PRINTF_LIKE(2);
 /* A refusal must blame the input, and say why. */
 void expect_fair(enum status status, const struct error *err);
 
+/*
+ * `run` sets FUZZ_HAS_SEEDS, so that a target can check what its seeds reach. They end with the
+ * first mutation, so a mutator asks the second of these.
+ */
+bool is_reading_seeds(void);
+bool have_seeds_just_ended(void);
+
 /* A file in memory that holds the bytes, positioned at its start. The caller closes it. */
 int file_holding(const void *bytes, size_t size);
 

@@ -1,22 +1,28 @@
 /* A model goes through the reader, the passes and the writer, and the result is read again. */
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "optimizer/optimizer.h"
+#include "server/job/job.h"
+#include "server/options/presets.h"
+#include "server/options/stored.h"
 #include "server/report/block.h"
 #include "server/report/inspection.h"
 #include "server/report/report.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/mutation.h"
+#include "tests/fuzz/statistics.h"
 
 #define MEMORY_BYTES ((uint64_t)64 << 20)
 #define LITTLE_MEMORY_BYTES ((uint64_t)512 << 10)
 #define INTEGER_BYTES 4096
 #define WEIGHT_NUMBERS 81920
-#define WITHOUT_DEFAULTS ASSUMPTION_BIT(ASSUMPTION_COUNT)
-#define LITTLE_MEMORY (WITHOUT_DEFAULTS << 1)
+#define PIECE_BYTES 40009 /* A prime, so that reads start and end within tiles. */
+
+static uint64_t fired_passes;
 
 /* The one data file that is at hand. */
 struct data_file {
@@ -33,11 +39,24 @@ static enum status open_data(void *context, const char *location, int *fd, struc
     return STATUS_OK;
 }
 
-/* Small int64s, and then floats for the weights that are too large to be part of an input. */
-static int sent_data(void)
+static enum status open_spill(void *context, int *fd, struct error *err)
 {
-    static int fd = -1;
-    if (fd < 0) {
+    (void)context;
+    (void)err;
+    *fd = file_holding(NULL, 0);
+    return STATUS_OK;
+}
+
+/* Small int64s, and then floats for the weights that are too large to be part of an input. */
+static int sent_data(uint8_t choice)
+{
+    /* What most weights are multiplied by, and what a few are. */
+    static const float factors[][2] = {{1, 1},      {0, 0},        {0, 1},       {1e-40F, 1e-40F},
+                                       {1e-20F, 1}, {1, 1e6F},     {1e4F, 1e4F}, {1e29F, 1e29F},
+                                       {1, 3e38F},  {1, INFINITY}, {1, NAN}};
+    static int fds[COUNT_OF(factors)];
+    size_t kind = choice % COUNT_OF(factors);
+    if (!fds[kind]) {
         static struct {
             uint8_t bytes[INTEGER_BYTES];
             float numbers[WEIGHT_NUMBERS];
@@ -45,51 +64,10 @@ static int sent_data(void)
         for (size_t i = 0; i < INTEGER_BYTES; i++)
             data.bytes[i] = i % 8 ? 0 : (uint8_t)(i / 8);
         for (size_t i = 0; i < WEIGHT_NUMBERS; i++)
-            data.numbers[i] = (float)(i * 37 % 101) / 64 - 0.75F;
-        fd = file_holding(&data, sizeof data);
+            data.numbers[i] = ((float)(i * 37 % 101) / 64 - 0.75F) * factors[kind][i % 997 == 5];
+        fds[kind] = file_holding(&data, sizeof data);
     }
-    return fd;
-}
-
-/* The bytes past every opset choose among these, with names that many seeds have. */
-static void choose_interface(uint8_t choice, struct options *options)
-{
-    static const char *const sizes[] = {"",        "B=2",     "S=0",     "x=2x3",
-                                        "x=2x5x8", "x=1x1x4", "batch=2", "input_ids=2x9"};
-    if (choice < INTERFACE_CHOICES)
-        return;
-    snprintf(options->shapes, sizeof options->shapes, "%s", sizes[choice % COUNT_OF(sizes)]);
-    snprintf(options->outputs, sizeof options->outputs, "%s", choice & 8 ? "y" : "");
-    options->token = (choice >> 4) % TOKEN_COUNT;
-}
-
-/* Zeros are the defaults. */
-/* Two letters, and a third for all other sites. */
-static void choose_plan(uint8_t choice, struct options *options)
-{
-    static const char letters[] = "ftwbns";
-    size_t count = strlen(letters);
-    snprintf(options->plan.text, sizeof options->plan.text, ":%c%c%c0", letters[choice % count],
-             letters[choice / count % count], letters[choice / count / count % count]);
-    options->plan.precisions_at = 1;
-    options->plan.is_multi_head = choice % 5 == 0;
-}
-
-static struct options options_from(const uint8_t choices[CHOICE_BYTES])
-{
-    struct options options = {.target = choices[0] % TARGET_COUNT,
-                              .assumptions = choices[2] % ASSUMPTION_BIT(ASSUMPTION_COUNT),
-                              .external_data = choices[3] % EXTERNAL_DATA_COUNT};
-    if (choices[1] >= OLDEST_RAISED_OPSET && choices[1] <= NEWEST_RAISED_OPSET)
-        options.opset = choices[1];
-    options.passes = choices[2] & WITHOUT_DEFAULTS ? 0 : pass_defaults(options.target);
-    for (size_t i = 0; i < pass_count(); i++)
-        if (choices[4 + i / 8] >> i % 8 & 1)
-            options.passes ^= PASS_BIT(i);
-    choose_interface(choices[1], &options);
-    if (choices[3] >= UINT8_MAX / 2)
-        choose_plan(choices[0], &options);
-    return options;
+    return fds[kind];
 }
 
 static void expect_json(json_t *json, const char *what)
@@ -110,6 +88,19 @@ static int written(const struct result *result, enum result_file file)
     return fd;
 }
 
+/* A weight is made in other tiles, or comes from another file, when it is read in pieces. */
+static void expect_same_in_pieces(const struct result *result, enum result_file file, int fd)
+{
+    static char made[PIECE_BYTES], stored[PIECE_BYTES];
+    struct error err = {0};
+    ssize_t size;
+    for (off_t at = 0; (size = pread(fd, stored, sizeof stored, at)) > 0; at += size) {
+        enum status status = result_read(result, file, (uint64_t)at, made, (size_t)size, &err);
+        expect(!status, "the result cannot be read: %s", err.message);
+        expect(!memcmp(made, stored, (size_t)size), "the result depends on how it is read");
+    }
+}
+
 static void read_again(const struct result *result, enum external_data mode)
 {
     struct data_file data = {DEFAULT_DATA_NAME, written(result, RESULT_DATA)};
@@ -117,6 +108,8 @@ static void read_again(const struct result *result, enum external_data mode)
                               .options.external_data = mode,
                               .open_data = open_data,
                               .context = &data};
+    expect_same_in_pieces(result, RESULT_MODEL, request.model_fd);
+    expect_same_in_pieces(result, RESULT_DATA, data.fd);
     struct result *again = NULL;
     struct error err = {0};
     enum status status = optimize(&request, &again, &err);
@@ -137,49 +130,27 @@ static void try_optimize(const struct request *request)
         return;
     expect_json(report_to_json(result_report(result)), "report");
     expect_json(block_to_json(&result_report(result)->block), "block");
+    for (size_t i = 0; i < pass_count(); i++)
+        fired_passes |= result_report(result)->counters[i] ? PASS_BIT(i) : 0;
     read_again(result, request->options.external_data);
     result_destroy(result);
 }
 
-/* The channels differ in size, so that they are smoothed. */
-static void answer(const struct probe *probe, float *numbers)
+/* -1 if it would be too large. */
+static int statistics_file(const struct probes *probes, uint8_t choice)
 {
-    size_t channels = (size_t)probe->channels;
-    *numbers++ = 1;
-    if (probe->kind == PROBE_RANGE || probe->kind == PROBE_CLIP) {
-        numbers[0] = -1;
-        numbers[1] = probe->offset % 5 ? 3 : 1e5F;
-    }
-    for (size_t i = 0; i < channels; i++) {
-        float size = i % 16 ? 1 : 20;
-        if (probe->kind == PROBE_MOMENTS) {
-            numbers[i * channels + channels - 1] = 0.01F;
-            numbers[i * channels + i] = 1 / size;
-        } else {
-            numbers[i] = -size;
-            numbers[channels + i] = numbers[2 * channels + i] = size;
-        }
-    }
-}
-
-/* A file such as samples would give, with some values unseen. -1 if it would be too large. */
-static int made_up_statistics(const struct probes *probes)
-{
-    int fd = -1;
-    if (probes->size_bytes <= MEMORY_BYTES) {
-        float *numbers = calloc(probes->size_bytes / sizeof(float) + 1, sizeof(float));
-        expect(numbers, "no memory");
-        for (size_t i = 0; i < probes->count; i++)
-            if (i % 11 != 10)
-                answer(&probes->items[i], numbers + probes->items[i].offset / sizeof(float));
-        fd = file_holding(numbers, probes->size_bytes);
-        free(numbers);
-    }
+    static const float scales[] = {1, 0, 1e-42F, 1e-20F, 1e4F, 1e18F, 1e33F};
+    if (probes->size_bytes > MEMORY_BYTES)
+        return -1;
+    float *numbers = calloc(probes->size_bytes / sizeof(float) + 1, sizeof(float));
+    expect(numbers, "no memory");
+    make_up_statistics(probes, scales[choice % COUNT_OF(scales)], numbers);
+    int fd = file_holding(numbers, probes->size_bytes);
+    free(numbers);
     return fd;
 }
 
-/* The pass that needs samples brings them for the others too. */
-static void try_with_samples(struct request request)
+static void try_with_samples(struct request request, uint8_t choice)
 {
     struct result *probing = NULL;
     struct error err = {0};
@@ -188,7 +159,7 @@ static void try_with_samples(struct request request)
     if (!probing)
         return;
     const struct probes *probes = &result_report(probing)->probes;
-    struct answers answers = {made_up_statistics(probes), *probes};
+    struct answers answers = {statistics_file(probes, choice), *probes};
     if (answers.fd >= 0) {
         request.probes = false;
         request.statistics = &answers;
@@ -208,19 +179,44 @@ static void try_inspect(const struct request *request)
     result_destroy(result);
 }
 
+int LLVMFuzzerInitialize(int *argc, char ***argv)
+{
+    (void)argc;
+    (void)argv;
+    struct error err = {0};
+    expect(!presets_define_built_in(&err), "%s", err.message);
+    return 0;
+}
+
+static bool read_options(const uint8_t *line, size_t size, struct options *options)
+{
+    json_t *json = json_loadb((const char *)line, size, 0, NULL);
+    struct error err = {0};
+    bool is_read = json_is_object(json) && !options_from_json(json, options, &err);
+    json_decref(json);
+    expect_fair(err.status, &err);
+    expect(is_read || !is_reading_seeds(), "a seed's options are refused: %s", err.message);
+    return is_read;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    if (size < CHOICE_BYTES)
+    size_t start = model_start(data, size);
+    struct head head;
+    struct request request = {.open_data = open_data};
+    if (!start || !read_options(data + sizeof head, start - sizeof head, &request.options))
         return 0;
-    struct data_file sent = {"data", sent_data()};
-    struct request request = {.model_fd = file_holding(data + CHOICE_BYTES, size - CHOICE_BYTES),
-                              .options = options_from(data),
-                              .limits.memory_bytes =
-                                  data[2] & LITTLE_MEMORY ? LITTLE_MEMORY_BYTES : MEMORY_BYTES,
-                              .open_data = open_data,
-                              .context = &sent};
-    if (request.options.passes & PASS_BIT(pass_index("int8_static")))
-        try_with_samples(request);
+    memcpy(&head, data, sizeof head);
+    struct data_file sent = {"data", sent_data(head.weights)};
+    request.context = &sent;
+    request.model_fd = file_holding(data + start, size - start);
+    request.limits.memory_bytes =
+        head.switches & LITTLE_MEMORY ? LITTLE_MEMORY_BYTES : MEMORY_BYTES;
+    request.options.checked = head.switches & CHECKED;
+    request.open_spill = head.switches & SPILLS ? open_spill : NULL;
+    request.writes_once = head.switches & WRITES_ONCE;
+    if (wants_statistics(&request.options))
+        try_with_samples(request, head.statistics);
     else
         try_optimize(&request);
     /* It shares most of its code with the above, so a part of the inputs is enough. */
@@ -232,6 +228,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed)
 {
+    if (have_seeds_just_ended()) {
+        for (size_t i = 0; i < pass_count(); i++)
+            expect(fired_passes & PASS_BIT(i), "%s rewrites no seed", pass_at(i)->name);
+    }
     size_t mutated = mutate_input(data, size, max_size, seed);
     return mutated ? mutated : LLVMFuzzerMutate(data, size, max_size);
 }

@@ -1,13 +1,20 @@
 /*
  * A request's body: multipart, a raw model or a tar. An input is a byte that chooses how the body
- * is cut into pieces, the Content-Type on a line, and the body.
+ * is cut into pieces, the Content-Type on a line, and the body. A job that needs nothing else is
+ * run.
  */
+#include <archive.h>
+#include <archive_entry.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "server/base/files.h"
 #include "server/http/upload/upload.h"
+#include "server/job/delivery.h"
+#include "server/job/pipeline.h"
+#include "server/options/presets.h"
 #include "tests/fuzz/fuzz.h"
 
 #define TAR_BLOCK_BYTES 512
@@ -96,6 +103,60 @@ static enum status feed_upload(void *upload, const char *bytes, size_t size, str
     return upload_receive(upload, bytes, size, err);
 }
 
+static void expect_within_limits(const struct job *job, const struct config *config)
+{
+    const char *name;
+    int fd;
+    uint64_t count = 0, size = 0;
+    for (; data_files_at(&job->data, count, &name, &fd); count++)
+        size += (uint64_t)lseek(fd, 0, SEEK_END);
+    /* An archive's members come on top of the parts. */
+    expect(count <= 2 * config->max_parts, "%ju files are taken", (uintmax_t)count);
+    expect(size <= config->max_upload_bytes, "%ju bytes are taken", (uintmax_t)size);
+}
+
+/* `paths` has the earlier ones as its keys. */
+static void expect_to_unpack(const char *path, json_t *paths)
+{
+    char framed[8192];
+    snprintf(framed, sizeof framed, "/%s%s", path, *path && !*path_file_name(path) ? "" : "/");
+    expect(!strstr(framed, "/../") && !strstr(framed, "//"), "%s is not within the folder", path);
+    expect(!json_object_get(paths, path), "the result has %s twice", path);
+    json_object_set_new_nocheck(paths, path, json_null());
+}
+
+static void expect_sound_tar(int fd)
+{
+    struct archive *tar = archive_read_new();
+    struct archive_entry *entry;
+    json_t *paths = json_object();
+    archive_read_support_format_tar(tar);
+    lseek(fd, 0, SEEK_SET);
+    int outcome = archive_read_open_fd(tar, fd, TAR_BLOCK_BYTES);
+    /* It warns of a name that the locale cannot spell. */
+    while (outcome != ARCHIVE_FATAL && (outcome = archive_read_next_header(tar, &entry)) <= 0 &&
+           outcome >= ARCHIVE_WARN)
+        expect_to_unpack(archive_entry_pathname(entry), paths);
+    expect(outcome == ARCHIVE_EOF, "the result is no tar: %s", archive_error_string(tar));
+    json_decref(paths);
+    archive_read_free(tar);
+}
+
+static void try_job(struct job *job, const struct config *config)
+{
+    const struct options *options = &job->options;
+    if (job->model_url || options->verify || options->samples || options->max_drift.is_set)
+        return;
+    job->place = (struct workplace){.limits.memory_bytes = 64 << 20, .folder = config->data_dir};
+    struct error err = {0};
+    int fd = file_holding(NULL, 0);
+    if (pipeline_run(job, &err) || delivery_write(job, fd, &err))
+        expect_fair(err.status, &err);
+    else if (delivery_needs_tar(job))
+        expect_sound_tar(fd);
+    close(fd);
+}
+
 static void try_upload(const struct body *body, unsigned cut)
 {
     static const char *const origins[] = {"https://models.example", "http://*.example:8080"};
@@ -112,8 +173,12 @@ static void try_upload(const struct body *body, unsigned cut)
     upload_init(&upload, &job, &config);
     struct error err = {0};
     if (upload_begin(&upload, body->content_type, &err) ||
-        send_body(body, cut, feed_upload, &upload, &err) || upload_finish(&upload, &err))
+        send_body(body, cut, feed_upload, &upload, &err) || upload_finish(&upload, &err)) {
         expect_fair(err.status, &err);
+    } else {
+        expect_within_limits(&job, &config);
+        try_job(&job, &config);
+    }
     upload_fini(&upload);
     job_fini(&job);
 }
@@ -131,6 +196,15 @@ static void mend_tar(struct body *body)
             sum += (unsigned char)header[i];
         snprintf(header + TAR_SUM_OFFSET, 7, "%06o", sum % 01000000);
     }
+}
+
+int LLVMFuzzerInitialize(int *argc, char ***argv)
+{
+    (void)argc;
+    (void)argv;
+    struct error err = {0};
+    expect(!presets_define_built_in(&err), "%s", err.message);
+    return 0;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -8,4 +8,8 @@
 /* The new size, or 0 if the bytes should be changed blindly this time. */
 size_t mutate_json(uint8_t *data, size_t size, size_t max_size, unsigned seed);
 
+/* The same, within one member of an object. */
+size_t mutate_json_member(uint8_t *data, size_t size, size_t max_size, const char *key,
+                          unsigned seed);
+
 #endif

@@ -1,8 +1,7 @@
 """The models of the other tests, as inputs for fuzz_model.c."""
 
-import subprocess
+import json
 from collections.abc import Iterator
-from functools import cache
 from random import Random
 
 from onnx import TensorProto
@@ -16,15 +15,11 @@ from tests.golden.chains import random_chain
 from tests.golden.formulas import FORMULAS
 from tests.golden.test_properties import spell
 from tests.opset import test_changes, test_functions
-from tests.quantize import nets, test_sharing, test_static
+from tests.quantize import nets, test_sharing, test_smoothing, test_static
 from tests.shapes import test_fused, test_random_graphs, test_subgraphs
 from tests.shapes.cases import model_of
-from tests.support.program import BINARY
 
-TARGETS = ("cpu", "cuda", "rocm", "onnx")
-ASSUMPTIONS = ("right_padding", "batch_1", "padding_unread")
-EXTERNAL_DATA = ("auto", "always", "keep")
-PASS_BYTES = 8
+SPILLS, WRITES_ONCE = 4, 8  # As in mutation.h.
 FIRST_WEIGHT = 4096  # In the data file of fuzz_model.c.
 LAST_CALL = test_functions.SILU.replace("silu", "f30")
 SCAN = """last, rows = Scan(start, x) <
@@ -33,26 +28,9 @@ SCAN = """last, rows = Scan(start, x) <
         next = Neg(sum) row = Add(item, sum) }>"""
 
 
-@cache
-def pass_names() -> list[str]:
-    listing = subprocess.run([BINARY, "passes"], capture_output=True, text=True, check=True)
-    return [row.split()[0] for row in listing.stdout.split("\n\n")[0].splitlines()[1:]]
-
-
-def bits(names, listed: str) -> int:
-    return sum(1 << index for index, name in enumerate(names) if name in listed.split(","))
-
-
-def choices(target="cpu", passes="default", opset=0, assume="", external_data="auto", **_) -> bytes:
-    """As mutation.h lays them out."""
-    without_defaults = "default" not in passes.split(",")
-    head = [
-        TARGETS.index(target),
-        int(opset),
-        bits(ASSUMPTIONS, assume) | without_defaults << len(ASSUMPTIONS),
-        EXTERNAL_DATA.index(external_data),
-    ]
-    return bytes(head) + bits(pass_names(), passes).to_bytes(PASS_BYTES, "little")
+def head(options, switches=0) -> bytes:
+    given = {name: str(value) for name, value in options.items() if value}
+    return bytes([switches, 0, 0]) + json.dumps(given).encode() + b"\n"
 
 
 def with_weights_outside(net: nets.Net):
@@ -82,23 +60,36 @@ def fused_attention() -> nets.Net:
     return net.finish(net.op("ms.Attention", net.rows(), *weights, lengths, num_heads=4))
 
 
+def smoothed_pair() -> nets.Net:
+    net = nets.Net()
+    x = test_smoothing.gain_and_shift(net)
+    gate = net.op("Sigmoid", net.linear(x))
+    return net.finish(net.linear(net.op("Mul", net.linear(x, bias=True), gate)))
+
+
 def quantized_models():
-    for net, target, passes in (
-        (nets.encoder(), "cpu", "default,int8"),
-        (fused_attention(), "cpu", "int8"),
-        (nets.encoder(21), "onnx", "int4_weights,int8"),
-        (nets.encoder(), "cuda", "default,int8_weights,float16"),
-        (nets.encoder(), "cpu", "int8_static,float16"),
-        (test_sharing.branches()[0], "cpu", "default,int4_weights,int8_static"),
-        (test_static.residual_net(), "cpu", "default,int8_static"),
-        (tied_table(), "cpu", "int4_weights"),
-        (tied_table(), "cpu", "cleanup,int8,int8_static"),
+    sampled = {"samples": "generated"}
+    every = "default,int8,int8_weights,int4_weights,int8_static,calibrated"
+    for net, options in (
+        (nets.encoder(), {"passes": "default,int8", "quantize_keep": "Gather,*3"}),
+        (fused_attention(), {"passes": "int8"}),
+        (nets.encoder(21), {"target": "onnx", "passes": "int4_weights,int8"}),
+        (nets.encoder(), {"target": "cuda", "passes": "default,int8_weights,float16"}),
+        (nets.encoder(half=True), {"passes": "default,int4_weights", "runtime": "1.22"}),
+        (nets.encoder(), {"passes": "float16", "float16_io": "true"} | sampled),
+        (nets.encoder(), {"passes": "int8_static,float16"} | sampled),
+        (nets.encoder(), {"plan": f"{every},precisions:btwsn0", "shapes": "B=1"} | sampled),
+        (smoothed_pair(), {"passes": "default,int8", "token": "last", "outputs": "y0"} | sampled),
+        (smoothed_pair(), {"passes": "int4_weights", "external_data": "always"} | sampled),
+        (test_sharing.branches()[0], {"passes": "default,int4_weights,int8_static"} | sampled),
+        (test_static.residual_net(), {"passes": "default,int8_static"} | sampled),
+        (tied_table(), {"passes": "int4_weights"}),
+        (tied_table(), {"passes": "cleanup,int8,int8_static"} | sampled),
     ):
-        yield with_weights_outside(net), {"target": target, "passes": passes}
+        yield with_weights_outside(net), options
 
 
 def models():
-    yield from quantized_models()
     for case in all_cases():
         yield case.model(), case.options
     for name, formula in FORMULAS.items():
@@ -134,6 +125,8 @@ def models():
 
 
 def seeds() -> Iterator[bytes]:
+    for turn, (model, options) in enumerate(quantized_models()):
+        yield head(options, (SPILLS, WRITES_ONCE, 0)[turn % 3]) + model.SerializeToString()
     for model, options in models():
-        yield choices(**options) + model.SerializeToString()
-    yield choices() + samples.nested_ifs(3)
+        yield head(options) + model.SerializeToString()
+    yield head({}) + samples.nested_ifs(3)

@@ -86,17 +86,6 @@ static void gather(struct mutation *m)
     }
 }
 
-static void change_choice(struct mutation *m, uint8_t choices[CHOICE_BYTES])
-{
-    size_t pass = one_in(m, 4) ? pass_index("float16") : below(m, pass_count());
-    if (one_in(m, 2))
-        choices[4 + pass / 8] ^= (uint8_t)(1U << pass % 8);
-    else if (one_in(m, 3))
-        choices[1] = (uint8_t)(INTERFACE_CHOICES + below(m, UINT8_MAX + 1 - INTERFACE_CHOICES));
-    else
-        choices[below(m, 4)] = (uint8_t)below(m, NEWEST_RAISED_OPSET + 1);
-}
-
 static void change_version(struct mutation *m)
 {
     Onnx__ModelProto *model = m->model;
@@ -106,12 +95,14 @@ static void change_version(struct mutation *m)
         model->ir_version = 3 + (int64_t)below(m, 12);
 }
 
-static void change_once(struct mutation *m, uint8_t choices[CHOICE_BYTES])
+static void change_once(struct mutation *m, uint8_t *head)
 {
     gather(m);
     size_t lot = below(m, 22);
-    if (lot < 2)
-        change_choice(m, choices);
+    if (one_in(m, 20))
+        head[below(m, sizeof(struct head))] = (uint8_t)below(m, UINT8_MAX + 1);
+    else if (lot < 2 || one_in(m, 10))
+        change_option(m);
     else if (lot < 3)
         change_version(m);
     else if (lot < 6 && m->tensors.count)
@@ -137,18 +128,30 @@ static void leave(void *arena, void *memory)
     (void)memory;
 }
 
+size_t model_start(const uint8_t *data, size_t size)
+{
+    size_t head = sizeof(struct head);
+    const uint8_t *line_end = size > head ? memchr(data + head, '\n', size - head) : NULL;
+    return line_end ? (size_t)(line_end + 1 - data) : 0;
+}
+
 static size_t mutate_model(struct mutation *m, uint8_t *data, size_t size, size_t max_size)
 {
     ProtobufCAllocator allocator = {allocate, leave, m->arena};
-    m->model = onnx__model_proto__unpack(&allocator, size - CHOICE_BYTES, data + CHOICE_BYTES);
-    if (!m->model || !m->model->graph)
+    size_t head = sizeof(struct head), start = model_start(data, size);
+    m->options = json_loadb((char *)data + head, start - head, 0, NULL);
+    m->model = onnx__model_proto__unpack(&allocator, size - start, data + start);
+    if (!m->options || !m->model || !m->model->graph)
         return 0;
     do
         change_once(m, data);
     while (one_in(m, 3));
-    if (CHOICE_BYTES + onnx__model_proto__get_packed_size(m->model) > max_size)
+    start = head + json_dumpb(m->options, NULL, 0, JSON_COMPACT) + 1;
+    if (start + onnx__model_proto__get_packed_size(m->model) > max_size)
         return 0;
-    return CHOICE_BYTES + onnx__model_proto__pack(m->model, data + CHOICE_BYTES);
+    json_dumpb(m->options, (char *)data + head, start - head, JSON_COMPACT);
+    data[start - 1] = '\n';
+    return start + onnx__model_proto__pack(m->model, data + start);
 }
 
 size_t mutate_input(uint8_t *data, size_t size, size_t max_size, unsigned seed)
@@ -157,7 +160,8 @@ size_t mutate_input(uint8_t *data, size_t size, size_t max_size, unsigned seed)
     struct arena arena;
     arena_init(&arena, NULL, &budget);
     struct mutation m = {.arena = &arena, .random = seed};
-    size = size <= CHOICE_BYTES || one_in(&m, 12) ? 0 : mutate_model(&m, data, size, max_size);
+    size = !model_start(data, size) || one_in(&m, 12) ? 0 : mutate_model(&m, data, size, max_size);
+    json_decref(m.options);
     arena_fini(&arena);
     return size;
 }

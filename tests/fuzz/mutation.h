@@ -5,6 +5,7 @@
 #ifndef TESTS_FUZZ_MUTATION_H
 #define TESTS_FUZZ_MUTATION_H
 
+#include <jansson.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -12,12 +13,16 @@
 #include "optimizer/api/options.h"
 #include "optimizer/base/arena.h"
 
-/*
- * An input is these bytes and then the model: target, opset, assumptions, external_data, and a bit
- * that toggles each pass. Bits above the assumptions turn the default passes off and memory down.
- */
-#define CHOICE_BYTES (4 + PASS_COUNT_MAX / 8)
-#define INTERFACE_CHOICES 128 /* From here on, the byte of the opset chooses other options. */
+/* An input is a head, the options as one line of JSON, and the model. */
+struct head {
+    uint8_t switches;
+    uint8_t weights, statistics; /* Choose how odd these numbers are. */
+};
+
+enum { LITTLE_MEMORY = 1, CHECKED = 2, SPILLS = 4, WRITES_ONCE = 8 };
+
+/* Where the model starts, or 0 if the input has none. */
+size_t model_start(const uint8_t *data, size_t size);
 
 /* The new size, or 0 if the bytes should be changed blindly this time. */
 size_t mutate_input(uint8_t *data, size_t size, size_t max_size, unsigned seed);
@@ -34,6 +39,7 @@ struct site {
 struct mutation {
     struct arena *arena;
     uint64_t random;
+    json_t *options; /* Each value is a string. */
     Onnx__ModelProto *model;
     /* Of the whole model, with subgraphs and functions. */
     LIST(struct site) sites;
@@ -79,6 +85,9 @@ void change_attribute(struct mutation *m);
 /* mutation_nodes.c */
 void import_domain(struct mutation *m, const char *domain);
 void change_node(struct mutation *m);
+
+/* mutation_options.c */
+void change_option(struct mutation *m);
 
 /* mutation_scopes.c */
 void change_scope(struct mutation *m);

@@ -11,8 +11,9 @@ import tarfile
 import zipfile
 from pathlib import Path
 
+from tests.e2e.models import with_external_data
 from tests.format.samples import relu
-from tests.fuzz import model_seeds
+from tests.fuzz import job_seeds, model_seeds
 
 ROOT = Path(__file__).parents[2]
 OPTIONS = {
@@ -21,6 +22,11 @@ OPTIONS = {
     "runtime": "1.20.1",
     "opset": "23",
     "float16_keep": "Softmax,/a/b",
+    "float16_io": "true",
+    "quantize_keep": "Gather,*/head/*",
+    "samples": "generated",
+    "data_name": "*_data",
+    "folder": "true",
     "outputs": "logits,present.0.key",
     "token": "last",
     "shapes": "batch=1, past + 1 = 9; pixels:[1,3,224 X 224]",
@@ -39,13 +45,22 @@ RULES = """[presets]
 mine = default, -gelu, max_drift=0.1
 [rule a]
 hook = s3
-match = "models/*"
+match = "models/*", a\\,[bc]?
+samples_artifact = extra/samples.npz
 publish_to = s3://models/fused
 passes = mine
 [service]
 s3_webhook_secret = secret
 s3_endpoint = https://s3.example
 """
+TOKENS = '#\ufeffabc read # a\r\n"d-e", read,write\r; b\nf\ng write'
+VARIABLES = [
+    "AWS_ACCESS_KEY_ID='a'\nAWS_SECRET_ACCESS_KEY=b \nAWS_ENDPOINT_URL=https://s3.example",
+    "ONNXFUSE_S3_CREDENTIALS=web_identity\nAWS_ROLE_ARN=a\nAWS_REGION=cn-1\nONNXFUSE_PORT=1",
+    "ONNXFUSE_S3_CREDENTIALS=container\nAWS_CONTAINER_CREDENTIALS_FULL_URI=http://localhost/a",
+    "ONNXFUSE_S3_CREDENTIALS=container\nAWS_CONTAINER_CREDENTIALS_RELATIVE_URI=/a",
+    'ONNXFUSE_RETENTION_S="1h"\nONNXFUSE_ALLOWED_ORIGINS=https://a.example, https://b.example',
+]
 REQUIREMENTS = b"-c a.txt # b\r\nonnxruntime[c]>=1.20rc1,<2.* \\\n --hash=d\ne/onnx-1.17-f.whl"
 MLMODEL = """flavors:
   onnx: {data: model.onnx, providers: &cpu [CPUExecutionProvider]}
@@ -102,6 +117,21 @@ def uploads():
         *(b"\n" + zip_of(folder, method) for method in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)),
         form(model_part, ('name="model"; filename="./a%2Fb\\한ệ.onnx"', model)),
         form(model_part, ('name="data"; filename="n.onnx"', model)),
+        form(model_part, ('name="samples"; filename="s.npz"', b"PK"), ("name=passes", b"int8")),
+    ]
+    reader, data = with_external_data("a.bin", "b/c.bin")
+    export = {"m.onnx": reader, "n.onnx": reader, "report.json": b"{}"} | data
+    parts = [(f'name="data"; filename="{name}"', content) for name, content in data.items()]
+    bodies += [
+        b"\n" + zip_of(export, zipfile.ZIP_DEFLATED),
+        *(
+            form(('name="model"; filename="m.onnx"', reader), *parts, ("name=options", options))
+            for options in (b'{"folder": true}', b'{"data_name": "*_", "external_data": "always"}')
+        ),
+        form(
+            ("name=model", zip_of({"a.onnx": model, "b.onnx": model}, zipfile.ZIP_STORED)),
+            ("name=options", b'{"outputs": "y", "shapes": "B=1", "require": "gelu"}'),
+        ),
     ]
     return [bytes([cut]) + body for body in bodies for cut in (1, 7, 200)]
 
@@ -119,47 +149,25 @@ def options():
         'passes=gelu\npasses=["attention"]\nfloat16_keep=["a,b", " c"]',
         'shapes={"batch": 1, "a,b": [1, "3"]}\nshapes=["x=1x2"]',
         RULES,
+        TOKENS,
+        *(f"${variables}" for variables in VARIABLES),
         *(f"[service]\n{key}" for key in keys),
     ]
     return [text.encode() for text in texts]
 
 
 def hooks():
-    time, bucket = "2025-01-02T03:04:05.678901+00:00", {"name": "models"}
-    version = {"name": "bert", "version": "1", "source": "models:/m-1", "tags": {"a": "b"}}
-    created = {"key": "a+b/m%C3%A9.onnx", "size": 10, "sequencer": "0A1b"}
-    record = {
-        "eventName": "s3:ObjectCreated:Put",
-        "eventTime": time,
-        "s3": {"bucket": bucket, "object": created | {"versionId": "v", "eTag": "e"}},
-    }
-    events = [
-        {
-            "entity": "model_version",
-            "action": "created",
-            "timestamp": time,
-            "workspace": "default",
-            "data": version,
-        },
-        {
-            "event": {"scope": "repo.content"},
-            "repo": {"type": "model", "name": "owner/bert"},
-            "updatedRefs": [{"ref": "refs/heads/main", "oldSha": "a" * 40, "newSha": "b" * 40}],
-        },
-        {"Records": [record]},
-        {
-            "source": "aws.s3",
-            "detail-type": "Object Created",
-            "time": time,
-            "detail": {"bucket": bucket, "object": created | {"version-id": "v", "etag": "e"}},
-        },
-        {"Event": "s3:TestEvent"},
-        {"TopicArn": "arn"},
-    ]
+    events = job_seeds.events()
     return [*(json.dumps(event).encode() for event in events), MLMODEL.encode(), REQUIREMENTS]
 
 
-SEEDS = {"model": model_seeds.seeds, "upload": uploads, "options": options, "hooks": hooks}
+SEEDS = {
+    "model": model_seeds.seeds,
+    "upload": uploads,
+    "options": options,
+    "hooks": hooks,
+    "job": job_seeds.seeds,
+}
 
 if __name__ == "__main__":
     for target, seeds in SEEDS.items():
