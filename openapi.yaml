@@ -1383,7 +1383,8 @@ components:
           additionalProperties: {$ref: "#/components/schemas/Report"}
         interface:
           description: >
-            The result's inputs, without initializers, and its outputs. Names are cut at 160 bytes.
+            The result's inputs, without initializers, and its outputs. Names are cut at 160 bytes,
+            and `dims` is null above rank 12.
             A folder has it only under `models`, and reports stored by 0.1.0 lack it.
           type: object
           required: [inputs, outputs, left_out]
@@ -1485,7 +1486,8 @@ components:
           attributes:
             description: >
               Long values are cut. This and the next three are absent if they are empty, and in
-              jobs stored by 0.1.0. Those three are only in `after`.
+              jobs stored by 0.1.0. Those three are only in `after`. Attributes and values end once
+              a block has 512 KiB of them.
             type: array
             maxItems: 16
             items:

@@ -13,6 +13,10 @@
 #define MAX_NAMING_INPUTS 8
 #define MAX_PORTS 256
 
+/* Every reader of a value repeats its names, so a small file could give a very large block. */
+#define ROOM_BYTES ((size_t)512 * 1024)
+#define ITEM_BYTES 8
+
 const struct attr *details_keep_attributes(struct arena *arena, const struct attr *attrs)
 {
     struct attr *first = NULL, **end = &first;
@@ -63,63 +67,90 @@ static const char *short_name(struct arena *arena, const char *name)
     return arena_printf(arena, "%.160s", name ? name : "");
 }
 
-void details_add_attributes(struct arena *arena, const struct attr *attrs, struct drawn_node *drawn)
+struct details details_begin(struct model *model)
 {
-    for (; attrs && drawn->attributes.count < MAX_ATTRIBUTES; attrs = attrs->next) {
+    struct details details = {.model = model, .room_bytes = ROOM_BYTES};
+    const struct graph *graph = model->graph;
+    for (size_t i = 0; i < graph->inputs.count && i < MAX_NAMING_INPUTS; i++) {
+        const struct declaration *input = &graph->inputs.items[i];
+        for (int axis = 0; input->value && input->rank <= MAX_RANK && axis < input->rank; axis++) {
+            const char *symbol = input->dims[axis].symbol;
+            if (symbol)
+                *LIST_PUSH(model->scratch, &details.axes) =
+                    (struct named_axis){input->value, axis, short_name(model->arena, symbol)};
+        }
+    }
+    return details;
+}
+
+/* `text` is NULL for a number. */
+static void charge(struct details *details, const char *text)
+{
+    details->room_bytes -= smaller(details->room_bytes, ITEM_BYTES + (text ? strlen(text) : 0));
+}
+
+void details_add_attributes(struct details *details, const struct attr *attrs,
+                            struct drawn_node *drawn)
+{
+    struct arena *arena = details->model->arena;
+    for (; attrs && details->room_bytes; attrs = attrs->next) {
         struct drawn_attribute shown = {short_name(arena, attrs->name),
                                         attribute_text(arena, attrs)};
         *LIST_PUSH(arena, &drawn->attributes) = shown;
+        charge(details, shown.name);
+        charge(details, shown.value);
     }
 }
 
 /* A dim that varies takes the name of an input's axis that it equals. */
-static struct port_dim inferred_dim(struct model *model, struct dim dim)
+static struct port_dim inferred_dim(const struct details *details, struct dim dim)
 {
     int64_t size = 0;
     if (dim_constant(dim, &size))
         return (struct port_dim){size, NULL};
-    const struct graph *graph = model->graph;
-    for (size_t i = 0; i < graph->inputs.count && i < MAX_NAMING_INPUTS; i++) {
-        const struct declaration *input = &graph->inputs.items[i];
-        for (int axis = 0; input->value && axis < input->rank; axis++) {
-            const char *symbol = input->dims[axis].symbol;
-            if (symbol && dim_named_alike(dim, value_dim(input->value, axis)))
-                return (struct port_dim){-1, short_name(model->arena, symbol)};
-        }
+    for (size_t i = 0; i < details->axes.count; i++) {
+        const struct named_axis *named = &details->axes.items[i];
+        if (dim_named_alike(dim, value_dim(named->input, named->axis)))
+            return (struct port_dim){-1, named->name};
     }
     return (struct port_dim){-1, NULL};
 }
 
-static void add_value(struct model *model, const struct value *value, struct ports *ports)
+static void add_value(struct details *details, const struct value *value, struct ports *ports)
 {
-    if (!value || ports->count == MAX_VALUES)
+    if (!value || ports->count == MAX_VALUES || !details->room_bytes)
         return;
+    struct arena *arena = details->model->arena;
     const struct tensor *tensor = value_tensor(value);
     struct port port = {
-        .name = short_name(model->arena, value->name),
+        .name = short_name(arena, value->name),
         .type = dtype_name(tensor ? tensor->dtype : value->dtype),
         .has_shape = tensor ? tensor->rank <= MAX_RANK : value->rank != RANK_UNKNOWN,
     };
     int rank = tensor && port.has_shape ? (int)tensor->rank : value->rank;
     for (int axis = 0; port.has_shape && axis < rank; axis++) {
         struct dim dim = tensor ? dim_of(tensor->dims[axis]) : value_dim(value, axis);
-        struct port_dim shown = inferred_dim(model, dim);
-        *LIST_PUSH(model->arena, &port.dims) = shown;
+        struct port_dim shown = inferred_dim(details, dim);
+        *LIST_PUSH(arena, &port.dims) = shown;
+        charge(details, shown.symbol);
     }
+    charge(details, port.name);
+    charge(details, port.type);
     ports->items[ports->count++] = port;
 }
 
-void details_add_values(struct model *model, const struct node *node, struct drawn_node *drawn)
+void details_add_values(struct details *details, const struct node *node, struct drawn_node *drawn)
 {
+    struct model *model = details->model;
     trap_poll(model->trap);
     if (model->dims)
         dims_enter(model->dims, node->graph, false);
     drawn->reads.items = NEW(model->arena, struct port, smaller(node->input_count, MAX_VALUES));
     drawn->writes.items = NEW(model->arena, struct port, smaller(node->output_count, MAX_VALUES));
     for (size_t i = 0; i < node->input_count; i++)
-        add_value(model, node->inputs[i].value, &drawn->reads);
+        add_value(details, node->inputs[i].value, &drawn->reads);
     for (size_t i = 0; i < node->output_count; i++)
-        add_value(model, node->outputs[i], &drawn->writes);
+        add_value(details, node->outputs[i], &drawn->writes);
 }
 
 static struct port declared_port(struct arena *arena, const struct declaration *declaration)
@@ -127,7 +158,8 @@ static struct port declared_port(struct arena *arena, const struct declaration *
     struct port port = {
         .name = short_name(arena, declaration->name),
         .type = dtype_name(declaration->dtype),
-        .has_shape = declaration->has_shape && declaration->rank != RANK_UNKNOWN,
+        .has_shape = declaration->has_shape && declaration->rank != RANK_UNKNOWN &&
+                     declaration->rank <= MAX_RANK,
     };
     for (int axis = 0; port.has_shape && axis < declaration->rank; axis++) {
         struct declared_dim dim = declaration->dims[axis];

@@ -12,7 +12,7 @@
 
 #define MAX_DRAWN_NODES 600
 #define MAX_DRAWN_INPUTS 16
-#define MAX_PATH 2048
+#define MAX_PATH 8192
 #define MAX_PERIOD 256
 
 struct wired_node {
@@ -121,6 +121,21 @@ static struct repetition find_repetition(struct arena *scratch, const struct wir
     return best;
 }
 
+static size_t repeats_of(struct repetition found)
+{
+    return found.run ? (found.run + found.period + found.period / 4) / found.period : 0;
+}
+
+/* Passes may give the first and the last layer another form than they had in the file. */
+static size_t count_repeats(struct arena *scratch, const struct wiring *before,
+                            struct repetition found)
+{
+    struct path *path = NEW(scratch, struct path, 1);
+    find_longest_path(scratch, before, path);
+    size_t now = repeats_of(found), then = repeats_of(find_repetition(scratch, before, path));
+    return then > now && then <= now + 2 ? then : now;
+}
+
 /* The nodes after `from` up to `to` that are on a path between them. `marks` has one for each. */
 struct region {
     uint32_t first, size, count;
@@ -165,9 +180,10 @@ static uint32_t earlier_maker(const struct wiring *before, const struct wired_no
     return node->output < before->value_count ? before->maker[node->output] - 1 : UINT32_MAX;
 }
 
-static struct sketch draw(struct model *model, const struct wiring *before,
+static struct sketch draw(struct details *details, const struct wiring *before,
                           const struct wiring *wiring, struct region region)
 {
+    struct model *model = details->model;
     struct sketch sketch = {NEW(model->arena, struct drawn_node, region.count),
                             NEW(model->scratch, const struct node *, region.count),
                             NEW(model->scratch, const struct node *, region.count), 0};
@@ -187,7 +203,7 @@ static struct sketch draw(struct model *model, const struct wiring *before,
             if (input >= region.first && region.marks[input - region.first] == INSIDE)
                 inputs[drawn->input_count++] = places[input - region.first];
         }
-        details_add_attributes(model->arena, node->attrs, drawn);
+        details_add_attributes(details, node->attrs, drawn);
         uint32_t maker = earlier_maker(before, node);
         sketch.forerunners[sketch.count] =
             maker == UINT32_MAX ? NULL : before->nodes.items[maker].node;
@@ -211,7 +227,7 @@ static bool find_best_cut(struct arena *scratch, const struct wiring *const side
     struct repetition found = find_repetition(scratch, sides[1], path);
     if (!found.run)
         return false;
-    *repeats = (found.run + found.period + found.period / 4) / found.period;
+    *repeats = count_repeats(scratch, sides[0], found);
     for (size_t i = found.start; i < found.start + found.period && i + found.period < path->count;
          i++) {
         uint32_t to = path->nodes[i];
@@ -242,11 +258,12 @@ struct repeated_block repeated_block_find(struct model *model, const struct wiri
         block.repeats = can_be_drawn(regions[0]) && can_be_drawn(regions[1]);
     }
     if (block.repeats) {
-        struct sketch old = draw(model, before, sides[0], regions[0]);
-        struct sketch new = draw(model, before, sides[1], regions[1]);
+        struct details details = details_begin(model);
+        struct sketch old = draw(&details, before, sides[0], regions[0]);
+        struct sketch new = draw(&details, before, sides[1], regions[1]);
         replaced_find(model, &old, &new);
         for (size_t i = 0; i < new.count; i++)
-            details_add_values(model, new.nodes[i], &new.drawn[i]);
+            details_add_values(&details, new.nodes[i], &new.drawn[i]);
         block.before = (struct drawing){old.drawn, old.count};
         block.after = (struct drawing){new.drawn, new.count};
     }

@@ -5,6 +5,7 @@ from collections import Counter
 import onnx
 import pytest
 
+from tests.bench.synthetic import transformer
 from tests.e2e.jobs import ended, job_of, submit
 from tests.e2e.models import GELU
 from tests.e2e.service import detail
@@ -77,3 +78,43 @@ def test_a_job_has_the_name_of_its_file(service):
     assert job_of(service, service.optimize().headers["X-Job-Id"])["name"] == "model.onnx"
     raw = service.post(data=GELU)
     assert job_of(service, raw.headers["X-Job-Id"])["name"] is None
+
+
+@pytest.mark.parametrize(
+    ("nodes", "fields"), [(600, {"token": "first"}), (6000, {"passes": "cleanup"})]
+)
+def test_every_layer_is_counted(service, nodes, fields):
+    model = transformer(nodes)
+    layers = sum(node.op_type == "Softmax" for node in model.graph.node)
+    assert block_of(service, model.SerializeToString(), **fields).json()["repeats"] == layers
+
+
+def readers_of_x(inputs):
+    """As many nodes as can be drawn, each of which reads x as often as is shown."""
+    nodes = [
+        onnx.helper.make_node(f"Own{i}", ["x"] * 16, [f"y{i}"], domain="own", note="\x01" * 80)
+        for i in range(600)
+    ]
+    declared = [onnx.helper.make_tensor_value_info(key, 1, dims) for key, dims in inputs.items()]
+    outputs = [onnx.helper.make_tensor_value_info(node.output[0], 1, None) for node in nodes]
+    opsets = [onnx.helper.make_opsetid("", 17), onnx.helper.make_opsetid("own", 1)]
+    graph = onnx.helper.make_graph(nodes, "g", declared, outputs)
+    return onnx.helper.make_model(graph, ir_version=8, opset_imports=opsets).SerializeToString()
+
+
+def test_a_small_model_cannot_give_a_large_block(service):
+    response = block_of(service, readers_of_x({"x": [f"{i:\x01<160}" for i in range(12)]}))
+    assert len(response.content) < 4 << 20
+    first, *_, last = response.json()["after"]
+    assert len(first["reads"]) == 16
+    assert (last["op"], "reads" in last) == ("Own599", False)
+
+
+def test_a_huge_rank_is_neither_listed_nor_searched_for_names(service):
+    axes = [f"d{i}" for i in range(12)]
+    model = readers_of_x({f"w{i}": ["a"] * 12_000 for i in range(7)} | {"x": axes})
+    job_id = ended(service, submit(service, model))["id"]
+    inputs = service.request("GET", f"/jobs/{job_id}/report").json()["interface"]["inputs"]
+    assert [port["dims"] for port in inputs] == [None] * 7 + [axes]
+    block = service.request("GET", f"/jobs/{job_id}/block").json()
+    assert block["after"][0]["reads"][0]["dims"] == axes
