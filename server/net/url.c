@@ -75,6 +75,12 @@ void url_fini(struct url *url)
     *url = (struct url){0};
 }
 
+bool url_label_is_whole(const struct url *url)
+{
+    return !has_part(url->parsed, CURLUPART_QUERY) && !has_part(url->parsed, CURLUPART_USER) &&
+           strlen(url->origin) + strlen(url->path) < sizeof url->label;
+}
+
 /* A wildcard is parsed with a letter in place of its star. */
 static bool pattern_init(struct url *url, const char *pattern, bool *is_wildcard)
 {

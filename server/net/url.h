@@ -22,6 +22,9 @@ struct url {
 MUST_CHECK enum status url_init(struct url *url, const char *text, struct error *err);
 void url_fini(struct url *url);
 
+/* Whether a request for the label is the same as one for the URL. */
+bool url_label_is_whole(const struct url *url);
+
 /* STATUS_OFF_LIMITS unless one of allowed_origins covers it. */
 MUST_CHECK enum status url_check_allowed(const struct url *url, const struct config *config,
                                          struct error *err);

@@ -80,7 +80,8 @@ def test_a_job_shows_no_secret_of_its_url(service, home):
     assert op_types(result_of(service, response)) == FUSED_OPS
     for job_id in (response.json()["id"], fetch(service, secret).headers["X-Job-Id"]):
         job = job_of(service, job_id)
-        assert (job["name"], job["origin"]) == ("m.onnx", {"kind": "url", "url": url})
+        assert job["name"] == "m.onnx"
+        assert job["origin"] == {"kind": "url", "url": url, "url_is_shortened": True}
         assert "hunter2" not in json.dumps(job) + response.text
     assert home.heard[0].target == "/m.onnx?token=hunter2"
     home.at("/m.onnx", reply(403))

@@ -17,19 +17,18 @@ struct fetch {
     struct data_files sent; /* Kept apart, so that no fetched file is taken for its namesake. */
 };
 
-static json_t *label_of(const char *text)
-{
-    struct url url;
-    struct error ignored;
-    json_t *label = url_init(&url, text, &ignored) ? json_null() : text_to_json(url.label);
-    url_fini(&url);
-    return label;
-}
-
 json_t *url_origin_create(const json_t *model_url)
 {
     const char *text = json_string_value(model_url);
-    return json_pack("{ss so ss}", "kind", source_url.name, "url", label_of(text), "private", text);
+    struct url url;
+    struct error ignored;
+    bool is_valid = !url_init(&url, text, &ignored);
+    json_t *origin =
+        json_pack("{ss so so* ss}", "kind", source_url.name, "url",
+                  is_valid ? text_to_json(url.label) : json_null(), "url_is_shortened",
+                  is_valid && url_label_is_whole(&url) ? NULL : json_true(), "private", text);
+    url_fini(&url);
+    return origin;
 }
 
 static enum status download(struct origin_run *run, const char *url, int *fd, long *http_status,
