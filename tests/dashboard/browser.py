@@ -1,8 +1,13 @@
 """Steps that the dashboard's tests share."""
 
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 from playwright.sync_api import FilePayload, Page, expect
+
+from tests.support.program import BINARY, HANG_TIMEOUT_S
 
 TOKEN = "both-scopes"
 READ_TOKEN = "reads-only"
@@ -37,6 +42,21 @@ def expect_no_markup(page: Page) -> None:
 def expect_fits_a_phone(page: Page) -> None:
     page.set_viewport_size({"width": PHONE_WIDTH, "height": 700})
     expect(page.locator("html")).to_have_js_property("scrollWidth", PHONE_WIDTH)
+    clipped = "all => all.filter(e => e.scrollWidth > e.clientWidth).map(e => e.textContent)"
+    assert page.locator(".scroll").evaluate_all(clipped) == []
+
+
+def run_command(line: str, folder: Path) -> None:
+    """As if it were pasted into a shell there."""
+    script = f'onnxfuse() {{ "$0" "$@"; }}; {line}'
+    environment = os.environ | {"ONNXFUSE_VERIFY_PYTHON": sys.executable}
+    subprocess.run(
+        ["sh", "-c", script, BINARY],
+        cwd=folder,
+        env=environment,
+        check=True,
+        timeout=HANG_TIMEOUT_S,
+    )
 
 
 def optimize(page: Page, state: str = "succeeded") -> str:

@@ -8,7 +8,9 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-pytest.register_assert_rewrite("tests.e2e.contract", "tests.e2e.jobs", "tests.e2e.service")
+pytest.register_assert_rewrite(
+    "tests.dashboard.browser", "tests.e2e.contract", "tests.e2e.jobs", "tests.e2e.service"
+)
 
 from tests.dashboard.browser import READ_TOKEN, TOKEN  # noqa: E402
 from tests.e2e.service import serving  # noqa: E402

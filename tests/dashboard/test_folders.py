@@ -51,6 +51,9 @@ def test_a_second_model_is_no_data_file(service, page):
     page.goto(service.url)
     choose(page, {"a.onnx": GELU, "b.onnx": GELU})
     optimize(page)
+    ports = page.get_by_role("region", name="Inputs and outputs")
+    expect(ports.locator("summary")).to_have_text(["a.onnx", "b.onnx"])
+    expect(ports.get_by_role("row", name="x float32 [")).to_be_visible()
     alone = service.optimize().content
     assert without_report(download(page)) == {"a.onnx": alone, "b.onnx": alone}
 

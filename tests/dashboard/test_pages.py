@@ -10,6 +10,7 @@ from tests.dashboard.browser import (
     MARKUP,
     choose,
     download,
+    expect_fits_a_phone,
     expect_no_markup,
     expect_state,
     optimize,
@@ -86,6 +87,61 @@ def test_a_transformers_block_is_drawn_and_every_page_fits_a_phone(service, page
     expect(operators.get_by_role("row")).to_have_count(1 + 8)
     operators.get_by_role("button", name="Show all").click()
     expect(operators.get_by_role("row", name="Softmax 2 0")).to_be_visible()
+
+
+def test_long_names_push_no_column_out_of_sight(service, page):
+    word = "Long" * 50
+    model = gelu_model(half=0.6)
+    for node in model.graph.node:
+        node.name = word + node.output[0]
+    model.graph.node.append(helper.make_node(word, ["x"], [word], domain="own"))
+    model.graph.output.append(helper.make_tensor_value_info(word, 1, [word]))
+    model.opset_import.append(helper.make_opsetid("own", 1))
+    page.goto(service.url)
+    choose(page, {f"{word}.onnx": model.SerializeToString()})
+    optimize(page)
+    expect(page.locator("[aria-label=Gains] + *")).to_contain_text("Nothing was rewritten")
+    expect_fits_a_phone(page)
+    page.get_by_role("link", name="Overview").click()
+    expect(page.get_by_role("link", name=word)).to_be_visible()
+    expect_fits_a_phone(page)
+
+
+def test_a_drawing_follows_the_keyboard_and_the_window(service, page):
+    model = (ROOT / "tests/models/zoo/bert.ts-eager-14.onnx").read_bytes()
+    job_id = ended(service, submit(service, model))["id"]
+    block = service.request("GET", f"/jobs/{job_id}/block").json()
+    page.goto(f"{service.url}/#/jobs/{job_id}")
+    name = page.get_by_role("region", name="Node", exact=True).locator("small").first
+    page.get_by_role("button", name="Fit").focus()
+    for key, side, index in [
+        ("Tab Space", "before", 0),
+        ("ArrowDown ArrowDown", "before", 2),
+        ("Tab End ArrowUp", "after", -2),
+        ("Shift+Tab Enter", "before", 2),
+    ]:
+        for each in key.split():
+            page.keyboard.press(each)
+        expect(name).to_have_text(block[side][index]["name"])
+
+    page.keyboard.press("End")
+    press(page, "Zoom in")
+    assert page.locator(".drawing").first.evaluate("e => e.scrollTop") > 0
+    press(page, "Fit")
+    page.set_viewport_size({"width": 820, "height": 700})
+    for drawing in page.locator(".drawing").all():
+        expect(drawing).to_have_js_property("scrollWidth", drawing.evaluate("e => e.clientWidth"))
+
+
+def test_attention_is_counted_only_where_its_pass_looked(service, page):
+    model = (ROOT / "examples/sample.onnx").read_bytes()
+    gains = page.get_by_role("region", name="Gains")
+    for fields, text in [
+        ({"target": "onnx"}, "Attention0 of 2"),
+        ({"passes": "-attention"}, "AttentionNot fusedits pass was left out"),
+    ]:
+        page.goto(f"{service.url}/#/jobs/{submit(service, model, **fields)}")
+        expect(gains).to_contain_text(text)
 
 
 def test_the_sample_model_is_one_click_away(service, page):

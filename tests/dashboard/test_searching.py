@@ -1,7 +1,5 @@
 """A search, asked for and shown in the dashboard."""
 
-import subprocess
-
 import pytest
 from playwright.sync_api import expect
 
@@ -15,14 +13,14 @@ from tests.dashboard.browser import (
     optimize,
     payloads,
     press,
+    run_command,
     unfold,
 )
 from tests.e2e.jobs import job_of
 from tests.e2e.models import op_types
 from tests.e2e.tuning import MODEL, SAMPLES, SEARCH
-from tests.support.program import BINARY, HANG_TIMEOUT_S
 
-STEM = f"-it's $(touch made) {MARKUP}"
+STEM = f'-it\'s "$(touch made)" {MARKUP}'
 
 
 def test_a_search_is_charted_and_any_candidate_can_be_made(service, page, tmp_path):
@@ -74,12 +72,12 @@ def test_a_search_is_charted_and_any_candidate_can_be_made(service, page, tmp_pa
     rows = page.get_by_role("region", name="Precision by layer").locator("tbody tr")
     expect(rows).to_have_text([f"/layer.0int8{MARKUP}", f"/layer.1float{MARKUP}"])
     expect(page.get_by_role("button", name="Make this candidate")).to_have_count(0)
+    expect(card).to_contain_text("The service dropped the upload")
     expect_no_markup(page)
     wanted.check()
     line = card.locator("pre").inner_text()
     expect_fits_a_phone(page)
     (tmp_path / f"{STEM}.onnx").write_bytes(MODEL)
-    script = f'onnxfuse() {{ "$0" "$@"; }}; {line}'
-    subprocess.run(["sh", "-c", script, BINARY], cwd=tmp_path, check=True, timeout=HANG_TIMEOUT_S)
+    run_command(line, tmp_path)
     assert (tmp_path / f"{STEM}.fused.onnx").read_bytes() == made
     assert not (tmp_path / "made").exists()

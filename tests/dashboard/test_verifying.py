@@ -59,8 +59,11 @@ def test_a_quantized_result_shows_its_drift(service, page):
 def test_a_mismatch_names_its_pass_and_offers_no_model(service, page):
     card = ask_to_verify(service, page)
     page.get_by_label("Tolerance").fill("0.000005")
+    page.get_by_label("Time both models").check()
     unfold(page, "Passes")
     page.locator("[value=float16]").check()
     optimize(page, "failed")
     expect(card.get_by_role("alert")).to_contain_text("First caused by float16")
+    gains = page.get_by_role("region", name="Gains")
+    expect(gains).to_contain_text("Not timedthe job did not get that farDriftDiffers")
     expect(page.get_by_role("button", name="Download")).to_have_count(0)

@@ -1,6 +1,6 @@
 // Charts, drawn by Chart.js in the theme's colours.
 import { h } from "./dom.js";
-import { figure, times } from "./format.js";
+import { figure, figureBeside, times } from "./format.js";
 
 const colour = (name) => () => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 
@@ -13,7 +13,7 @@ export function barChart(title, signal, { isHorizontal = false, hasLegend = fals
     grid: { display: false, drawBorder: false },
     ticks: isHorizontal
       ? { color: colour("text"), autoSkip: false }
-      : { color: colour("muted"), maxRotation: 0, maxTicksLimit: 5, autoSkipPadding: 16 },
+      : { color: colour("muted"), maxRotation: 0, autoSkipPadding: 32 },
   };
   const values = {
     stacked: true,
@@ -83,7 +83,7 @@ export function frontierChart(candidates, { budget, measure }, onPick, signal) {
     ticks: { color: colour("muted"), padding: 8, maxRotation: 0, includeBounds: false, callback },
   });
   const decades = Array.from({ length: Math.round(Math.log10(max / min)) + 1 }, (_, power) => ({ value: min * 10 ** power }));
-  const spoken = candidates.map(({ summary, speedup, drift }) => `${summary}: ${times(speedup)} at ${figure(drift)}`);
+  const spoken = candidates.map(({ summary, speedup, drift }) => `${summary}: ${times(speedup)} at ${figureBeside(drift, budget)}`);
   const canvas = h("canvas", { role: "img", "aria-label": `Speed against drift, with a budget of ${budget}. ${spoken.join(". ")}` });
   const element = h("div.chart.tall", {}, canvas);
   Chart.defaults.font.family = getComputedStyle(document.body).fontFamily;

@@ -1,11 +1,11 @@
 // Saves a job's result without holding a large one in the page's memory.
 import { address, request, token } from "./api.js";
 import { h } from "./dom.js";
-import { resultName } from "./format.js";
+import { fileName, resultName } from "./format.js";
 
 const STREAM_FROM_BYTES = 64 * 2 ** 20;
 
-export const fileNameOf = (job) => resultName(job.name, job.result.media_type === "application/x-tar");
+export const fileNameOf = (job) => resultName(fileName(job), job.result.media_type === "application/x-tar");
 
 function counted(response, onProgress) {
   let done = 0;

@@ -5,7 +5,7 @@ import { curlCard, curlLine } from "./curl.js";
 import { h, show } from "./dom.js";
 import { download, fileNameOf, saveBlob } from "./download.js";
 import { moment, nameOf, runTime, size, title } from "./format.js";
-import { gains, soleReport } from "./gains.js";
+import { gains } from "./gains.js";
 import { badge, button, card, heading, meter, notice } from "./parts.js";
 import { interfaceCard } from "./ports.js";
 import { precisionsCard } from "./precisions.js";
@@ -133,11 +133,13 @@ function fetchCard(job) {
   return curl.element;
 }
 
+const modelsOf = (report) => (report.models ? Object.entries(report.models) : [[null, report]]);
+
 /** What was measured on each model. */
-function measuredCards(job, report, signal) {
-  const models = report.models ? Object.entries(report.models) : [[null, report]];
-  return models.map(([path, { tuning, verification }]) => {
-    const model = { job, path, isAlone: models.length === 1 };
+function measuredCards(job, models, signal) {
+  return models.map(([path, report]) => {
+    const { tuning, verification } = report;
+    const model = { job, report, path, isAlone: models.length === 1 };
     return [
       tuning && [tuningCard(tuning, model, signal), precisionsCard(tuning, model)],
       verification?.timing?.operators?.length > 0 && timeCard(verification.timing, model),
@@ -154,19 +156,18 @@ export async function jobPage(main, signal, id) {
   const [report, block] = hasReport ? await Promise.all([optional("report"), optional("block")]) : [];
   const status = h("div.stack");
   const verification = report?.verification ?? job.error?.verification;
-  const ports = report && soleReport(report)?.interface;
   show(main,
     header(job, actions(job, report, status), verification),
     status,
     job.state === "failed" && notice(`The job failed: ${job.error.code.replaceAll("_", " ")}`, job.error.detail),
     report && [
-      gains(report),
+      gains(report, job.options),
       notesOf(report),
       report.models && modelsCard(report),
-      measuredCards(job, report, signal),
+      measuredCards(job, modelsOf(report), signal),
       h("div.columns", {}, verification && verificationCard(verification), declinesCard(report)),
-      block && blockCard(block),
-      ports && interfaceCard(ports),
+      block && blockCard(block, signal),
+      interfaceCard(modelsOf(report)),
       h("div.columns", {}, countersCard(report, signal), operatorsCard(report)),
     ],
     requestCard(job, report),

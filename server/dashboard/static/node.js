@@ -1,12 +1,12 @@
 // What is known of one node of a drawing.
 import { h } from "./dom.js";
 import { plural } from "./format.js";
-import { badge, name } from "./parts.js";
+import { badge, breakable, name } from "./parts.js";
 import { shapeOf } from "./ports.js";
 
 const group = (title, items) => items?.length > 0 && h("div", {}, h("h4", {}, title), h("ul", {}, items));
 const portItem = (port) => h("li", {}, name(shapeOf(port)), h("small", {}, name(port.name)));
-const nodeItem = (node) => h("li", {}, node.op, h("small", {}, name(node.name)));
+const nodeItem = (node) => h("li", {}, breakable(node.op), h("small", {}, name(node.name)));
 
 /** `kin` are the nodes of the other drawing that it replaced, or that replaced it. One rewrite may make several `partners`. */
 export function nodeDetails(node, isResult, kin, partners) {

@@ -8,8 +8,15 @@ const TONES = {
 
 export const badge = (word) => h(`span.badge.${TONES[word] ?? "plain"}`, {}, word.replaceAll("_", " "));
 
+const LONGEST_WORD = 18;
+
+// A table's column is as wide as its longest word, so a very long one must be free to break.
+const loosened = (text) =>
+  text.split(new RegExp(`(\\S{${LONGEST_WORD + 1},})`)).map((part, index) => (index % 2 ? h("span.loose", {}, part) : part));
+
 /** Lets a line end after a name's separators, so that it need not end within a word. */
-export const breakable = (text) => text.split(/(?<=[/._:-])(?=[^\d/._:-])/).map((part, index) => [index > 0 && h("wbr"), part]);
+export const breakable = (text) =>
+  text.split(/(?<=\S[/._:-])(?=[^\d/._:-])/).map((part, index) => [index > 0 && h("wbr"), loosened(part)]);
 
 export const name = (text) => h("code", {}, breakable(text));
 
@@ -61,6 +68,9 @@ export function longTable(columns, rows, first = 8) {
   fold();
   return h("div.long", {}, h("div.scroll", {}, whole), rest.length > 0 && toggle);
 }
+
+/** Shows all rows of a long table if the element is in a hidden one. */
+export const unfoldTo = (element) => element.closest("tr[hidden]")?.closest(".long").querySelector(":scope > button").click();
 
 export function meter(label) {
   const bar = h("progress", { "aria-label": label });

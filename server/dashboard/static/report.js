@@ -23,8 +23,10 @@ const REASONS = {
 
 const bars = (numbers, most) => numbers.map((number) => h("span", { style: { width: `${(100 * number) / most}%` } }));
 
-export const notesOf = ({ notes = [] }) =>
-  notes.map(({ option, message, model }) => notice(`Note on ${option}${model ? ` for ${model}` : ""}`, message, "warn"));
+export const notesOf = ({ notes = [], counters }) => [
+  !fusionsOf({ counters }) && notice("Nothing was rewritten", "The selected passes found nothing to do.", "warn"),
+  notes.map(({ option, message, model }) => notice(`Note on ${option}${model ? ` for ${model}` : ""}`, message, "warn")),
+];
 
 export function modelsCard({ models }) {
   const rows = Object.entries(models).map(([path, report]) => [
@@ -50,7 +52,7 @@ export function timeCard({ operators, original_ms: before, result_ms: after, wor
 export function countersCard({ counters }, signal) {
   const title = "Rewrites by pass";
   const busy = Object.entries(counters).filter(([, number]) => number).sort((a, b) => b[1] - a[1]);
-  if (!busy.length) return notice("Nothing was rewritten", "The selected passes found nothing to do.", "warn");
+  if (!busy.length) return null;
   const chart = barChart(title, signal, { isHorizontal: true });
   chart.set(busy.map(([pass]) => pass), [{ label: "Rewrites", tone: "accent", data: busy.map(([, number]) => number) }]);
   return card(title, h("span.muted", {}, `${count(fusionsOf({ counters }))} in all`), chart.element);

@@ -1,13 +1,16 @@
 // What ONNX Runtime found when it ran both models.
 import { h } from "./dom.js";
 import { duration, figure, plural, scientific, times } from "./format.js";
-import { badge, card, longTable, name, notice } from "./parts.js";
+import { badge, breakable, card, longTable, name, notice } from "./parts.js";
 
 function rowsOf(set) {
-  if (set.skipped) return [[[set.name, h("small", {}, set.skipped)], "–", "–", badge("skipped")]];
+  if (set.skipped) {
+    const why = h("details", {}, h("summary.muted", {}, "Why"), h("small", {}, breakable(set.skipped)));
+    return [[breakable(set.name), why, "–", badge("skipped")]];
+  }
   return set.outputs.map((output, index) => [
-    index ? h("span.unseen", {}, set.name) : set.name,
-    [name(output.name), h("small", {}, output.note)],
+    index ? h("span.unseen", {}, set.name) : breakable(set.name),
+    [name(output.name), output.note && h("small", {}, breakable(output.note))],
     scientific(output.error),
     badge(output.ok ? "ok" : "mismatch"),
   ]);
