@@ -134,6 +134,15 @@ void dim_tie(struct dim a, struct dim b);
 /* Whether they are equal if axes of one name are. Then a rewrite for the equal case is worth it. */
 bool dim_named_alike(struct dim a, struct dim b);
 
+/*
+ * From now on a few lengths are taken for equal that differ only by accident, or in an empty
+ * tensor. Exported attention cannot be analysed without that, and nothing else is worth it.
+ */
+void dims_trust_names(struct dims *dims);
+
+/* dim_named_alike() once names are trusted, and dim_equal() before. */
+bool dim_taken_for_equal(struct dim a, struct dim b);
+
 bool dim_constant(struct dim a, int64_t *constant);
 bool dim_is(struct dim a, int64_t constant);
 bool dim_equal(struct dim a, struct dim b);

@@ -123,7 +123,7 @@ static bool is_settled_by_names(struct dim a, struct dim b)
     bool is_computed = dim_is_known(dividend)
                            ? dim_is_named_constant(a) || dim_is_known(dim_div_exact(dividend, b))
                            : a.terms->count > 1 && dim_has_key_cache(a);
-    return is_computed && dim_named_alike(a, b);
+    return is_computed && dim_taken_for_equal(a, b);
 }
 
 static void meet(struct dim a, struct dim b)

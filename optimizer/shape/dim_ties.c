@@ -124,6 +124,17 @@ bool dim_named_alike(struct dim a, struct dim b)
     return dim_equal(a, b) || dim_equal(as_named(a), as_named(b));
 }
 
+void dims_trust_names(struct dims *dims)
+{
+    dims->trusts_names = true;
+}
+
+bool dim_taken_for_equal(struct dim a, struct dim b)
+{
+    const struct terms *terms = varies(a) ? a.terms : varies(b) ? b.terms : NULL;
+    return terms && terms->dims->trusts_names ? dim_named_alike(a, b) : dim_equal(a, b);
+}
+
 bool dim_is_named_constant(struct dim a)
 {
     int64_t constant = 0;

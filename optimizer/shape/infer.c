@@ -135,6 +135,21 @@ static void take_recorded_facts(struct graph *graph)
         take_type(graph->outputs[i].value, &graph->declared_outputs.items[i]);
 }
 
+/* A fused one, or the parts of one: a Softmax, and a product with something but a weight. */
+static bool may_have_attention(struct model *model)
+{
+    FOR_EACH_GRAPH (graph, model) {
+        FOR_EACH_NODE (node, graph) {
+            const struct value *factor = node_input(node, 1);
+            if (op_has(node->op, TRAIT_ATTENDS) ||
+                (model->has_had[OP_SOFTMAX] && op_has(node->op, TRAIT_PRODUCT) && factor &&
+                 !value_tensor(factor)))
+                return true;
+        }
+    }
+    return false;
+}
+
 void model_infer(struct model *model)
 {
     if (!model->dims) {
@@ -144,6 +159,8 @@ void model_infer(struct model *model)
             take_recorded_facts(graph);
         model_declare_inputs(model);
     }
+    if (may_have_attention(model))
+        dims_trust_names(model->dims);
     for (int sweep = 0; sweep < MAX_SWEEPS; sweep++) {
         uint64_t lessons = dims_lessons(model->dims);
         graph_infer(model->graph);

@@ -145,7 +145,7 @@ static struct dim dim_of_new_part(const struct node *node, int axis, int at)
     for (size_t i = 0; i + 1 < node->input_count; i++) {
         const struct value *part = node_input(node, i);
         bool gives_way = has_length || dim_has_key_cache(value_dim(part, axis));
-        if (!(gives_way ? dim_named_alike : dim_equal)(common, value_dim(part, at)))
+        if (!(gives_way ? dim_taken_for_equal : dim_equal)(common, value_dim(part, at)))
             return dim_unknown();
     }
     return common;

@@ -57,7 +57,7 @@ struct dims {
     LIST(struct atom *) atoms;
     LIST(struct binding *) inner_bindings;
     const struct graph *scope;
-    bool learning;
+    bool learning, trusts_names;
     unsigned resolving; /* How deep dim_resolve() is in itself. */
     uint64_t epoch, lessons;
 };

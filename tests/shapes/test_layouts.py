@@ -60,9 +60,11 @@ def test_arithmetic_on_sizes(tmp_path, op):
 @pytest.mark.parametrize(
     "body",
     [
-        "c = Concat<axis = 1>(cache, x) k = Transpose<perm = [0, 2, 1]>(c) y = MatMul(x, k)",
+        "c = Concat<axis = 1>(cache, x) k = Transpose<perm = [0, 2, 1]>(c)"
+        " s = MatMul(x, k) y = Softmax(s)",
         "a = Transpose<perm = [1, 0, 2]>(cache) b = Transpose<perm = [1, 0, 2]>(x)"
-        " c = Concat<axis = 0>(a, b) k = Transpose<perm = [1, 2, 0]>(c) y = MatMul(x, k)",
+        " c = Concat<axis = 0>(a, b) k = Transpose<perm = [1, 2, 0]>(c)"
+        " s = MatMul(x, k) y = Softmax(s)",
         # Outside attention either part may be the empty one, whose batch does not count.
         "a = Neg(cache) open = Concat<axis = 1>(a, x) y = ReduceSum(open)",
         "k = Transpose<perm = [0, 2, 1]>(cache) y = MatMul(x, k)",

@@ -7,7 +7,7 @@ from tests.support.models import parse
 from tests.support.runtime import open_session
 
 CONSTANTS = """<int64 zero = {0}, int64 one = {1}, int64[1] first = {0}, int64[1] second = {1},
-    int64[1] far = {9223372036854775807}>"""
+    int64[1] far = {9223372036854775807}, float[2] pair = {10, 20}>"""
 COUNT = "s = Shape(x) n = Gather(s, zero)"
 NONE = {"x": np.ones((0, 2))}
 
@@ -82,6 +82,36 @@ CASES = {
         r = Reshape<allowzero = 1>(x, to) t = ReduceSum<keepdims = 0>(r, first) y = Add(t, z)""",
         {"x": np.ones((0, 0)), "z": [1, 2]},
         [1, 2],
+    ),
+    "a -1 that moves elements between rows": (
+        "float[B,2] x, float[B] z",
+        """rows = Shape(z) open = Neg(second) to = Concat<axis = 0>(rows, open) r = Reshape(x, to)
+        y = Add(r, pair)""",
+        {"x": [[1, 2]], "z": [0, 0]},
+        [[11, 21], [12, 22]],
+    ),
+    "batches that only an empty Reshape compares": (
+        "float[B,S] x, float[B,S] z",
+        """t = Add(x, z) s = Shape(x) r = Reshape<allowzero = 1>(t, s)
+        n = ReduceSum<keepdims = 0>(r) rows = Shape<end = 1>(t) y = Expand(n, rows)""",
+        {"x": np.ones((1, 0)), "z": np.ones((3, 0))},
+        [0, 0, 0],
+    ),
+    "two caches, one of them empty": (
+        "float[P,1] x, float[P,1] z, float[S,1] new, float[1,S] q",
+        """a = Concat<axis = 0>(x, new) b = Concat<axis = 0>(z, new) c = MatMul(a, q)
+        d = MatMul(b, q) t = Add(c, d) s = Shape(t) e = Expand(c, s)
+        n = ReduceSum<keepdims = 0>(t) y = Mul(e, n)""",
+        {"x": np.ones((0, 1)), "z": [[1]], "new": [[2]], "q": [[1]]},
+        [[14], [14]],
+    ),
+    "a cache without new tokens": (
+        "float[B,P,1] x, float[B,S,1] new, float[B,1,1] q",
+        """a = Concat<axis = 1>(x, new) t = MatMul(a, q) n = ReduceSum<keepdims = 0>(t)
+        rows = Shape<end = 1>(a) others = Shape<end = 1>(new) more = Sub(rows, others)
+        f = Cast<to = 1>(more) y = Add(n, f)""",
+        {"x": np.ones((2, 1, 1)), "new": np.ones((1, 0, 1)), "q": [[[1]]]},
+        [3],
     ),
     "one row against two": (
         "float[B,2] x, float[B,2] z",
