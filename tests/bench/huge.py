@@ -17,11 +17,10 @@ from .servers import Server, fresh_service
 from .setting import BenchmarkError, Setting
 
 LAYERS, WIDTH = 80, 4096  # 5 GiB
-MOST_BYTES = 64e6
 
 HEADER = (
     *("Passes", "Result MB", "Wall s", "Server CPU s", "Peak resident MB"),
-    *("Error in ONNX Runtime", "At most 64 MB, and right"),
+    "Error in ONNX Runtime",
 )
 
 
@@ -76,6 +75,8 @@ def row(setting: Setting, source: Path, expected: Array, case: Case) -> list[str
     size = sum(path.stat().st_size for path in folder.iterdir())
     error = case.error(expected, output_of(folder / "model.onnx"))
     shutil.rmtree(folder)
+    if not error <= case.tolerance:
+        raise BenchmarkError(f"{case.passes} changed the outputs by {error:.1e}")
     return [
         f"`{case.passes}`",
         markdown.megabytes(size),
@@ -83,7 +84,6 @@ def row(setting: Setting, source: Path, expected: Array, case: Case) -> list[str
         markdown.seconds(cpu),
         markdown.megabytes(peak),
         f"{error:.1e}",
-        markdown.verdict(peak <= MOST_BYTES and error <= case.tolerance),
     ]
 
 

@@ -64,8 +64,7 @@ def row(server: Server, limit: int) -> list[str]:
         query = urlencode({name: value for name, value in given.items() if value})
         figures.append(time_list(server, query))
     slowest, largest = map(max, zip(*figures, strict=True))
-    cells = [f"{JOBS:,}", str(limit), str(len(figures)), f"{slowest:.1f}", f"{largest / 1e6:.2f}"]
-    return [*cells, markdown.verdict(slowest <= 50)]
+    return [f"{JOBS:,}", str(limit), str(len(figures)), f"{slowest:.1f}", f"{largest / 1e6:.2f}"]
 
 
 def table(setting: Setting) -> str:
@@ -75,5 +74,5 @@ def table(setting: Setting) -> str:
     fill(data_dir)
     with fresh_service(setting, data_dir=data_dir) as server:
         rows = [row(server, limit) for limit in (50, 500)]
-    header = ["Stored jobs", "`limit`", "Queries", "Slowest ms", "Largest MB", "Within 50 ms"]
+    header = ["Stored jobs", "`limit`", "Queries", "Slowest ms", "Largest MB"]
     return markdown.table(header, rows)

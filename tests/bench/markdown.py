@@ -15,10 +15,6 @@ def ratio(value: float) -> str:
     return f"{value:.2f}" if value < 10 else f"{value:.0f}"
 
 
-def verdict(is_met: bool) -> str:
-    return "yes" if is_met else "**no**"
-
-
 def table_line(cells: Sequence[str]) -> str:
     # A cell may hold an error message, with bars and line breaks of its own.
     return "| " + " | ".join(" ".join(cell.replace("|", r"\|").split()) for cell in cells) + " |"

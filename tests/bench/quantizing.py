@@ -116,9 +116,9 @@ def peer(setting: Setting, model: Model, name: str, samples: Path, baseline: Bas
 def add_speeds(setting: Setting, model: Model, original: Entry, results: Sequence[Entry]) -> None:
     """Appends a cell for each workload: the original's time, and each result's speed-up."""
     sessions = {entry.name: entry.session for entry in (original, *results)}
-    for workload in WORKLOADS[model.name]:
-        print(f"bench: {model.name}: {workload.batch.name}", file=sys.stderr)
-        feed = make_feed(original.session.get_inputs(), workload.batch, model)
+    for batch in WORKLOADS[model.name]:
+        print(f"bench: {model.name}: {batch.name}", file=sys.stderr)
+        feed = make_feed(original.session.get_inputs(), batch, model)
         seconds = latency.time_rounds(sessions, feed, CLOCK, setting.repeats)
         base = seconds[original.name]
         original.cells.append(f"{statistics.median(base) * 1e3:,.1f} ms")
@@ -137,7 +137,7 @@ def prepare(setting: Setting, model: Model) -> tuple[Any, Path, Baseline]:
 
 def table_of(model: Model, baseline: Baseline, entries: Sequence[Entry]) -> str:
     header = ["", "Wall s", "CPU s", "Peak MB", "Size MB", f"Drift, {baseline.measure.title}"]
-    header += [workload.batch.name for workload in WORKLOADS[model.name]]
+    header += [batch.name for batch in WORKLOADS[model.name]]
     rows = [[entry.name, *entry.cells] for entry in entries]
     return f"### {model.name}\n\n{markdown.table(header, rows)}"
 

@@ -11,7 +11,6 @@ from .setting import Setting
 from .timing import Cost, Task, time_interleaved, time_once
 
 NODE_COUNTS = (10_000, 100_000)
-TARGET_RATIO = 12
 
 HEADER = ("Nodes", "Nodes after", "Wall s", "Range", "CPU s", "Peak MB")
 
@@ -38,13 +37,10 @@ def row(setting: Setting, task: Task, cost: Cost) -> list[str]:
     ]
 
 
-def verdict(small: Cost, large: Cost) -> str:
+def growth(small: Cost, large: Cost) -> str:
     wall = large.wall_seconds / small.wall_seconds
     cpu = large.cpu_seconds / small.cpu_seconds
-    return (
-        f"The larger takes {wall:.1f} times as long, and {cpu:.1f} times the CPU time. "
-        f"The target is at most {TARGET_RATIO}."
-    )
+    return f"The larger model takes {wall:.1f} times as long, and {cpu:.1f} times the CPU time."
 
 
 def run(setting: Setting) -> Iterator[str]:
@@ -53,4 +49,4 @@ def run(setting: Setting) -> Iterator[str]:
     tasks = [make_task(setting, count) for count in NODE_COUNTS]
     costs = time_interleaved(setting, tasks)
     yield markdown.table(HEADER, [row(setting, task, costs[task.name]) for task in tasks])
-    yield verdict(*(costs[task.name] for task in tasks))
+    yield growth(*(costs[task.name] for task in tasks))

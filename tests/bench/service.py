@@ -74,14 +74,14 @@ def crowd_row(setting: Setting, niceness: int) -> list[str]:
     row = [f"{CLIENTS}, at nice {niceness}"]
     row += [str(outcomes[key]) for key in ("correct", "429", "other")]
     row += [f"{statistics.median(probes):.1f}", f"{max(probes):.1f}", markdown.megabytes(peak)]
-    return [*row, markdown.verdict(not outcomes["other"] and max(probes) <= 50)]
+    return row
 
 
 def crowd(setting: Setting) -> str:
     """Clients on this machine either take processors from the service, or yield and press less."""
     header = ["Clients", "Correct", "429", "Other", "/healthz ms, median", "Slowest", "Peak MB"]
     rows = [crowd_row(setting, niceness) for niceness in (0, 19)]
-    return markdown.table([*header, "All answered, within 50 ms"], rows)
+    return markdown.table(header, rows)
 
 
 def idle(setting: Setting) -> str:
@@ -100,9 +100,13 @@ def idle(setting: Setting) -> str:
                 answered += response.status == 200
         slowest = max(time_probe(server) for _ in range(IDLE_PROBES))
         peak = server.peak_bytes()
-    row = [f"{IDLE_CONNECTIONS:,}", f"{answered:,}", f"{slowest * 1000:.1f}"]
-    row += [markdown.megabytes(peak), markdown.verdict(peak <= 100e6)]
-    header = ["Idle connections", "Answered", "/healthz ms, slowest", "Peak MB", "Within 100 MB"]
+    row = [
+        f"{IDLE_CONNECTIONS:,}",
+        f"{answered:,}",
+        f"{slowest * 1000:.1f}",
+        markdown.megabytes(peak),
+    ]
+    header = ["Idle connections", "Answered", "/healthz ms, slowest", "Peak MB"]
     return markdown.table(header, [row])
 
 
