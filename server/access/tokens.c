@@ -8,11 +8,11 @@
 #include <gnutls/gnutls.h>
 
 #include "server/base/files.h"
+#include "server/base/text.h"
 
 #define TOKEN_LENGTH_MAX 512
 #define SEPARATORS " \t,"
 #define QUOTES "\"'"
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
 struct token {
     char text[TOKEN_LENGTH_MAX + 1]; /* Padded with zeros, so that no length shows in a compare. */

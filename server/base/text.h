@@ -7,6 +7,9 @@
 
 #include <jansson.h>
 
+/* Some editors start a UTF-8 file with it. */
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+
 /* Ask this, since jansson gives NULL both for other bytes and when out of memory. */
 bool text_is_utf8(const char *text, size_t size);
 

@@ -6,13 +6,13 @@
 #include <strings.h>
 
 #include "server/base/files.h"
+#include "server/base/text.h"
 #include "server/config/hook_rules.h"
 #include "server/options/presets.h"
 #include "server/options/types.h"
 
 #define LINE_BYTES 200
 #define SPACES " \t\v\f"
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define NO_BREAK_SPACE "\xC2\xA0"
 
 struct reading {

@@ -8,7 +8,6 @@
 #include "server/base/text.h"
 #include "server/options/sizes.h"
 
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define SPACES " \t\r\n"
 #define SEPARATORS ",;\"'" SPACES /* Spreadsheets and cmd.exe leave quotes around names. */
 

@@ -49,7 +49,7 @@ void worker_end(struct worker *worker)
     verifier_leave(worker->verifier, &worker->workspace);
 }
 
-/* The relative drift allowed. docs/reference/verification.md has the measurements. */
+/* The relative drift allowed. docs/performance.md has the measurements. */
 static double drift_tolerance(enum quantization quantization)
 {
     switch (quantization) {

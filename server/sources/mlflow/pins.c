@@ -8,12 +8,12 @@
 
 #include "server/base/files.h"
 #include "server/base/release.h"
+#include "server/base/text.h"
 #include "server/files/data_files.h"
 #include "server/sources/mlflow/requirement.h"
 #include "server/sources/mlflow/yaml.h"
 
 #define FILES_MAX 32
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
 /* onnx 1.6 brought opset 11, and each release up to 1.18 one more. */
 #define OPSET_ABOVE_ONNX_MINOR 5
