@@ -11,6 +11,7 @@ from tests.e2e.jobs import ended, held_in_queue, sql, submit
 from tests.e2e.models import GELU, with_external_data
 from tests.e2e.service import detail, serving
 from tests.e2e.verifying import CRASHING, LOSSY, PYTHON, npz, workspaces
+from tests.support.models import parse
 
 INPUTS = npz(x=np.ones((2, 8), np.float32))
 AS_JSON = {"Accept": "application/json"}
@@ -69,6 +70,15 @@ def test_original_that_crashes_the_runtime_is_not_verified(service):
     found = service.report(CRASHING, verify="true")["verification"]
     assert found["verdict"] == "not_verified"
     assert found["reason"] == "The original crashed ONNX Runtime (SIGABRT)."
+
+
+@pytest.mark.parametrize("option", [{"verify": "true"}, {"max_drift": "0.1"}])
+def test_the_runtime_does_not_tell_where_the_service_keeps_files(service, option):
+    model = parse("""<ir_version: 8, opset_import: ["" : 17, "own" : 1]>
+        g (float[2] x) => (float[2] y) { dead = Neg(x) y = own.Op(x) }""")
+    answer = service.post(params=option, data=model.SerializeToString(), headers=AS_JSON).text
+    assert "own:Op(-1) is not a registered" in answer
+    assert service.data_dir.name not in answer
 
 
 def with_data(service, first, **fields):

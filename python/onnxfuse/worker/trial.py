@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
@@ -54,5 +55,7 @@ class Trial:
 
 def brief(text: object) -> str:
     """One short line: a runtime's messages can hold whole graphs."""
-    line = " ".join(str(text).encode(errors="replace").decode().split())
+    # This process's home is the job's folder. Where that lies is nothing to a client.
+    told = str(text).replace(f"{Path.home().absolute()}/", "")
+    line = " ".join(told.encode(errors="replace").decode().split())
     return line if len(line) <= MAX_MESSAGE else line[: MAX_MESSAGE - 3] + "..."
