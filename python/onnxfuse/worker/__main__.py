@@ -5,8 +5,10 @@ import gc
 import json
 import os
 import sys
+import traceback
 
 from onnxfuse.worker.server import Server
+from onnxfuse.worker.trial import brief
 
 
 def main() -> None:
@@ -28,4 +30,7 @@ def _release_memory() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except Exception as error:  # The last line of the output becomes a report's reason.
+        sys.exit(brief("".join(traceback.format_exception_only(error))))
