@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(onnxfuse VERSION 0.1.0 LANGUAGES C)
+project(onnxfuse VERSION 0.2.0 LANGUAGES C)
 
 option(ONNXFUSE_FUZZ "Build the fuzzers, which need clang" OFF)
 option(ONNXFUSE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer"

@@ -2,7 +2,7 @@
 openapi: 3.1.0
 info:
   title: onnxfuse
-  version: 0.1.0
+  version: 0.2.0
   summary: Fuses the operators of an ONNX model without loading its weights.
   description: >-
     Errors are RFC 9457 problem documents with a stable `code`. Any other path answers 404

@@ -45,7 +45,7 @@ spec:
       securityContext: {runAsNonRoot: true, fsGroup: 10001, seccompProfile: {type: RuntimeDefault}}
       containers:
         - name: onnxfuse
-          image: onnxfuse:0.1.0
+          image: onnxfuse:0.2.0
           envFrom:
             - secretRef: {name: onnxfuse}
           env:
@@ -92,7 +92,7 @@ spec:
       securityContext: {runAsNonRoot: true, fsGroup: 10001, seccompProfile: {type: RuntimeDefault}}
       containers:
         - name: onnxfuse
-          image: onnxfuse:0.1.0
+          image: onnxfuse:0.2.0
           envFrom:
             - secretRef: {name: onnxfuse}
           env:

@@ -71,13 +71,14 @@ def jobs(old, release):
 
 
 def result_of(service, job_id):
-    """By the names of its files, as a tar's own bytes hold a time."""
+    """By the names of its files, as a tar's own bytes hold a time, and its report timings."""
     response = service.request("GET", f"/jobs/{job_id}/model")
     assert response.status_code == 200, response.text
     if "tar" not in response.headers["Content-Type"]:
         return response.content
     with tarfile.open(fileobj=io.BytesIO(response.content)) as tar:
-        return {member.name: tar.extractfile(member).read() for member in tar}
+        kept = (member for member in tar if member.name != "report.json")
+        return {member.name: tar.extractfile(member).read() for member in kept}
 
 
 def check_is_as_it_was(service, then):

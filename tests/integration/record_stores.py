@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from tests.e2e.jobs import ended, job_of, killed_afterwards, listed
+from tests.e2e.jobs import LocalStore, ended, job_of, killed_afterwards, listed
 from tests.e2e.models import GELU, gelu_model, with_external_data
 from tests.e2e.peer import Peer, reply, running_peer
 from tests.e2e.service import Service, wait_until
@@ -27,9 +27,14 @@ from tests.integration.postgres import running_postgres
 from tests.integration.replicas.cluster import BUCKET, Cluster
 from tests.integration.seaweed import running_seaweed
 
+WIDE = 92  # Smaller weights are not quantized.
 MODEL = [("model", "gelu.onnx")]
 SPLIT = [("model", "split.onnx"), ("data", "a.bin"), ("data", "b.bin")]
 INPUTS = [*MODEL, ("verify_inputs", "inputs.npz")]
+FOLDER = [("model", "gelu.onnx"), ("model", "near_miss.onnx")]
+SAMPLED = [("model", "wide.onnx"), ("samples", "samples.npz")]
+RESHAPED = {"outputs": "y", "shapes": "B=2", "runtime": "1.22"}
+QUANTIZED = {"passes": "default,int8", "quantize_keep": "Gemm"}
 LOSSY = {"passes": "default,float16", "float16_keep": "Erf,p", "target": "cuda", "opset": "20"}
 
 
@@ -47,18 +52,23 @@ def ending_requests(peer: Peer) -> dict[str, Any]:
         "preset": form(MODEL, options='{"passes": ["O2"], "target": "cpu"}'),
         "verified": form(INPUTS, verify="true", verify_tolerance="0.003", verify_timing="true"),
         "urls": form([], model_url=model_url, callback_url=callback_url),
+        "folder": form(FOLDER, data_name="*_data", external_data="always"),
+        "reshaped": form(MODEL, **RESHAPED),
+        "quantized": form(SAMPLED, **QUANTIZED),
+        "searched": form(SAMPLED, max_drift="0.05", drift="cosine"),
         "no model": form([("model", "a.bin")]),
         "requirement": form([("model", "near_miss.onnx")], require="gelu"),
     }
 
 
-# The first stays in its verification, and so keeps the only worker from the others.
 WAITING = {
-    "verifying": form(MODEL, verify="true"),
     "queued": form(MODEL, target="onnx", passes="default,-cleanup"),
     "queued with data": form(SPLIT, external_data="always"),
     "queued with inputs": form(INPUTS, verify="true", verify_tolerance="1e-4"),
     "queued lossy": form(MODEL, **LOSSY),
+    "queued folder": form(FOLDER),
+    "queued reshaped": form(MODEL, **RESHAPED),
+    "queued with samples": form(SAMPLED, **QUANTIZED),
     "cancelled": form(MODEL, passes="[]"),
 }
 
@@ -68,6 +78,8 @@ def write_uploads(uploads: Path) -> None:
     files = {
         "gelu.onnx": GELU,
         "near_miss.onnx": gelu_model(half=0.6).SerializeToString(),
+        "wide.onnx": gelu_model(width=WIDE).SerializeToString(),
+        "samples.npz": npz(x=np.random.default_rng(0).standard_normal((8, WIDE), np.float32)),
         "split.onnx": split,
         "inputs.npz": npz(x=np.linspace(-2, 2, 16, dtype=np.float32).reshape(2, 8)),
     }
@@ -99,7 +111,9 @@ def answers_about(service: Service, job_id: str) -> dict[str, Any]:
     return answers
 
 
-def fill(service: Service, uploads: Path, peer: Peer, python: HeldPython) -> list[dict[str, Any]]:
+def fill(
+    service: Service, store: LocalStore | Cluster, uploads: Path, peer: Peer, python: HeldPython
+) -> list[dict[str, Any]]:
     """The jobs, newest first. It ends by killing the service."""
     sent: dict[str, dict[str, Any]] = {}
 
@@ -113,12 +127,14 @@ def fill(service: Service, uploads: Path, peer: Peer, python: HeldPython) -> lis
     wait_until(lambda: peer.heard_at("/told"))
     service.optimize().raise_for_status()
     python.hold.touch()
-    ids = {key: submit(key, request) for key, request in WAITING.items()}
+    submit("verifying", form(MODEL, verify="true"))
     wait_until(python.waits.exists)
-    service.request("DELETE", f"/jobs/{ids['cancelled']}").raise_for_status()
-    jobs = [sent.get(job_id, {}) | answers_about(service, job_id) for job_id in listed(service)]
-    service.process.kill()
-    service.process.wait()
+    with store.held_in_queue():
+        ids = {key: submit(key, request) for key, request in WAITING.items()}
+        service.request("DELETE", f"/jobs/{ids['cancelled']}").raise_for_status()
+        jobs = [sent.get(job_id, {}) | answers_about(service, job_id) for job_id in listed(service)]
+        service.process.kill()
+        service.process.wait()
     return jobs
 
 
@@ -142,7 +158,7 @@ def keep(folder: Path, jobs: list[dict[str, Any]], dump: list[str]) -> None:
 def record_sqlite(release: Path) -> None:
     with surroundings() as (scratch, peer, python, flags):
         with killed_afterwards(scratch / "data", *flags) as service:
-            jobs = fill(service, release / "uploads", peer, python)
+            jobs = fill(service, LocalStore(scratch / "data"), release / "uploads", peer, python)
         shutil.copytree(scratch / "data/jobs/files", release / "sqlite/files")
         with closing(sqlite3.connect(scratch / "data/jobs/jobs.db")) as database:
             (version,) = database.execute("PRAGMA user_version").fetchone()
@@ -165,7 +181,7 @@ def record_postgres(release: Path) -> None:
         Cluster(postgres, seaweed, scratch) as cluster,
     ):
         seaweed.create_bucket(BUCKET)
-        jobs = fill(cluster.start(*flags), release / "uploads", peer, python)
+        jobs = fill(cluster.start(*flags), cluster, release / "uploads", peer, python)
         files = release / "postgres/files"
         files.mkdir(parents=True)
         for key in seaweed.keys(BUCKET, cluster.key("")):
