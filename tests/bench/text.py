@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from tokenizers import Tokenizer  # type: ignore[import-not-found, unused-ignore]
+from tokenizers import Tokenizer
 
 SENTENCE_GAP = re.compile(r"(?<=\.) (?=[A-Z])")
 # Words and punctuation alone, which leaves out code, grammar rules and tables.

@@ -12,7 +12,6 @@ import numpy as np
 import onnx
 import pytest
 
-from tests.docs import hub
 from tests.docs.desk import ZOO, Desk
 from tests.docs.pages import PAGES, Block, blocks, blocks_of
 from tests.docs.skipping import why_skipped
@@ -78,8 +77,7 @@ def run_python(desk, block):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if runnable(page)], ids=lambda p: p.name)
-def test_page(page, tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "tokenizers", hub)
+def test_page(page, tmp_path):
     presets = "".join(b.text for b in blocks_of(page) if b.text.startswith("[presets]"))
     with desk_with(tmp_path, presets) as desk:
         for block in runnable(page):
