@@ -1,7 +1,7 @@
 /*
  * Usage: job_sweep heap|disk STRIDE SCRIPT
- * Plays one of the fuzzer's scripts (tests/fuzz/job/script.h) with every STRIDEth allocation or
- * write failing in turn, and prints how many of those runs failed.
+ * Plays one of the fuzzer's scripts (tests/fuzz/job/script.h) with each early and every STRIDEth
+ * later allocation or write failing in turn, and prints how many of those runs failed.
  */
 #include <errno.h>
 #include <stdio.h>
@@ -12,6 +12,8 @@
 #include "tests/faults/faults.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/job/scene.h"
+
+#define EARLY_CALLS 150 /* They read options and fetch, and their runs are short. */
 
 int main(int argc, char **argv)
 {
@@ -36,7 +38,7 @@ int main(int argc, char **argv)
             expect(false, "call %d (%s) gives\n%s\nin place of\n%s", faults->first, faults->call,
                    json_dumps(outcome, 0), json_dumps(expected, 0));
         json_decref(outcome);
-        faults->first += (int)strtol(argv[2], NULL, 10);
+        faults->first += faults->first < EARLY_CALLS ? 1 : (int)strtol(argv[2], NULL, 10);
     } while (faults->injected);
     printf("%d\n", failures);
     json_decref(expected);

@@ -11,7 +11,7 @@ from tests.support.program import BINARY, HANG_TIMEOUT_S
 
 SCRIPTS = dict(scripts())
 # A job that gets as far as a report has thousands of allocations, most of them for that report.
-STRIDE = max(1, 21 // int(os.environ.get("ONNXFUSE_ROUNDS", "3")))
+STRIDE = max(1, 39 // int(os.environ.get("ONNXFUSE_ROUNDS", "3")))
 
 
 def sweep(folder, kind, stride, script):

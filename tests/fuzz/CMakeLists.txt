@@ -2,6 +2,11 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 file(GLOB targets CONFIGURE_DEPENDS fuzz_*.c)
 
+# The fault sweeps use these too.
+list(FILTER sources EXCLUDE REGEX "/(fuzz|statistics)\\.c$")
+add_library(fuzz_basics STATIC fuzz.c statistics.c)
+target_link_libraries(fuzz_basics PUBLIC server_lib)
+
 # It is an object library, so that its stand-ins keep the real network and processes out.
 file(GLOB job_sources CONFIGURE_DEPENDS job/*.c)
 add_library(scripted_job OBJECT ${job_sources})
@@ -18,16 +23,17 @@ if(NOT ONNXFUSE_FUZZ)
 endif()
 
 # Tracing comparisons helps to guess bytes. It only costs time in the core, whose mutator does not
-# guess, and in the edit distance between names.
-set(untraced -fno-sanitize-coverage=trace-cmp)
-target_compile_options(optimizer PRIVATE ${untraced})
-set_source_files_properties(${PROJECT_SOURCE_DIR}/server/options/names.c
-                            TARGET_DIRECTORY command_lib PROPERTIES COMPILE_OPTIONS ${untraced})
+# guess. In the edit distance between names, any tracing would take most of a run.
+target_compile_options(optimizer PRIVATE -fno-sanitize-coverage=trace-cmp)
+set_source_files_properties(${PROJECT_SOURCE_DIR}/server/options/names.c TARGET_DIRECTORY command_lib
+                            PROPERTIES COMPILE_OPTIONS -fno-sanitize=fuzzer-no-link)
 
 list(REMOVE_ITEM sources ${targets})
 add_library(fuzz_support STATIC ${sources})
-target_link_libraries(fuzz_support PUBLIC server_lib)
-target_compile_options(fuzz_support PRIVATE -fno-sanitize=fuzzer-no-link)
+target_link_libraries(fuzz_support PUBLIC fuzz_basics)
+foreach(untraced fuzz_basics fuzz_support scripted_job)
+  target_compile_options(${untraced} PRIVATE -fno-sanitize=fuzzer-no-link)
+endforeach()
 
 add_custom_target(fuzzers)
 foreach(source ${targets})
@@ -38,6 +44,5 @@ foreach(source ${targets})
   add_dependencies(fuzzers ${name})
 endforeach()
 
-target_compile_options(scripted_job PRIVATE -fno-sanitize=fuzzer-no-link)
 target_sources(fuzz_job PRIVATE ../faults/faults.c)
 target_link_libraries(fuzz_job PRIVATE scripted_job)

@@ -42,10 +42,11 @@ def product() -> bytes:
 
 GELU = gelu_model(width=8).SerializeToString()
 PRODUCT = product()
+WEIGHT_BYTES = 4 * WIDTH * WIDTH
 FILES = {
     "gelu": (GELU, 1),
     "product": (PRODUCT, 1),
-    "data": (b"\0\0\0\x3f\0\0\x80\xbe\0\0\0\x3e", WIDTH * WIDTH // 3),
+    "data": (b"\0\0\0\x3f\0\0\x80\xbe\0\0\0\x3e", WEIGHT_BYTES // 12),
     "./samples": (b"PK", 1),
     "./verify_inputs": (b"PK", 1),
     "folder": (zipped({"a.onnx": GELU, "b/c.onnx": GELU}), 1),
@@ -142,7 +143,8 @@ def s3_jobs():
         server("PUT", headers={"etag": '"<a>"'}),
         server("?uploadId", xml("CompleteMultipartUploadResult")),
     ]
-    yield "s3", script(answers, origin=origin)
+    answers.append(server("a/s.npz", file="./samples"))
+    yield "s3", script(answers, origin=origin | {"samples_artifact": "s.npz"})
     refusal = xml("Error", Code="AccessDenied", Message=f"{SECRET} is wrong")
     yield "s3_refusal", script([server("GET", refusal, 403)], "upstream_error", origin=origin)
     keys = {"AccessKeyId": "a", "SecretAccessKey": "b", "Expiration": WHEN}
@@ -174,6 +176,13 @@ def hub_jobs():
     origin = commit | {"path": "m.onnx", "file": {"size": size, "sha256": digest}}
     answers = [*ranges, pages[2], server("s.npz", file="./samples")]
     yield "hub_model", script(answers, origin=origin | {"samples_artifact": "s.npz"})
+    weights = {"type": "file", "path": "data", "oid": "3", "size": WEIGHT_BYTES}
+    answers = [
+        server("m.onnx", file="product"),
+        server("/tree/", [weights]),
+        server("/data", file="data"),
+    ]
+    yield "hub_data", script(answers, origin=origin | {"file": {"size": len(PRODUCT)}})
     answers = [server("GET", {"error": SECRET}, 401, {"x-error-code": "Gated"})]
     yield "hub_refusal", script(answers, "upstream_error", origin=origin)
 

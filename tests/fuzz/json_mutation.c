@@ -90,11 +90,8 @@ static json_t *changed_anywhere(json_t *json, unsigned *seed)
 /* Releases `json`. */
 static size_t print(json_t *json, uint8_t *data, size_t max_size)
 {
-    char *text = json_dumps(json, JSON_COMPACT);
-    size_t size = text && strlen(text) <= max_size ? strlen(text) : 0;
-    if (size)
-        memcpy(data, text, size);
-    free(text);
+    size_t size = json_dumpb(json, NULL, 0, JSON_COMPACT);
+    size = size && size <= max_size ? json_dumpb(json, (char *)data, max_size, JSON_COMPACT) : 0;
     json_decref(json);
     return size;
 }

@@ -16,10 +16,13 @@ from tests.golden.formulas import FORMULAS
 from tests.golden.test_properties import spell
 from tests.opset import test_changes, test_functions
 from tests.quantize import nets, test_sharing, test_smoothing, test_static
+from tests.rows import bodies, draws, heads, test_generated, test_padding_unread
 from tests.shapes import test_fused, test_random_graphs, test_subgraphs
 from tests.shapes.cases import model_of
+from tests.standard import test_operators
 
 SPILLS, WRITES_ONCE = 4, 8  # As in mutation.h.
+FLOATS = (TensorProto.FLOAT, TensorProto.FLOAT16)
 FIRST_WEIGHT = 4096  # In the data file of fuzz_model.c.
 LAST_CALL = test_functions.SILU.replace("silu", "f30")
 SCAN = """last, rows = Scan(start, x) <
@@ -33,10 +36,9 @@ def head(options, switches=0) -> bytes:
     return bytes([switches, 0, 0]) + json.dumps(given).encode() + b"\n"
 
 
-def with_weights_outside(net: nets.Net):
-    model = net.model()
+def with_weights_outside(model):
     for tensor in model.graph.initializer:
-        if (length := len(tensor.raw_data)) > 1024:
+        if (length := len(tensor.raw_data)) >= 1024 and tensor.data_type in FLOATS:
             tensor.ClearField("raw_data")
             tensor.data_location = TensorProto.EXTERNAL
             for key, value in (("location", "data"), ("offset", FIRST_WEIGHT), ("length", length)):
@@ -84,12 +86,29 @@ def quantized_models():
         (test_sharing.branches()[0], {"passes": "default,int4_weights,int8_static"} | sampled),
         (test_static.residual_net(), {"passes": "default,int8_static"} | sampled),
         (tied_table(), {"passes": "int4_weights"}),
+        (tied_table(), {"passes": "int4_weights", "target": "onnx", "opset": 21}),
         (tied_table(), {"passes": "cleanup,int8,int8_static"} | sampled),
     ):
-        yield with_weights_outside(net), options
+        yield net.model(), options
+
+
+def padded_models():
+    plain = bodies.Body(draws.plain())
+    for each in heads.POOLING + heads.SELECTING:
+        yield bodies.build("rows", plain, [each]), {}
+    for name in ("static quantization", "causal", "relative bias", "fixed length"):
+        yield bodies.build("rows", test_generated.BODIES[name], ["last"]), {}
+    for body in test_padding_unread.BODIES.values():
+        yield bodies.build("rows", body, ["tokens"]), {"assume": "padding_unread"}
 
 
 def models():
+    yield from padded_models()
+    for turn, (inputs, node, *_) in enumerate(test_operators.CASES):
+        yield test_operators.model_of(inputs, node, (11, 23)[turn % 2], "float"), {"target": "onnx"}
+    for node in ("Concat<axis = 0>(x, z)", "Conv(z, x)", "Expand(x, s)", "Gather(x, s)"):
+        model = model_of("float[?, ?, 3] x, float[?, ?, ?] z", f"s = Shape(z) y = {node}")
+        yield model, {"shapes": "x=2x2x3,z=4x3x5"}
     for case in all_cases():
         yield case.model(), case.options
     for name, formula in FORMULAS.items():
@@ -126,7 +145,10 @@ def models():
 
 def seeds() -> Iterator[bytes]:
     for turn, (model, options) in enumerate(quantized_models()):
-        yield head(options, (SPILLS, WRITES_ONCE, 0)[turn % 3]) + model.SerializeToString()
+        yield (
+            head(options, (SPILLS, WRITES_ONCE, 0)[turn % 3])
+            + with_weights_outside(model).SerializeToString()
+        )
     for model, options in models():
-        yield head(options) + model.SerializeToString()
+        yield head(options) + with_weights_outside(model).SerializeToString()
     yield head({}) + samples.nested_ifs(3)

@@ -11,7 +11,6 @@ import tarfile
 import zipfile
 from pathlib import Path
 
-from tests.e2e.models import with_external_data
 from tests.format.samples import relu
 from tests.fuzz import job_seeds, model_seeds
 
@@ -119,15 +118,16 @@ def uploads():
         form(model_part, ('name="data"; filename="n.onnx"', model)),
         form(model_part, ('name="samples"; filename="s.npz"', b"PK"), ("name=passes", b"int8")),
     ]
-    reader, data = with_external_data("a.bin", "b/c.bin")
+    reader, data = job_seeds.PRODUCT, {"data": bytes(job_seeds.WEIGHT_BYTES)}
     export = {"m.onnx": reader, "n.onnx": reader, "report.json": b"{}"} | data
-    parts = [(f'name="data"; filename="{name}"', content) for name, content in data.items()]
+    lone = zip_of({"a/m.onnx": reader, "a/data": data["data"]}, zipfile.ZIP_DEFLATED)
     bodies += [
         b"\n" + zip_of(export, zipfile.ZIP_DEFLATED),
         *(
-            form(('name="model"; filename="m.onnx"', reader), *parts, ("name=options", options))
+            form(("name=model", lone), ("name=options", options))
             for options in (b'{"folder": true}', b'{"data_name": "*_", "external_data": "always"}')
         ),
+        form(("name=model", reader), ('name="data"; filename="d/data.onnx"', b"")),
         form(
             ("name=model", zip_of({"a.onnx": model, "b.onnx": model}, zipfile.ZIP_STORED)),
             ("name=options", b'{"outputs": "y", "shapes": "B=1", "require": "gelu"}'),

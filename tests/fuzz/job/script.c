@@ -285,7 +285,7 @@ enum status process_ask(struct process *process, json_t *request, json_t **answe
     if (json_is_object(body)) {
         *answer = json_deep_copy(body);
     } else {
-        process->ending = (struct ending){.number = (int)at_most(found, "number", UINT8_MAX)};
+        process->ending = (struct ending){.number = (int)at_most(found, "number", NSIG - 1)};
         process->ending.kind =
             found ? (unsigned)at_most(found, "ending", ENDING_MEMORY) : ENDING_TIME;
         process_stop(process);
