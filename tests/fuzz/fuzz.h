@@ -21,7 +21,7 @@ void expect(bool holds, const char *format, ...) PRINTF_LIKE(2);
 void expect_fair(enum status status, const struct error *err);
 
 /*
- * `run` sets FUZZ_HAS_SEEDS, so that a target can check what its seeds reach. They end with the
+ * A short run sets FUZZ_HAS_SEEDS, so that a target can check its seeds. They end with the
  * first mutation, so a mutator asks the second of these.
  */
 bool is_reading_seeds(void);

@@ -275,7 +275,7 @@ static void judge(const struct scene *scene, bool is_seed)
     if (faults->injected)
         return;
     /* A worker that talks nonsense is a fault of ours. */
-    expect((strcmp(code, status_code(STATUS_INTERNAL)) != 0 || scene->script.has_worker) &&
+    expect((strcmp(code, status_code(STATUS_INTERNAL)) != 0 || scene->script.worker_requests) &&
                strcmp(code, status_code(STATUS_IO)) != 0,
            "%s: %s", code, detail);
     if (!is_seed)

@@ -16,6 +16,7 @@
 #include "tests/fuzz/fuzz.h"
 
 #define REQUESTS_MAX 80
+#define WORKER_REQUESTS_MAX 12 /* Each may have a model made. */
 #define FILE_MAX_BYTES ((size_t)1 << 16)
 #define NAP_S 1
 #define DAY_S 86400
@@ -237,7 +238,6 @@ enum status process_start(struct process *process, const char *const *args, cons
     (void)err;
     expect(!process->pid, "a process is started twice");
     snprintf(worker_home, sizeof worker_home, "%s", home);
-    playing->has_worker = true;
     process->pid = INT_MAX; /* No process has it. */
     return STATUS_OK;
 }
@@ -279,7 +279,9 @@ enum status process_ask(struct process *process, json_t *request, json_t **answe
     char line[64];
     snprintf(line, sizeof line, "worker %s", text_in(request, "do"));
     json_decref(request);
-    const json_t *found = script_answer(line), *body = json_object_get(found, "body");
+    bool is_late = ++playing->worker_requests > WORKER_REQUESTS_MAX;
+    const json_t *found = is_late ? NULL : script_answer(line),
+                 *body = json_object_get(found, "body");
     leave_notes(found);
     playing->has_verified |= strcmp(text_in(body, "verdict"), "verified") == 0;
     if (json_is_object(body)) {

@@ -29,8 +29,7 @@
 struct script {
     const json_t *json;
     bool is_used[SCRIPT_ANSWERS_MAX];
-    unsigned requests;
-    bool has_worker;
+    unsigned requests, worker_requests;
     bool has_verified; /* The worker has said so. */
     json_t *trail;     /* Each request to a server. */
     json_t *uploads;   /* As MLflow would list them. */
