@@ -143,6 +143,9 @@ void dims_trust_names(struct dims *dims);
 /* dim_named_alike() once names are trusted, and dim_equal() before. */
 bool dim_taken_for_equal(struct dim a, struct dim b);
 
+/* By habit once names are trusted, and by proof before. */
+bool dim_taken_for_positive(struct dim a);
+
 bool dim_constant(struct dim a, int64_t *constant);
 bool dim_is(struct dim a, int64_t constant);
 bool dim_equal(struct dim a, struct dim b);

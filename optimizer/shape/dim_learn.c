@@ -288,10 +288,9 @@ static void solve_products(struct dim zero)
 {
     struct dim first = term_as_dim(zero.terms->dims, zero.terms->items[0]);
     struct dim second = raw_add_scaled(first, zero, -1);
-    enum footing footing = zero.terms->dims->trusts_names ? FOOTING_HABIT : FOOTING_PROOF;
     if (!second.terms) {
         require_unit(raw_div_exact(first, second));
-    } else if (dim_is_positive(raw_mul(first, second), footing)) {
+    } else if (dim_taken_for_positive(raw_mul(first, second))) {
         settle_maximum(first, second);
         settle_maximum(second, first);
         require_unit(dim_ratio(first, second));

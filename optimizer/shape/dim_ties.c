@@ -135,6 +135,12 @@ bool dim_taken_for_equal(struct dim a, struct dim b)
     return terms && terms->dims->trusts_names ? dim_named_alike(a, b) : dim_equal(a, b);
 }
 
+bool dim_taken_for_positive(struct dim a)
+{
+    bool is_trusted = varies(a) && a.terms->dims->trusts_names;
+    return dim_is_positive(a, is_trusted ? FOOTING_HABIT : FOOTING_PROOF);
+}
+
 bool dim_is_named_constant(struct dim a)
 {
     int64_t constant = 0;

@@ -11,14 +11,25 @@ static struct shape listed_shape(const struct node *node, size_t input)
     return shape;
 }
 
-/*
- * A computed size that turns out to be 0 copies the input's dim. Exporters mean the size, and where
- * the two differ a Reshape fails or garbles an empty tensor, so a size that is seldom 0 stands.
- */
+/* A computed size that turns out to be 0 copies the input's dim, unless that is 0 then too. */
 static bool stands_for_itself(struct dim size, struct dim copied, bool may_copy)
 {
-    return dim_equal(size, copied) ||
-           (dim_at_least(size, 0) && (!may_copy || dim_is_positive(size, FOOTING_HABIT)));
+    if (!dim_at_least(size, 0))
+        return dim_equal(size, copied);
+    return !may_copy || dim_taken_for_positive(size) || dim_broadcasts_to(size, copied) ||
+           dim_is_known(dim_div_exact(copied, size));
+}
+
+/* Whether a size of 0 at that axis would leave no elements for a shape that needs some. */
+static bool zero_fails(const struct shape *from, struct shape listed, int axis)
+{
+    struct dim size = listed.dims[axis];
+    bool fails =
+        size.terms && dim_is_known(dim_div_exact(shape_product(from, 0, from->rank), size));
+    listed.dims[axis] = from->dims[axis];
+    for (int i = 0; fails && i < listed.rank; i++)
+        fails = dim_is_positive(listed.dims[i], FOOTING_PROOF);
+    return fails;
 }
 
 /* Beside a dim of 0, a -1 could be anything. */
@@ -38,18 +49,20 @@ static void require_others_positive(const struct shape *from, const struct shape
 static struct shape reshape(const struct node *node)
 {
     struct shape from = input_shape(node, 0);
-    struct shape to = listed_shape(node, 1);
+    const struct shape listed = listed_shape(node, 1);
+    struct shape to = listed;
     bool zero_copies = !node_int(node, "allowzero", 0);
     int open = -1;
     for (int i = 0; i < to.rank; i++) {
         struct dim *dim = &to.dims[i];
+        bool may_copy =
+            zero_copies && (from.rank < 0 || (i < from.rank && !zero_fails(&from, listed, i)));
         if (dim_is(*dim, -1) && open < 0) {
             open = i;
             *dim = dim_of(1);
         } else if (zero_copies && dim_is(*dim, 0)) {
             *dim = from.dims[i];
-        } else if (!stands_for_itself(*dim, from.dims[i],
-                                      zero_copies && (from.rank < 0 || i < from.rank))) {
+        } else if (!stands_for_itself(*dim, from.dims[i], may_copy)) {
             *dim = dim_unknown();
         }
     }

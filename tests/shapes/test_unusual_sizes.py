@@ -113,6 +113,13 @@ CASES = {
         {"x": np.ones((2, 1, 1)), "new": np.ones((1, 0, 1)), "q": [[[1]]]},
         [3],
     ),
+    "a computed size of 0, which copies": (
+        "float[B] x, float[C,T] z",
+        """rows = Shape(x) open = Neg(second) to = Concat<axis = 0>(rows, open) r = Reshape(z, to)
+        s = Shape<end = 1>(r) n = ReduceSum<keepdims = 0>(r) y = Expand(n, s)""",
+        {"x": [], "z": [[7], [1]]},
+        [8, 8],
+    ),
     "one row against two": (
         "float[B,2] x, float[B,2] z",
         "t = Add(x, z) s = Shape(t) y = Expand(z, s)",
