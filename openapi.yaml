@@ -1422,7 +1422,7 @@ components:
           required: [kind]
           properties:
             kind: {enum: [url, mlflow, huggingface, s3]}
-            url_is_shortened: {const: true, description: "`url` lacks a query, a user name or its end."}
+            url_is_shortened: {type: boolean, description: "`url` lacks a query, a user name or its end."}
             skipped: {type: string, description: Why the job succeeded without a result.}
             registry: {type: string, description: "The address of MLflow or the hub, once the job has ended."}
             samples_artifact: {type: string, description: The file that the rule names as samples.}

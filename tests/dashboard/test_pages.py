@@ -3,6 +3,7 @@
 import json
 import re
 
+import pytest
 from onnx import helper
 from playwright.sync_api import expect
 
@@ -211,14 +212,14 @@ def test_the_theme_follows_the_system_until_one_is_chosen(service, page):
     expect(page.locator("html")).to_have_css("color-scheme", "light")
 
 
-def test_the_reports_of_each_release_are_shown(page, tmp_path):
-    for release in RELEASES:
-        store = OldLocalStore(tmp_path / release.name)
-        store.restore(release / store.kind)
-        jobs = json.loads((release / store.kind / "jobs.json").read_text())
-        with store.serving(*FOR_EVER) as service:
-            for then in (each for each in jobs if "report" in each):
-                page.goto(f"{service.url}/#/jobs/{then['job']['id']}")
-                expect(page.locator("dl.facts")).to_contain_text(then["job"]["id"])
-                expect(page.get_by_role("region", name="Gains")).to_contain_text("Size")
-                expect(page.locator("main")).not_to_contain_text(re.compile("undefined|NaN"))
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+def test_the_reports_of_each_release_are_shown(page, tmp_path, release):
+    store = OldLocalStore(tmp_path)
+    store.restore(release / store.kind)
+    jobs = json.loads((release / store.kind / "jobs.json").read_text())
+    with store.serving(*FOR_EVER) as service:
+        for then in (each for each in jobs if "report" in each):
+            page.goto(f"{service.url}/#/jobs/{then['job']['id']}")
+            expect(page.locator("dl.facts")).to_contain_text(then["job"]["id"])
+            expect(page.get_by_role("region", name="Gains")).to_contain_text("Size")
+            expect(page.locator("main")).not_to_contain_text(re.compile("undefined|NaN"))

@@ -180,8 +180,9 @@ def test_removed_history_gives_its_room_back(disk, tmp_path, make_store):
         assert ended(service, submit(service, LARGE))["state"] == "succeeded"
 
 
-@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
-def test_store_of_a_release_opens_with_no_room_for_its_indexes(disk, tmp_path, release):
+def test_store_of_a_release_opens_with_no_room_for_its_indexes(disk, tmp_path):
+    release = RELEASES[0]  # Later ones have the indexes.
+
     def has_indexes():
         files = (disk.root / "jobs").glob("jobs.db*")
         return any(b"jobs_by_source_and_state" in path.read_bytes() for path in files)
