@@ -215,8 +215,10 @@ class Writer:
         return self.s.slice(x, 1, -1, -(2**62), -1)
 
     def shift(self, x: str) -> str:
-        """A Pad that keeps the shape."""
-        return self.s.op("Pad", x, self.s.ints([0, -1, 0, 0, 1, 0]))
+        """A Pad that keeps the shape. Old runtimes leave it unwritten if it cuts off all rows."""
+        s = self.s
+        longer = s.op("Pad", x, s.ints([0, 0, 0, 0, 1, 0]))
+        return s.slice(s.op("Pad", longer, s.ints([0, -1, 0, 0, 1, 0])), 1, 0, -1)
 
     def center_tokens(self, x: str) -> str:
         return self.s.op("Sub", x, self.s.with_axes("ReduceMean", x, [1]))
